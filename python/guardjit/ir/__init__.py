@@ -1,0 +1,1 @@
+"""The intermediate representation: SSA values in basic blocks that take parameters."""

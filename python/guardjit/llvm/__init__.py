@@ -1,0 +1,1 @@
+"""LLVM as text, and the engine that turns it into machine code."""

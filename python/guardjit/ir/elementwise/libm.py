@@ -1,0 +1,167 @@
+"""The C library's functions on single floats, as `math` and the scalar operators call them."""
+
+import math
+import os
+from collections.abc import Callable
+from functools import cache, partial, reduce
+from operator import and_, or_
+from typing import Any
+
+from guardjit.ir.elementwise import reals
+from guardjit.ir.elementwise.status import beyond, shielded
+from guardjit.ir.elementwise.terms import FLOAT64, Formula, Term, emitter, libm, rarely
+from guardjit.ir.graph import Value
+from guardjit.ir.op import Elementwise, Failed
+
+_HUGE, _TINY = 1e300, 1e-300
+_LARGEST_QUICK_EXPONENT = 8
+
+
+def _checked(risks: list[Term], compute: Formula, *operands: Term) -> Term:
+    """Outside `risks` there is no error and no flag. Inside, exit where Python would raise."""
+
+    def careful() -> Term:
+        result = shielded(lanes, lambda: compute(*operands))
+        numbers = reduce(and_, [~reals.isnan(term) for term in operands])
+        finite = reduce(and_, [reals.isfinite(term) for term in operands])
+        lanes.exit_if(((reals.isnan(result) & numbers) | (reals.isinf(result) & finite)).text)
+        return result
+
+    lanes = operands[0].lanes
+    if not risks:
+        return compute(*operands)
+    return rarely(reduce(or_, risks), FLOAT64, careful, lambda: compute(*operands))
+
+
+def _record(name: str, meaning: Callable[..., Any], formula: Formula, cost: int) -> Elementwise:
+    def evaluate(node: Value, *operands: float) -> float:
+        try:
+            result = meaning(*operands)
+        except (ArithmeticError, ValueError):
+            raise Failed from None
+        if not isinstance(result, float):
+            raise Failed
+        return result
+
+    emit = emitter(formula)
+    return Elementwise(name, evaluate, lambda node: emit, cost=cost, exits=True, needed=True)
+
+
+# Powers.
+
+
+@cache
+def _pow_is_nearly_exact() -> bool:
+    """Since 2.28, glibc's `pow` is within 0.52 of the last digit for results of moderate size."""
+    try:
+        name, version = (os.confstr("CS_GNU_LIBC_VERSION") or "").split()
+        return name == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 28)
+    except (ValueError, OSError):
+        return False
+
+
+def _with_error(base: Term, exponent: float) -> tuple[Term, Term]:
+    """A rounded power, and what the exact power exceeds it by."""
+    if exponent == 0.5:
+        root = base.sqrt()
+        return root, (-root).fma(root, base) / (root + root)
+    high = base * base
+    low = base.fma(base, -high)
+    for _ in range(int(exponent) - 2):
+        product = high * base
+        error = low.fma(base, high.fma(base, -product))
+        high = product + error
+        low = product - high + error
+    return high, low
+
+
+def _has_quick_power(base: Term, exponent: Term) -> bool:
+    quick = exponent.constant == 0.5 or exponent.constant in range(2, _LARGEST_QUICK_EXPONENT + 1)
+    return quick and base.dtype == FLOAT64 and _pow_is_nearly_exact()
+
+
+def _quick_power(base: Term, exponent: Term, general: Formula) -> Term:
+    """A small power without the call, unless it is so near a tie that `pow` might round away."""
+    number = float(exponent.constant)
+    limit = 2.0 ** (128 // max(number, 1))
+    unusual = reduce(or_, beyond(base, 1 / limit, limit), base.like(False, base.truth().dtype))
+    if number == 0.5:
+        unusual |= base.bits() < 0
+
+    def usual() -> Term:
+        result, error = _with_error(base, number)
+        near_tie = error.fma(1.0625, result).differs(result)
+        return rarely(near_tie, FLOAT64, lambda: libm("pow", base, exponent), lambda: result)
+
+    return rarely(unusual, FLOAT64, lambda: general(base, exponent), usual)
+
+
+def power(base: Term, exponent: Term, general: Formula = partial(libm, "pow")) -> Term:
+    """`pow`, with its flags."""
+    if _has_quick_power(base, exponent):
+        return _quick_power(base, exponent, general)
+    return general(base, exponent)
+
+
+def _checked_power(base: Term, exponent: Term) -> Term:
+    risks = beyond(base, 2.0**-60, 2.0**60) + beyond(exponent, 0, 16)
+    if exponent.constant is None or not float(exponent.constant).is_integer():
+        risks.append(base.bits() < 0)
+    return _checked(risks, partial(libm, "pow"), base, exponent)
+
+
+# The functions of one float, each with an interval on which it raises no flag but underflow.
+_DOMAINS = {
+    **dict.fromkeys(("sin", "cos", "tan", "atan", "tanh", "asinh"), (-_HUGE, _HUGE)),
+    **dict.fromkeys(("cbrt", "erf", "erfc"), (-_HUGE, _HUGE)),
+    **dict.fromkeys(("exp", "exp2", "expm1"), (-_HUGE, 700.0)),
+    **dict.fromkeys(("log", "log2", "log10"), (_TINY, _HUGE)),
+    **dict.fromkeys(("asin", "acos"), (-1.0, 1.0)),
+    **dict.fromkeys(("sinh", "cosh"), (-700.0, 700.0)),
+    "acosh": (1.0, _HUGE),
+    "atanh": (-0.999, 0.999),
+    "log1p": (-0.999, _HUGE),
+}
+
+
+def _unary(name: str, term: Term) -> Term:
+    low, high = _DOMAINS[name]
+    if low == -high:
+        risks = beyond(term, 0, high)
+    else:
+        risks = [term.compare("ult", low), term > high]
+    return _checked(risks, partial(libm, name), term)
+
+
+def _sqrt(term: Term) -> Term:
+    term.lanes.exit_if((term < 0).text)
+    return term.sqrt()
+
+
+def _atan2(y: Term, x: Term) -> Term:
+    return _checked(beyond(y, 0, _HUGE) + beyond(x, _TINY, _HUGE), partial(libm, "atan2"), y, x)
+
+
+def _fmod(x: Term, y: Term) -> Term:
+    return _checked(beyond(x, 0, _HUGE) + beyond(y, _TINY, _HUGE), reals.fmod, x, y)
+
+
+def _modulus(z: Term) -> Term:
+    risks = beyond(z.real, 0, _HUGE) + beyond(z.imag, 0, _HUGE)
+    return _checked(risks, partial(libm, "hypot"), z.real, z.imag)
+
+
+_FORMULAS: dict[str, Formula] = {
+    **{name: partial(_unary, name) for name in _DOMAINS},
+    "sqrt": _sqrt,
+    "atan2": _atan2,
+    "fmod": _fmod,
+}
+
+# Each leaves by its side exit where Python raises an error, or gives a result that is no float.
+MATH = {
+    name: _record(f"math.{name}", getattr(math, name), formula, 6 if name == "sqrt" else 20)
+    for name, formula in _FORMULAS.items()
+}
+POWER = _record("float.power", pow, partial(power, general=_checked_power), 20)
+MODULUS = _record("complex.absolute", abs, _modulus, 20)

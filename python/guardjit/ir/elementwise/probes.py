@@ -1,0 +1,94 @@
+"""Asks the installed NumPy, once, about results that depend on its version or on the processor."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from guardjit.ir.elementwise.terms import part_dtype
+from guardjit.ir.types import DType
+
+# For the real and the imaginary part of a complex product: which of its two products is fused into
+# the sum. 1 is the first, -1 the second, and 0 neither.
+Fusion: TypeAlias = tuple[int, int]
+UNFUSED: Fusion = (0, 0)
+
+_LENGTH = 67  # Covers the vector body of a loop and its remainder.
+
+
+@cache
+def tie_signs(ufunc: np.ufunc, dtype: DType) -> tuple[bool, bool]:
+    """Whether the extreme of (0.0, -0.0), and that of (-0.0, 0.0), is negative."""
+    zeros = np.zeros(_LENGTH, dtype)
+    return bool(np.signbit(ufunc(zeros, -zeros)[0])), bool(np.signbit(ufunc(-zeros, zeros)[0]))
+
+
+@cache
+def clip_signs(dtype: DType, scalar_bounds: bool) -> tuple[bool, ...]:
+    """Whether a zero is negative after clipping at the other zero: from below, then from above."""
+    zeros = np.zeros(_LENGTH, dtype)
+    zero = zeros[0] if scalar_bounds else zeros
+    cases = (
+        (zeros, -zero, zero + 1),
+        (-zeros, zero, zero + 1),
+        (zeros, zero - 1, -zero),
+        (-zeros, zero - 1, zero),
+    )
+    return tuple(bool(np.signbit(np.clip(*case)[0])) for case in cases)
+
+
+@cache
+def power_has_shortcuts(dtype: DType) -> bool:
+    """Whether the loop of `power` turns scalar exponents of 0.5 and -1 into other operations."""
+    return bool(np.signbit(np.power(np.full(_LENGTH, -0.0, dtype), dtype.type(0.5))).all())
+
+
+@cache
+def fusion(multiply: Callable[[Any, Any], Any], box: type, arrays: bool) -> Fusion | None:
+    """How `multiply` rounds complex products, or None if that varies along an array."""
+    inexact = 1 + 2.0 ** -(np.finfo(box).nmant // 2 + 2)  # Its square is rounded down.
+
+    def residues(real: float, part: str) -> set[int]:
+        operands = [box(complex(inexact, inexact)), box(complex(real, inexact))]
+        if arrays:
+            operands = [np.full(_LENGTH, operand) for operand in operands]
+        return set(np.sign(np.ravel(getattr(multiply(*operands), part))).astype(int).tolist())
+
+    reals, imaginaries = residues(inexact, "real"), residues(-inexact, "imag")
+    return (reals.pop(), imaginaries.pop()) if len(reals) == len(imaginaries) == 1 else None
+
+
+def square_by_first(left: Any, right: Any) -> Any:
+    """`square` in the form that `fusion` takes. Only its real part tells anything."""
+    return np.square(left)
+
+
+def _samples(dtype: DType, seed: int) -> Any:
+    """Complex numbers with irregular digits, of which the real part is the larger."""
+    steps = np.arange(seed, seed + _LENGTH)
+    return (np.sqrt(steps + 0.3) + 1j / np.sqrt(steps / 97 + 1)).astype(dtype)
+
+
+@cache
+def divides_unfused(dtype: DType) -> bool:
+    """Whether complex division is Smith's method, with a reciprocal and nothing fused."""
+    left, right = _samples(dtype, 2), _samples(dtype, 7)[::-1].copy()
+    ratio = right.imag / right.real
+    scale = 1 / (right.real + right.imag * ratio)
+    found = left / right
+    real, imag = (left.real + left.imag * ratio) * scale, (left.imag - left.real * ratio) * scale
+    return bool((found.real == real).all() and (found.imag == imag).all())
+
+
+@cache
+def absolute_is_fused(dtype: DType) -> bool:
+    """Whether the modulus is the larger part times the root of a fused `ratio * ratio + 1`."""
+    samples = _samples(dtype, 1)
+    samples.real = samples.imag * (1 + samples.real / 16)
+    sums = []
+    for ratio in (samples.imag / samples.real).tolist():
+        top, bottom = ratio.as_integer_ratio()
+        sums.append((top * top + bottom * bottom) / (bottom * bottom))
+    expected = np.sqrt(np.array(sums, part_dtype(dtype))) * samples.real
+    return bool((np.absolute(samples) == expected).all())

@@ -1,0 +1,121 @@
+#include "cache/dispatcher.h"
+
+#include <structmember.h>
+
+#include "cache/arguments.h"
+#include "cache/call.h"
+#include "cache/extra_state.h"
+#include "cache/hook_door.h"
+#include "cpython/code.h"
+
+namespace guardjit {
+namespace {
+
+// For a function whose __code__ has been replaced.
+[[gnu::noinline]] Ref<> run_away_from_home(ThreadContext& context, const Caller& caller,
+                                           const Inputs& inputs, Borrowed<PyCodeObject> code) {
+  const ExtraState* state = ExtraState::find(code);
+  const Ref<Shelf> shelf = state ? state->shelf(caller.client->tag) : Ref<Shelf>();
+  return run_call(context, caller, {inputs, code, shelf});
+}
+
+[[gnu::always_inline]] inline Ref<> run_bound(ThreadContext& context, const Dispatcher& self,
+                                              Borrowed<PyCodeObject> code,
+                                              std::span<PyObject* const> arguments) {
+  const Caller caller{self.client(), self.account()};
+  const Inputs inputs{self.function().object(), arguments};
+  if (!self.home()->serves(code)) return run_away_from_home(context, caller, inputs, code);
+  return run_call(context, caller, {inputs, code, self.home()});
+}
+
+[[gnu::noinline]] Ref<> bind_and_run(ThreadContext& context, const Dispatcher& self,
+                                     Borrowed<PyCodeObject> code, const Passed& passed) {
+  const size_t bytes = parameter_count(code) * sizeof(PyObject*);
+  RefStack bound(static_cast<PyObject**>(__builtin_alloca(bytes)));
+  if (!bind_arguments(self.function(), code, passed, bound)) return {};
+  return run_bound(context, self, code, bound.view());
+}
+
+PyObject* vectorcall(PyObject* callable, PyObject* const* values, size_t count,
+                     PyObject* keywords) {
+  if (!check_stack()) return nullptr;
+  const Dispatcher& self = *reinterpret_cast<Dispatcher*>(callable);
+  const Client& client = *self.client().get();
+  ThreadContext& context = this_thread_context();
+  const Ref<PyCodeObject> code =
+      retain(reinterpret_cast<PyCodeObject*>(self.function()->func_code));
+  if (must_run_plain(context, client, code)) {
+    self.account()->fallbacks.add();
+    return call_exempt(context, self.function().object(), values, count, keywords).release();
+  }
+  const Passed passed{values, static_cast<size_t>(PyVectorcall_NARGS(count)), keywords};
+  Ref<> result = is_bound_already(code, passed)
+                     ? run_bound(context, self, code, {values, passed.positional})
+                     : bind_and_run(context, self, code, passed);
+  if (result || PyErr_Occurred()) return result.release();
+  const NestedScope nested(context, client);
+  return call_exempt(context, self.function().object(), values, count, keywords).release();
+}
+
+PyObject* bind_to_instance(PyObject* self, PyObject* instance, PyObject*) {
+  if (instance == nullptr || instance == Py_None) return retain(self).release();
+  return PyMethod_New(self, instance);
+}
+
+PyObject* get_function(PyObject* self, void*) {
+  return retain(reinterpret_cast<Dispatcher*>(self)->function().object()).release();
+}
+
+// What the built-in compiler may look into instead of calling the dispatcher.
+PyObject* get_inlinable(PyObject* self, void*) {
+  const bool built_in = reinterpret_cast<Dispatcher*>(self)->client()->built_in;
+  return built_in ? get_function(self, nullptr) : retain(Py_None).release();
+}
+
+// `fields` is the first member after the header.
+constexpr Py_ssize_t offset_of(size_t field) {
+  return static_cast<Py_ssize_t>(sizeof(NativeObject) + field);
+}
+
+}  // namespace
+
+bool Dispatcher::define_type() {
+  static PyMemberDef members[] = {
+      {"__vectorcalloffset__", T_PYSSIZET, offset_of(offsetof(Fields, vectorcall)), READONLY, {}},
+      {"__dictoffset__", T_PYSSIZET, offset_of(offsetof(Fields, dict)), READONLY, {}},
+      {"__weaklistoffset__",
+       T_PYSSIZET,
+       offset_of(offsetof(Fields, weak_references)),
+       READONLY,
+       {}},
+      {}};
+  static PyGetSetDef properties[] = {
+      {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, nullptr, nullptr},
+      {"_function", get_function, nullptr, nullptr, nullptr},
+      {"_inlinable", get_inlinable, nullptr, nullptr, nullptr},
+      {}};
+  return NativeType<Dispatcher>::define(
+      "guardjit._cache.Dispatcher", Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR,
+      {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
+       {Py_tp_descr_get, reinterpret_cast<void*>(bind_to_instance)},
+       {Py_tp_members, members},
+       {Py_tp_getset, properties}});
+}
+
+Ref<Dispatcher> Dispatcher::make(Ref<PyFunctionObject> function, Ref<Client> client,
+                                 Ref<Shelf> home) {
+  Ref<Dispatcher> self = NativeType<Dispatcher>::make();
+  if (!self || !(self->account_ = NativeType<Account>::make())) return {};
+  self->fields.vectorcall = vectorcall;
+  self->function_ = std::move(function);
+  self->client_ = std::move(client);
+  self->home_ = std::move(home);
+  return self;
+}
+
+Dispatcher::~Dispatcher() {
+  PyObject_ClearWeakRefs(object());
+  clear();
+}
+
+}  // namespace guardjit

@@ -1,0 +1,47 @@
+#include "cache/entry.h"
+
+// Every live entry of the process. Its first word points to the first record.
+extern "C" {
+[[gnu::visibility("default")]] constinit guardjit::Registry<guardjit::EntryRecord> guardjit_entries;
+}
+
+namespace guardjit {
+
+static_assert(sizeof(EntryRecord) == 6 * sizeof(uint64_t));
+
+void Entry::open(Borrowed<PyCodeObject> code, Contents contents) {
+  contents_ = std::move(contents);
+  record_.code = code.get();
+  record_.title = contents_.title.c_str();
+  record_.guards = contents_.guards.c_str();
+  guardjit_entries.add(&record_);
+  contents_.account->held.add(contents_.charged);
+  valid_.store(true, std::memory_order_release);
+}
+
+bool Entry::kill(const char* cause) {
+  std::lock_guard guard(cause_lock_);
+  if (!valid_.exchange(false)) return false;
+  guardjit_entries.remove(&record_);
+  contents_.account->held.add(-contents_.charged);
+  try {
+    cause_ = cause;
+  } catch (const std::bad_alloc&) {
+    // Dead all the same.
+  }
+  return true;
+}
+
+std::string Entry::cause() const {
+  std::lock_guard guard(cause_lock_);
+  return cause_;
+}
+
+// A table that borrows this entry's steps also holds the entry, so it is garbage too.
+void Entry::clear() {
+  kill("it was collected");
+  contents_.callable.reset();
+  contents_.program.reset();
+}
+
+}  // namespace guardjit

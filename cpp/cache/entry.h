@@ -1,0 +1,65 @@
+// One compiled case of a code object: its guards, and what to run when they pass.
+#pragma once
+
+#include <string>
+
+#include "cache/account.h"
+#include "cache/census.h"
+#include "guards/program.h"
+
+namespace guardjit {
+
+// What a debugger reads of a live entry, with no Python and no debug information.
+// tools/guardjit_gdb.py depends on this layout: six 64-bit words.
+struct EntryRecord {
+  Links<EntryRecord> links;
+  const void* code = nullptr;
+  const char* title = nullptr;
+  const char* guards = nullptr;
+  Counter hits;
+};
+
+// The base of the public CacheEntry. Once opened, only its counters and its validity change.
+class Entry : public NativeObject {
+ public:
+  struct Contents {
+    Ref<GuardProgram> program;
+    Ref<> callable;  // Null to run the original.
+    Ref<Account> account;
+    bool charged = false;  // Whether it counts in `account->held`.
+    std::string title, guards;
+  };
+
+  ~Entry() { clear(); }
+
+  void open(Borrowed<PyCodeObject> code, Contents contents);
+
+  // Marks the entry dead and gives back its slot, but releases nothing. True the first time.
+  bool kill(const char* cause);
+
+  bool valid() const { return valid_.load(std::memory_order_acquire); }
+  std::string cause() const;
+  Borrowed<GuardProgram> program() const { return contents_.program; }
+  Borrowed<> callable() const { return contents_.callable; }
+  Borrowed<Account> account() const { return contents_.account; }
+  Counter& hits() { return record_.hits; }
+
+  Counter last_used;
+  SharedRef<> spare_recheck;
+
+  void traverse(Visitor& visit) {
+    visit(contents_.program);
+    visit(contents_.callable);
+  }
+  void clear();
+
+ private:
+  std::atomic<bool> valid_{false};
+  Contents contents_;
+  EntryRecord record_;
+  mutable SpinLock cause_lock_;
+  std::string cause_;
+  Counted<Kind::kEntry> counted_;
+};
+
+}  // namespace guardjit

@@ -1,0 +1,48 @@
+#include "cache/hook_door.h"
+
+#include "cache/call.h"
+#include "cache/extra_state.h"
+#include "cpython/code.h"
+
+namespace guardjit {
+namespace {
+
+[[gnu::noinline]] Ref<> run_frame(ThreadContext& context, ExtraState& state, FreshFrame frame) {
+  // The block may end during the call, and the collector does not see a frame that is not running.
+  const Ref<Client> client = retain(context.hook_client());
+  const Ref<PyCodeObject> code = retain(frame.code().get());
+  const Ref<> function = retain(frame.function().get());
+  if (!PyFunction_Check(function.get())) return {};
+  const size_t count = parameter_count(code);
+  RefStack arguments(static_cast<PyObject**>(__builtin_alloca(count * sizeof(PyObject*))));
+  for (size_t i = 0; i < count; ++i) arguments.push(retain(frame.argument(i).get()));
+
+  const Ref<Shelf> shelf = state.shelf(client->tag);
+  return run_call(context, {client, state.account}, {{function, arguments.view()}, code, shelf});
+}
+
+}  // namespace
+
+Ref<> offer_frame(FreshFrame frame) {
+  ThreadContext& context = this_thread_context();
+  if (std::exchange(context.next_frame_exempt, false)) return {};
+  if (!context.hook_client() || context.unhooked > 0) return {};
+  const Borrowed<PyCodeObject> code = frame.code();
+  ExtraState* state = ExtraState::find(code);
+  if (state == nullptr) {
+    const Unhooked unhooked(context);
+    if (!(state = ExtraState::ensure(code))) return {};
+  }
+  const Client* client = context.hook_client();
+  if (!client || state->hidden.load(std::memory_order_relaxed)) return {};
+  if (state->calls.add() <= client->after || must_run_plain(context, *client, code)) return {};
+  return run_frame(context, *state, frame);
+}
+
+void set_auto_client(Ref<Client> client) {
+  if (client) retain_frame_hook();
+  const Ref<Client> old = steal(std::exchange(thread_context.auto_client, client.release()));
+  if (old) release_frame_hook();
+}
+
+}  // namespace guardjit

@@ -1,0 +1,36 @@
+// The way into the cache for undecorated functions.
+#pragma once
+
+#include "cache/thread_context.h"
+#include "cpython/frame_hook.h"
+
+namespace guardjit {
+
+Ref<> offer_frame(FreshFrame frame);
+
+// Arms the hook for this thread, or disarms it if `client` is null.
+void set_auto_client(Ref<Client> client);
+
+// Arms the hook while Python runs on behalf of a function compiled with nested=True.
+class NestedScope {
+ public:
+  NestedScope(ThreadContext& context, const Client& client) {
+    if (client.nested && !context.nested_client) [[unlikely]] {
+      retain_frame_hook();
+      context.nested_client = client.nested.get();
+      armed_ = &context;
+    }
+  }
+  NestedScope(const NestedScope&) = delete;
+  ~NestedScope() {
+    if (armed_) [[unlikely]] {
+      armed_->nested_client = nullptr;
+      release_frame_hook();
+    }
+  }
+
+ private:
+  ThreadContext* armed_ = nullptr;
+};
+
+}  // namespace guardjit

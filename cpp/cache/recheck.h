@@ -1,0 +1,34 @@
+// The callable by which a running entry asks whether its guards still pass.
+#pragma once
+
+#include "cache/entry.h"
+
+namespace guardjit {
+
+bool define_recheck_type();
+
+// Lends an entry's recheck to one call. Once the loan ends, the callable answers False.
+class RecheckLoan {
+ public:
+  RecheckLoan(Entry& entry, const Inputs& inputs, std::span<PyObject* const> forwarded)
+      : entry_(entry), inputs_(inputs), forwarded_(forwarded) {}
+  RecheckLoan(const RecheckLoan&) = delete;
+  ~RecheckLoan() {
+    if (callable_) end();
+  }
+
+  // Null with an error set.
+  Ref<> begin();
+
+  Verdict recheck() const { return entry_.program()->recheck(inputs_, forwarded_); }
+
+ private:
+  void end();
+
+  Entry& entry_;
+  const Inputs& inputs_;
+  std::span<PyObject* const> forwarded_;
+  Ref<> callable_;
+};
+
+}  // namespace guardjit

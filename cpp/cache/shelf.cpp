@@ -1,0 +1,67 @@
+#include "cache/shelf.h"
+
+namespace guardjit {
+
+Ref<Table> Table::make(std::vector<Ref<Entry>> entries) {
+  std::vector<const GuardProgram*> programs;
+  size_t most_forwards = 0;
+  for (const Ref<Entry>& entry : entries) {
+    programs.push_back(entry->program());
+    most_forwards = std::max(most_forwards, entry->program()->forwards().size());
+  }
+  GuardTree tree(programs);
+  Ref<Table> table = NativeType<Table>::make();
+  if (!table) return {};
+  table->entries_ = std::move(entries);
+  table->tree_ = std::move(tree);
+  table->most_forwards_ = most_forwards;
+  return table;
+}
+
+Verdict Table::find(const Inputs& inputs, Ref<Entry>& found, RefStack& forwarded) const {
+  return with_registers(tree_.register_counts(), inputs, [&](Registers& registers) {
+    return tree_.search(registers, [&](uint32_t position) {
+      const Ref<Entry>& entry = entries_[position];
+      if (!entry->valid()) return false;
+      for (int64_t index : entry->program()->forwards()) {
+        const bool recheck = index == GuardProgram::kRecheck;
+        forwarded.push(recheck ? Ref<>() : retain(registers.objects[static_cast<size_t>(index)]));
+      }
+      found = entry;
+      return true;
+    });
+  });
+}
+
+bool Shelf::open(Borrowed<PyCodeObject> code, uint64_t tag) {
+  tag_ = tag;
+  code_ = steal(PyWeakref_NewRef(code.object(), nullptr));
+  return static_cast<bool>(code_);
+}
+
+bool Shelf::refresh(Borrowed<Entry> added) {
+  // Building a table can run the collector, and so any code: start again if the shelf has changed.
+  for (;;) {
+    const Ref<Table> old = table();
+    std::vector<Ref<Entry>> entries;
+    for (size_t i = 0; old && i < old->entries().size(); ++i) {
+      if (old->entries()[i]->valid()) entries.push_back(old->entries()[i]);
+    }
+    if (added && added->valid()) entries.push_back(retain(added.get()));
+    Ref<Table> fresh;
+    if (!entries.empty() && !(fresh = Table::make(std::move(entries)))) return false;
+    if (!table_.replace(old, fresh)) continue;
+    // Whoever killed an entry meanwhile may have looked before this table was there.
+    auto valid = [](const Ref<Entry>& entry) { return entry->valid(); };
+    if (!fresh || std::all_of(fresh->entries().begin(), fresh->entries().end(), valid)) return true;
+    added = {};
+  }
+}
+
+void Shelf::drop_all(const char* cause) {
+  if (const Ref<Table> old = table_.exchange({})) {
+    for (const Ref<Entry>& entry : old->entries()) entry->kill(cause);
+  }
+}
+
+}  // namespace guardjit

@@ -1,0 +1,68 @@
+// The entries that one compiler, with one set of options, has made for one code object.
+#pragma once
+
+#include <vector>
+
+#include "cache/entry.h"
+#include "cpython/objects.h"
+#include "guards/tree.h"
+
+namespace guardjit {
+
+// An immutable snapshot of a shelf. A guard may run Python, which may kill any entry; a lookup
+// holds its table, and so everything that it is reading.
+class Table : public NativeObject {
+ public:
+  static Ref<Table> make(std::vector<Ref<Entry>> entries);
+
+  const std::vector<Ref<Entry>>& entries() const { return entries_; }
+  size_t most_forwards() const { return most_forwards_; }
+
+  // On a pass, sets `found` and pushes what it forwards, with null in the place of its recheck.
+  Verdict find(const Inputs& inputs, Ref<Entry>& found, RefStack& forwarded) const;
+
+  void traverse(Visitor& visit) {
+    for (const Ref<Entry>& entry : entries_) visit(entry);
+  }
+  void clear() {}
+
+ private:
+  std::vector<Ref<Entry>> entries_;
+  GuardTree tree_;
+  size_t most_forwards_ = 0;
+  Counted<Kind::kTable> counted_;
+};
+
+class Shelf : public NativeObject {
+ public:
+  ~Shelf() { clear(); }
+
+  bool open(Borrowed<PyCodeObject> code, uint64_t tag);
+
+  uint64_t tag() const { return tag_; }
+  bool serves(Borrowed<PyCodeObject> code) const { return refers_to(code_, code.object()); }
+  Ref<> code() const { return code_ ? referent(code_) : Ref<>(); }
+
+  // Null if there are no entries.
+  Ref<Table> table() const { return table_.load(); }
+
+  // Publishes a table of the entries that are still valid, and of `added` if there is one.
+  // False with an error set; the old table then stays, and lookups pass over its dead entries.
+  bool refresh(Borrowed<Entry> added = {});
+
+  void drop_all(const char* cause);
+
+  Counter clock;  // Ticks at each use of an entry.
+  Counter pause;  // Misses that are to run plain before the next compile.
+
+  void traverse(Visitor& visit) { visit(table_); }
+  void clear() { drop_all("its owner died"); }
+
+ private:
+  uint64_t tag_ = 0;
+  Ref<> code_;  // Weak.
+  SharedRef<Table> table_;
+  Counted<Kind::kShelf> counted_;
+};
+
+}  // namespace guardjit

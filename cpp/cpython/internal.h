@@ -1,0 +1,21 @@
+// CPython's internal headers. Include this first, and only from this folder.
+#pragma once
+
+#define Py_BUILD_CORE_MODULE 1
+#include <Python.h>
+
+#if PY_VERSION_HEX >= 0x030E0000
+#include <internal/pycore_instruments.h>
+#include <internal/pycore_interpframe.h>
+#else
+#include <internal/pycore_frame.h>
+#endif
+
+#if PY_VERSION_HEX >= 0x030D0000
+#include <internal/pycore_ceval.h>
+#elif PY_VERSION_HEX >= 0x030C0000
+// C++ cannot use C's <stdatomic.h>; without it these headers use builtins of the same layout.
+#undef HAVE_STD_ATOMIC
+#undef _PyGC_FINALIZED
+#include <internal/pycore_interp.h>
+#endif

@@ -1,0 +1,36 @@
+// The C stack. Python does not count the native frames between its own, so we watch the address.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace guardjit {
+
+struct StackBounds {
+  uintptr_t low = 0;
+  // Bytes above `low` that are kept free. Until it is measured, no address is far enough.
+  uintptr_t margin = UINTPTR_MAX;
+};
+
+extern constinit thread_local StackBounds stack_bounds;
+
+bool measure_stack_room(uintptr_t address, size_t bytes);
+void raise_stack_exhausted();
+
+// An address outside the thread's own stack belongs to a coroutine library, and always passes.
+inline bool stack_has_room(size_t bytes = 0) {
+  const auto address = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  const uintptr_t room = address - stack_bounds.low;
+  return (room > bytes && room - bytes > stack_bounds.margin) || measure_stack_room(address, bytes);
+}
+
+// False, with RecursionError set, when the stack is nearly used up.
+inline bool check_stack() {
+  if (stack_has_room()) [[likely]] {
+    return true;
+  }
+  raise_stack_exhausted();
+  return false;
+}
+
+}  // namespace guardjit

@@ -1,0 +1,70 @@
+// Runs the steps of a guard program.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "cpython/stack.h"
+#include "guards/step.h"
+#include "ownership/ref_stack.h"
+
+namespace guardjit {
+
+// An Exception while reading is a failure. Only the likes of KeyboardInterrupt give kError.
+enum class Verdict { kPass, kFail, kError };
+
+// What guards start from. They find the function in register 0 and the arguments after it.
+struct Inputs {
+  Borrowed<> function;
+  std::span<PyObject* const> arguments;
+};
+
+struct RegisterCounts {
+  size_t objects = 0, integers = 0;
+};
+
+// Object registers own what was read, since a later step may run Python that drops it.
+struct Registers {
+  RefStack objects;
+  int64_t* integers;
+};
+
+// Stops at the first step that does not pass, and leaves it in `stopped`.
+Verdict run_steps(std::span<const Step> steps, Registers& registers, const Step*& stopped);
+
+// Sets `keyed` and `hash` of a step whose other fields are final.
+void hash_expected(Step& step);
+
+// For a keyed step, the `hash` that it must have to pass; nothing if that cannot be told.
+std::optional<size_t> hash_of_found(const Step& step, const Registers& registers);
+
+// Whether either step can stand for the other.
+bool same_step(const Step& left, const Step& right);
+
+// Clears the error of a step that did not pass, unless it must reach the caller.
+Verdict verdict_of_failure();
+
+// Calls `use(registers)`. They are on the C stack if they fit, and gone when this returns.
+template <typename Use>
+[[gnu::noinline]] Verdict with_registers(RegisterCounts counts, const Inputs& inputs, Use use) {
+  constexpr size_t kAlwaysFits = 2048;
+  const size_t bytes = counts.integers * sizeof(int64_t) + counts.objects * sizeof(PyObject*);
+  std::unique_ptr<void, decltype(&PyMem_Free)> spilled(nullptr, PyMem_Free);
+  void* storage;
+  if (bytes <= kAlwaysFits || stack_has_room(4 * bytes)) [[likely]] {
+    storage = __builtin_alloca(bytes);
+  } else {
+    spilled.reset(storage = PyMem_Malloc(bytes));
+    if (storage == nullptr) return PyErr_NoMemory(), Verdict::kError;
+  }
+  auto* integers = static_cast<int64_t*>(storage);
+  auto** objects = reinterpret_cast<PyObject**>(integers + counts.integers);
+  objects[0] = inputs.function;
+  copy_pointers(inputs.arguments, objects + 1);
+  Registers registers{RefStack(objects, 1 + inputs.arguments.size()), integers};
+  return use(registers);
+}
+
+}  // namespace guardjit

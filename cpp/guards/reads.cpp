@@ -1,0 +1,195 @@
+#include "guards/reads.h"
+
+#include "cpython/objects.h"
+#include "guards/arrays.h"
+
+namespace guardjit {
+namespace {
+
+bool hint_holds(const Step& step, PyTypeObject* type) {
+  const unsigned hint = __atomic_load_n(&step.type_version, __ATOMIC_RELAXED);
+  return hint != 0 && hint == type_version(type);
+}
+
+void set_hint(const Step& step, PyTypeObject* type) {
+  __atomic_store_n(&step.type_version, type_version(type), __ATOMIC_RELAXED);
+}
+
+Ref<> item_of_fixed_dict(Borrowed<> object, Borrowed<> name) {
+  Ref<> dict = fixed_dict(object);
+  return dict ? dict_item(dict, name) : Ref<>();
+}
+
+Ref<> tuple_item(Borrowed<> tuple, int64_t index) {
+  const Py_ssize_t size = PyTuple_GET_SIZE(tuple.get());
+  if (index < 0) index += size;
+  return index >= 0 && index < size ? retain(PyTuple_GET_ITEM(tuple.get(), index)) : Ref<>();
+}
+
+Ref<> read_from_function(const Step& step, Borrowed<> object) {
+  if (!PyFunction_Check(object.get())) return {};
+  auto* function = reinterpret_cast<PyFunctionObject*>(object.get());
+  auto or_none = [](PyObject* field) { return retain(field ? field : Py_None); };
+  switch (step.op) {
+    case Op::kCode:
+      return retain(function->func_code);
+    case Op::kDefaults:
+      return or_none(function->func_defaults);
+    case Op::kKwDefaults:
+      return or_none(function->func_kwdefaults);
+    case Op::kGlobals:
+      return retain(function->func_globals);
+    default:
+      return function->func_closure ? tuple_item(function->func_closure, step.number) : Ref<>();
+  }
+}
+
+std::optional<int64_t> to_integer(Borrowed<> object) {
+  int64_t value;
+  if (PyLong_Check(object.get()) && read_small_int(object, value)) return value;
+  value = PyLong_AsLongLong(object);
+  if (value == -1 && PyErr_Occurred()) return {};
+  return value;
+}
+
+std::optional<int64_t> stored_length(PyObject* object) {
+  if (PyTuple_Check(object)) return PyTuple_GET_SIZE(object);
+  if (PyList_Check(object)) return PyList_GET_SIZE(object);
+  if (PyDict_Check(object)) return PyDict_Size(object);
+  if (PyUnicode_Check(object)) return PyUnicode_GetLength(object);
+  if (PyBytes_Check(object)) return PyBytes_GET_SIZE(object);
+  if (PyAnySet_Check(object)) return PySet_Size(object);
+  return {};
+}
+
+std::optional<int64_t> read_extent(const Step& step, Borrowed<> object) {
+  const bool size = step.op == Op::kSize;
+  if (PyArrayObject* array = as_exact_array(object)) {
+    const int64_t axis = step.number < 0 ? step.number + PyArray_NDIM(array) : step.number;
+    if (axis < 0 || axis >= PyArray_NDIM(array)) return {};
+    return (size ? PyArray_DIMS(array) : PyArray_STRIDES(array))[axis];
+  }
+  Ref<> extents = steal(PyObject_GetAttr(object, step.constant));
+  if (!extents) return {};
+  Ref<> extent = steal(PySequence_GetItem(extents.get(), step.number));
+  return extent ? to_integer(extent) : std::nullopt;
+}
+
+}  // namespace
+
+Ref<> read_attribute(const Step& step, Borrowed<> object) {
+  PyTypeObject* type = Py_TYPE(object.get());
+  if (hint_holds(step, type)) return item_of_fixed_dict(object, step.constant);
+  if (type->tp_getattro != PyObject_GenericGetAttr) {
+    return steal(PyObject_GetAttr(object, step.constant));
+  }
+  if (has_fixed_dict(type) && !type_attribute(type, step.constant)) set_hint(step, type);
+  return steal(PyObject_GenericGetAttr(object, step.constant));
+}
+
+Ref<> read_own_attribute(const Step& step, Borrowed<> object) {
+  PyTypeObject* type = Py_TYPE(object.get());
+  if (hint_holds(step, type)) return item_of_fixed_dict(object, step.constant);
+  Ref<> inherited = type_attribute(type, step.constant);
+  if (inherited && Py_IS_TYPE(inherited.get(), &PyMemberDescr_Type)) {
+    return steal(PyMemberDescr_Type.tp_descr_get(inherited.get(), object, nullptr));
+  }
+  if (has_fixed_dict(type)) {
+    set_hint(step, type);
+    return item_of_fixed_dict(object, step.constant);
+  }
+  // This way reads values kept inline without giving the instance a real dict.
+  if (!inherited) return generic_attribute(object, step.constant);
+  if (!has_instance_dict(type)) return {};
+  Ref<> dict = steal(PyObject_GenericGetDict(object, nullptr));
+  return dict ? dict_item(dict, step.constant) : Ref<>();
+}
+
+Ref<> read_stored_item(Borrowed<> container, Borrowed<> key) {
+  if (PyDict_Check(container.get())) return dict_item(container, key);
+  const std::optional<int64_t> index = to_integer(key);
+  if (index && PyTuple_Check(container.get())) return tuple_item(container, *index);
+  if (index && PyList_Check(container.get())) return list_item(container, *index);
+  return {};
+}
+
+Ref<> read_item(Borrowed<> container, Borrowed<> key) {
+  PyObject* object = container;
+  const bool sequence = PyList_CheckExact(object) || PyTuple_CheckExact(object);
+  if (PyDict_CheckExact(object) || (sequence && PyLong_CheckExact(key.get()))) {
+    return read_stored_item(container, key);
+  }
+  return steal(PyObject_GetItem(container, key));
+}
+
+Ref<> read_global(Borrowed<> object, Borrowed<> name) {
+  if (!PyFunction_Check(object.get())) return {};
+  auto* function = reinterpret_cast<PyFunctionObject*>(object.get());
+  Ref<> value = read_item(function->func_globals, name);
+  if (value) return is_lazy_import(value) ? Ref<>() : std::move(value);
+  if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_KeyError)) return {};
+  PyErr_Clear();
+  return read_item(function->func_builtins, name);
+}
+
+Ref<> read_object(const Step& step, Borrowed<> first, Borrowed<> second) {
+  PyObject* object = first;
+  switch (step.op) {
+    case Op::kConstant:
+      return retain(step.constant.get());
+    case Op::kReferent:
+      return referent(step.constant);
+    case Op::kAttribute:
+      return read_attribute(step, object);
+    case Op::kOwnAttribute:
+      return read_own_attribute(step, object);
+    case Op::kTypeAttribute:
+      if (!PyType_Check(object)) return {};
+      return type_attribute(reinterpret_cast<PyTypeObject*>(object), step.constant);
+    case Op::kItem:
+      return read_item(object, step.constant);
+    case Op::kItemAt:
+      return read_item(object, second);
+    case Op::kStoredItem:
+      return read_stored_item(object, step.constant);
+    case Op::kStoredItemAt:
+      return read_stored_item(object, second);
+    case Op::kGlobal:
+      return read_global(object, step.constant);
+    case Op::kType:
+      return retain(reinterpret_cast<PyObject*>(Py_TYPE(object)));
+    case Op::kContents:
+      return PyCell_Check(object) ? cell_contents(object) : Ref<>();
+    case Op::kMethodSelf:
+      return PyMethod_Check(object) ? retain(PyMethod_GET_SELF(object)) : Ref<>();
+    case Op::kMethodFunction:
+      return PyMethod_Check(object) ? retain(PyMethod_GET_FUNCTION(object)) : Ref<>();
+    case Op::kApply:
+      return steal(PyObject_CallOneArg(step.constant, object));
+    default:
+      return read_from_function(step, object);
+  }
+}
+
+std::optional<int64_t> read_integer(const Step& step, Borrowed<> object) {
+  switch (step.op) {
+    case Op::kInteger:
+      return to_integer(object);
+    case Op::kStoredLength:
+      return stored_length(object);
+    case Op::kLength: {
+      const Py_ssize_t length = PyObject_Length(object);
+      return length < 0 ? std::nullopt : std::optional<int64_t>(length);
+    }
+    default:
+      return read_extent(step, object);
+  }
+}
+
+bool error_means_absent(const Step& step) {
+  if (!PyErr_Occurred()) return true;
+  const bool attribute = step.op == Op::kAttribute || step.op == Op::kOwnAttribute;
+  return PyErr_ExceptionMatches(attribute ? PyExc_AttributeError : PyExc_LookupError);
+}
+
+}  // namespace guardjit

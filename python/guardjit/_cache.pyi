@@ -1,0 +1,153 @@
+"""The native guards, cache and frame hook. See cpp/cache/module.cpp."""
+
+import weakref
+from collections.abc import Callable
+from types import CodeType, FunctionType
+from typing import Any, TypeVar, final
+
+from guardjit.cache import shelf as _shelf
+from guardjit.cache.entry import CacheEntry
+
+_Result = TypeVar("_Result")
+
+# Guards
+
+RESULT_BANKS: dict[str, int]  # By op: 0 for a check, 1 for an object, 2 for an integer.
+RECHECK: int
+
+@final
+class GuardProgram:
+    def first_failure(
+        self, function: object, arguments: tuple[Any, ...], /
+    ) -> tuple[int, tuple[Any, Any]] | None:
+        """The index and the operands of the first step that fails."""
+
+def make_program(
+    argument_count: int, steps: list[tuple[str, Any, int, int, int, bool]], forwards: list[int], /
+) -> GuardProgram:
+    """A step is its op, constant, number, two registers, and whether it must find nothing."""
+
+def read(op: str, constant: Any, number: int, first: Any, second: Any, absent: Any, /) -> Any:
+    """Run one read now. Gives `absent` if there is nothing to read."""
+
+def array_form(array: object, /) -> int: ...
+
+# The cache
+
+@final
+class Account:
+    hits: int
+    misses: int
+    compiles: int
+    fallbacks: int
+    invalidations: int
+    held: int
+    warned: int
+    def reset(self) -> None: ...
+
+class Client:
+    @property
+    def tag(self) -> int: ...
+    @property
+    def built_in(self) -> bool: ...
+    def _open(
+        self, tag: int, built_in: bool, max_entries: int, after: int, nested: Client | None, /
+    ) -> None: ...
+
+class Entry:
+    @property
+    def valid(self) -> bool: ...
+    @property
+    def hits(self) -> int: ...
+    @property
+    def _last_used(self) -> int: ...
+    @property
+    def _cause(self) -> bytes: ...
+    @property
+    def _callable(self) -> Any: ...
+    def _open(
+        self,
+        code: CodeType,
+        program: GuardProgram,
+        compiled: object,
+        account: Account,
+        charged: bool,
+        title: bytes,
+        guards: bytes,
+        /,
+    ) -> None: ...
+    def _kill(self, cause: bytes, invalidated: bool, /) -> bool:
+        """Mark it dead. True the first time."""
+
+class Shelf:
+    pause: int
+    @property
+    def tag(self) -> int: ...
+    @property
+    def code(self) -> CodeType | None: ...
+    def _open(self, code: CodeType, tag: int, owned: bool, /) -> _shelf.Shelf:
+        """List it with `code`. Gives the shelf that is listed, which may be an earlier one."""
+
+    def entries(self) -> list[CacheEntry]: ...
+    def add(self, entry: Entry, /) -> None: ...
+    def refresh(self) -> None:
+        """Unlink the entries that have died."""
+
+    def drop_all(self, cause: str, /) -> None: ...
+    def find(
+        self, function: object, arguments: tuple[Any, ...], /
+    ) -> tuple[CacheEntry, tuple[Any, ...]] | None:
+        """An entry that passes, and what it forwards. Counts nothing."""
+
+@final
+class ExtraState:
+    calls: int
+    @property
+    def account(self) -> Account: ...
+    @property
+    def continuations(self) -> list[weakref.ref[CodeType]]: ...
+    def shelf(self, tag: int, /) -> _shelf.Shelf | None: ...
+    def shelves(self) -> list[_shelf.Shelf]: ...
+    def detach(self) -> None: ...
+
+def extra_state(code: CodeType, /) -> ExtraState | None: ...
+def extra_states() -> list[ExtraState]: ...
+def reset_accounts() -> None: ...
+def attachment(code: CodeType, /) -> Any: ...
+def attach(code: CodeType, offered: _Result, /) -> _Result:
+    """Keep `offered` with `code`, unless something is there already. It must not hold `code`."""
+
+def link_continuation(original: CodeType, continuation: CodeType, /) -> None: ...
+def hide_from_hook(code: CodeType, /) -> None: ...
+def skip(code: CodeType, /) -> None: ...
+def is_skipped(code: CodeType, /) -> bool: ...
+def census(everything: bool, /) -> dict[str, int]:
+    """Live objects by kind. `everything` adds the kinds that a reset leaves."""
+
+# The two doors
+
+@final
+class Dispatcher:
+    __code__: CodeType
+    @property
+    def _function(self) -> FunctionType: ...
+    @property
+    def _inlinable(self) -> FunctionType | None: ...
+    @property
+    def _client(self) -> Client: ...
+    @property
+    def _account(self) -> Account: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+def make_dispatcher(function: FunctionType, client: Client, home: Shelf, /) -> Dispatcher: ...
+def bind(
+    function: FunctionType, values: tuple[Any, ...], keywords: tuple[str, ...], /
+) -> tuple[Any, ...] | None:
+    """The bound parameters, or None if the call does not fit. `keywords` names the last values."""
+
+def set_auto_client(client: Client | None, /) -> None: ...
+def hook_is_outermost() -> bool: ...
+def call_unhooked(function: Callable[..., _Result], /, *arguments: Any) -> _Result: ...
+def set_switches(disable: bool, under_trace: bool, /) -> None: ...
+def add_disabled(change: int, /) -> int: ...
+def add_frozen(change: int, /) -> int: ...

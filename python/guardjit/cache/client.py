@@ -1,0 +1,140 @@
+"""What every compiler's misses have in common. The native lookup calls `Client.miss`."""
+
+import collections
+import itertools
+import os
+import sys
+import warnings
+from collections.abc import Hashable
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
+
+from guardjit import _cache
+from guardjit.cache.entry import CacheEntry
+from guardjit.cache.shelf import Shelf
+from guardjit.cache.turns import Turn
+from guardjit.errors import RecompileError
+from guardjit.guards.lowering import Failure
+from guardjit.guards.manager import GuardManager, Note
+
+# An entry, and the values that it forwards in this call. None runs the original.
+Answer = tuple[CacheEntry, tuple[Any, ...]] | None
+
+LARGEST_COUNT = 2**62
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_ENTRIES_DIAGNOSED = 8
+
+new_tag = itertools.count(1).__next__
+
+
+class Miss(NamedTuple):
+    shelf: Shelf
+    account: _cache.Account
+    function: FunctionType
+    code: CodeType
+    arguments: tuple[Any, ...]
+
+    def nearest_failure(self) -> Failure | None:
+        """Of the entries used last, the failure that comes latest in its guards."""
+        entries = sorted(self.shelf.entries(), key=lambda entry: -entry._last_used)
+        failures = [
+            entry._guards.first_failure(self.function, self.arguments)
+            for entry in entries[:_ENTRIES_DIAGNOSED]
+        ]
+        return max(filter(None, failures), key=lambda failure: failure.progress, default=None)
+
+    def cause(self, failure: Failure | None) -> str:
+        if failure:
+            return f"a guard failed on {failure}"
+        return "no entry was left" if self.shelf.compiles else "first call"
+
+
+class Client(_cache.Client):
+    """A compiler with its options, behind one decorated function or the frame hook."""
+
+    __slots__ = ("hooked", "max_entries")
+
+    max_entries: int
+    hooked: bool
+
+    def shelf_for(self, code: CodeType) -> Shelf:
+        state = _cache.extra_state(code)
+        return (state and state.shelf(self.tag)) or self._new_shelf(code)
+
+    def _new_shelf(self, code: CodeType) -> Shelf:
+        raise NotImplementedError
+
+    def _turn_key(self, shelf: Shelf) -> Hashable:
+        raise NotImplementedError
+
+    def _compile(self, miss: Miss, has_turn: bool) -> Answer:
+        raise NotImplementedError
+
+    def miss(
+        self,
+        account: _cache.Account,
+        function: FunctionType,
+        code: CodeType,
+        arguments: tuple[Any, ...],
+    ) -> Answer:
+        if self.hooked and code.co_filename.startswith(_PACKAGE):
+            _cache.hide_from_hook(code)
+            return None
+        miss = Miss(self.shelf_for(code), account, function, code, arguments)
+        if _cache.add_frozen(0) > 0:
+            self._refuse(miss)
+            return None
+        turn = Turn(self._turn_key(miss.shelf))
+        with turn.lock:
+            try:
+                has_turn = turn.take()
+                # Another thread may have compiled this case since the lookup that missed.
+                return miss.shelf.find(function, arguments) or self._compile(miss, has_turn)
+            finally:
+                turn.give_back()
+
+    def _refuse(self, miss: Miss) -> None:
+        # The hook is offered every function there is, and most were never meant to be compiled.
+        if not self.hooked or any(entry._callable is not None for entry in miss.shelf.entries()):
+            cause = miss.cause(miss.nearest_failure())
+            raise RecompileError(f"{miss.shelf.name} missed the cache inside frozen(): {cause}")
+
+    def _publish(
+        self, miss: Miss, manager: GuardManager, compiled: object, cause: str, room: int
+    ) -> tuple[CacheEntry, tuple[Any, ...]]:
+        """Add an entry, evicting the least recently used if the shelf has no `room`."""
+        entry = CacheEntry(miss.shelf, miss.code, manager)
+        entry._record(Note("compile", cause, "", ""))
+        for note in manager.notes:
+            entry._record(note)
+        if compiled is None and not manager.notes:
+            entry._record(Note("fallback", "the compiler left this case to the original", "", ""))
+        _evict_beyond(miss.shelf, room - 1)
+        entry._publish(miss.code, compiled, miss.account, charged=self.built_in)
+        _evict_beyond(miss.shelf, room)  # In case a compiler or another thread added one too.
+        return entry, manager.forwarded_values()
+
+    def _limit_message(self, miss: Miss, failure: Failure | None, outcome: str) -> str:
+        text = f"{miss.shelf.name} has reached max_entries={self.max_entries}, so {outcome}."
+        if failure is None:
+            return text
+        subjects = collections.Counter([failure.guard.subject, *miss.shelf.failures.copy()])
+        usual = subjects.most_common(1)[0][0]
+        if usual == failure.guard.subject:
+            return f"{text} The guard that keeps failing is on {failure}."
+        return f"{text} The guard that keeps failing is on {usual}; this time it was {failure}."
+
+
+def _evict_beyond(shelf: Shelf, kept: int) -> None:
+    while len(entries := shelf.entries()) > kept:
+        oldest = min(entries, key=lambda entry: entry._last_used)
+        oldest._remove("eviction", "it was the least recently used at the limit")
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the line that made the call."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

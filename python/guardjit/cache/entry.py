@@ -1,0 +1,133 @@
+"""The public face of a cache entry, and the ways in which one dies."""
+
+import functools
+import weakref
+from collections.abc import Callable
+from types import CodeType
+from typing import Any, NamedTuple
+
+from guardjit import _cache, settings
+from guardjit.cache.report import Report, Row
+from guardjit.cache.shelf import Shelf
+from guardjit.guards.lowering import lower
+from guardjit.guards.manager import GuardManager, Note
+
+STAGES = ("graph", "fused", "ownership", "plan", "llvm", "asm")
+
+
+class Memory(NamedTuple):
+    arena_bytes: int = 0
+    unplanned_bytes: int = 0
+
+
+class CacheEntry(_cache.Entry):
+    """One compiled case of a function. It stays safe to read after it dies."""
+
+    __module__ = "guardjit"
+    __slots__ = (
+        "__weakref__",
+        "_forwards",
+        "_guards",
+        "_name",
+        "_place",
+        "_shelf",
+        "_watched",
+        "_watches",
+    )
+
+    def __init__(self, shelf: Shelf, code: CodeType, manager: GuardManager) -> None:
+        shelf.compiles += 1
+        self._name = f"{shelf.name} #{shelf.compiles}"
+        self._place = f"{code.co_filename}:{code.co_firstlineno}"
+        self._shelf = weakref.ref(shelf)
+        self._guards, nodes = lower(manager)
+        self._forwards = tuple(node.text for node in manager.forwards)
+        self._watches = manager.watch(nodes, functools.partial(_finalizer, weakref.ref(self)))
+        self._watched = tuple(self._watches)
+
+    def _publish(
+        self, code: CodeType, compiled: object, account: _cache.Account, charged: bool
+    ) -> None:
+        title = f"{self._name} ({self._place})"
+        guards = "\n".join(f"{guard}  # {guard.place}" for guard in self.guards)
+        texts = encode(title), encode(guards)
+        self._open(code, self._guards.program, compiled, account, charged, *texts)
+        if (shelf := self._shelf()) is not None:
+            shelf.add(self)
+        if settings.logs("guards"):
+            settings.log("guards", str(self))
+
+    @property
+    def guards(self) -> tuple[str, ...]:
+        """What must hold for this entry to run, as Python expressions."""
+        return self._guards.conditions
+
+    @property
+    def memory(self) -> Any:
+        """`arena_bytes` and `unplanned_bytes` of the last call."""
+        return getattr(self._callable, "memory", None) or Memory()
+
+    def dump(self, stage: str = "graph") -> str:
+        """The compiled code at one stage of the compiler, for people to read."""
+        if stage not in STAGES:
+            raise ValueError(f"there is no stage {stage!r}: choose from {', '.join(STAGES)}")
+        if (dump := getattr(self._callable, "dump", None)) is not None:
+            return str(dump(stage))
+        runs = "the original function" if self._callable is None else "an outside compiler's code"
+        return f"# {self._name} runs {runs}"
+
+    def _report(self) -> Report:
+        state = "valid" if self.valid else f"dead: {self._cause.decode(errors='replace')}"
+        rows = [Row("state", state), Row("hits", str(self.hits))]
+        if self._callable is None:
+            rows.append(Row("runs", "the original function"))
+        elif (shelf := self._shelf()) is not None:
+            rows.append(Row("made by", shelf.compiler))
+        rows += [Row("guard", guard, guard.place) for guard in self._guards.conditions]
+        if not self.guards:
+            rows.append(Row("guard", "none: every call passes"))
+        rows += [Row("passes in", text) for text in self._forwards]
+        rows += [Row("watches", text) for text in self._watched]
+        return Report(f"entry {self._name} ({self._place})", rows)
+
+    def __str__(self) -> str:
+        return str(self._report())
+
+    def __repr__(self) -> str:
+        state = "valid" if self.valid else "dead"
+        return f"<CacheEntry {self._name}: {state}, {len(self.guards)} guards, {self.hits} hits>"
+
+    def _repr_html_(self) -> str:
+        return self._report()._repr_html_()
+
+    def _record(self, note: Note) -> None:
+        if (shelf := self._shelf()) is not None:
+            shelf.record(note, self._name)
+
+    def _remove(self, kind: str, cause: str) -> bool:
+        """Mark the entry dead, then unlink it. It is freed when the last running call lets go."""
+        if not self._kill(encode(cause), kind == "invalidation"):
+            return False
+        if (shelf := self._shelf()) is not None:
+            shelf.refresh()
+        self._watches = {}
+        self._record(Note(kind, cause, "", ""))
+        return True
+
+    def _invalidate(self, cause: str) -> None:
+        self._remove("invalidation", cause)
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
+
+
+def _finalizer(entry: weakref.ref[CacheEntry], watched: str) -> Callable[[Any], object]:
+    return functools.partial(_cache.call_unhooked, _on_death, entry, watched)
+
+
+def _on_death(weak_entry: weakref.ref[CacheEntry], watched: str, _: object) -> None:
+    entry = weak_entry()
+    if entry is not None and entry._remove("invalidation", f"{watched} died"):
+        if (shelf := entry._shelf()) is not None:
+            shelf.note_death(entry.hits)

@@ -1,0 +1,43 @@
+"""A titled table, as text for a terminal and as HTML for a notebook."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_WIDEST_ALIGNED = 60
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#x27;"})
+_CELL = 'style="text-align: left; vertical-align: top; padding: 0 0.6em"'
+
+
+class Row(NamedTuple):
+    label: str
+    text: str
+    place: str = ""
+
+
+class Report:
+    def __init__(self, title: str, rows: Sequence[Row]) -> None:
+        self._title = title
+        self._rows = rows
+
+    def __str__(self) -> str:
+        labels = max((len(row.label) for row in self._rows), default=0)
+        placed = [len(row.text) for row in self._rows if row.place]
+        texts = max((width for width in placed if width <= _WIDEST_ALIGNED), default=0)
+        lines = [self._title]
+        for label, text, place in self._rows:
+            remark = f"  # {place}" if place else ""
+            lines.append(f"  {label:{labels}}  {text:{texts}}{remark}".rstrip())
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        parts = [f"<table><caption {_CELL}><b>{self._title.translate(_ESCAPES)}</b></caption>"]
+        for row in self._rows:
+            label, text, place = (part.translate(_ESCAPES) for part in row)
+            parts.append(
+                f"<tr><th {_CELL}>{label}</th>"
+                f'<td {_CELL}><code style="white-space: pre-wrap">{text}</code></td>'
+                f"<td {_CELL}><small>{place}</small></td></tr>"
+            )
+        return "\n".join([*parts, "</table>"])

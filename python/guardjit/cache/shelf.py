@@ -1,0 +1,88 @@
+"""The entries of one compiler for one code object, and the history of how they came and went."""
+
+import collections
+import itertools
+from types import CodeType
+from typing import NamedTuple
+
+from guardjit import _cache, settings
+from guardjit.guards.manager import Note
+
+_REMEMBERED_EVENTS = 200
+
+# After this many entries in a row have died unused, each further one doubles a pause in compiling.
+_WASTE_TOLERATED = 8
+_FIRST_PAUSE, _LONGEST_PAUSE = 64, 2**20
+
+_LOG_TOPICS = {
+    "compile": "compiles",
+    "limit": "compiles",
+    "break": "breaks",
+    "invalidation": "invalidations",
+    "eviction": "invalidations",
+}
+
+_event_order = itertools.count()
+
+
+class Event(NamedTuple):
+    order: int
+    kind: str
+    text: str
+    hint: str
+    place: str
+    entry: str  # The name of the entry concerned, if any.
+
+
+class Shelf(_cache.Shelf):
+    """Holds no user object except through its entries."""
+
+    __slots__ = (
+        "__weakref__",
+        "_wasted",
+        "backs_off",
+        "compiler",
+        "compiles",
+        "failures",
+        "history",
+        "name",
+        "warned",
+    )
+
+    def __init__(self, code: CodeType, compiler: str, backs_off: bool) -> None:
+        self.name = code.co_qualname
+        self.compiler = compiler
+        self.backs_off = backs_off
+        self.history: collections.deque[Event] = collections.deque(maxlen=_REMEMBERED_EVENTS)
+        self._forget()
+
+    def _forget(self) -> None:
+        self.history.clear()
+        self.compiles = self._wasted = self.pause = 0
+        # The subjects of the guards whose failures caused the latest compiles.
+        self.failures: collections.deque[str] = collections.deque(maxlen=64)
+        self.warned: set[type[Warning]] = set()
+
+    def reset(self) -> None:
+        self._forget()
+        self.drop_all("the cache was reset")
+
+    def record(self, note: Note, entry: str = "") -> None:
+        self.history.append(Event(next(_event_order), *note, entry))
+        topic = _LOG_TOPICS.get(note.kind, "fallbacks")
+        if settings.logs(topic):
+            place = f" at {note.place}" if note.place else ""
+            settings.log(topic, f"{entry or self.name}: {note.kind}{place}: {note.text}")
+
+    def note_death(self, hits: int) -> None:
+        """Learn from an entry whose guarded object died."""
+        self._wasted = 0 if hits else self._wasted + 1
+        if self.backs_off and self._wasted >= _WASTE_TOLERATED:
+            doublings = min(self._wasted - _WASTE_TOLERATED, 20)
+            self.pause = min(_FIRST_PAUSE << doublings, _LONGEST_PAUSE)
+            text = (
+                f"{self._wasted} entries in a row died unused, "
+                f"so the next {self.pause} new cases run as Python"
+            )
+            hint = "Make the classes and functions that it uses once, not for each call."
+            self.record(Note("fallback", text, hint, ""))

@@ -1,0 +1,94 @@
+"""Short texts for objects in guards and reports. Only `describe_key` runs a user's code."""
+
+import enum
+import types
+from typing import Any
+
+import numpy as np
+
+from guardjit.guards.values import is_scalar
+
+_LONGEST = 80
+_qualified_name_of = type.__dict__["__qualname__"].__get__
+
+
+def shorten(text: str, longest: int = _LONGEST) -> str:
+    if len(text) <= longest:
+        return text
+    return f"{text[: longest // 2]}...{text[3 - longest // 2 :]}"
+
+
+def type_name(kind: type) -> str:
+    return str(_qualified_name_of(kind)).rpartition("<locals>.")[2]
+
+
+def describe(value: Any, depth: int = 3) -> str:
+    kind = type(value)
+    if kind is int and value.bit_length() > 256:
+        return f"<int of {value.bit_length()} bits>"
+    if is_scalar(value) or kind is range:
+        return shorten(repr(value[: 2 * _LONGEST] if kind is str or kind is bytes else value))
+    if issubclass(kind, type):
+        return type_name(value)
+    if issubclass(kind, enum.Enum):
+        return f"{type_name(kind)}.{vars(value).get('_name_')}"
+    if kind is slice and depth:
+        return "slice" + describe((value.start, value.stop, value.step), depth)
+    if (kind is tuple or kind is frozenset) and depth:
+        items = [describe(item, depth - 1) for item, _ in zip(value, range(40), strict=False)]
+        inner = ", ".join(items) + "," * (kind is tuple and len(items) == 1)
+        return shorten(f"({inner})" if kind is tuple else f"frozenset({{{inner}}})")
+    if kind is types.FunctionType or kind is types.BuiltinFunctionType or kind is np.ufunc:
+        return f"<function {value.__name__}>"
+    if kind is types.CodeType:
+        return f"<code of {value.co_name} at {id(value):#x}>"
+    if kind is types.ModuleType:
+        return f"<module {vars(value).get('__name__')}>"
+    return f"<{type_name(kind)} at {id(value):#x}>"
+
+
+def describe_key(key: object) -> str:
+    try:
+        return shorten(repr(key))
+    except Exception:
+        return describe(key)
+
+
+def _plain(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    return array if type(array) is np.ndarray else np.asarray(array)
+
+
+def describe_array(value: Any) -> str:
+    """All that `guard_array` compares."""
+    if not issubclass(type(value), np.ndarray):
+        return f"{describe(value)}, not an array"
+    array = _plain(value)
+    flags = array.flags
+    layout = "C order" if flags.c_contiguous else "F order" if flags.f_contiguous else "strided"
+    remarks = "" if flags.aligned else ", unaligned"
+    return (
+        f"{type_name(type(value))}({_dtype_name(array.dtype)}, {array.ndim}-D, {layout}{remarks})"
+    )
+
+
+def array_condition(name: str, value: np.ndarray[Any, Any]) -> str:
+    """The same, as a Python expression."""
+    array = _plain(value)
+    flags = array.flags
+    if flags.c_contiguous:
+        layout = f"{name}.flags.c_contiguous"
+    else:
+        layout = f"{name}.flags.fnc" if flags.f_contiguous else f"not {name}.flags.forc"
+    parts = [
+        f"type({name}) is {type_name(type(value))}",
+        f"{name}.dtype == {_dtype_name(array.dtype)}",
+        f"{name}.ndim == {array.ndim}",
+        layout,
+    ]
+    return " and ".join(parts if flags.aligned else [*parts, f"not {name}.flags.aligned"])
+
+
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    if dtype.kind in "biufc" and dtype.isnative and dtype.metadata is None:
+        return dtype.type.__name__
+    return shorten(repr(dtype)) + (" with metadata" if dtype.metadata else "")

@@ -1,0 +1,254 @@
+"""A path from a frame to a value, which guards can follow again on every later call."""
+
+import enum
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from guardjit import _cache
+from guardjit.guards.describe import (
+    array_condition,
+    describe,
+    describe_array,
+    describe_key,
+    type_name,
+)
+from guardjit.guards.manager import ABSENT, GuardManager
+from guardjit.guards.nodes import Node
+from guardjit.guards.symbolic import SymInt
+from guardjit.guards.values import (
+    NO_PATTERN,
+    fingerprint,
+    is_self_contained,
+    is_value,
+    pattern_of,
+)
+
+Key = TypeVar("Key")
+
+
+class Source:
+    """Where a compiler found a value. Each `guard_*` method records a guard and returns what it
+    guarded. A source that cannot be read at a later call makes that call a miss.
+    """
+
+    __module__ = "guardjit"
+    __slots__ = ("_manager", "_node")
+
+    def __init__(self, manager: GuardManager, node: Node) -> None:
+        self._manager = manager
+        self._node = node
+
+    def __repr__(self) -> str:
+        return f"<Source {self._node.text}>"
+
+    def __str__(self) -> str:
+        return self._node.text
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"{self!r} is a path, not a value: branch on its guard_value()")
+
+    def attr(self, name: str) -> Self:
+        """The source of an attribute of this one."""
+        return self._named("Attribute", name, f"{self}.{name}")
+
+    def item(self, key: object) -> Self:
+        """The source of an item of this one. The key may be a Source too."""
+        return self._indexed("Item", key)
+
+    def peek(self) -> Any:
+        """The value in this call, with no guard."""
+        value = self._manager.value(self._node)
+        if value is ABSENT:
+            raise self._absence()
+        return value
+
+    def guard_type(self) -> type[Any]:
+        """Guard the exact type, which is held weakly."""
+        kind = type(self._read())
+        constant, weak = self._manager.hold(kind)
+        op = "TypeIsReferent" if weak else "TypeIs"
+        self._check(op, constant, f"type({self})", "is", type_name(kind))
+        return kind
+
+    def guard_value(self) -> Any:
+        """Guard an immutable value by its exact type and its bits."""
+        value = self._read()
+        if not is_value(value):
+            raise TypeError(
+                f"guard_value() takes only immutable values, and {self} is "
+                f"{type_name(type(value))}{' with a mutable item' * isinstance(value, tuple)}: "
+                "use guard_identity(), guard_array() or guard_key(fn), or guard its parts "
+                "through attr(), item() and guard_length()"
+            )
+        self._guard_value(value)
+        return value
+
+    def guard_identity(self) -> Any:
+        """Guard that this is the very same object. The entry goes when the object dies."""
+        value = self._read()
+        if issubclass(type(value), enum.Enum):
+            self._guard_value(value)
+        else:
+            constant, weak = self._manager.hold(value)
+            self._check("IsReferent" if weak else "Is", constant, str(self), "is", describe(value))
+        return value
+
+    def guard_length(self) -> int:
+        """Guard `len()`."""
+        value = self._read()
+        return int(self._symbol("Length", f"len({self})", lambda: len(value)))
+
+    def guard_array(self) -> np.ndarray[Any, Any]:
+        """Guard an ndarray's exact type, dtype, rank, layout and alignment, but not its sizes."""
+        array: np.ndarray[Any, Any] = self._read()
+        if not issubclass(type(array), np.ndarray):
+            raise TypeError(
+                f"guard_array() takes a NumPy array, and {self} is {type_name(type(array))}: "
+                "branch on guard_type() first"
+            )
+        if type(array) is not np.ndarray:
+            self.guard_type()
+        name, manager = str(self), self._manager
+        dtype, form = np.asarray(array).dtype, _cache.array_form(array)
+        check = manager.node("Array", name, (self._node,), dtype, form)
+        if check not in manager.guards:
+            manager.require(check, array_condition(name, array), name, describe_array(array))
+        return array
+
+    def guard_key(self, fn: Callable[[Any], Key]) -> Key:
+        """Guard that `fn(value)`, called at each lookup, stays equal to what it is now."""
+        if not callable(fn):
+            raise TypeError(f"guard_key() takes a function of one value, not {describe(fn)}")
+        value = self._read()
+        result = self._apply(fn)
+        key: Key = self._manager.value(result._node)
+        if key is ABSENT:
+            key = fn(value)  # For its own exception.
+        try:
+            bool(key == key)
+        except Exception as error:
+            raise TypeError(
+                f"{result} gave {type_name(type(key))}, which == cannot compare: "
+                "return a tuple, a string or a number"
+            ) from error
+        result._check("Equal", key, str(result), "==", describe_key(key))
+        return key
+
+    def size(self, axis: int) -> SymInt:
+        """`shape[axis]`, as a symbolic integer."""
+        return self._extent("Size", "shape", axis)
+
+    def integer(self) -> SymInt:
+        """The value, which must be an integer, as a symbolic one."""
+        value = self._read()
+        if not hasattr(type(value), "__index__"):
+            raise TypeError(
+                f"integer() takes an integer, and {self} is {type_name(type(value))}: "
+                "use guard_value()"
+            )
+        return self._symbol("Integer", str(self), lambda: operator.index(value))
+
+    def _child(self, op: str, text: str, constant: Any = None, number: int = 0) -> Self:
+        node = self._manager.node(op, text, (self._node,), constant, number, constant)
+        return type(self)(self._manager, node)
+
+    def _named(self, op: str, name: str, text: str) -> Self:
+        if not isinstance(name, str):
+            raise TypeError(f"a name must be a str, not {describe(name)}")
+        return self._child(op, text, sys.intern(str.__str__(name)))
+
+    def _indexed(self, op: str, key: object) -> Self:
+        manager = self._manager
+        if is_self_contained(key):
+            text = f"{self}[{describe(key)}]"
+            node = manager.node(op, text, (self._node,), key, key=fingerprint(key))
+        else:
+            index = node_of(key, manager) if isinstance(key, Source) else self._key_node(key)
+            node = manager.node(f"{op}At", f"{self}[{index.text}]", (self._node, index))
+        return type(self)(manager, node)
+
+    def _key_node(self, key: object) -> Node:
+        # A key need only be equal to one in the container, so nothing else may keep it alive.
+        if self._manager.may_hold and not issubclass(type(key), type):
+            return self._manager.node("Constant", describe(key), constant=key, key=id(key))
+        return self._manager.root(key)
+
+    def _apply(self, fn: Callable[[Any], object], text: str = "") -> Self:
+        text = text or f"{getattr(fn, '__name__', 'key')}({self})"
+        node = self._manager.node("Apply", text, (self._node,), fn, key=id(fn))
+        return type(self)(self._manager, node)
+
+    def _symbol(self, op: str, text: str, compute: Callable[[], int]) -> SymInt:
+        return SymInt(self._manager, self._manager.node(op, text, (self._node,)), compute)
+
+    def _extent(self, op: str, name: str, axis: int) -> SymInt:
+        axis, value = operator.index(axis), self._read()
+
+        def compute() -> int:
+            extents = getattr(value, name, None)
+            if extents is None:
+                raise TypeError(f"{self} is {type_name(type(value))}, which has no {name}")
+            if not -len(extents) <= axis < len(extents):
+                raise IndexError(f"{self} has {len(extents)} axes, so there is no axis {axis}")
+            return operator.index(extents[axis])
+
+        node = self._manager.node(op, f"{self}.{name}[{axis}]", (self._node,), name, axis)
+        return SymInt(self._manager, node, compute)
+
+    def _read(self) -> Any:
+        """The value, for a guard. A compiler that survives its absence depends on that absence."""
+        value = self._manager.value(self._node)
+        if value is ABSENT:
+            self._manager.require_absent(self._node)
+            raise self._absence()
+        return value
+
+    def _absence(self) -> Exception:
+        read = self._manager.first_absent(self._node)
+        if read.op.endswith("Attribute"):
+            return AttributeError(f"{read.text} does not exist")
+        if read.op in ("Global", "Contents"):
+            return NameError(f"name {read.text!r} is not defined")
+        sequence = issubclass(type(self._manager.value(read.operands[0])), list | tuple)
+        return (IndexError if sequence else KeyError)(f"{read.text} does not exist")
+
+    def _check(self, op: str, constant: object, subject: str, verb: str, expected: str) -> None:
+        check = self._manager.node(op, subject, (self._node,), constant)
+        self._manager.require(check, f"{subject} {verb} {expected}", subject, expected)
+
+    def _guard_value(self, value: Any) -> None:
+        kind, name = type(value), str(self)
+        if (pattern := pattern_of(value)) is not NO_PATTERN:
+            unique = value is None or kind is bool or issubclass(kind, type | enum.Enum)
+            self._check("Value", pattern, name, "is" if unique else "==", describe(value))
+            return
+        self.guard_type()
+        if issubclass(kind, enum.Enum):  # Those made of ints take no weak reference.
+            self._named("OwnAttribute", "_value_", f"{self}.value").guard_value()
+        elif kind is range or kind is slice:
+            for part in ("start", "stop", "step"):
+                self.attr(part).guard_value()
+        elif issubclass(kind, tuple):
+            length = self._symbol("StoredLength", f"len({self})", lambda: tuple.__len__(value))
+            for index in range(length):
+                self._indexed("StoredItem", index).guard_value()
+        else:
+            bits = self._apply(fingerprint, name)
+            bits._check("Equal", fingerprint(value), name, "==", describe(value))
+
+
+def node_of(source: Source, manager: GuardManager) -> Node:
+    """The node of a source that is given to the compile of `manager`."""
+    if not isinstance(source, Source):
+        raise TypeError(
+            f"expected a Source, such as frame.global_(name), not {describe(source)}; "
+            "a constant can be closed over instead"
+        )
+    source._manager.check_open()
+    if source._manager is not manager:
+        raise ValueError(f"{source!r} belongs to another compile")
+    return source._node

@@ -1,0 +1,54 @@
+"""Makes the native dispatcher behave like the function inside it."""
+
+import functools
+import sys
+from types import FunctionType
+from typing import Any
+
+from guardjit import _cache, pickling
+from guardjit.cache.client import Client
+
+# These can change, and calls must see the change, so they are not copied.
+_FORWARDED = (
+    "__annotations__",
+    "__builtins__",
+    "__closure__",
+    "__code__",
+    "__defaults__",
+    "__globals__",
+    "__kwdefaults__",
+)
+
+
+def wrap(function: FunctionType, client: Client) -> _cache.Dispatcher:
+    dispatcher = _cache.make_dispatcher(function, client, client.shelf_for(function.__code__))
+    functools.update_wrapper(dispatcher, function)
+    return dispatcher
+
+
+def _forwarded(name: str) -> property:
+    return property(
+        lambda self: getattr(self._function, name),
+        lambda self, value: setattr(self._function, name, value),
+    )
+
+
+def _represent(self: _cache.Dispatcher) -> str:
+    verb = "compiled" if self._client.built_in else "specialized"
+    return f"<{verb} function {self._function.__qualname__} at {id(self):#x}>"
+
+
+def _reduce(self: _cache.Dispatcher) -> Any:
+    return pickling.reduce(self, pickler=sys._getframe(1).f_globals.get("__name__", ""))
+
+
+_MEMBERS = {
+    **{name: _forwarded(name) for name in _FORWARDED},
+    "__repr__": _represent,
+    "__reduce__": _reduce,
+    "__setstate__": pickling.restore,
+    "__copy__": lambda self: self,
+    "__deepcopy__": lambda self, memo: self,
+}
+for _name, _member in _MEMBERS.items():
+    setattr(_cache.Dispatcher, _name, _member)

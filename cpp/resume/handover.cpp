@@ -1,0 +1,156 @@
+#include "resume/handover.h"
+
+#include "resume/constructor.h"
+
+namespace guardjit {
+namespace {
+
+// The first constant that a continuation uses.
+struct Prologue : NativeObject {
+  FrameMap map;
+};
+
+// Null unless the trampoline is running that frame.
+Resume* resume_of(const std::optional<RunningFrame>& frame) {
+  const Borrowed<> cargo = frame ? cargo_of(frame->function()) : Borrowed<>();
+  if (!cargo || !Py_IS_TYPE(cargo.get(), NativeType<Resume>::get())) return nullptr;
+  return reinterpret_cast<Resume*>(cargo.get());
+}
+
+PyObject* misused() {
+  PyErr_SetString(PyExc_SystemError, "a continuation was run without the values of its frame");
+  return nullptr;
+}
+
+PyObject* none() { return retain(Py_None).release(); }
+
+// Resume(thrown, point, function, values, ...), outermost frame first.
+Ref<Resume> construct_resume(Arguments arguments) {
+  constexpr const char* kUsage = "Resume(exception or None, point, function, tuple, ...)";
+  if (arguments.size() < 4 || arguments.size() % 3 != 1) return refuse<Resume>(kUsage);
+  PyObject* thrown = arguments[0] == Py_None ? nullptr : arguments[0];
+  if (thrown && !PyExceptionInstance_Check(thrown)) return refuse<Resume>(kUsage);
+  Ref<Resume> inner;
+  for (size_t end = arguments.size(); end > 1; end -= 3) {
+    const long point = PyLong_AsLong(arguments[end - 3]);
+    PyObject *function = arguments[end - 2], *values = arguments[end - 1];
+    if (point < 0 || !PyFunction_Check(function) || !PyTuple_Check(values)) {
+      return refuse<Resume>(kUsage);
+    }
+    Ref<Resume> frame = NativeType<Resume>::make();
+    if (!frame) return {};
+    frame->point = Point(point);
+    frame->function = retain(function);
+    frame->values = retain(values);
+    frame->thrown = retain(std::exchange(thrown, nullptr));
+    frame->inner = std::move(inner);
+    inner = std::move(frame);
+  }
+  return inner;
+}
+
+Ref<Prologue> construct_prologue(Arguments arguments) {
+  if (arguments.size() != 1 || !PyTuple_Check(arguments[0])) return refuse<Prologue>("Prologue(map)");
+  Ref<Prologue> made = NativeType<Prologue>::make();
+  return made && made->map.parse(arguments[0]) ? made : Ref<Prologue>();
+}
+
+// `~prologue`. From here on the frame is the only owner of its values, as in a plain call.
+PyObject* fill_frame(PyObject* self) {
+  const FrameMap& map = reinterpret_cast<Prologue*>(self)->map;
+  const std::optional<RunningFrame> frame = RunningFrame::current();
+  Resume* resume = resume_of(frame);
+  if (!resume || !resume->values || PyTuple_GET_SIZE(resume->values.get()) != map.size()) {
+    return misused();
+  }
+  map.fill(*frame, resume->values);
+  resume->values.reset();
+  return none();
+}
+
+// `-prologue`: the result of the inlined frame, or the exception that the exit came with.
+PyObject* proceed(PyObject*) {
+  Resume* resume = resume_of(RunningFrame::current());
+  if (resume && resume->inner) return finish(*resume->caller, std::move(resume->inner)).release();
+  if (!resume || !resume->thrown) return misused();
+  raise_again(std::move(resume->thrown));
+  return nullptr;
+}
+
+// Gate(point, map, stand_in, on_losing or None)
+Ref<Gate> construct_gate(Arguments arguments) {
+  if (arguments.size() != 4 || !PyLong_Check(arguments[0]) || !PyTuple_Check(arguments[1]) ||
+      !PyCode_Check(arguments[2])) {
+    return refuse<Gate>("Gate(point, map, code, callable or None)");
+  }
+  Ref<Gate> made = NativeType<Gate>::make();
+  if (!made || !made->map.parse(arguments[1])) return {};
+  made->point = Point(PyLong_AsLong(arguments[0]));
+  made->stand_in = retain(reinterpret_cast<PyCodeObject*>(arguments[2]));
+  if (arguments[3] != Py_None) made->on_losing = retain(arguments[3]);
+  return PyErr_Occurred() ? Ref<Gate>() : made;
+}
+
+PyObject* lose_trial(Gate& gate) {
+  gate.open = false;
+  const Unhooked unhooked;
+  const RecursionHeadroom headroom;
+  return steal(PyObject_CallNoArgs(gate.on_losing.get())) ? none() : nullptr;
+}
+
+// `~gate`: None if the continuation is to go on.
+PyObject* arrive(PyObject* self) {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  Gate& gate = *reinterpret_cast<Gate*>(self);
+  if (!gate.open.load(kRelaxed)) return none();
+  if (const long patience = gate.patience.load(kRelaxed); patience > 0) {
+    gate.patience.store(patience - 1, kRelaxed);
+    return none();
+  }
+  const std::optional<RunningFrame> frame = RunningFrame::current();
+  Resume* resume = resume_of(frame);
+  // A frame that someone is looking at must last as long as the call.
+  if (!resume || frame->is_observed()) return none();
+  if (gate.on_losing) {
+    const Trial::Advice advice = gate.trial.arrive();
+    if (advice == Trial::Advice::kStay) return none();
+    if (advice == Trial::Advice::kClose) return lose_trial(gate);
+  }
+  if (!(resume->values = gate.map.take(*frame))) return nullptr;
+  resume->gate = retain(&gate);
+  return retain(self).release();
+}
+
+PyObject* close(PyObject* self, PyObject*) {
+  reinterpret_cast<Gate*>(self)->open = false;
+  return none();
+}
+
+PyObject* wait_for(PyObject* self, PyObject* arrivals) {
+  const long count = PyLong_AsLong(arrivals);
+  if (count == -1 && PyErr_Occurred()) return nullptr;
+  reinterpret_cast<Gate*>(self)->patience = count;
+  return none();
+}
+
+PyMethodDef gate_methods[] = {
+    {"close", close, METH_NOARGS, "Let every arrival go on as Python."},
+    {"wait_for", wait_for, METH_O, "Let this many arrivals go on as Python."},
+    {}};
+
+}  // namespace
+
+bool add_handover_types(Borrowed<> module) {
+  constexpr unsigned long kFlags = Py_TPFLAGS_IMMUTABLETYPE;
+  return NativeType<Resume>::define("guardjit._cache.Resume", kFlags) &&
+         NativeType<Prologue>::define(
+             "guardjit._cache.Prologue", kFlags,
+             {{Py_nb_invert, slot(fill_frame)}, {Py_nb_negative, slot(proceed)}}) &&
+         NativeType<Gate>::define("guardjit._cache.Gate", kFlags,
+                                  {{Py_nb_invert, slot(arrive)}, {Py_tp_methods, gate_methods}}) &&
+         add_constructible<Resume, construct_resume>(module) &&
+         add_constructible<Prologue, construct_prologue>(module) &&
+         add_constructible<Gate, construct_gate>(module);
+}
+
+}  // namespace guardjit

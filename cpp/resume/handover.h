@@ -1,0 +1,60 @@
+// The objects through which a frame passes between compiled code and a continuation.
+#pragma once
+
+#include <atomic>
+
+#include "cache/call.h"
+#include "cache/census.h"
+#include "ownership/native_type.h"
+#include "resume/frame_map.h"
+#include "resume/trial.h"
+
+namespace guardjit {
+
+// An instruction index and a role, encoded as bytecode/points.py does.
+class Point {
+ public:
+  enum Role { kBreak, kSide, kPoll, kCaller, kCallerDiscard, kThrow, kOnward };
+
+  Point() = default;
+  explicit Point(long encoded) : encoded_(encoded) {}
+
+  long encoded() const { return encoded_; }
+  Point as(Role role) const { return Point(encoded_ - encoded_ % kRoles + role); }
+
+ private:
+  static constexpr long kRoles = 8;
+
+  long encoded_ = 0;
+};
+
+// A place where continuations may go back into compiled code. It is a constant of theirs.
+struct Gate : NativeObject {
+  Point point;
+  FrameMap map;
+  Ref<PyCodeObject> stand_in;  // Holds the cache entries for this place.
+  Ref<> on_losing;             // Null outside loops. Called if the trial closes the gate.
+  Trial trial;
+  std::atomic<bool> open{true};
+  std::atomic<long> patience{0};  // Arrivals to let pass before the first is taken.
+};
+
+// One frame on its way to Python. While its continuation runs, that function carries it.
+struct Resume : NativeObject {
+  Point point;
+  Ref<> function;
+  Ref<> values;       // A tuple; null while they are in the frame.
+  Ref<Resume> inner;  // The inlined frame that this one is waiting for.
+  Ref<> thrown;
+
+  const Caller* caller = nullptr;  // Set while the continuation runs.
+  Ref<Gate> gate;                  // The one by which it has left.
+  Counted<Kind::kResume> counted;
+};
+
+// Runs a frame to its end.
+Ref<> finish(const Caller& caller, Ref<Resume> resume);
+
+bool add_handover_types(Borrowed<> module);
+
+}  // namespace guardjit

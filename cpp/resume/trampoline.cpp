@@ -1,0 +1,134 @@
+// Alternates between continuations and compiled code, on one C frame, until there is a result.
+#include <algorithm>
+
+#include "cache/extra_state.h"
+#include "cpython/objects.h"
+#include "cpython/stack.h"
+#include "resume/handover.h"
+#include "resume/range_iterator.h"
+#include "resume/resume.h"
+
+namespace guardjit {
+namespace {
+
+// Called as builder(code, point) for a continuation that the code's attachment does not have.
+SharedRef<>& builder() {
+  static auto* const held = new SharedRef<>;  // Outlives the interpreter, so is never destroyed.
+  return *held;
+}
+
+PyObject* set_builder(PyObject*, PyObject* function) {
+  builder().exchange(retain(function));
+  return retain(Py_None).release();
+}
+
+[[gnu::noinline]] Ref<> build_continuation(Borrowed<> code, Borrowed<> point) {
+  const Unhooked unhooked;
+  const RecursionHeadroom headroom;
+  const Ref<> build = builder().load();
+  Ref<> made = build ? steal(PyObject_CallFunctionObjArgs(build.get(), code.get(), point.get(), nullptr))
+                     : Ref<>();
+  if (made && PyCode_Check(made.get())) return made;
+  if (!PyErr_Occurred()) PyErr_SetString(PyExc_SystemError, "no continuation could be built");
+  return {};
+}
+
+// The attachment is a dict from points to continuations.
+Ref<> find_continuation(const Resume& resume, Borrowed<PyCodeObject> code) {
+  const Point point = resume.thrown ? resume.point.as(Point::kThrow) : resume.point;
+  const Ref<> key = steal(PyLong_FromLong(point.encoded()));
+  if (!key) return {};
+  if (const Ref<> known = attachment_of(code); known && PyDict_Check(known.get())) {
+    if (Ref<> found = dict_item(known, key)) return found;
+  }
+  return build_continuation(code.object(), key);
+}
+
+// An exception that comes between the two worlds, such as Ctrl-C during a compile, is raised in the
+// innermost frame, so that every handler and `with` block gets to see it.
+void throw_pending(Resume& resume) {
+  Resume* innermost = &resume;
+  while (innermost->inner) innermost = innermost->inner.get();
+  innermost->thrown = take_exception();
+}
+
+class Trampoline {
+ public:
+  Trampoline(const Caller& caller, Borrowed<> function)
+      : caller_(caller),
+        code_(retain(reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(function.get())))) {}
+
+  Ref<> run(Ref<Resume> resume) {
+    while (true) {
+      Ref<> result = run_as_python(*resume.get());
+      const Ref<Gate> gate = std::move(resume->gate);
+      if (!gate || !result) return result;
+      result = run_compiled(*resume.get(), *gate.get());
+      if (!result) {
+        resume->point = gate->point.as(Point::kOnward);
+        if (PyErr_Occurred()) throw_pending(*resume.get());
+      } else if (is_resume(result)) {
+        resume = steal(reinterpret_cast<Resume*>(result.release()));
+      } else {
+        return result;
+      }
+    }
+  }
+
+ private:
+  Ref<> run_compiled(const Resume& resume, const Gate& gate) {
+    PyObject* const* values = &PyTuple_GET_ITEM(resume.values.get(), 0);
+    const auto count = static_cast<size_t>(gate.map.size());
+    return run_continuation(caller_, resume.function, gate.stand_in, {values, count});
+  }
+
+  Ref<> run_as_python(Resume& resume) {
+    Ref<> continuation = find_continuation(resume, code_);
+    if (!continuation) {
+      throw_pending(resume);
+      if (!(continuation = find_continuation(resume, code_))) return {};
+    }
+    if (!function_ || PyFunction_GET_CODE(function_.get()) != continuation.get()) {
+      if (!(function_ = function_like(resume.function, continuation))) return {};
+    }
+    // The arguments only keep the signature true. The prologue overwrites them.
+    const auto count = static_cast<size_t>(code_->co_argcount);
+    auto** arguments = static_cast<PyObject**>(__builtin_alloca((count + 1) * sizeof(PyObject*)));
+    std::fill_n(arguments, count, Py_None);
+    resume.caller = &caller_;
+    set_cargo(function_, retain(resume.object()));
+    Ref<> result = steal(PyObject_Vectorcall(function_.get(), arguments, count, nullptr));
+    set_cargo(function_, retain(Py_None));
+    return result;
+  }
+
+  const Caller& caller_;
+  // Held from the start: Python may give the function other code while it runs.
+  const Ref<PyCodeObject> code_;
+  Ref<> function_;  // Of the last continuation, which a loop will want again.
+};
+
+PyMethodDef functions[] = {
+    {"set_continuation_builder", set_builder, METH_O, "Name what builds missing continuations."},
+    {}};
+
+}  // namespace
+
+Ref<> finish(const Caller& caller, Ref<Resume> resume) {
+  if (!check_stack()) return {};
+  Trampoline trampoline(caller, resume->function);
+  return trampoline.run(std::move(resume));
+}
+
+bool is_resume(Borrowed<> object) { return Py_IS_TYPE(object.get(), NativeType<Resume>::get()); }
+
+Ref<> run_trampoline(const Caller& caller, Ref<> resume) {
+  return finish(caller, steal(reinterpret_cast<Resume*>(resume.release())));
+}
+
+bool add_resume_types(Borrowed<> module) {
+  return add_unbound(module) && add_range_iterator(module) && add_handover_types(module) &&
+         PyModule_AddFunctions(module, functions) == 0;
+}
+
+}  // namespace guardjit

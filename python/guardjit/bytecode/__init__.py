@@ -1,0 +1,20 @@
+"""All that depends on CPython's bytecode: normalising it, and building code that resumes it."""
+
+from guardjit.bytecode.instructions import Call, Format, Function, Handler, Instruction, Loop, Op
+from guardjit.bytecode.points import Role, point, split_point
+from guardjit.bytecode.program import Program, program_of
+
+__all__ = [
+    "Call",
+    "Format",
+    "Function",
+    "Handler",
+    "Instruction",
+    "Loop",
+    "Op",
+    "Program",
+    "Role",
+    "point",
+    "program_of",
+    "split_point",
+]

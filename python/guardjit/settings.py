@@ -6,6 +6,7 @@ import warnings
 from guardjit import _cache
 
 TOPICS = ("compiles", "guards", "invalidations", "breaks", "fallbacks", "graph")
+_MOST_THREADS = 64
 
 
 def _switch(name: str) -> bool:
@@ -28,10 +29,19 @@ def _topics(value: str) -> frozenset[str]:
     return frozenset(TOPICS if asked & {"all", "1"} else asked - unknown)
 
 
+def _threads(value: str) -> int:
+    if value.isdecimal() and int(value) > 0:
+        return min(int(value), _MOST_THREADS)
+    if value:
+        warnings.warn(f"GUARDJIT_THREADS={value!r} is ignored: set it to 1 or more", stacklevel=2)
+    return _MOST_THREADS
+
+
 DISABLE = _switch("GUARDJIT_DISABLE")
 STRICT = _switch("GUARDJIT_STRICT")
 UNDER_TRACE = _switch("GUARDJIT_UNDER_TRACE")
 LOG = _topics(os.environ.get("GUARDJIT_LOG", ""))
+THREADS = _threads(os.environ.get("GUARDJIT_THREADS", "").strip())
 
 _cache.set_switches(DISABLE, UNDER_TRACE)
 

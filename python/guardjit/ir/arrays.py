@@ -109,7 +109,9 @@ class Arrays:
                 stride = ints.add(stride, ints.multiply(source.strides[axis], step))
             strides.append(stride)
         rank = {axis: place for place, axis in enumerate(source.order)}
-        order = sorted(range(len(axes)), key=lambda i: min((rank[a] for a, _ in axes[i]), default=-1))
+        order = sorted(
+            range(len(axes)), key=lambda i: min((rank[a] for a, _ in axes[i]), default=-1)
+        )
         kind = self.dense(source.dtype, shape, order)
         pairs = zip(kind.shape, strides, kind.strides, strict=True)
         kind = kind._replace(
@@ -119,7 +121,9 @@ class Arrays:
         )
         return self._builder.emit(ops.VIEW, (base, *starts), kind, axes=tuple(axes), whole=whole)
 
-    def reshape(self, base: Value, shape: Sequence[Size], order: Sequence[int] | None = None) -> Value:
+    def reshape(
+        self, base: Value, shape: Sequence[Size], order: Sequence[int] | None = None
+    ) -> Value:
         """The memory of a dense array under another shape with as many elements."""
         assert base.array.dense
         kind = self.dense(base.dtype, shape, order)._replace(readonly=base.array.readonly)

@@ -110,10 +110,8 @@ class Graph:
         self.blocks = [Block()]
 
     def nodes(self) -> Iterator[Value]:
+        """Every node, with the members of a kernel just before it."""
         for block in self.blocks:
-            yield from block.nodes
-
-    def dismantle(self) -> None:
-        """Break the cycles that loops make, so that no collection is needed to free the graph."""
-        for block in self.blocks:
-            block.nodes = []
+            for node in block.nodes:
+                yield from node.attrs.get("body", ())
+                yield node

@@ -147,7 +147,8 @@ class Integers:
             return dividend // divisor
         if divisor == 1:
             return dividend
-        result = self._builder.scalar(QUOTIENT, (dividend, divisor), INT)
+        # The node may be moved above the test of its divisor, and must not trap there.
+        result = self._builder.scalar(QUOTIENT, (dividend, self.maximum(divisor, 1)), INT)
         return self.assume(result, 0, max(self.bounds(dividend)[1], 0))
 
     def less(self, left: Size, right: Size) -> Truth:

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from guardjit.ir.graph import Value
 from guardjit.ir.op import Failed, Op
-from guardjit.ir.types import Number, number_type
+from guardjit.ir.types import OBJECT, Number, number_type
 
 NDArray = np.ndarray[Any, Any]
 Shape = Sequence[int]
@@ -147,3 +147,31 @@ def root(array: Value) -> Value:
     while array.op in VIEWS:
         array = array.args[0]
     return array
+
+
+def owner(value: Value) -> Value:
+    """The value whose reference keeps `value` usable."""
+    value = root(value)
+    return value.args[0] if value.op is UNBOX and value.is_array else value
+
+
+def is_reference(value: Value) -> bool:
+    return value.is_array or value.type == OBJECT
+
+
+def is_counted(value: Value) -> bool:
+    """Whether a run owns the value, and must let go of it. Inputs and views are borrowed."""
+    return value.op in (EMPTY, CALL, PARAMETER) and is_reference(value)
+
+
+def is_effect(node: Value) -> bool:
+    """Whether Python must not redo the node, so that the checkpoint before it lapses."""
+    if node.op is WRITE:
+        return not node.attrs.get("fresh")
+    return node.op is STORE or bool(node.attrs.get("writes"))
+
+
+def can_leave(node: Value) -> bool:
+    """Whether the call can end at the node: by an exit, a return, or for want of memory."""
+    needs_scratch = any("hazards" in member.attrs for member in node.attrs.get("body", ()))
+    return node.op.exits or node.op in (EMPTY, LEAVE) or needs_scratch

@@ -86,9 +86,9 @@ class Writer:
             return ""
         return self.let(f"call {result} {callee}({listed}) strictfp")
 
-    def stack(self, size: int) -> str:
-        """A pointer to `size` bytes in the function's frame."""
-        name = "%" + self.fresh("s")
+    def stack(self, size: int, name: str = "") -> str:
+        """A pointer to `size` bytes in the function's frame. A `name` may already be in use."""
+        name = name or "%" + self.fresh("s")
         self._allocas.append(f"  {name} = alloca [{size} x i8], align {32 if size > 255 else 8}")
         return name
 

@@ -1,0 +1,81 @@
+// The memory of managed temporaries: one slot for each storage group of a plan.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "ownership/exclusively_owned.h"
+#include "runtime/tally.h"
+
+namespace guardjit::runtime {
+
+// A block of aligned memory. Needs no GIL.
+class Storage : public Shareable {
+ public:
+  static IntrusivePtr<Storage> allocate(std::size_t bytes);  // Null if there is no memory.
+  ~Storage();
+
+  char* const data;
+  const std::size_t capacity;
+
+ private:
+  Storage(char* memory, std::size_t bytes) : data(memory), capacity(bytes) {}
+  Tally<Storage> tally_;
+};
+
+// Storage is exclusively owned until Python gets to see an array on it, and shared from then on.
+class Slot {
+ public:
+  // Memory that nothing else refers to, or null. Invalidates what was acquired before.
+  char* acquire(std::size_t bytes) {
+    if (bytes > used) used = bytes;
+    return sole_ && sole_->capacity >= bytes ? sole_->data : replace(bytes);
+  }
+
+  IntrusivePtr<Storage> lend();
+
+  // Takes lent storage back if Python has let go of it, and otherwise leaves it to Python.
+  void reclaim();
+
+  std::size_t capacity() const { return sole_ ? sole_->capacity : 0; }
+
+  std::size_t used = 0;  // The most asked for in this lease.
+
+ private:
+  char* replace(std::size_t bytes);
+
+  ExclusivelyOwned<Storage> sole_;
+  IntrusivePtr<Storage> lent_;
+};
+
+struct Arena {
+  explicit Arena(std::size_t slot_count) : slots(slot_count) {}
+
+  std::vector<Slot> slots;
+  std::size_t charged = 0;  // Bytes counted against the idle limit.
+  Tally<Arena> tally;
+};
+
+// The idle arenas of one plan. A running call leases one, so no two calls share memory.
+class ArenaPool {
+ public:
+  // What the large idle arenas of all plans may hold together.
+  static constexpr std::size_t kIdleLimit = std::size_t{128} << 20;
+
+  ArenaPool() = default;
+  ArenaPool(const ArenaPool&) = delete;
+  ~ArenaPool();
+
+  std::unique_ptr<Arena> lease(std::size_t slot_count);  // Null if there is no memory.
+  void give_back(std::unique_ptr<Arena> arena);
+
+  static std::size_t idle_bytes();
+
+ private:
+  std::array<std::atomic<Arena*>, 4> idle_{};
+};
+
+}  // namespace guardjit::runtime

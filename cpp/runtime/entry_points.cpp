@@ -1,0 +1,127 @@
+// Every argument and result here is a word or a pointer, so machine code needs no other types.
+#include "runtime/entry_points.h"
+
+#include <cstring>
+
+#include "runtime/launch.h"
+#include "runtime/numpy_loops.h"
+
+namespace guardjit::runtime {
+namespace {
+
+char* acquire(Run* run, Word slot, const Word* layout, Word zeroed) {
+  const Word bytes = Strided(layout).bytes();
+  char* data = run->acquire(slot, bytes);
+  if (data && zeroed) std::memset(data, 0, bytes);
+  return data;
+}
+
+PyObject* new_array(Run* run, PyArray_Descr* dtype, const Word* layout, Word zeroed) {
+  return run->new_array(dtype, Strided(layout), zeroed);
+}
+
+void retain_handle(Run* run, Word handle) {
+  run->need_gil();
+  static_cast<void>(retain(Handle(handle).object()).release());
+}
+
+void release_handle(Run* run, Word handle, Word recycle) { run->release(Handle(handle), recycle); }
+
+PyObject* call(Run* run, Word site, const Word* spill, Word report_first) {
+  return run->call(run->site(site), spill, report_first);
+}
+
+PyObject* leave(Run* run, Word site, const Word* spill, Word check) {
+  return run->leave(run->site(site), spill, check);
+}
+
+PyObject* out_of_memory(Run* run, const Word* owned, Word count) {
+  return run->out_of_memory(owned, count);
+}
+
+Word poll(Run* run, PyObject* recheck, Word needs_no_gil) {
+  return run->must_exit_at_poll(recheck, needs_no_gil);
+}
+
+Word has_flags(Run* run) { return run->has_watched_flags(); }
+
+Word is_array(PyObject* object, Word type_number, Word rank, Word flags) {
+  if (!PyArray_CheckExact(object)) return false;
+  PyArrayObject* array = as_array(object);
+  return PyArray_TYPE(array) == type_number && PyArray_NDIM(array) == rank &&
+         PyArray_CHKFLAGS(array, flags | NPY_ARRAY_ALIGNED) && PyArray_ISNOTSWAPPED(array) &&
+         !PyDataType_METADATA(PyArray_DESCR(array));
+}
+
+Word is_int64(Run* run, PyObject* object) {
+  run->need_gil();
+  int overflow = !PyLong_CheckExact(object);
+  if (!overflow) PyLong_AsLongLongAndOverflow(object, &overflow);
+  return !overflow;
+}
+
+Word unbox_int(Run* run, PyObject* object) {
+  run->need_gil();
+  return PyLong_AsLongLong(object);
+}
+
+Word are_disjoint(const Word* layouts) {
+  const Strided first(layouts);
+  return !may_overlap(first, Strided(first.end()));
+}
+
+Word launch_kernel(Run* run, Kernel kernel, Word* arguments, Word count, Word grain, Word work,
+                   const Word* accesses) {
+  const Launch job{kernel, arguments, count, grain, work};
+  if (accesses) return launch_with_hazards(*run, job, accesses);
+  launch(*run, job);
+  return true;
+}
+
+void matmul(Run* run, PyUFuncGenericFunction loop, void* data, const Word* operands) {
+  multiply_matrices(*run, loop, data, operands);
+}
+
+// Adds the time since the last tick to the step that was running. `clock` holds that step, the
+// time of that tick, and then the nanoseconds and the count of each step.
+void tick(Word* clock, Word step) {
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  const Word nanoseconds = std::chrono::duration_cast<std::chrono::nanoseconds>(now).count();
+  if (clock[0] >= 0) clock[2 + 2 * clock[0]] += nanoseconds - clock[1];
+  if (step >= 0) ++clock[3 + 2 * step];
+  clock[0] = step;
+  clock[1] = nanoseconds;
+}
+
+template <typename Function>
+EntryPoint named(const char* name, Function* function) {
+  return {name, reinterpret_cast<const void*>(function)};
+}
+
+}  // namespace
+
+std::span<const EntryPoint> entry_points() {
+  static const EntryPoint table[] = {
+      named("acquire", acquire),
+      named("new_array", new_array),
+      named("retain", retain_handle),
+      named("release", release_handle),
+      named("call", call),
+      named("leave", leave),
+      named("out_of_memory", out_of_memory),
+      named("poll", poll),
+      named("has_flags", has_flags),
+      named("is_array", is_array),
+      named("is_int64", is_int64),
+      named("unbox_int", unbox_int),
+      named("disjoint", are_disjoint),
+      named("launch", launch_kernel),
+      named("loop", call_loop),
+      named("reduce_with_loop", reduce_with_loop),
+      named("matmul", matmul),
+      named("tick", tick),
+  };
+  return table;
+}
+
+}  // namespace guardjit::runtime

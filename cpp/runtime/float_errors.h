@@ -1,0 +1,38 @@
+// Floating-point conditions: reading them, and what the user wants done about them.
+#pragma once
+
+#include <cfenv>
+
+#include "runtime/numpy_api.h"
+
+namespace guardjit::runtime {
+
+constexpr int kConditions = FE_DIVBYZERO | FE_OVERFLOW | FE_UNDERFLOW | FE_INVALID;
+
+inline int raised_flags() { return std::fetestexcept(kConditions); }
+
+// Returns the raised flags and lowers them.
+inline int take_flags() {
+  const int flags = raised_flags();
+  if (flags) std::feclearexcept(flags);
+  return flags;
+}
+
+struct ErrorMode {
+  int watched = kConditions;  // The flags that np.errstate does not ignore.
+
+  // Reporting a condition cannot raise, so it may wait until the end of a plan. Never so when
+  // underflow is watched, since arithmetic on Python floats leaks that flag.
+  bool lenient = false;
+};
+
+// The mode of this thread and context. Needs the GIL. Sets no error: in doubt it is not lenient.
+ErrorMode error_mode();
+
+// Has NumPy warn of `flags`. False with an error set.
+bool report_flags(int flags);
+
+// Finds the state of NumPy and of `warnings` that error_mode reads. False with an error set.
+bool prepare_error_mode();
+
+}  // namespace guardjit::runtime

@@ -1,0 +1,136 @@
+// guardjit._runtime: builds plans, and tells the code generator where things are.
+#define GUARDJIT_IMPORTS_NUMPY
+#include <pybind11/pybind11.h>
+
+#include "runtime/entry_points.h"
+#include "runtime/float_errors.h"
+#include "runtime/plan_object.h"
+#include "runtime/thread_pool.h"
+
+namespace py = pybind11;
+
+namespace guardjit::runtime {
+namespace {
+
+template <typename T>
+std::uintptr_t address(T* pointer) {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+py::object checked(Ref<> object) {
+  if (!object) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(object.release());
+}
+
+PyArray_Descr* as_dtype(py::handle dtype) {
+  if (!PyArray_DescrCheck(dtype.ptr())) throw py::type_error("expected a dtype");
+  return reinterpret_cast<PyArray_Descr*>(dtype.ptr());
+}
+
+Site read_site(py::handle description) {
+  Site site{{},
+            {},
+            description.attr("result").cast<std::size_t>(),
+            description.attr("owned").cast<std::size_t>()};
+  for (py::handle item : description.attr("boxes")) {
+    const auto box = item.cast<py::tuple>();
+    site.boxes.push_back({static_cast<Box::Kind>(box[0].cast<int>()),
+                          retain(box[1].is_none() ? nullptr : as_dtype(box[1])),
+                          box[2].cast<std::size_t>()});
+  }
+  for (py::handle item : description.attr("steps")) {
+    const auto fields = item.cast<py::tuple>();
+    Step step{static_cast<Step::Kind>(fields[0].cast<int>()), {}, retain(fields[2].ptr())};
+    for (py::handle operand : fields[1]) step.operands.push_back(operand.cast<std::uint32_t>());
+    site.steps.push_back(std::move(step));
+  }
+  return site;
+}
+
+py::object make_plan(std::uintptr_t entry, py::object code, py::object tables,
+                     py::object on_hot_exit, py::object details) {
+  auto plan = std::make_unique<Plan>();
+  plan->entry = reinterpret_cast<Plan::Entry>(entry);
+  plan->code = retain(code.ptr());
+  plan->argument_count = tables.attr("argument_count").cast<std::size_t>();
+  plan->slot_count = tables.attr("slot_count").cast<std::size_t>();
+  plan->reads_flags = tables.attr("reads_flags").cast<bool>();
+  plan->checks_flags = tables.attr("checks_flags").cast<bool>();
+  plan->restart = tables.attr("restart").cast<std::ptrdiff_t>();
+  for (py::handle site : tables.attr("sites")) plan->sites.push_back(read_site(site));
+  plan->failures = decltype(plan->failures)(py::len(tables.attr("checks")));
+  plan->on_hot_exit = retain(on_hot_exit.ptr());
+  return checked(wrap_plan(std::move(plan), retain(details.ptr())));
+}
+
+py::tuple inner_loop(py::handle object, int index) {
+  if (!PyObject_TypeCheck(object.ptr(), &PyUFunc_Type)) throw py::type_error("expected a ufunc");
+  const auto* ufunc = reinterpret_cast<PyUFuncObject*>(object.ptr());
+  if (index < 0 || index >= ufunc->ntypes || !ufunc->functions || !ufunc->functions[index]) {
+    throw py::index_error("the ufunc has no such inner loop");
+  }
+  return py::make_tuple(address(ufunc->functions[index]),
+                        address(ufunc->data ? ufunc->data[index] : nullptr));
+}
+
+py::dict symbols() {
+  py::dict table;
+  for (const EntryPoint& point : entry_points()) table[point.name] = address(point.address);
+  return table;
+}
+
+// Where machine code finds the fields of objects.
+py::dict offsets() {
+  py::dict table;
+  table["type"] = offsetof(PyObject, ob_type);
+  table["data"] = offsetof(PyArrayObject_fields, data);
+  table["shape"] = offsetof(PyArrayObject_fields, dimensions);
+  table["strides"] = offsetof(PyArrayObject_fields, strides);
+  table["flags"] = offsetof(PyArrayObject_fields, flags);
+  table["number"] = offsetof(PyFloatObject, ob_fval);
+  static_assert(offsetof(PyFloatObject, ob_fval) == offsetof(PyComplexObject, cval));
+  static_assert(offsetof(PyFloatObject, ob_fval) == offsetof(PyBoolScalarObject, obval));
+  static_assert(offsetof(PyFloatObject, ob_fval) == offsetof(PyCDoubleScalarObject, obval));
+  return table;
+}
+
+py::dict live_objects() {
+  py::dict counts;
+  counts["Plan"] = Tally<Plan>::live.load();
+  counts["Arena"] = Tally<Arena>::live.load();
+  counts["Storage"] = Tally<Storage>::live.load();
+  return counts;
+}
+
+// A guard calls this on every lookup, so it does without pybind11.
+PyMethodDef errors_are_lenient = {
+    "errors_are_lenient",
+    [](PyObject*, PyObject*) { return PyBool_FromLong(error_mode().lenient); }, METH_O,
+    "Whether floating-point conditions are, for now, at most warned of."};
+
+}  // namespace
+}  // namespace guardjit::runtime
+
+PYBIND11_MODULE(_runtime, module, py::mod_gil_not_used()) {
+  using namespace guardjit;
+  using namespace guardjit::runtime;
+  if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0 || !prepare_error_mode()) {
+    throw py::error_already_set();
+  }
+  module.attr("Plan") = checked(make_plan_type());
+  module.attr("SYMBOLS") = symbols();
+  module.attr("OFFSETS") = offsets();
+  module.attr("errors_are_lenient") = checked(steal(PyCFunction_New(&errors_are_lenient, nullptr)));
+  module.def("make_plan", make_plan);
+  module.def("inner_loop", inner_loop);
+  module.def("dot_function", [](py::handle dtype) {
+    return address(PyDataType_GetArrFuncs(as_dtype(dtype))->dotfunc);
+  });
+  module.def("substitute_plans", [](py::handle substitute) {
+    substitute_plans(retain(substitute.is_none() ? nullptr : substitute.ptr()));
+  });
+  module.def("limit_threads", limit_threads);
+  module.def("parallel_launches", parallel_launches);
+  module.def("idle_bytes", ArenaPool::idle_bytes);
+  module.def("live_objects", live_objects);
+}

@@ -1,0 +1,19 @@
+// Calls NumPy's own inner loops, which is the only way to get their bits.
+#pragma once
+
+#include "runtime/run.h"
+
+namespace guardjit::runtime {
+
+// Runs an inner loop, and raises again any flags that it lowers.
+void call_loop(PyUFuncGenericFunction loop, void* data, char** operands, const Word* sizes,
+               const Word* steps);
+
+// Folds a run that is not empty into `result`, as a reduction without an identity does.
+void reduce_with_loop(PyUFuncGenericFunction loop, void* data, char* result, char* run, Word count,
+                      Word stride, Word item_size);
+
+// `operands` is the layouts of the two factors and the product, each of rank two or more.
+void multiply_matrices(Run& run, PyUFuncGenericFunction loop, void* data, const Word* operands);
+
+}  // namespace guardjit::runtime

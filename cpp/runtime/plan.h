@@ -1,0 +1,67 @@
+// A compiled graph: its machine code and the tables that the code refers to.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "ownership/ref.h"
+#include "runtime/arena.h"
+#include "runtime/numpy_api.h"
+
+namespace guardjit::runtime {
+
+class Run;
+
+// How to turn some spilled words into an object. The numbers are those of codegen/sites.py.
+struct Box {
+  enum class Kind { kObject, kBool, kInt, kFloat, kComplex, kScalar, kArray, kReadOnlyArray };
+
+  Kind kind;
+  Ref<PyArray_Descr> dtype;
+  std::size_t offset;  // In words.
+};
+
+// One step of a recipe, as ir/recipe.py describes it.
+struct Step {
+  enum class Kind { kValue, kConstant, kException, kTuple, kList, kDict, kCall };
+
+  Kind kind;
+  std::vector<std::uint32_t> operands;
+  Ref<> constant;
+};
+
+// A place where machine code hands values to a recipe: a call, an exit or a return.
+struct Site {
+  std::vector<Box> boxes;
+  std::vector<Step> steps;
+  std::size_t result;
+  std::size_t owned;  // The spill begins with this many handles, released after the recipe.
+};
+
+struct Plan {
+  using Entry = PyObject* (*)(Run* run, PyObject* const* arguments);
+
+  Entry entry = nullptr;
+  Ref<> code;  // Keeps `entry` and its constants alive.
+  std::size_t argument_count = 0;
+  std::size_t slot_count = 0;
+  std::vector<Site> sites;
+
+  bool reads_flags = false;
+  bool checks_flags = false;    // It exits by itself before a checkpoint if any were raised.
+  std::ptrdiff_t restart = -1;  // The site at which Python can redo the whole call, if any.
+
+  std::vector<std::atomic<std::uint32_t>> failures;  // For each check.
+  Ref<> on_hot_exit;                                 // Takes the index of a check.
+
+  // Statistics: threads may lose updates.
+  std::atomic<std::uint64_t> runs{0};
+  std::atomic<std::size_t> arena_bytes{0}, unplanned_bytes{0};
+
+  ArenaPool arenas;
+  Tally<Plan> tally;
+};
+
+}  // namespace guardjit::runtime

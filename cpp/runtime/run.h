@@ -1,0 +1,87 @@
+// The state of one call of a plan. Machine code passes it to every runtime function.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <memory>
+
+#include "runtime/plan.h"
+#include "runtime/strided.h"
+
+namespace guardjit::runtime {
+
+// Names what keeps an array's memory alive: an ndarray, or a slot of the arena.
+class Handle {
+ public:
+  explicit Handle(Word bits) : bits_(bits) {}
+
+  bool is_slot() const { return bits_ & 2; }
+  bool is_whole() const { return (bits_ & 3) == 0; }  // The value is the ndarray, not a view of it.
+  std::size_t slot() const { return bits_ >> 2; }
+  PyObject* object() const { return reinterpret_cast<PyObject*>(bits_ & ~Word{3}); }
+
+ private:
+  Word bits_;
+};
+
+class Run {
+ public:
+  Run(Plan& plan, PyObject* const* arguments) : plan_(plan), arguments_(arguments) {}
+  Run(const Run&) = delete;
+
+  PyObject* execute();
+
+  // The GIL is dropped for long work and taken back only when something needs it.
+  void need_gil() {
+    if (suspended_) PyEval_RestoreThread(std::exchange(suspended_, nullptr));
+  }
+  void drop_gil() {
+    if (!suspended_) suspended_ = PyEval_SaveThread();
+  }
+
+  // Memory, in run_memory.cpp. Allocations give null on failure, and set no error.
+  char* acquire(std::size_t slot, Word bytes);
+  char* scratch(Word bytes) { return acquire(plan_.slot_count, bytes); }
+  PyObject* new_array(PyArray_Descr* dtype, Strided layout, bool zeroed);
+  void release(Handle handle, bool recycle);
+
+  // Recipes, in run_recipe.cpp. Null with an error set.
+  Ref<> follow(const Site& site, const Word* spill);
+
+  // Calls and exits. `check` is the index of the check that failed, or -1.
+  PyObject* call(const Site& site, const Word* spill, bool report_first);
+  PyObject* leave(const Site& site, const Word* spill, Word check);
+  PyObject* out_of_memory(const Word* owned, std::size_t count);
+  bool must_exit_at_poll(PyObject* recheck, bool needs_no_gil);
+  bool has_watched_flags();
+
+  const Site& site(Word index) const { return plan_.sites[index]; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Ref<> box(const Box& how, const Word* words);
+  Ref<> box_array(const Box& how, const Word* words);
+  void collect_flags();
+  void discard_flags();
+  bool settle_flags();
+  void keep_error();
+  void count_failure(Word check);
+  void release_all(const Word* owned, std::size_t count);
+  void drop_spares();
+  void end_lease();
+
+  Plan& plan_;
+  PyObject* const* arguments_;
+  PyThreadState* suspended_ = nullptr;
+  int flags_ = 0;  // Raised, but no longer in the processor and not yet reported.
+  Ref<> thrown_;   // For the next exit to throw.
+  Clock::time_point polled_{};
+
+  std::unique_ptr<Arena> arena_;
+  std::size_t unplanned_bytes_ = 0;
+  std::array<Ref<>, 8> spares_;  // Arrays that died in a loop, for its next trip.
+  std::size_t spare_count_ = 0;
+};
+
+}  // namespace guardjit::runtime

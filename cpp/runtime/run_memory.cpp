@@ -1,0 +1,98 @@
+// The memory of a run: slots of its arena, and arrays from NumPy's allocator.
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/run.h"
+
+namespace guardjit::runtime {
+namespace {
+
+constexpr int kPlainFlags = NPY_ARRAY_OWNDATA | NPY_ARRAY_WRITEABLE | NPY_ARRAY_ALIGNED;
+constexpr int kOrderFlags = NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS;
+
+// From this size on, the system hands out zeroed pages more cheaply than they can be cleared.
+constexpr Word kLazilyZeroed = Word{1} << 20;
+
+// Whether this is the only reference to an ordinary array. If so, nobody can make another.
+bool is_recyclable(PyObject* object) {
+  if (!PyArray_CheckExact(object) || Py_REFCNT(object) != 1) return false;
+  const auto* fields = reinterpret_cast<PyArrayObject_fields*>(object);
+  return (fields->flags & ~kOrderFlags) == kPlainFlags && !fields->base && !fields->weakreflist;
+}
+
+bool has_layout(PyArrayObject* array, PyArray_Descr* dtype, Strided layout) {
+  const int rank = layout.rank();
+  return PyArray_DESCR(array) == dtype && PyArray_NDIM(array) == rank &&
+         std::equal(layout.shape(), layout.shape() + rank, PyArray_DIMS(array)) &&
+         std::equal(layout.strides(), layout.strides() + rank, PyArray_STRIDES(array));
+}
+
+bool is_in_c_order(Strided layout) {
+  Word stride = layout.item_size();
+  for (int axis = layout.rank() - 1; axis >= 0; --axis) {
+    if (layout.strides()[axis] != stride) return false;
+    stride *= layout.shape()[axis];
+  }
+  return true;
+}
+
+}  // namespace
+
+char* Run::acquire(std::size_t slot, Word bytes) {
+  if (!arena_) arena_ = plan_.arenas.lease(plan_.slot_count + 1);
+  if (!arena_ || bytes < 0) return nullptr;
+  unplanned_bytes_ += bytes;
+  return arena_->slots[slot].acquire(bytes);
+}
+
+void Run::end_lease() {
+  std::size_t used = 0;
+  for (const Slot& slot : arena_->slots) used += slot.used;
+  plan_.arena_bytes.store(used, std::memory_order_relaxed);
+  plan_.unplanned_bytes.store(unplanned_bytes_, std::memory_order_relaxed);
+  plan_.arenas.give_back(std::move(arena_));
+}
+
+PyObject* Run::new_array(PyArray_Descr* dtype, Strided layout, bool zeroed) {
+  const Word bytes = layout.bytes();
+  if (bytes < 0) return nullptr;
+  PyObject* array = nullptr;
+  for (std::size_t i = spare_count_; i-- > 0 && !array;) {
+    if (!has_layout(as_array(spares_[i].get()), dtype, layout)) continue;
+    std::swap(spares_[i], spares_[--spare_count_]);
+    array = spares_[spare_count_].release();
+  }
+  if (!array) {
+    need_gil();
+    if (bytes >= kLazilyZeroed) drop_spares();
+    PyArray_Descr* given = retain(dtype).release();
+    if (zeroed && bytes >= kLazilyZeroed && is_in_c_order(layout)) {
+      array = PyArray_Zeros(layout.rank(), layout.shape(), given, 0);
+      zeroed = false;
+    } else {
+      array = PyArray_NewFromDescr(&PyArray_Type, given, layout.rank(), layout.shape(),
+                                   bytes ? layout.strides() : nullptr, nullptr, 0, nullptr);
+    }
+  }
+  if (!array) PyErr_Clear();
+  if (array && zeroed) std::memset(PyArray_DATA(as_array(array)), 0, bytes);
+  return array;
+}
+
+void Run::release(Handle handle, bool recycle) {
+  PyObject* object = handle.object();
+  if (recycle && is_recyclable(object)) {
+    if (spare_count_ == spares_.size()) drop_spares();
+    spares_[spare_count_++] = steal(object);
+  } else {
+    need_gil();
+    steal(object).reset();
+  }
+}
+
+void Run::drop_spares() {
+  need_gil();
+  while (spare_count_) spares_[--spare_count_].reset();
+}
+
+}  // namespace guardjit::runtime

@@ -1,0 +1,24 @@
+// Splits large kernels across cores.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/numpy_api.h"
+
+namespace guardjit::runtime {
+
+// Machine code that does the indices [start, stop) of its outermost loop.
+using Kernel = void (*)(const Word* arguments, Word start, Word stop);
+
+// The most threads that one kernel may use. The CPU affinity lowers it further.
+void limit_threads(int count);
+
+// Runs `kernel` over [0, count), in pieces that are multiples of `grain`, and leaves the
+// floating-point flags of all pieces in this thread. While other threads are in here too, their
+// cores are left to them.
+void run_in_parallel(Kernel kernel, const Word* arguments, Word count, Word grain);
+
+// How many kernels have been shared with other threads.
+std::uint64_t parallel_launches();
+
+}  // namespace guardjit::runtime

@@ -1,0 +1,26 @@
+"""Turns a captured graph into the callable of a cache entry."""
+
+from collections.abc import Callable
+from typing import Any
+
+from guardjit._runtime import errors_are_lenient
+from guardjit.backend.native import HotExit, build_native
+from guardjit.backend.reference import Interpreter
+from guardjit.ir.graph import Graph
+
+__all__ = ["build", "errors_are_lenient"]
+
+
+def build(
+    graph: Graph,
+    *,
+    name: str = "native",
+    fastmath: bool = False,
+    separate_writes: bool = False,
+    lenient: Callable[[], bool] = lambda: errors_are_lenient(None),
+    on_hot_exit: HotExit = lambda origin, reason: None,
+) -> Callable[..., Any]:
+    """`lenient` is asked, and must be guarded, only if the code depends on its answer."""
+    if name == "numpy":
+        return Interpreter(graph)
+    return build_native(graph, fastmath, separate_writes, lenient, on_hot_exit)

@@ -1,0 +1,68 @@
+"""The "native" back end: one function of machine code for the whole graph."""
+
+from collections.abc import Callable
+from typing import Any
+
+from guardjit import _runtime, settings
+from guardjit.backend import pipeline
+from guardjit.backend.pipeline import Choices
+from guardjit.codegen.context import SYMBOL_PREFIX
+from guardjit.codegen.function import Timing, write_plan
+from guardjit.ir.editing import copy
+from guardjit.ir.graph import Graph, Origin
+from guardjit.ir.printer import show
+from guardjit.llvm import engine
+from guardjit.reasons import Reason
+
+HotExit = Callable[[Origin, Reason], None]
+
+STAGES = ("graph", "fused", "ownership", "plan", "llvm", "asm")
+_IMPORTS = {SYMBOL_PREFIX + name: address for name, address in _runtime.SYMBOLS.items()}
+
+_runtime.limit_threads(settings.THREADS)
+
+
+class Blueprint:
+    """A captured graph and the choices made for it, from which any later stage can be redone."""
+
+    def __init__(self, graph: Graph, choices: Choices) -> None:
+        self._graph, self._choices = graph, choices
+
+    def lowered(self, until: str = "plan") -> Graph:
+        graph = copy(self._graph)
+        if until != "graph":
+            next(stage for stage in pipeline.lower(graph, self._choices) if stage == until)
+        return graph
+
+    def dump(self, stage: str) -> str:
+        if stage not in STAGES:
+            raise ValueError(f"there is no stage {stage!r}; choose from {', '.join(STAGES)}")
+        if stage not in ("llvm", "asm"):
+            return show(self.lowered(stage))
+        tables = pipeline.new_tables(self._graph, self._choices)
+        text, _ = write_plan(self.lowered(), tables, self._choices.fastmath)
+        return text if stage == "llvm" else engine.assembly(text)
+
+    def build(
+        self, lowered: Graph, on_hot_exit: HotExit, timing: Timing | None = None
+    ) -> Callable[..., Any]:
+        tables = pipeline.new_tables(self._graph, self._choices)
+        text, name = write_plan(lowered, tables, self._choices.fastmath, timing)
+        imports = {symbol: address for symbol, address in _IMPORTS.items() if symbol in text}
+        code = engine.MachineCode(text, name, imports, verify=settings.STRICT)
+        checks = tables.checks
+        return _runtime.make_plan(
+            code.address, code, tables, lambda i: on_hot_exit(*checks[i]), self
+        )
+
+
+def build_native(
+    graph: Graph,
+    fastmath: bool,
+    separate_writes: bool,
+    lenient: Callable[[], bool],
+    on_hot_exit: HotExit,
+) -> Callable[..., Any]:
+    pipeline.prepare(graph)
+    blueprint = Blueprint(graph, pipeline.choose(graph, fastmath, separate_writes, lenient))
+    return blueprint.build(blueprint.lowered(), on_hot_exit)

@@ -1,0 +1,1 @@
+"""From a planned graph to LLVM text, and the tables that the executor needs beside it."""

@@ -1,0 +1,34 @@
+"""The tables of a plan: how the executor boxes spilled values, and what it does with them."""
+
+from typing import NamedTuple
+
+from guardjit.ir.graph import Origin
+from guardjit.ir.recipe import Step
+from guardjit.ir.types import DType
+from guardjit.reasons import Reason
+
+# The kinds of box, in the order of cpp/runtime/plan.h.
+OBJECT, BOOL, INT, FLOAT, COMPLEX, SCALAR, ARRAY, READ_ONLY_ARRAY = range(8)
+PYTHON_NUMBERS = {"b": BOOL, "i": INT, "f": FLOAT, "c": COMPLEX}
+
+
+class Site(NamedTuple):
+    boxes: list[tuple[int, DType | None, int]]  # Kind, dtype, and offset in words.
+    steps: tuple[Step, ...]
+    result: int
+    owned: int = 0
+
+
+class Tables:
+    def __init__(self) -> None:
+        self.sites: list[Site] = []
+        self.checks: list[tuple[Origin, Reason]] = []
+        self.argument_count = 0
+        self.slot_count = 0
+        self.reads_flags = False
+        self.checks_flags = False
+        self.restart = -1
+
+    def add(self, site: Site) -> int:
+        self.sites.append(site)
+        return len(self.sites) - 1

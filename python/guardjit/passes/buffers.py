@@ -1,0 +1,87 @@
+"""Gives memory to the results that are used outside their kernel. The rest stay in registers."""
+
+from guardjit.ir import elementwise, ops
+from guardjit.ir.editing import substitute
+from guardjit.ir.graph import Graph, Value
+from guardjit.ir.types import NOTHING
+from guardjit.passes import groups
+from guardjit.passes.aliasing import Aliasing
+
+_SMALL = 64  # Elements. Smaller arrays of zeros are filled in line.
+
+
+def add_buffers(graph: Graph) -> None:
+    """Afterwards `empty` makes every new array, and a kernel's arguments are all that it touches."""
+    aliasing = Aliasing(graph)
+    wanted: set[Value] = set()
+    for block in graph.blocks:
+        for node in block.nodes:
+            wanted.update(_outside_operands(node))
+    buffers: dict[Value, Value] = {}
+    for block in graph.blocks:
+        nodes: list[Value] = []
+        for node in block.nodes:
+            if node.op is ops.KERNEL:
+                _note_hazards(node, aliasing)
+            nodes += _with_buffers(node, wanted, buffers)
+        block.nodes = nodes
+    for block in graph.blocks:
+        for node in block.nodes:
+            body = node.attrs.get("body", ())
+            for member in body:
+                member.args = [a if a in body else buffers.get(a, a) for a in member.args]
+            if body:
+                node.args = list(dict.fromkeys(_outside_operands(node)))
+        substitute(block.nodes, buffers)
+
+
+def _outside_operands(node: Value) -> list[Value]:
+    if node.op is not ops.KERNEL:
+        return node.operands()
+    members = set(node.attrs["body"])
+    operands = [arg for member in node.attrs["body"] for arg in member.operands()]
+    return [value for value in operands if value not in members and value.constant is None]
+
+
+def _note_hazards(kernel: Value, aliasing: Aliasing) -> None:
+    """Mark a write with the places, among the kernel's reads, of those that it may overlap."""
+    body = kernel.attrs["body"]
+    if kernel.attrs.pop("apart", False):
+        return
+    for write in [node for node in body if node.op is ops.WRITE]:
+        target = write.args[0]
+        risky = [
+            (array, in_step)
+            for array, in_step in groups.reads(body)
+            if not (array is target and in_step) and aliasing.may_alias(target, array)
+        ]
+        if risky:
+            reads = list(groups.reads(body))
+            write.attrs["hazards"] = tuple(sorted({reads.index(read) for read in risky}))
+
+
+def _is_zeros(body: list[Value]) -> bool:
+    if len(body) != 1 or body[0].op is not elementwise.CAST or body[0].args[0].constant is None:
+        return False
+    fill, size = body[0].args[0], groups.static_size(body[0].array.shape)
+    return not any(fill.dtype.type(fill.constant).tobytes()) and (size is None or size > _SMALL)
+
+
+def _with_buffers(node: Value, wanted: set[Value], buffers: dict[Value, Value]) -> list[Value]:
+    def allocate(result: Value, **attrs: bool) -> Value:
+        buffers[result] = Value(ops.EMPTY, (), result.type, attrs, result.origin)
+        return buffers[result]
+
+    if node.op is ops.MATMUL and node.is_array:
+        node.args.append(allocate(node))
+        return [node.args[-1], node]
+    if node.op is not ops.KERNEL:
+        return [node]
+    body = node.attrs["body"]
+    if _is_zeros(body):
+        return [allocate(body[0], zeroed=True)]
+    results = [m for m in body if m.is_array and (m in wanted or m.op is ops.REDUCE)]
+    made = [allocate(result) for result in results]
+    for buffer, result in zip(made, results, strict=True):
+        body.append(Value(ops.WRITE, (buffer, result), NOTHING, {"private": True}, result.origin))
+    return [*made, node]

@@ -1,0 +1,25 @@
+"""Marks nodes with what their records need to know of the whole graph."""
+
+from guardjit.ir import ops
+from guardjit.ir.graph import Graph
+from guardjit.ir.op import Elementwise
+
+
+def mark_fast(graph: Graph) -> None:
+    """Allow operations to trade bits for speed."""
+    for node in graph.nodes():
+        if isinstance(node.op, Elementwise) and (node.is_array or node.op.ufunc):
+            node.attrs["fast"] = True
+
+
+def mark_unwritten(graph: Graph) -> None:
+    """Mark the new arrays that keep their first contents, so that these can be reasoned about."""
+    exposed = set()
+    for node in graph.nodes():
+        if node.op in (ops.WRITE, ops.STORE):
+            exposed.add(ops.root(node.args[0]))
+        elif node.op in (ops.JUMP, ops.CALL):
+            exposed.update(map(ops.root, node.args))
+    for node in graph.nodes():
+        if isinstance(node.op, Elementwise) and node.is_array and node not in exposed:
+            node.attrs["unwritten"] = True

@@ -10,6 +10,7 @@ from guardjit.ir.elementwise import probes, reals
 from guardjit.ir.elementwise.status import beyond, shielded
 from guardjit.ir.elementwise.terms import Formula, Term, rarely
 from guardjit.ir.graph import Value
+from guardjit.ir.types import Number
 
 
 def add(left: Term, right: Term) -> Term:
@@ -87,13 +88,13 @@ def _absolute(term: Term) -> Term:
 
 
 def _choose_multiply(node: Value) -> Formula | None:
-    fusion = probes.fusion(np.multiply, node.dtype.type, node.is_array)
+    fusion = probes.fusion(np.multiply, Number(node.dtype), node.is_array)
     return None if fusion is None else partial(multiply, fusion=fusion)
 
 
 def _choose_square(node: Value) -> Formula | None:
-    fusion = probes.fusion(np.multiply, node.dtype.type, node.is_array)
-    own = probes.fusion(probes.square_by_first, node.dtype.type, node.is_array)
+    fusion = probes.fusion(np.multiply, Number(node.dtype), node.is_array)
+    own = probes.fusion(probes.square_by_first, Number(node.dtype), node.is_array)
     if fusion is None or own is None or own[0] != fusion[0]:
         return None
     return lambda term: multiply(term, term, fusion)

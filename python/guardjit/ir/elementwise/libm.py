@@ -49,6 +49,8 @@ def _record(name: str, meaning: Callable[..., Any], formula: Formula, cost: int)
 
 # Powers.
 
+_pow = partial(libm, "pow")
+
 
 @cache
 def _pow_is_nearly_exact() -> bool:
@@ -91,12 +93,12 @@ def _quick_power(base: Term, exponent: Term, general: Formula) -> Term:
     def usual() -> Term:
         result, error = _with_error(base, number)
         near_tie = error.fma(1.0625, result).differs(result)
-        return rarely(near_tie, FLOAT64, lambda: libm("pow", base, exponent), lambda: result)
+        return rarely(near_tie, FLOAT64, lambda: _pow(base, exponent), lambda: result)
 
     return rarely(unusual, FLOAT64, lambda: general(base, exponent), usual)
 
 
-def power(base: Term, exponent: Term, general: Formula = partial(libm, "pow")) -> Term:
+def power(base: Term, exponent: Term, general: Formula = _pow) -> Term:
     """`pow`, with its flags."""
     if _has_quick_power(base, exponent):
         return _quick_power(base, exponent, general)
@@ -107,7 +109,7 @@ def _checked_power(base: Term, exponent: Term) -> Term:
     risks = beyond(base, 2.0**-60, 2.0**60) + beyond(exponent, 0, 16)
     if exponent.constant is None or not float(exponent.constant).is_integer():
         risks.append(base.bits() < 0)
-    return _checked(risks, partial(libm, "pow"), base, exponent)
+    return _checked(risks, _pow, base, exponent)
 
 
 # The functions of one float, each with an interval on which it raises no flag but underflow.

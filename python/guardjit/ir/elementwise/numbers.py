@@ -19,6 +19,7 @@ from guardjit.ir.elementwise.terms import BIT, FLOAT32, FLOAT64, INT64, Formula,
 from guardjit.ir.elementwise.ufuncs import boxed, typed
 from guardjit.ir.graph import Value
 from guardjit.ir.op import Elementwise, Failed
+from guardjit.ir.types import Number
 
 _ROOT_OF_LARGEST = 2.0**510
 _BELOW_LAST_DIGIT = 2.0**969  # Adding this to the largest float changes nothing.
@@ -234,8 +235,19 @@ def _wrapping_absolute(term: Term) -> Term:
     return result
 
 
-def scalar_fusion(box: type) -> probes.Fusion:
-    return probes.fusion(operator.mul, box, False) or probes.UNFUSED
+def _modulus(term: Term) -> Term:
+    """NumPy reports nothing here, not even underflow."""
+    info = np.finfo(term.dtype)
+
+    def risks() -> list[Term]:
+        least, most = float(info.tiny), float(info.max) / 2
+        return [m & part.truth() for part in _parts(term) for m in beyond(part, least, most)]
+
+    return silently(term.lanes, info.dtype, risks, lambda: terms.libm("hypot", *_parts(term)))
+
+
+def scalar_fusion(kind: Number) -> probes.Fusion:
+    return probes.fusion(operator.mul, kind, False) or probes.UNFUSED
 
 
 WRAPPING = {
@@ -246,11 +258,11 @@ WRAPPING = {
     operator.abs: _noisy("absolute", operator.abs, _wrapping_absolute),
 }
 SCALAR_POWER = _noisy("power", operator.pow, libm.power, 20)
-SCALAR_MODULUS = _noisy("modulus", abs, lambda z: terms.libm("hypot", z.real, z.imag), 20)
+SCALAR_MODULUS = _numpy("scalar.modulus", abs, lambda node: _modulus, cost=20)
 SCALAR_PRODUCT = _numpy(
     "scalar.complex_multiply",
     operator.mul,
-    lambda node: partial(complexes.multiply, fusion=scalar_fusion(node.dtype.type)),
+    lambda node: partial(complexes.multiply, fusion=scalar_fusion(Number(node.dtype))),
     flags=lambda node: True,
     cost=4,
 )

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from guardjit.ir.elementwise.terms import part_dtype
-from guardjit.ir.types import DType
+from guardjit.ir.types import DType, Number
 
 # For the real and the imaginary part of a complex product: which of its two products is fused into
 # the sum. 1 is the first, -1 the second, and 0 neither.
@@ -45,9 +45,10 @@ def power_has_shortcuts(dtype: DType) -> bool:
 
 
 @cache
-def fusion(multiply: Callable[[Any, Any], Any], box: type, arrays: bool) -> Fusion | None:
+def fusion(multiply: Callable[[Any, Any], Any], kind: Number, arrays: bool) -> Fusion | None:
     """How `multiply` rounds complex products, or None if that varies along an array."""
-    inexact = 1 + 2.0 ** -(np.finfo(box).nmant // 2 + 2)  # Its square is rounded down.
+    box = kind.box
+    inexact = 1 + 2.0 ** -(np.finfo(kind.dtype).nmant // 2 + 2)  # Its square is rounded down.
 
     def residues(real: float, part: str) -> set[int]:
         operands = [box(complex(inexact, inexact)), box(complex(real, inexact))]

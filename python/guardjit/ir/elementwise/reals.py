@@ -172,7 +172,7 @@ def _heaviside(term: Term, at_zero: Term) -> Term:
 
 
 def _scale(top: float, bottom: float, term: Term) -> Term:
-    return term * (term.dtype.type(top) / term.dtype.type(bottom))
+    return term * float(term.dtype.type(top) / term.dtype.type(bottom))
 
 
 FORMULAS: dict[str, Formula] = {

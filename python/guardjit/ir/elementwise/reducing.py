@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from guardjit.ir.elementwise import complexes
-from guardjit.ir.elementwise.terms import Term
+from guardjit.ir.elementwise.terms import Formula, Term
 from guardjit.ir.elementwise.ufuncs import FORMULAS
 from guardjit.llvm.lanes import Lane, Lanes
 
@@ -11,7 +11,9 @@ from guardjit.llvm.lanes import Lane, Lanes
 def _step(name: str) -> Callable[..., Lane]:
     def emit(lanes: Lanes, *operands: Lane) -> Lane:
         kind = operands[0].dtype.kind
-        formula = complexes.multiply if (name, kind) == ("multiply", "c") else FORMULAS[kind][name]
+        formula: Formula = (
+            complexes.multiply if (name, kind) == ("multiply", "c") else FORMULAS[kind][name]
+        )
         return formula(*[Term(lanes, lane) for lane in operands]).lane
 
     return emit

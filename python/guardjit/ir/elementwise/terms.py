@@ -89,7 +89,7 @@ class Term:
 
     # Arithmetic.
 
-    def _arithmetic(self, name: str, other: Operand) -> Term:
+    def arithmetic(self, name: str, other: Operand) -> Term:
         if self.dtype.kind != "f":
             return self.binary(name, other)
         if self.lanes.flags_matter:
@@ -97,16 +97,16 @@ class Term:
         return self.binary("f" + name, other)
 
     def __add__(self, other: Operand) -> Term:
-        return self._arithmetic("add", other)
+        return self.arithmetic("add", other)
 
     def __sub__(self, other: Operand) -> Term:
-        return self._arithmetic("sub", other)
+        return self.arithmetic("sub", other)
 
     def __mul__(self, other: Operand) -> Term:
-        return self._arithmetic("mul", other)
+        return self.arithmetic("mul", other)
 
     def __truediv__(self, other: Operand) -> Term:
-        return self._arithmetic("div", other)
+        return self.arithmetic("div", other)
 
     def __rsub__(self, other: float) -> Term:
         return self.like(other) - self

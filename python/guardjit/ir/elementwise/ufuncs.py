@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy._core import umath
 
-from guardjit.ir.elementwise import complexes, extents, integral, reals
+from guardjit.ir.elementwise import complexes, extents, fast, integral, reals
 from guardjit.ir.elementwise.casts import cast
 from guardjit.ir.elementwise.terms import Formula, Term, emitter, part_dtype
 from guardjit.ir.graph import Value
@@ -68,6 +68,8 @@ def _evaluate(function: Callable[..., Any], node: Value, *operands: Any) -> Any:
 
 def _lower(name: str, node: Value) -> Emit | None:
     kind = node.args[0].dtype.kind
+    if kind == "f" and node.attrs.get("fast") and (quicker := fast.choose(name, node)):
+        return emitter(quicker)
     choose = _CHOICES.get(kind, {}).get(name)
     formula = choose(node) if choose else FORMULAS[kind].get(name)
     return None if formula is None else emitter(formula)

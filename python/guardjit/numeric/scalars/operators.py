@@ -28,7 +28,8 @@ def result_kind(function: Callable[..., Any], *kinds: Number) -> Number:
     """The kind of the result, as found by trying the function on ones."""
     names = ", ".join([kind.box.__name__ for kind in kinds])
     try:
-        kind = number_type(function(*[kind.box(1) for kind in kinds]))
+        with np.errstate(all="ignore"):
+            kind = number_type(function(*[kind.box(1) for kind in kinds]))
     except TypeError:
         raise Decline(reasons.WILL_RAISE, f"{function.__name__}({names})") from None
     if kind is None:

@@ -60,7 +60,7 @@ def _arithmetic(builder: Builder, function: Callable[..., Any], a: Scalar, b: Sc
         return _mixed(builder, function, a, b)
     if (
         function in (operator.mul, operator.truediv)
-        and numbers.scalar_fusion(complex) != probes.UNFUSED
+        and numbers.scalar_fusion(COMPLEX) != probes.UNFUSED
     ):
         return by_call(builder, function, [a, b], COMPLEX)
     if function is operator.truediv:

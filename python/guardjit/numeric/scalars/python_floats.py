@@ -48,7 +48,7 @@ def compare(builder: Builder, function: Callable[..., Any], left: Scalar, right:
         return outcome
     integer = left if inexact[0] else right
     if isinstance(integer, Value):
-        error = apply(builder, numbers.ROUNDING_ERROR, [integer], FLOAT)
+        error: Scalar = apply(builder, numbers.ROUNDING_ERROR, [integer], FLOAT)
     else:
         error = float(integer - int(float(integer)))
     on_tie = apply(builder, ufunc, [error, 0.0] if inexact[0] else [0.0, error], BOOL)

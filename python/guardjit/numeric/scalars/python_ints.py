@@ -1,4 +1,4 @@
-"""Python's rules for ints. They are held in 64 bits, and a result that needs more is a side exit."""
+"""Python's rules for ints. They are held in 64 bits; a result that needs more is a side exit."""
 
 import operator
 from collections.abc import Callable
@@ -119,9 +119,11 @@ def _merging(ufunc: np.ufunc) -> Rule:
 
 
 def _absolute(builder: Builder, number: Size) -> Size:
-    return builder.ints.assume(
-        builder.ints.maximum(number, builder.ints.subtract(0, number, checked=True)), 0
-    )
+    low, high = builder.ints.bounds(number)
+    if low >= 0:
+        return number
+    builder.check(_differs(builder, number, SMALLEST), reasons.OVERFLOW)
+    return _bounded(builder, np.absolute, [number], 0, max(-low, high))
 
 
 def _differs(builder: Builder, left: Size, right: Size) -> Truth:

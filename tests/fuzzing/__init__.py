@@ -1,0 +1,1 @@
+"""Differential fuzzing: random whole programs, run compiled and plain."""

@@ -1,0 +1,48 @@
+"""Arguments of random programs. A program's source calls these, so a failure can be replayed."""
+
+import numpy as np
+
+from edge_values import edges
+
+COMMON = ["float64"] * 6 + ["float32"] * 3 + ["int64"] * 3 + ["int32", "uint8", "bool"]
+DTYPES = COMMON + ["int8", "int16", "uint16", "uint32", "uint64", "complex64", "complex128"]
+LAYOUTS = ["C"] * 8 + ["F", "F", "strided", "reversed", "inner", "readonly"]
+SHAPES = ["(n,)"] * 5 + ["(n, m)"] * 4 + ["(m,)", "(m, n)", "(n, n)", "(n, 1)", "(3,)", "(2, n, m)"]
+
+
+def array(rng, dtype, shape, layout, harsh):
+    """Moderate numbers; if `harsh`, with edge values among them."""
+    dtype = np.dtype(dtype)
+    padded = {"strided": [2 * size for size in shape], "inner": [size + 2 for size in shape]}
+    full = padded.get(layout, shape)
+    if dtype.kind in "fc":
+        real, imag = 2 * rng.standard_normal((2, *full))
+        data = (real + 1j * imag if dtype.kind == "c" else real).astype(dtype)
+    else:
+        low, high = {"b": (0, 2), "u": (0, 9), "i": (-3, 9)}[dtype.kind]
+        data = rng.integers(low, high, full).astype(dtype)
+    if harsh:
+        data = np.where(rng.random(full) < 0.2, rng.choice(edges(dtype), full), data)
+    steps = {"strided": slice(0, None, 2), "reversed": slice(None, None, -1), "inner": slice(1, -1)}
+    data = np.asfortranarray(data) if layout == "F" else data
+    data = data[(steps[layout],) * data.ndim] if layout in steps else data
+    data.flags.writeable = layout != "readonly"
+    return data
+
+
+def number(rng, dtype, harsh):
+    return array(rng, dtype, (1,), "C", harsh)[0]
+
+
+def draw_argument(random, earlier_arrays):
+    """The source of one argument: an array, an alias of an earlier one, or a number."""
+    kind = random.random() if earlier_arrays else 0
+    if kind < 0.6:
+        dtype, shape, layout = map(random.choice, (DTYPES, SHAPES, LAYOUTS))
+        return f"array(rng, {dtype!r}, {shape}, {layout!r}, harsh)"
+    if kind < 0.7:
+        return random.choice(earlier_arrays) + random.choice(["", "[::-1]", ".T", "[:]", "[1:]"])
+    if kind < 0.9:
+        dtype = random.choice(["int64", "int64", "float64", "float64", "bool", "complex128"])
+        return f"number(rng, {dtype!r}, harsh).item()"
+    return f"number(rng, {random.choice(DTYPES)!r}, harsh)"

@@ -1,0 +1,327 @@
+"""Writes random programs, trying each statement on examples so that most of them make sense."""
+
+import math
+import warnings
+from dataclasses import dataclass, field
+
+import numpy as np
+from hypothesis import strategies as st
+
+from fuzzing import inputs, phrases
+
+PRELUDE = """\
+import math
+import numpy as np
+import guardjit
+from fuzzing.inputs import array, number
+
+@guardjit.skip
+def opaque(*seen):
+    pass
+"""
+SIZES = [0, 1, 2, 3, 4, 5, 7, 8, 9, 13, 17, 33]
+_LARGEST_ARRAY = 3000
+_ATTEMPTS = 12
+
+# How often each sort of statement comes.
+THEMES = {
+    "arrays": {"elementwise": 8, "view": 2, "whole": 3, "scalar": 1, "write": 1},
+    "updates": {"elementwise": 4, "view": 4, "whole": 1, "scalar": 1, "write": 5, "if": 0.5},
+    "scalars": {"scalar": 8, "write": 2, "rebind": 3, "if": 2, "loop": 3, "leave": 1},
+    "loops": {"elementwise": 4, "view": 3, "whole": 2, "scalar": 2, "write": 3, "rebind": 3}
+    | {"if": 1, "loop": 3, "leave": 0.5},
+}
+THEMES["breaks"] = THEMES["loops"] | {"break": 1.5, "guard": 1}
+_EXPRESSIONS = {
+    "elementwise": phrases.ELEMENTWISE,
+    "view": phrases.VIEWS,
+    "whole": phrases.WHOLE,
+    "scalar": phrases.SCALAR,
+}
+
+
+@dataclass
+class Statement:
+    line: str
+    body: list = field(default_factory=list)
+
+    def lines(self, depth=1):
+        yield "    " * depth + self.line
+        for statement in self.body or [Statement("pass")] * self.line.endswith(":"):
+            yield from statement.lines(depth + 1)
+
+
+@dataclass
+class Program:
+    arguments: dict  # From name to source.
+    body: list
+    results: list
+    calls: list  # The arguments of `build`, for each call.
+    options: dict
+    errors: str  # The setting of `np.errstate`.
+
+    def source(self):
+        names = ", ".join(self.arguments)
+        lines = [PRELUDE, "def build(n, m, seed, harsh):", "    rng = np.random.default_rng(seed)"]
+        lines += [f"    {name} = {source}" for name, source in self.arguments.items()]
+        lines += [f"    return [{names}]", "", f"def program({names}):"]
+        lines += [line for statement in self.body for line in statement.lines()]
+        return "\n".join([*lines, f"    return [{', '.join(self.results)}]", ""])
+
+    def __repr__(self):
+        return f"{self.source()}\n# calls={self.calls} options={self.options} errors={self.errors}"
+
+
+def _is_array(value):
+    return isinstance(value, np.ndarray) and value.ndim > 0
+
+
+def _broadcasts(value, shape):
+    pairs = zip(value.shape[::-1], shape[::-1], strict=False)
+    return all(size == other or 1 in (size, other) for size, other in pairs)
+
+
+class _Holes:
+    """Fills the holes of one template. All its `{A}` are one array."""
+
+    def __init__(self, author):
+        self.author, self.random = author, author.random
+        self.array = author.pick(_is_array)
+        self.shape = author.values[self.array].shape
+        self.subscript = self._subscript()
+
+    def __getitem__(self, hole):
+        choice = self.random.choice
+        words = {"op": phrases.OPERATORS, "cmp": phrases.COMPARISONS, "unary": phrases.UNARY}
+        words |= {"binary": phrases.BINARY, "reduction": phrases.REDUCTIONS, "math": phrases.MATH}
+        fillers = {
+            "A": lambda: self.array,
+            "V": lambda: self.subscript,
+            "B": lambda: self._partner(self.shape),
+            "X": lambda: self._partner(self.shape) if self.random.random() < 0.65 else self["S"],
+            "M": lambda: self._partner(self.shape, "b"),
+            "J": lambda: self.author.pick(lambda v: _is_array(v) and v.dtype.kind in "iu"),
+            "K": lambda: choice("0 1 1 2 3 -1".split()),
+            "D": lambda: f"np.{choice(phrases.CASTS)}",
+            "S": self._number,
+            "I": self._index,
+            "part": self._part,
+            "element": lambda: ", ".join(self._index() for _ in self.shape),
+            "axis": lambda: self.random.randrange(-1, len(self.shape)),
+            "reduce": lambda: choice(["", f"axis={self['axis']}", "axis=-1, keepdims=True"]),
+        }
+        return choice(words[hole]) if hole in words else fillers[hole]()
+
+    def _partner(self, shape, kinds="biufc"):
+        return self.author.pick(
+            lambda v: _is_array(v) and v.dtype.kind in kinds and _broadcasts(v, shape)
+        )
+
+    def _part(self):
+        target = eval(f"{self.array}[{self.subscript}]", self.author.values)
+        return self._partner(np.shape(target)) if self.random.random() < 0.7 else self._number()
+
+    def _number(self):
+        if self.random.random() < 0.7 and self.author.names(np.isscalar):
+            return self.author.pick(np.isscalar)
+        return self.random.choice(phrases.CONSTANTS)
+
+    def _index(self):
+        luck, counters = self.random.random(), self.author.counters
+        if counters and luck < 0.7:
+            return self.random.choice(counters) + self.random.choice(["", "", "", " - 1", " + 1"])
+        if luck > 0.85 and self.author.names(lambda v: isinstance(v, int | np.integer)):
+            return self.author.pick(lambda v: isinstance(v, int | np.integer))
+        return self.random.choice(["0", "0", "1", "-1", "2"])
+
+    def _subscript(self):
+        forms = [
+            ":",
+            ":",
+            "1:",
+            ":-1",
+            "1:-1",
+            "2:",
+            ":-2",
+            "::2",
+            "::-1",
+            "{}",
+            "{}",
+            "{}:",
+            ":{}",
+        ]
+        count = self.random.randint(1, len(self.shape))
+        items = [self.random.choice(forms).format(self._index()) for _ in range(count)]
+        if self.random.random() < 0.15:
+            items.insert(self.random.randint(0, count), self.random.choice(["None", "..."]))
+        return ", ".join(items)
+
+
+class _Author:
+    """Keeps an example value for each variable that is in scope."""
+
+    def __init__(self, random, weights, arguments, budget):
+        self.random, self.weights, self.budget = random, weights, budget
+        self.values = {"np": np, "math": math, "opaque": lambda *seen: None, **arguments}
+        self.scope = list(arguments)
+        self.counters, self.loops, self.count = [], 0, 0
+
+    def names(self, test):
+        return [name for name in self.scope if test(self.values[name])]
+
+    def pick(self, test):
+        """Recent variables are likelier, which makes chains."""
+        names = self.names(test)
+        return self.random.choice(names[-3:] if self.random.random() < 0.5 else names)
+
+    def fresh(self, stem):
+        self.count += 1
+        return f"{stem}{self.count}"
+
+    def fill(self, templates):
+        return self.random.choice(templates).format_map(_Holes(self))
+
+    def block(self, length, depth):
+        outer, statements = list(self.scope), []
+        while self.budget > 0 and len(statements) < length:
+            self.budget -= 1
+            statements += self._statement(depth)
+        if depth:
+            self.scope = outer
+        return statements
+
+    def _statement(self, depth):
+        for _ in range(_ATTEMPTS):
+            (sort,) = self.random.choices(list(self.weights), self.weights.values())
+            state = list(self.scope), list(self.counters), self.loops
+            try:
+                if sort in _EXPRESSIONS:
+                    return self._assign(self.fill(_EXPRESSIONS[sort]))
+                if depth < 3 or sort not in ("if", "loop", "guard"):
+                    return getattr(self, f"_{sort}")(depth + 1)
+            except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError, Warning):
+                self.scope, self.counters, self.loops = state
+        return []
+
+    def _run(self, line):
+        exec(line, self.values)
+        return [Statement(line)]
+
+    def _assign(self, expression):
+        name = self.fresh("v")
+        statements = self._run(f"{name} = {expression}")
+        value = self.values[name]
+        if np.size(value) > _LARGEST_ARRAY or np.asarray(value).dtype.char in "eO":
+            raise ValueError("not worth keeping")
+        self.scope.append(name)
+        return statements
+
+    def _write(self, depth):
+        return self._run(self.fill(phrases.WRITES))
+
+    def _break(self, depth):
+        return self._run(self.fill(phrases.BREAKS))
+
+    def _rebind(self, depth):
+        source = self.pick(lambda value: True)
+        like = self.values[source]
+        strict = self.random.random() < 0.8
+
+        def fits(value):
+            same_type = type(value) is type(like) and np.result_type(value) == np.result_type(like)
+            return np.shape(value) == np.shape(like) and (same_type or not strict)
+
+        others = [name for name in self.names(fits) if name != source and name[0] in "av"]
+        target = self.random.choice(others)
+        if type(like) is int:  # Keep Python's integers from growing without bound.
+            forms = ["{0} = {1} % 1000003", "{0} = {0} * 31 + {1} % 7", "{0} += 1"]
+        else:
+            forms = ["{0} = {1}", "{0} = {1}", "{0} = {0} + {1}", "{0}, {1} = {1}, {0}"]
+        return self._run(self.random.choice(forms).format(target, source))
+
+    def _condition(self):
+        condition = self.fill(phrases.CONDITIONS)
+        bool(eval(condition, self.values))
+        return condition
+
+    def _if(self, depth):
+        arms = [Statement(f"if {self._condition()}:", self.block(self.random.randint(1, 3), depth))]
+        if self.random.random() < 0.5:
+            arms.append(Statement("else:", self.block(self.random.randint(1, 3), depth)))
+        return arms
+
+    def _leave(self, depth):
+        ways = [f"return {self.pick(lambda value: True)}", *["break", "continue"] * self.loops]
+        if not self.loops and self.random.random() < 0.7:
+            raise ValueError("most of the program should run")
+        return [Statement(f"if {self._condition()}:", [Statement(self.random.choice(ways))])]
+
+    def _guard(self, depth):
+        body = self.block(self.random.randint(1, 3), depth)
+        if self.random.random() < 0.5:
+            return [
+                Statement(
+                    f"with np.errstate(all={self.random.choice(['ignore', 'raise'])!r}):", body
+                )
+            ]
+        handler = Statement("except (ArithmeticError, IndexError):", self.block(1, depth))
+        return [Statement("try:", body), handler]
+
+    def _loop(self, depth):
+        if self.loops > 1:
+            raise ValueError("deep nests are slow in plain Python")
+        counter, item, luck = self.fresh("i"), self.fresh("e"), self.random.random()
+        outer, before, first = list(self.scope), [], []
+        if luck < 0.15:
+            before, first = self._run(f"{counter} = 0"), self._run(f"{counter} += 1")
+            first[0].line += "  # keep"
+            header = f"while {counter} < {self.fill(['len({A}) - 1', '4'])}:"
+        else:
+            names, templates = counter, phrases.RANGES
+            if luck < 0.35:
+                names, templates = (
+                    f"{counter}, {item}",
+                    ["enumerate({A})", "zip(range(9), {A}[::-1])"],
+                )
+                self.scope.append(item)
+            header = f"for {names} in {self.fill(templates)}:"
+            self.values.pop(counter, None)
+            exec(f"{header}\n    if {counter} > 0: break", self.values)
+            self.values[counter]
+        self.counters.append(counter)
+        self.loops += 1
+        body = self.block(self.random.randint(2, 7), depth)
+        self.scope, self.loops = outer, self.loops - 1
+        self.counters.pop()
+        return [*before, Statement(header, first + body)]
+
+
+def write_program(random, theme, length):
+    arguments, arrays = {}, []
+    for place in range(random.randint(2, 5)):
+        arguments[f"a{place}"] = source = inputs.draw_argument(random, arrays)
+        arrays += [f"a{place}"] * source.startswith("array")
+    n, m = random.choice(SIZES[3:]), random.choice(SIZES[3:])
+    calls = [(n, m, 0, False), (n, m, 1, True)]
+    calls += [(*random.choices(SIZES, k=2), seed, seed == 3) for seed in (2, 3)]
+    options = {"dynamic": random.choice([None, None, True, False])}
+    errors = random.choice(["warn"] * 5 + ["ignore", "ignore", "raise"])
+    program = Program(arguments, [], [], calls, options, errors)
+
+    namespace = {}
+    exec(program.source(), namespace)
+    examples = dict(zip(arguments, namespace["build"](*calls[0]), strict=True))
+    author = _Author(random, THEMES[theme], examples, 2 * length)
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("error", np.exceptions.ComplexWarning)
+        program.body = author.block(length, 0)
+    program.results = [name for name in author.scope[:-1] if random.random() < 0.3]
+    program.results.append(author.scope[-1])
+    return program
+
+
+def programs():
+    """A strategy. Shrinking is left to `trials.shrink`, which knows about statements."""
+    randoms = st.randoms(use_true_random=True)
+    return st.builds(write_program, randoms, st.sampled_from(list(THEMES)), st.integers(3, 14))

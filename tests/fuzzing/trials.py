@@ -1,0 +1,96 @@
+"""Runs a program compiled and plain, and shrinks one on which they differ."""
+
+import copy
+import warnings
+
+import numpy as np
+
+import guardjit
+from oracle import assert_same, observe
+
+WHOLE, BROKEN, PLAIN = "whole", "with breaks", "plain"
+
+
+def _compiled(function, arguments, options):
+    """The compiled function, and whether it was captured without a break."""
+    strict = guardjit.compile(function, fullgraph=True, **options)
+    raised = observe(strict, arguments, {})["raised"]
+    if raised and raised[0] is guardjit.Unsupported:
+        return guardjit.compile(function, **options), False
+    return strict, True
+
+
+def compare(program):
+    """Fail on any difference. Returns how the program ran on the inputs that it was written for."""
+    namespace = {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SyntaxWarning)
+        exec(compile(program.source(), "<fuzzed>", "exec"), namespace)
+    function, build, ran = namespace["program"], namespace["build"], None
+    with np.errstate(all=program.errors, under="ignore"):
+        compiled, is_whole = _compiled(function, build(*program.calls[0]), program.options)
+        for call in program.calls:
+            want = observe(function, build(*call), {})
+            got = observe(compiled, build(*call), {})
+            if got["raised"] and got["raised"][0] is guardjit.Unsupported:
+                compiled = guardjit.compile(function, **program.options)
+                got = observe(compiled, build(*call), {})
+            assert_same(_comparable(got), _comparable(want), f"call {call}")
+            ran = ran or (
+                PLAIN if guardjit.cache_info(compiled).fallbacks else WHOLE if is_whole else BROKEN
+            )
+    return ran
+
+
+def _comparable(observation):
+    """A floating-point error may name another operation."""
+    if observation["raised"] and observation["raised"][0] is FloatingPointError:
+        observation["raised"] = observation["raised"][1].split(" encountered")[0]
+    return observation
+
+
+def _blocks(statements):
+    yield statements
+    for statement in statements:
+        yield from _blocks(statement.body)
+
+
+def _smaller(program):
+    """Copies that each lack one call, result or statement, or one level of nesting."""
+    for name in ("calls", "results"):
+        for place in range(len(getattr(program, name))):
+            candidate = copy.deepcopy(program)
+            del getattr(candidate, name)[place]
+            yield candidate
+    for index, block in enumerate(_blocks(program.body)):
+        for place, statement in reversed(list(enumerate(block))):
+            for replacement in [[], statement.body] if statement.body else [[]]:
+                if not statement.line.endswith("# keep"):
+                    candidate = copy.deepcopy(program)
+                    list(_blocks(candidate.body))[index][place : place + 1] = replacement
+                    yield candidate
+
+
+def _fails(program):
+    try:
+        compare(program)
+    except AssertionError:
+        return True
+    except (SyntaxError, IndexError):  # No longer a program, or it has no call left.
+        pass
+    return False
+
+
+def shrink(program):
+    """A program that also fails, from which nothing more can be taken."""
+    while smaller := next(filter(_fails, _smaller(program)), None):
+        program = smaller
+    return program
+
+
+def check(program):
+    """As `compare`, but a failure shows the smallest program that has it."""
+    try:
+        return compare(program)
+    except AssertionError as error:
+        raise AssertionError(f"{error}\n\nShrunk to:\n{shrink(program)!r}") from None

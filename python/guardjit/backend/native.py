@@ -8,6 +8,7 @@ from guardjit.backend import pipeline
 from guardjit.backend.pipeline import Choices
 from guardjit.codegen.context import SYMBOL_PREFIX
 from guardjit.codegen.function import Timing, write_plan
+from guardjit.ir.drawing import draw
 from guardjit.ir.editing import copy
 from guardjit.ir.graph import Graph, Origin
 from guardjit.ir.printer import show
@@ -16,7 +17,6 @@ from guardjit.reasons import Reason
 
 HotExit = Callable[[Origin, Reason], None]
 
-STAGES = ("graph", "fused", "ownership", "plan", "llvm", "asm")
 _IMPORTS = {SYMBOL_PREFIX + name: address for name, address in _runtime.SYMBOLS.items()}
 
 _runtime.limit_threads(settings.THREADS)
@@ -35,8 +35,8 @@ class Blueprint:
         return graph
 
     def dump(self, stage: str) -> str:
-        if stage not in STAGES:
-            raise ValueError(f"there is no stage {stage!r}; choose from {', '.join(STAGES)}")
+        if stage == "dot":
+            return draw(self.lowered())
         if stage not in ("llvm", "asm"):
             return show(self.lowered(stage))
         tables = pipeline.new_tables(self._graph, self._choices)

@@ -12,7 +12,7 @@ from guardjit.cache.shelf import Shelf
 from guardjit.guards.lowering import lower
 from guardjit.guards.manager import GuardManager, Note
 
-STAGES = ("graph", "fused", "ownership", "plan", "llvm", "asm")
+STAGES = ("graph", "fused", "ownership", "plan", "llvm", "asm", "dot")
 
 
 class Memory(NamedTuple):

@@ -22,7 +22,7 @@ def _addresses(ufunc: np.ufunc, index: int) -> tuple[Pointer, Pointer]:
 
 def binary_loop(ufunc: np.ufunc, dtype: DType) -> tuple[Pointer, Pointer]:
     """The function and the data of the loop whose operands and result all have `dtype`."""
-    return _addresses(ufunc, ufunc.types.index("{0}{0}->{0}".format(dtype.char)))
+    return _addresses(ufunc, ufunc.types.index(f"{dtype.char * 2}->{dtype.char}"))
 
 
 def matmul_loop(dtype: DType) -> tuple[Pointer, Pointer]:

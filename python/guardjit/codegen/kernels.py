@@ -1,4 +1,4 @@
-"""Writes a kernel: in line if it is small, and otherwise as a function that the executor launches."""
+"""Writes a kernel: in line if it is small, or else as a function for the executor to launch."""
 
 from guardjit.codegen.context import Context, Pointer, address
 from guardjit.codegen.elements import Operands, Stream

@@ -151,11 +151,14 @@ class Arrays:
             writeable = self._builder.scalar(ops.IS_WRITEABLE, (root,), BOOL)
             self._builder.check(writeable, reasons.WILL_RAISE)
 
-    def store(self, array: Value, index: Sequence[Size], number: Any) -> None:
-        """Set one element to a number of the array's dtype."""
+    def store(
+        self, array: Value, index: Sequence[Size], number: Any, *, fresh: bool = False
+    ) -> None:
+        """Set one element to a number of the array's dtype. `fresh` is as for `write`."""
         self.require_writeable(array)
-        self._builder.emit(ops.STORE, (array, number, *index))
-        self._builder.state = None
+        self._builder.emit(ops.STORE, (array, number, *index), fresh=fresh)
+        if not fresh:
+            self._builder.state = None
 
     def write(self, target: Value, source: Any, *, fresh: bool = False) -> None:
         """Fill `target` from a number, or an array of its shape, of its dtype, overlap or not.

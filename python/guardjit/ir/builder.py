@@ -156,15 +156,22 @@ class Builder:
 
     def decide(self, condition: Truth) -> bool:
         """Commit to the present outcome: by a guard if it can be, or else by a check."""
+        outcome = self.guard(condition)
+        if outcome is None:
+            assert isinstance(condition, Value)
+            outcome = bool(self.examples[condition])
+            self.check(condition if outcome else self.ints.negate(condition), reasons.SPECULATION)
+        return outcome
+
+    def guard(self, condition: Truth) -> bool | None:
+        """The present outcome if it is known or a guard can hold it, or else None."""
         condition = self.recall(condition)
         if isinstance(condition, bool):
             return condition
         outcome = self.oracle.settle(condition)
         if outcome is None:
-            outcome = bool(self.examples[condition])
-            self.check(condition if outcome else self.ints.negate(condition), reasons.SPECULATION)
-        else:
-            self._learn(self.block, condition, bool(outcome))
+            return None
+        self._learn(self.block, condition, bool(outcome))
         return bool(outcome)
 
     def fix(self, number: Any) -> Any:

@@ -39,6 +39,8 @@ class Examples:
     def __init__(self) -> None:
         self.known: dict[Value, Any] = {}
         self.first_visit: dict[Value, Value] = {}
+        # Arrays that an operation filled by writes: a function that gives them, and its operands.
+        self.filled: dict[Value, tuple[Callable[[list[Any]], Any], list[Value]]] = {}
 
     def __getitem__(self, value: Value) -> Any:
         pending = [value]
@@ -47,6 +49,7 @@ class Examples:
             if node in self.known:
                 continue
             needs = [self.first_visit[node]] if node in self.first_visit else node.args
+            needs = self.filled[node][1] if node in self.filled else needs
             missing = [need for need in needs + node.sizes() if need not in self.known]
             if missing:
                 pending += [node, *missing]
@@ -61,6 +64,9 @@ class Examples:
             raise Decline(NO_EXAMPLE)
         try:
             with np.errstate(all="ignore"):
+                if node in self.filled:
+                    function, operands = self.filled[node]
+                    return function([self.known[operand] for operand in operands])
                 result = evaluate(node, self.known.__getitem__)
         except (Failed, ArithmeticError, LookupError, ValueError, MemoryError):
             raise Decline(NO_EXAMPLE) from None

@@ -11,7 +11,7 @@ _SMALL = 64  # Elements. Smaller arrays of zeros are filled in line.
 
 
 def add_buffers(graph: Graph) -> None:
-    """Afterwards `empty` makes every new array, and a kernel's arguments are all that it touches."""
+    """Afterwards `empty` makes every new array, and a kernel's arguments are all it touches."""
     aliasing = Aliasing(graph)
     wanted: set[Value] = set()
     for block in graph.blocks:

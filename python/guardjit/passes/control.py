@@ -11,7 +11,7 @@ def simplify_control(graph: Graph) -> None:
     graph.blocks = reverse_postorder(graph.blocks[0])
     predecessors = Flow(graph).predecessors
     replacements: dict[Value, Value] = {}
-    while any([_drop_parameters(b, predecessors[b], replacements) for b in graph.blocks]):
+    while sum(_drop_parameters(b, predecessors[b], replacements) for b in graph.blocks):
         pass
     joined: set[Block] = set()
     for block in graph.blocks:

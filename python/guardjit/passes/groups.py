@@ -31,7 +31,7 @@ def lane_operands(node: Value) -> list[Value]:
 
 
 def reads(body: Sequence[Value]) -> Iterator[tuple[Value, bool]]:
-    """The arrays that a kernel reads from memory, and for each whether only at the current index."""
+    """The arrays that a kernel reads from memory, each with whether only at the current index."""
     members = set(body)
     for node in body:
         if node.op in (ops.ROLL, ops.GATHER):

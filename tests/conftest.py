@@ -9,7 +9,7 @@ import pytest
 # A fault inside the compiler must fail a test, not hide behind a fallback.
 os.environ.setdefault("GUARDJIT_STRICT", "1")
 
-import guardjit  # noqa: E402
+import guardjit
 
 _PASSED = pytest.StashKey[bool]()
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "cpython/code.h"
+#include "cpython/code_objects.h"
 #include "cpython/objects.h"
 
 namespace guardjit {

@@ -26,27 +26,10 @@ struct Switches {
 };
 inline Switches switches;
 
-// Whether calls must run the original bytecode just now.
-bool must_run_plain(const ThreadContext& context, const Client& client,
-                    Borrowed<PyCodeObject> code);
-
-// Runs one of the user's calls to its end and counts it. Null with no error set means that the
-// original is to run.
-Ref<> run_call(ThreadContext& context, const Caller& caller, const Call& call);
-
 // Looks up or compiles a continuation and runs it, under the caller's options and budget.
 // `function` gives the globals and the closure. The result may be a Resume; null with no error set
 // means that there is no compiled code.
 Ref<> run_continuation(const Caller& caller, Borrowed<> function, Borrowed<PyCodeObject> code,
                        std::span<PyObject* const> arguments);
-
-// Calls something whose own frame the hook must not offer.
-inline Ref<> call_exempt(ThreadContext& context, Borrowed<> callable, PyObject* const* arguments,
-                         size_t count, PyObject* keywords = nullptr) {
-  context.next_frame_exempt = true;
-  Ref<> result = steal(PyObject_Vectorcall(callable, arguments, count, keywords));
-  context.next_frame_exempt = false;
-  return result;
-}
 
 }  // namespace guardjit

@@ -3,10 +3,10 @@
 #include <structmember.h>
 
 #include "cache/arguments.h"
-#include "cache/call.h"
 #include "cache/extra_state.h"
+#include "cache/hit_path.h"
 #include "cache/hook_door.h"
-#include "cpython/code.h"
+#include "cpython/code_objects.h"
 
 namespace guardjit {
 namespace {

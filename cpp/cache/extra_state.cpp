@@ -1,6 +1,6 @@
 #include "cache/extra_state.h"
 
-#include "cpython/code.h"
+#include "cpython/code_objects.h"
 
 namespace guardjit {
 namespace {

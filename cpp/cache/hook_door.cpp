@@ -1,8 +1,8 @@
 #include "cache/hook_door.h"
 
-#include "cache/call.h"
 #include "cache/extra_state.h"
-#include "cpython/code.h"
+#include "cache/hit_path.h"
+#include "cpython/code_objects.h"
 
 namespace guardjit {
 namespace {

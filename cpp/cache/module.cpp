@@ -7,16 +7,10 @@
 #include "cache/extra_state.h"
 #include "cache/hook_door.h"
 #include "cache/recheck.h"
-#include "cpython/code.h"
+#include "cpython/code_objects.h"
 #include "guards/arrays.h"
 #include "guards/reads.h"
-#if __has_include("resume/resume.h")
 #include "resume/resume.h"
-#else
-namespace guardjit {
-static bool add_resume_types(Borrowed<>) { return true; }
-}  // namespace guardjit
-#endif
 
 namespace py = pybind11;
 
@@ -73,10 +67,11 @@ Ref<GuardProgram> make_program(size_t argument_count, const py::list& rows,
 // A compiler reads through the same code as the guards that will check its work.
 Ref<> read_now(std::string_view name, py::handle constant, int64_t number, py::handle first,
                py::handle second, py::handle absent) {
-  const Step step = make_step(name, constant, number);
+  Step step = make_step(name, constant, number);
   if (info(step.op).result != Bank::kObject || !has_fitting_constant(step)) {
     throw py::value_error("not a read of an object");
   }
+  hash_expected(step);
   if (Ref<> value = read_object(step, first.ptr(), second.ptr())) return value;
   checked(error_means_absent(step));
   PyErr_Clear();

@@ -18,21 +18,6 @@ Ref<Table> Table::make(std::vector<Ref<Entry>> entries) {
   return table;
 }
 
-Verdict Table::find(const Inputs& inputs, Ref<Entry>& found, RefStack& forwarded) const {
-  return with_registers(tree_.register_counts(), inputs, [&](Registers& registers) {
-    return tree_.search(registers, [&](uint32_t position) {
-      const Ref<Entry>& entry = entries_[position];
-      if (!entry->valid()) return false;
-      for (int64_t index : entry->program()->forwards()) {
-        const bool recheck = index == GuardProgram::kRecheck;
-        forwarded.push(recheck ? Ref<>() : retain(registers.objects[static_cast<size_t>(index)]));
-      }
-      found = entry;
-      return true;
-    });
-  });
-}
-
 bool Shelf::open(Borrowed<PyCodeObject> code, uint64_t tag) {
   tag_ = tag;
   code_ = steal(PyWeakref_NewRef(code.object(), nullptr));

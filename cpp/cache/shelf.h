@@ -19,7 +19,23 @@ class Table : public NativeObject {
   size_t most_forwards() const { return most_forwards_; }
 
   // On a pass, sets `found` and pushes what it forwards, with null in the place of its recheck.
-  Verdict find(const Inputs& inputs, Ref<Entry>& found, RefStack& forwarded) const;
+  [[gnu::always_inline]] Verdict find(const Inputs& inputs, Ref<Entry>& found,
+                                      RefStack& forwarded) const {
+    return with_registers(
+        tree_.register_counts(), inputs, [&](Registers& registers) __attribute__((always_inline)) {
+          return tree_.search(registers, [&](uint32_t position) __attribute__((always_inline)) {
+            const Ref<Entry>& entry = entries_[position];
+            if (!entry->valid()) return false;
+            for (int64_t index : entry->program()->forwards()) {
+              const bool recheck = index == GuardProgram::kRecheck;
+              forwarded.push(recheck ? Ref<>()
+                                     : retain(registers.objects[static_cast<size_t>(index)]));
+            }
+            found = entry;
+            return true;
+          });
+        });
+  }
 
   void traverse(Visitor& visit) {
     for (const Ref<Entry>& entry : entries_) visit(entry);

@@ -59,15 +59,18 @@ inline Ref<> generic_attribute(Borrowed<> object, Borrowed<> name) {
   return steal(_PyObject_GenericGetAttrWithDict(object, name, nullptr, /*suppress=*/1));
 }
 
-// Whether instances keep a plain pointer to their dict, which `fixed_dict` may follow.
+// Whether instances keep a plain pointer to their dict, which `fixed_dict_item` may follow.
 inline bool has_fixed_dict(PyTypeObject* type) {
   return !kFreeThreaded && type->tp_dictoffset > 0 &&
          !PyType_FastSubclass(type, Py_TPFLAGS_TYPE_SUBCLASS);
 }
 
-inline Ref<> fixed_dict(Borrowed<> object) {
+// `hash` is that of `name`.
+inline Ref<> fixed_dict_item(Borrowed<> object, Borrowed<> name, size_t hash) {
   char* field = reinterpret_cast<char*>(object.get()) + Py_TYPE(object.get())->tp_dictoffset;
-  return retain(*reinterpret_cast<PyObject**>(field));
+  const Ref<> dict = retain(*reinterpret_cast<PyObject**>(field));
+  if (!dict) return {};
+  return retain(_PyDict_GetItem_KnownHash(dict.get(), name, static_cast<Py_hash_t>(hash)));
 }
 
 inline bool has_instance_dict(PyTypeObject* type) {
@@ -136,6 +139,12 @@ bool all_keys(Borrowed<> dict, Py_ssize_t count, Predicate accepts) {
   Py_END_CRITICAL_SECTION();
 #endif
   return accepted && position == count;
+}
+
+// How to call `callable`. A Python function is entered directly: its results need no checking.
+inline vectorcallfunc vectorcall_of(Borrowed<> callable) {
+  if (!PyFunction_Check(callable.get())) return PyObject_Vectorcall;
+  return reinterpret_cast<PyFunctionObject*>(callable.get())->vectorcall;
 }
 
 inline bool is_finalizing() {

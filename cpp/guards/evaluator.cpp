@@ -9,7 +9,7 @@
 namespace guardjit {
 namespace {
 
-bool keep(const Step& step, Ref<> value, Registers& registers) {
+[[gnu::always_inline]] inline bool keep(const Step& step, Ref<> value, Registers& registers) {
   if (step.absent) [[unlikely]] {
     if (value || !error_means_absent(step)) return false;
     PyErr_Clear();
@@ -73,9 +73,11 @@ bool keys_match(PyObject* dict, PyObject* patterns) {
   auto right = [&] { return registers.integers[step.second]; };
   switch (step.op) {
     case Op::kAttribute:
-      return keep(step, read_attribute(step, object()), registers);
     case Op::kOwnAttribute:
-      return keep(step, read_own_attribute(step, object()), registers);
+      if (reads_fixed_dict(step, object())) {
+        return keep(step, fixed_dict_item(object(), step.constant, step.hash), registers);
+      }
+      return keep(step, read_object(step, object(), {}), registers);
     case Op::kGlobal:
       return keep(step, read_global(object(), step.constant), registers);
     case Op::kLiteral:

@@ -46,25 +46,38 @@ bool same_step(const Step& left, const Step& right);
 // Clears the error of a step that did not pass, unless it must reach the caller.
 Verdict verdict_of_failure();
 
-// Calls `use(registers)`. They are on the C stack if they fit, and gone when this returns.
 template <typename Use>
-[[gnu::noinline]] Verdict with_registers(RegisterCounts counts, const Inputs& inputs, Use use) {
-  constexpr size_t kAlwaysFits = 2048;
-  const size_t bytes = counts.integers * sizeof(int64_t) + counts.objects * sizeof(PyObject*);
-  std::unique_ptr<void, decltype(&PyMem_Free)> spilled(nullptr, PyMem_Free);
-  void* storage;
-  if (bytes <= kAlwaysFits || stack_has_room(4 * bytes)) [[likely]] {
-    storage = __builtin_alloca(bytes);
-  } else {
-    spilled.reset(storage = PyMem_Malloc(bytes));
-    if (storage == nullptr) return PyErr_NoMemory(), Verdict::kError;
-  }
+[[gnu::always_inline]] inline Verdict with_registers_at(void* storage, RegisterCounts counts,
+                                                        const Inputs& inputs, Use& use) {
   auto* integers = static_cast<int64_t*>(storage);
   auto** objects = reinterpret_cast<PyObject**>(integers + counts.integers);
   objects[0] = inputs.function;
   copy_pointers(inputs.arguments, objects + 1);
   Registers registers{RefStack(objects, 1 + inputs.arguments.size()), integers};
   return use(registers);
+}
+
+template <typename Use>
+[[gnu::noinline]] Verdict with_many_registers(RegisterCounts counts, const Inputs& inputs,
+                                              Use use) {
+  const size_t bytes = (counts.integers + counts.objects) * sizeof(int64_t);
+  if (stack_has_room(4 * bytes)) {
+    return with_registers_at(__builtin_alloca(bytes), counts, inputs, use);
+  }
+  const std::unique_ptr<void, decltype(&PyMem_Free)> spilled(PyMem_Malloc(bytes), PyMem_Free);
+  if (spilled) return with_registers_at(spilled.get(), counts, inputs, use);
+  PyErr_NoMemory();
+  return Verdict::kError;
+}
+
+// Calls `use(registers)`. They are on the C stack if they fit, and released when this returns.
+template <typename Use>
+[[gnu::always_inline]] inline Verdict with_registers(RegisterCounts counts, const Inputs& inputs,
+                                                     Use use) {
+  constexpr size_t kFew = 32;
+  if (counts.integers + counts.objects > kFew) return with_many_registers(counts, inputs, use);
+  alignas(int64_t) std::byte storage[kFew * sizeof(int64_t)];
+  return with_registers_at(storage, counts, inputs, use);
 }
 
 }  // namespace guardjit

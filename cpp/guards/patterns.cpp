@@ -83,7 +83,7 @@ size_t hash(PyObject* object, int depth, bool is_pattern) {
 
 }  // namespace
 
-bool matches(Borrowed<> found, Borrowed<> pattern) {
+bool matches_in_full(Borrowed<> found, Borrowed<> pattern) {
   if (PyWeakref_CheckRefExact(pattern.get())) return refers_to(pattern, found);
   if (PyTuple_CheckExact(pattern.get())) return same_items(found, pattern, matches);
   return same_scalar(found, pattern);

@@ -8,7 +8,12 @@
 
 namespace guardjit {
 
-bool matches(Borrowed<> found, Borrowed<> pattern);
+bool matches_in_full(Borrowed<> found, Borrowed<> pattern);
+
+inline bool matches(Borrowed<> found, Borrowed<> pattern) {
+  if (found.get() == pattern.get() && !PyWeakref_CheckRefExact(pattern.get())) return true;
+  return matches_in_full(found, pattern);
+}
 
 // Equal for a pattern and for all that match it, as long as its referents live.
 size_t value_hash(Borrowed<> found);

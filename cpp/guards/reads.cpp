@@ -6,18 +6,8 @@
 namespace guardjit {
 namespace {
 
-bool hint_holds(const Step& step, PyTypeObject* type) {
-  const unsigned hint = __atomic_load_n(&step.type_version, __ATOMIC_RELAXED);
-  return hint != 0 && hint == type_version(type);
-}
-
 void set_hint(const Step& step, PyTypeObject* type) {
   __atomic_store_n(&step.type_version, type_version(type), __ATOMIC_RELAXED);
-}
-
-Ref<> item_of_fixed_dict(Borrowed<> object, Borrowed<> name) {
-  Ref<> dict = fixed_dict(object);
-  return dict ? dict_item(dict, name) : Ref<>();
 }
 
 Ref<> tuple_item(Borrowed<> tuple, int64_t index) {
@@ -79,7 +69,6 @@ std::optional<int64_t> read_extent(const Step& step, Borrowed<> object) {
 
 Ref<> read_attribute(const Step& step, Borrowed<> object) {
   PyTypeObject* type = Py_TYPE(object.get());
-  if (hint_holds(step, type)) return item_of_fixed_dict(object, step.constant);
   if (type->tp_getattro != PyObject_GenericGetAttr) {
     return steal(PyObject_GetAttr(object, step.constant));
   }
@@ -89,14 +78,13 @@ Ref<> read_attribute(const Step& step, Borrowed<> object) {
 
 Ref<> read_own_attribute(const Step& step, Borrowed<> object) {
   PyTypeObject* type = Py_TYPE(object.get());
-  if (hint_holds(step, type)) return item_of_fixed_dict(object, step.constant);
   Ref<> inherited = type_attribute(type, step.constant);
   if (inherited && Py_IS_TYPE(inherited.get(), &PyMemberDescr_Type)) {
     return steal(PyMemberDescr_Type.tp_descr_get(inherited.get(), object, nullptr));
   }
   if (has_fixed_dict(type)) {
     set_hint(step, type);
-    return item_of_fixed_dict(object, step.constant);
+    return fixed_dict_item(object, step.constant, step.hash);
   }
   // This way reads values kept inline without giving the instance a real dict.
   if (!inherited) return generic_attribute(object, step.constant);

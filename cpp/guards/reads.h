@@ -3,9 +3,16 @@
 
 #include <optional>
 
+#include "cpython/objects.h"
 #include "guards/step.h"
 
 namespace guardjit {
+
+// Whether an attribute step may skip the type of `object` and go straight to its dict.
+inline bool reads_fixed_dict(const Step& step, Borrowed<> object) {
+  const unsigned hint = __atomic_load_n(&step.type_version, __ATOMIC_RELAXED);
+  return hint != 0 && hint == type_version(Py_TYPE(object.get()));
+}
 
 Ref<> read_attribute(const Step& step, Borrowed<> object);
 Ref<> read_own_attribute(const Step& step, Borrowed<> object);

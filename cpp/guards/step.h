@@ -97,7 +97,7 @@ struct Step {
   mutable unsigned type_version = 0;
   int64_t number = 0;
   Borrowed<> constant;
-  size_t hash = 0;
+  size_t hash = 0;  // For an attribute, that of its name.
 };
 
 }  // namespace guardjit

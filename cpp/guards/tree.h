@@ -22,7 +22,7 @@ class GuardTree {
   // Offers `accept` the position of each program that passes, with the registers as that program
   // leaves them, until it returns true.
   template <typename Accept>
-  Verdict search(Registers& registers, Accept accept) const {
+  [[gnu::always_inline]] Verdict search(Registers& registers, Accept accept) const {
     return search(root_, registers, accept);
   }
 
@@ -51,10 +51,12 @@ class GuardTree {
   class Builder;
 
   template <typename Accept>
-  static Verdict search(const Node& node, Registers& registers, Accept& accept) {
+  [[gnu::always_inline]] static Verdict search(const Node& node, Registers& registers,
+                                               Accept& accept) {
     const size_t filled = registers.objects.size();
     const Step* stopped;
-    Verdict verdict = run_steps(node.steps, registers, stopped);
+    Verdict verdict =
+        node.steps.empty() ? Verdict::kPass : run_steps(node.steps, registers, stopped);
     if (verdict == Verdict::kPass) {
       for (const Fork& fork : node.forks) {
         if ((verdict = search(fork, registers, accept)) != Verdict::kFail) return verdict;

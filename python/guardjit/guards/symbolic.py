@@ -52,7 +52,7 @@ def _comparison(symbol: str) -> Callable[["SymInt", object], Any]:
 class SymInt:
     """A size or an integer of the call being compiled.
 
-    Arithmetic guards nothing. `bool()` of a comparison guards its outcome; `int()` guards the value.
+    Arithmetic guards nothing. `bool()` of a comparison guards its outcome, and `int()` the value.
     """
 
     __slots__ = ("_manager", "_value", "node")

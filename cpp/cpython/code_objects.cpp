@@ -1,4 +1,4 @@
-#include "cpython/code.h"
+#include "cpython/code_objects.h"
 
 #include "ownership/shared.h"
 

@@ -1,0 +1,91 @@
+// The way of a hit. All of it is inlined into each door, since a layer of calls costs as much as a
+// guard does.
+#pragma once
+
+#include "cache/call.h"
+#include "cpython/tracing.h"
+
+namespace guardjit {
+
+// Throughout, null with no error set means that the original is to run.
+
+Ref<> run_miss(ThreadContext& context, const Caller& caller, const Call& call);
+
+// `outgoing` has the arguments and then the forwarded values, with null for a recheck.
+Ref<> run_forwarding(ThreadContext& context, Entry& entry, const Inputs& inputs,
+                     RefStack& outgoing);
+
+// If compiled code has left early, runs the rest of the call.
+Ref<> finish_if_resumed(ThreadContext& context, const Caller& caller, Ref<> result);
+
+// Whether calls must run the original bytecode just now.
+inline bool must_run_plain(const ThreadContext& context, const Client& client,
+                           Borrowed<PyCodeObject> code) {
+  if (context.disabled > 0 || switches.disable.load(std::memory_order_relaxed)) return true;
+  return client.built_in && lines_are_traced(code) &&
+         !switches.under_trace.load(std::memory_order_relaxed);
+}
+
+// Calls something whose own frame the hook must not offer.
+[[gnu::always_inline]] inline Ref<> call_exempt(ThreadContext& context, Borrowed<> callable,
+                                                PyObject* const* arguments, size_t count,
+                                                PyObject* keywords = nullptr) {
+  context.next_frame_exempt = true;
+  Ref<> result = steal(vectorcall_of(callable)(callable, arguments, count, keywords));
+  context.next_frame_exempt = false;
+  return result;
+}
+
+[[gnu::always_inline]] inline Ref<> run_entry(ThreadContext& context, Entry& entry,
+                                              const Inputs& inputs, RefStack& outgoing) {
+  if (!entry.callable()) return {};
+  if (outgoing.size() > inputs.arguments.size()) {
+    return run_forwarding(context, entry, inputs, outgoing);
+  }
+  return call_exempt(context, entry.callable(), inputs.arguments.data(), inputs.arguments.size());
+}
+
+// The entry and the forwarded values are released when this returns.
+[[gnu::always_inline]] inline Ref<> look_up_and_run(ThreadContext& context, const Caller& caller,
+                                                    const Call& call, bool counted) {
+  if (Ref<Table> table = call.shelf ? call.shelf->table() : Ref<Table>()) {
+    const size_t count = call.inputs.arguments.size(), forwards = table->most_forwards();
+    auto** storage =
+        static_cast<PyObject**>(__builtin_alloca((count + forwards) * sizeof(PyObject*)));
+    if (forwards > 0) copy_pointers(call.inputs.arguments, storage);
+    RefStack outgoing(storage, count);
+    Ref<Entry> entry;
+    Verdict verdict;
+    {
+      const Unhooked unhooked(context);
+      verdict = table->find(call.inputs, entry, outgoing);
+      table.reset();  // A long call must not keep the other entries alive.
+    }
+    if (verdict == Verdict::kError) return {};
+    if (verdict == Verdict::kPass) {
+      if (counted) caller.account->hits.add();
+      entry->hits().add();
+      // Ticks lost to a race only blur the order of eviction.
+      const int64_t now = call.shelf->clock.get() + 1;
+      call.shelf->clock.set(now);
+      entry->last_used.set(now);
+      return run_entry(context, *entry.get(), call.inputs, outgoing);
+    }
+  }
+  if (counted) caller.account->misses.add();
+  return run_miss(context, caller, call);
+}
+
+// Runs one of the user's calls to its end, and counts it.
+[[gnu::always_inline]] inline Ref<> run_call(ThreadContext& context, const Caller& caller,
+                                             const Call& call) {
+  Ref<> result = look_up_and_run(context, caller, call, /*counted=*/true);
+  if (!result) {
+    if (!PyErr_Occurred()) caller.account->fallbacks.add();
+  } else if (caller.client->built_in) {
+    return finish_if_resumed(context, caller, std::move(result));
+  }
+  return result;
+}
+
+}  // namespace guardjit

@@ -79,3 +79,94 @@ AFTER_WRITE = reason(
     "an operation could fail after it has begun to write",
     "Split the operation into one statement for each target.",
 )
+
+# Reasons that come from the Python around the arrays.
+
+UNKNOWN_CALL = reason(
+    "unknown-call",
+    "the function called has effects, or is not one that compiles",
+    "Move the call out of the hot code, or under a condition that is usually false.",
+)
+SKIPPED_CALL = reason(
+    "skipped-call",
+    "the function called is marked with guardjit.skip",
+    "Remove the mark if the function should be compiled with its caller.",
+)
+READS_FRAME = reason(
+    "reads-frame",
+    "the function called looks at its own frame or its caller's",
+    "Pass values as arguments instead of using locals(), eval() or sys._getframe().",
+)
+TOO_DEEP = reason(
+    "too-deep",
+    "calls are recursive, or nested too deeply to inline",
+    "Write the recursion as a loop.",
+)
+TOO_LONG = reason(
+    "too-long",
+    "unrolled and inlined, the code is too long to compile in one piece",
+    "Loop over an array or a range instead of a long list or tuple.",
+)
+TOO_MANY_VERSIONS = reason(
+    "too-many-versions",
+    "variables have too many different types or shapes at one place",
+    "Give each variable one type on all paths, such as np.float64(0) for a sum of float64.",
+)
+UNKNOWN_STATEMENT = reason(
+    "unknown-statement",
+    "this kind of statement is left to Python",
+    "Move imports, class definitions, `match`, `del` and `with` out of the hot code.",
+)
+UNKNOWN_OPERATION = reason(
+    "unknown-operation",
+    "the operation is not compiled for objects of this type",
+    "Convert the operands to arrays, numbers, tuples, lists or dicts first.",
+)
+UNKNOWN_ATTRIBUTE = reason(
+    "unknown-attribute",
+    "the attribute is computed by code that cannot be inlined",
+    "Read it before the call and pass its value, or make it a plain attribute or a property.",
+)
+UNKNOWN_ARRAY = reason(
+    "unknown-array",
+    "the array is unaligned, or its dtype is not a native bool, integer, float or complex",
+    "Convert it with astype() before the call.",
+)
+UNKNOWN_ITERATOR = reason(
+    "unknown-iterator",
+    "the loop takes its items from an object that only Python can advance",
+    "Loop over a range, array, tuple, list or dict, with enumerate, zip or reversed if need be.",
+)
+GENERATOR_ESCAPES = reason(
+    "generator-escapes",
+    "a generator is stored, returned, or still running when an array or list is written",
+    "Use a list comprehension or a plain loop.",
+)
+RAISES = reason(
+    "raises",
+    "an exception is raised",
+    "None needed if this path is rare; otherwise test for the case instead of raising.",
+)
+NUMPY_USE = reason(
+    "numpy-use",
+    "this use of NumPy cannot go into a graph",
+    "Avoid callbacks, object or string dtypes, float16, and options that overwrite an argument.",
+)
+
+# Reasons to leave code alone that could have been compiled.
+
+NOTHING_TO_GAIN = reason(
+    "nothing-to-gain",
+    "there is no array work and no loop to speed up",
+    "None needed: Python runs this as fast as compiled code would.",
+)
+BREAKS_COST_MORE = reason(
+    "breaks-cost-more",
+    "the breaks cost more than compiling saves",
+    "Remove a break, or move the work between two breaks into one place.",
+)
+KEEPS_LEAVING = reason(
+    "keeps-leaving",
+    "run-time checks still fail after several recompiles",
+    "Keep dtypes, shapes and integer sizes steady, or use guardjit.skip on this function.",
+)

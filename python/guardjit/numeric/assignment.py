@@ -1,0 +1,195 @@
+"""Writing into arrays: by subscript, and by the functions that change an argument."""
+
+import operator
+
+import numpy as np
+
+from guardjit import reasons
+from guardjit.ir import ops
+from guardjit.ir.builder import Builder
+from guardjit.ir.graph import Value
+from guardjit.ir.types import BOOL
+from guardjit.numeric import (
+    axes,
+    broadcasting,
+    calls,
+    maps,
+    operands,
+    options,
+    scalars,
+    subscripts,
+    ufuncs,
+)
+from guardjit.numeric.assumptions import require
+from guardjit.numeric.options import is_array
+from guardjit.numeric.table import Tree, handles, unhandled
+from guardjit.reasons import Decline
+
+
+def _target(tree: Tree) -> Value:
+    if not is_array(tree):
+        raise unhandled("a target that is no array")
+    assert isinstance(tree, Value)
+    return tree
+
+
+def _number(builder: Builder, target: Value, tree: Tree) -> Tree:
+    """A number, or an array without axes, as an element of `target`."""
+    if is_array(tree) and not tree.array.ndim:
+        tree = builder.arrays.load(tree, ())
+    if not scalars.is_number(tree):
+        raise unhandled("a sequence stored as one element")
+    return scalars.assign(builder, tree, target.dtype)
+
+
+def _source(builder: Builder, target: Value, tree: Tree) -> Tree:
+    """A number of the target's dtype, or an array with axes."""
+    if options.is_sequence(tree):
+        return operands.assemble(builder, tree, target.dtype)
+    return tree if is_array(tree) and tree.array.ndim else _number(builder, target, tree)
+
+
+def _is_same_view(left: Value, right: Value) -> bool:
+    if left.op is not ops.VIEW or right.op is not ops.VIEW:
+        return False
+    return (left.args, left.attrs, left.array.shape) == (right.args, right.attrs, right.array.shape)
+
+
+def _fit(builder: Builder, source: Value, target: Value) -> Value:
+    """Broadcast for an assignment, which also drops leading axes of size one."""
+    extra = source.array.ndim - target.array.ndim
+    if extra > 0:
+        for size in source.array.shape[:extra]:
+            require(builder, builder.ints.equal(size, 1))
+        source = axes.arrange(builder, source, range(extra, source.array.ndim))
+    return broadcasting.stretch(builder, source, target.array.shape)
+
+
+def assign(builder: Builder, target: Value, tree: Tree, fresh: bool = False) -> None:
+    """`target[...] = tree`."""
+    source = _source(builder, target, tree)
+    if is_array(source):
+        if options.is_sequence(tree) and source.array.ndim > target.array.ndim:
+            raise unhandled("a list nested too deeply")
+        if _is_same_view(source, target):  # The end of `a[i:j] += b`.
+            return builder.arrays.require_writeable(target)
+        source = _fit(builder, source, target)
+    maps.overwrite(builder, target, source, fresh)
+
+
+def _assign_where(builder: Builder, target: Value, mask: Tree, source: Tree) -> None:
+    domain = maps.domain_of(target)
+    mask, source = broadcasting.stretch_all(builder, [mask, source], domain.shape)
+    maps.overwrite(builder, target, maps.choose(builder, mask, source, target, domain))
+
+
+def _assign_natively(builder: Builder, base: Value, index: Tree, tree: Tree) -> None:
+    found = subscripts.parse(builder, base, index)
+    if found.is_element:
+        return builder.arrays.store(base, found.starts, _number(builder, base, tree))
+    view = found.view(builder, base)
+    if not found.arrays:
+        return assign(builder, view, tree)
+    (first, mask), *others = found.arrays.items()
+    if others or mask.dtype != BOOL.dtype:
+        raise unhandled("a scatter")
+    covered = range(first, first + mask.array.ndim)
+    operands.require_same_shape(builder, mask.array.shape, [found.shape[axis] for axis in covered])
+    if added := [axis for axis in range(view.array.ndim) if axis not in covered]:
+        mask = axes.insert(builder, mask, added)
+    _assign_where(builder, view, mask, _number(builder, base, tree))
+
+
+@handles("operator.setitem")
+def set_item(builder: Builder, base: Tree, index: Tree, tree: Tree, /) -> None:
+    base, mark = _target(base), builder.mark()
+    try:
+        return _assign_natively(builder, base, index, tree)
+    except Decline as decline:
+        if decline.reason not in (reasons.NUMPY_USE, reasons.NOT_CONSTANT):
+            raise
+        builder.roll_back(mark)
+    if options.is_sequence(tree):
+        calls.require_plain([tree], {})
+        tree = calls.pure(builder, np.array, [tree, base.dtype])
+        if tree.array.ndim != 1 or not any(map(is_array, calls.leaves([index]))):
+            raise unhandled("this list as a value")
+    calls.writing(builder, operator.setitem, base, index, _ready(builder, base, tree))
+
+
+def _ready(builder: Builder, target: Value, tree: Tree) -> Tree:
+    """A value that is cast already, so that NumPy can no longer fail once it has begun to write."""
+    source = _source(builder, target, tree)
+    return maps.convert(builder, source, target.dtype) if is_array(source) else source
+
+
+@handles("ndarray.fill")
+def fill(builder: Builder, target: Value, value: Tree, /) -> None:
+    maps.overwrite(builder, target, _number(builder, target, value))
+
+
+@handles("copyto")
+def copy_to(builder: Builder, dst: Tree, src: Tree, *, where: Tree = True) -> None:
+    target, source = _target(dst), operands.operand(builder, src)
+    if maps.is_weak(source):
+        allowed = np.result_type(target.dtype, maps.dtype_of(source).type(0).item()) == target.dtype
+    else:
+        allowed = np.can_cast(maps.dtype_of(source), target.dtype, "same_kind")
+    if not allowed:
+        raise Decline(reasons.WILL_RAISE, "the cast is not of the same kind")
+    if where is True:
+        source = source if is_array(source) else maps.convert(builder, source, target.dtype)
+        return assign(builder, target, source)
+    mask = operands.operand(builder, where)
+    # A cast that can overflow must not touch the elements that the mask skips.
+    narrows = is_array(source) and not np.can_cast(source.dtype, target.dtype)
+    if narrows or maps.dtype_of(mask) != BOOL.dtype or not target.array.ndim:
+        raise unhandled("copyto with this mask")
+    _assign_where(builder, target, mask, maps.convert(builder, source, target.dtype))
+
+
+@handles("fill_diagonal")
+def fill_diagonal(builder: Builder, a: Tree, val: Tree) -> None:
+    target = _target(a)
+    if target.array.ndim != 2:
+        raise unhandled("fill_diagonal on anything but a matrix")
+    diagonal = axes.diagonal(builder, target, 0, 0, 1, readonly=False)
+    if is_array(val) and val.array.ndim == 1:  # NumPy would repeat a shorter one.
+        if not builder.decide(builder.ints.equal(val.array.shape[0], diagonal.array.shape[0])):
+            raise unhandled("a diagonal of another length")
+        if ops.root(val) is ops.root(target) or ops.root(val).op in (ops.UNBOX, ops.PARAMETER):
+            return calls.writing(builder, np.fill_diagonal, target, _ready(builder, target, val))
+        return assign(builder, diagonal, val)
+    if not maps.is_weak(val) and not np.can_cast(maps.dtype_of(val), target.dtype):
+        raise unhandled("this value for a diagonal")
+    maps.overwrite(builder, diagonal, _number(builder, target, val))
+
+
+@handles("ndarray.sort")
+def sort(builder: Builder, target: Value, /, *args: Tree, **kwargs: Tree) -> None:
+    calls.writing(builder, np.ndarray.sort, target, *args, **kwargs)
+
+
+@handles("ndarray.partition")
+def partition(builder: Builder, target: Value, /, *args: Tree, **kwargs: Tree) -> None:
+    calls.writing(builder, np.ndarray.partition, target, *args, **kwargs)
+
+
+@handles("putmask")
+def put_mask(builder: Builder, a: Tree, /, mask: Tree, values: Tree) -> None:
+    calls.writing(builder, np.putmask, _target(a), mask, values)
+
+
+@handles("ufunc.at")
+def ufunc_at(builder: Builder, ufunc: np.ufunc, a: Tree, indices: Tree, b: Tree, /) -> None:
+    if ufunc not in (np.add, np.subtract, np.multiply, np.maximum, np.minimum, np.bitwise_or):
+        raise unhandled(f"{ufunc.__name__}.at")
+    target, values = _target(a), operands.operand(builder, b)
+    if (
+        ufuncs.resolve(ufunc, [target, operands.strong(builder, values)])[-1].kind
+        != target.dtype.kind
+    ):
+        raise unhandled("a cast to another kind of dtype")
+    if target.dtype.kind in "fc":
+        calls.require_lenient_errors(builder)  # A condition is reported only after the writes.
+    calls.writing(builder, ufunc.at, target, indices, values)

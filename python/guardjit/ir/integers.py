@@ -63,6 +63,7 @@ LESS = _record("less", operator.lt, "icmp slt i64 {}, {}")
 EQUAL = _record("equal", operator.eq, "icmp eq i64 {}, {}")
 WITHIN = _record("within", lambda index, size: 0 <= index < size, "icmp ult i64 {}, {}")
 SELECT = _record("select", lambda test, a, b: a if test else b, "select i1 {}, i64 {}, i64 {}")
+CONFINE = _record("confine", operator.pos, "add i64 {}, 0")  # The same integer, with limits.
 NOT = _record("not", operator.not_, "xor i1 {}, true")
 AND = _record("and", operator.and_, "and i1 {}, {}")
 OR = _record("or", operator.or_, "or i1 {}, {}")
@@ -104,6 +105,7 @@ class Integers:
         self._builder = builder
         self._bounds: dict[Value, Bounds] = {}
         self._polynomials: dict[Value, Polynomial] = {}
+        self._limits: dict[Value, tuple[int, Polynomial, Polynomial]] = {}  # With a serial number.
 
     def bounds(self, value: Size) -> Bounds:
         value = known(value)
@@ -117,6 +119,24 @@ class Integers:
             before = self.bounds(value)
             self._bounds[value] = max(low, before[0]), min(high, before[1])
         return value
+
+    def confine(self, value: Size, low: tuple[Size, int], high: tuple[Size, int]) -> Size:
+        """A copy of `value`, made past a test that puts it within limits, as a loop's counter is.
+
+        Each limit is an integer plus an offset, and is included.
+        """
+        value = known(value)
+        if isinstance(value, int):
+            return value
+        result = self._builder.emit(CONFINE, (value,), INT)
+        forms = [_sum(self._polynomial(base), {(): offset}, 1) for base, offset in (low, high)]
+        self._limits[result] = len(self._limits), forms[0], forms[1]
+        self.assume(result, *self.bounds(value))
+        return self.assume(result, self.bounds(low[0])[0] + low[1], self.bounds(high[0])[1] + high[1])
+
+    def alike(self, left: Size, right: Size) -> bool:
+        """Whether two integers are equal by their polynomials alone."""
+        return self._polynomial(left) == self._polynomial(right)
 
     def add(self, left: Size, right: Size, checked: bool = False) -> Size:
         (a, b), (c, d) = self.bounds(left), self.bounds(right)
@@ -229,6 +249,21 @@ class Integers:
         return self._polynomials.get(value) or {(value,): 1}
 
     def _range(self, form: Polynomial, bounds: Bounds) -> Bounds:
+        low, high = self._span(form, bounds)
+        if self._limits:
+            low, high = max(low, self._limit(form, -1, low)), min(high, self._limit(form, 1, high))
+        return low, high
+
+    def _limit(self, form: Polynomial, sign: int, best: int) -> int:
+        """A lower (-1) or upper (1) bound, from putting limits for confined values, latest first."""
+        while confined := [t for t in form if len(t) == 1 and t[0] in self._limits]:
+            term = max(confined, key=lambda term: self._limits[term[0]][0])
+            limit = self._limits[term[0]][2 if form[term] * sign > 0 else 1]
+            form = _sum(form, _sum(limit, {term: 1}, -1), form[term])
+            best = self._span(form, (best, best))[sign > 0]
+        return best
+
+    def _span(self, form: Polynomial, bounds: Bounds) -> Bounds:
         low = high = 0
         for term, factor in form.items():
             span = (factor, factor)

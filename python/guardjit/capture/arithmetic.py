@@ -1,0 +1,134 @@
+"""The bridge to `guardjit.numeric`, which does all that is done to numbers and arrays."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from guardjit import numeric, reasons
+from guardjit.capture import dicts, lists
+from guardjit.capture.inputs import is_permanent
+from guardjit.capture.machine import Machine, Unknown
+from guardjit.capture.symbols import Named, Outside, Range, RealList, Record, Symbol
+from guardjit.guards.values import is_scalar
+from guardjit.ir.graph import Value
+from guardjit.ir.integers import Truth, known
+from guardjit.ir.types import BOOL, INT, Size
+from guardjit.reasons import Decline
+
+_PYTHON_NUMBERS = (bool, int, float, complex)
+_DEEPEST = 8
+
+
+def is_number(kind: type) -> bool:
+    """Whether a class is that of Python's or NumPy's own numbers."""
+    if issubclass(kind, np.number | np.bool_):
+        return is_permanent(kind)
+    return any(kind is number for number in _PYTHON_NUMBERS)
+
+
+def is_numeric(kind: type) -> bool:
+    return kind is np.ndarray or is_number(kind)
+
+
+def is_opaque(item: Symbol) -> bool:
+    """Whether this is a result of NumPy's of which nothing is known."""
+    return type(item) is Value and not item.is_array and not hasattr(item.type, "dtype")
+
+
+def operand(m: Machine, item: Symbol, depth: int = 0) -> Any:
+    """A symbol as a tree of values and constants."""
+    viewed = m.view(item)
+    kind = type(viewed)
+    if kind is Value or not (kind in (tuple, slice, Outside) or isinstance(viewed, Record)):
+        return viewed
+    if depth > _DEEPEST:
+        m.refuse("deep nesting", item)
+    if kind is slice:
+        bounds = viewed.start, viewed.stop, viewed.step
+        return slice(*[operand(m, bound, depth + 1) for bound in bounds])
+    if kind is Range:
+        return range(*[m.builder.fix(part) for part in viewed.parts])
+    if kind is RealList:
+        return lists.plain_object(m, item)
+    python = m.type_of(item)
+    if python is dict:
+        return {key: operand(m, value, depth + 1) for key, value in dicts.entries(m, item).items()}
+    if python is list or lists.is_tuple(m, item):
+        parts = [operand(m, part, depth + 1) for part in lists.items(m, item)]
+        return parts if python is list else tuple(parts)
+    if kind is Outside and is_scalar(viewed.source.peek()):
+        return viewed.source.guard_value()
+    reason = reasons.NOT_CONSTANT if python in (str, Unknown) else reasons.UNKNOWN_OPERATION
+    raise Decline(reason, f"a {python.__name__} is passed to NumPy or used as a number")
+
+
+def absorb(m: Machine, tree: Any) -> Symbol:
+    """A result of `numeric` as a symbol."""
+    kind = type(tree)
+    if kind is Value:
+        return known(tree)
+    if kind is list:
+        return lists.new(m, [absorb(m, item) for item in tree])
+    if kind is dict:
+        return dicts.new(m, {key: absorb(m, value) for key, value in tree.items()})
+    if issubclass(kind, tuple):
+        parts = tuple([absorb(m, item) for item in tree])
+        return parts if kind is tuple else Named(kind, *parts)
+    return tree
+
+
+def _count(m: Machine, operands: Sequence[Any], result: Any, element: bool) -> None:
+    values = [item for item in (*operands, result) if type(item) is Value]
+    if any(value.is_array for value in values) and not element:
+        m.array_operations += 1
+    elif values:
+        m.scalar_operations += 1
+
+
+def call(
+    m: Machine, function: Any, args: Sequence[Symbol], kwargs: dict[str, Symbol] | None = None
+) -> Symbol:
+    operands = [operand(m, item) for item in args]
+    keywords = {name: operand(m, item) for name, item in (kwargs or {}).items()}
+    result = numeric.call(m.builder, function, operands, keywords)
+    if function is not len:
+        moved = operands[-1] if function is operator.setitem else result
+        indexes = function is operator.setitem or function is operator.getitem
+        element = indexes and not (type(moved) is Value and moved.is_array)
+        _count(m, operands, result, element and not _has_slice(operands[1]))
+    return absorb(m, result)
+
+
+def _has_slice(index: Any) -> bool:
+    parts = index if type(index) is tuple else (index,)
+    return any(type(p) is slice or p is ... or (type(p) is Value and p.is_array) for p in parts)
+
+
+def method(
+    m: Machine, owner: Symbol, name: str, args: Sequence[Symbol], kwargs: dict[str, Symbol]
+) -> Symbol:
+    value, operands = operand(m, owner), [operand(m, item) for item in args]
+    keywords = {name: operand(m, item) for name, item in kwargs.items()}
+    result = numeric.method(m.builder, value, name, operands, keywords)
+    _count(m, [value], result, False)
+    return absorb(m, result)
+
+
+def test(m: Machine, item: Symbol) -> Truth:
+    """The truth of a number or an array."""
+    item = m.resolve(item)
+    if type(item) is bool or (type(item) is Value and item.type == BOOL):
+        return known(item)  # type: ignore[no-any-return]
+    return known(numeric.call(m.builder, operator.truth, [operand(m, item)], {}))  # type: ignore[no-any-return]
+
+
+def integer(m: Machine, item: Symbol) -> Size:
+    """`operator.index` of a symbol."""
+    item = m.resolve(item)
+    if type(item) is int or (type(item) is Value and item.type == INT):
+        return known(item)  # type: ignore[no-any-return]
+    if not is_numeric(m.type_of(item)):
+        m.refuse("use as an index", item)
+    return known(numeric.call(m.builder, operator.index, [operand(m, item)], {}))  # type: ignore[no-any-return]

@@ -1,0 +1,73 @@
+"""A capture: attempts at the function, until one needs nothing that was not yet noted."""
+
+from guardjit import reasons
+from guardjit._cache import RangeIterator
+from guardjit.bytecode import program_of
+from guardjit.capture import exits, iterators
+from guardjit.capture.inputs import Inputs, Sizes
+from guardjit.capture.interface import Captured, Lessons, Start
+from guardjit.capture.interpreter import Interpreter
+from guardjit.capture.machine import Machine
+from guardjit.capture.notes import Notes, Restart
+from guardjit.capture.state import Frame, State
+from guardjit.guards.capturing import CaptureFrame
+from guardjit.guards.options import Options
+from guardjit.ir.graph import Origin
+from guardjit.reasons import Decline
+
+_MOST_ATTEMPTS = 40
+
+
+def capture(
+    frame: CaptureFrame, start: Start | None, lessons: Lessons, options: Options
+) -> Captured:
+    """The graph of a function from its entry, or from `start`, with its guards added to `frame`."""
+    notes = Notes()
+    sizes = Sizes(lessons, notes, start.index if start else -1, options.dynamic)
+    for _ in range(_MOST_ATTEMPTS):
+        inputs = Inputs(frame, notes, sizes)
+        state = State([_first_frame(inputs, start)], inputs.builder.block)
+        m = Machine(inputs, notes, lessons, state)
+        try:
+            captured = _attempt(m, resumed=start is not None)
+        finally:
+            inputs.close()
+        if captured is not None:
+            return captured
+        inputs.builder.graph.dismantle()
+        frame.clear()
+    raise Decline(reasons.TOO_LONG)
+
+
+def _first_frame(inputs: Inputs, start: Start | None) -> Frame:
+    guards = inputs.guards
+    if start is None:
+        given = {name: guards.argument(i) for i, name in enumerate(guards.parameters)}
+        start = Start(guards.code, 0, guards.function(), given, ())
+    variables = {name: inputs.outside(source) for name, source in start.locals.items()}
+    frame = Frame(start.code, program_of(start.code), inputs.outside(start.function), variables)
+    frame.index, frame.stack = start.index, [inputs.outside(source) for source in start.stack]
+    return frame
+
+
+def _attempt(m: Machine, resumed: bool) -> Captured | None:
+    frame, interpreter = m.frame, Interpreter(m)
+    if frame.program.is_generator:
+        raise Decline(reasons.UNKNOWN_STATEMENT, "yield or await")
+    place = frame.code.co_filename, frame.instruction.line
+    m.guards.at(*place)
+    m.builder.origin = Origin(*place, frame.code.co_name, m.state.site)
+    try:
+        exits.checkpoint(m)
+        if resumed:
+            m.maybe_unbound.update(frame.locals.values())
+            for depth, item in enumerate(frame.stack):
+                if type(m.peek(item)) is RangeIterator:
+                    frame.stack[depth] = iterators.resumed_range(m, item)
+        interpreter.run()
+    except Restart:
+        return None
+    if m.spoiled:
+        return None
+    work = m.array_operations, m.scalar_operations, m.loops
+    return Captured(m.builder.finish(), interpreter.breaks, m.returns, *work)

@@ -1,0 +1,71 @@
+"""Reads and changes dicts, made by the function or outside it. Keys are constants."""
+
+import operator
+from collections.abc import Hashable
+from typing import Any
+
+from guardjit import reasons
+from guardjit.capture import stores
+from guardjit.capture.machine import Machine
+from guardjit.capture.state import Place, Space
+from guardjit.capture.symbols import MISSING, Dict, Outside, Ref, Symbol, Text
+from guardjit.guards.values import is_self_contained
+from guardjit.ir.graph import Value
+from guardjit.reasons import Decline
+
+_MOST_KEYS = 64
+
+
+def new(m: Machine, entries: dict[Any, Symbol]) -> Ref:
+    return m.new(Dict(*entries.values(), fixed=tuple(entries)))
+
+
+def constant(m: Machine, item: Symbol) -> Any:
+    """The present value of a number, string or tuple of them, under a guard."""
+    item = m.view(item)
+    if type(item) is Value and not item.is_array:
+        return m.builder.fix(item)
+    if type(item) is tuple:
+        return tuple([constant(m, part) for part in item])
+    if type(item) is Text:
+        return item.fixed(*[constant(m, part) for part in item.parts])
+    if is_self_contained(m.peek(item)):
+        return item.source.guard_value() if type(item) is Outside else item
+    raise Decline(reasons.NOT_CONSTANT, f"a {m.type_of(item).__name__} as a key or an option")
+
+
+def get(m: Machine, mapping: Symbol, key: Hashable) -> Symbol:
+    """The value for a key, or MISSING."""
+    if type(mapping) is Outside:
+        return stores.read(m, Place(Space.ITEM, mapping, key))
+    return m.view(mapping).entries().get(key, MISSING)
+
+
+def entries(m: Machine, mapping: Symbol) -> dict[Any, Symbol]:
+    if type(mapping) is not Outside:
+        return m.view(mapping).entries()  # type: ignore[no-any-return]
+    present = tuple(dict.keys(mapping.source.peek()))
+    if len(present) > _MOST_KEYS or not is_self_contained(present):
+        raise Decline(reasons.TOO_LONG, f"the keys of {mapping.source} are too many, or not plain")
+    source = mapping.source
+    found = {key: m.inputs.outside(source.stored_item(key)) for key in source.guard_keys()}
+    return found | dict(stores.changes(m, Space.ITEM, mapping))
+
+
+def assign(m: Machine, mapping: Symbol, key: Hashable, value: Symbol) -> None:
+    if type(mapping) is Outside:
+        stores.write(m, Place(Space.ITEM, mapping, key), value, operator.setitem)
+    else:
+        record = m.view(mapping)
+        m.put(mapping, record.holding(record.entries() | {key: value}))
+
+
+def remove(m: Machine, mapping: Symbol, key: Hashable) -> Symbol:
+    """Take a key out, giving its value or MISSING."""
+    value = get(m, mapping, key)
+    if value is not MISSING:
+        if type(mapping) is Outside:
+            m.refuse("removal of a key", mapping)
+        record = m.view(mapping)
+        m.put(mapping, record.holding({k: v for k, v in record.entries().items() if k != key}))
+    return value

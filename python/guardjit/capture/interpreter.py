@@ -1,0 +1,194 @@
+"""Runs every path through a function, in an order that lets paths meet again."""
+
+from collections.abc import Iterator
+
+from guardjit import reasons
+from guardjit.bytecode import Op, Role
+from guardjit.capture import exits, frames, loops, merging, models
+from guardjit.capture.interface import Break
+from guardjit.capture.machine import HANDLERS, Flow, Machine
+from guardjit.capture.notes import Drain, Fork, Restart, Unresumable
+from guardjit.capture.state import Frame, Mode, State
+from guardjit.ir.graph import Origin, Value
+from guardjit.reasons import Decline, Reason
+
+_MOST_STEPS = 20_000
+# These make no node that can exit, so a checkpoint can wait until they have tidied the stack.
+_SILENT = frozenset([Op.NOP, Op.POP, Op.JUMP, Op.STORE_LOCAL, Op.LOAD_CONST, Op.RETURN])
+# Where a check stood for a branch that only raises, the handler makes the branch instead.
+_BRANCHES = frozenset([Op.JUMP_IF_TRUE, Op.JUMP_IF_FALSE])
+
+Position = tuple[float, ...]
+
+
+def _position(state: State) -> Position:
+    """Reverse post-order through all frames. A jump back ranks as the end of its loop."""
+    ranks: list[float] = [frame.program.rank[frame.index] for frame in state.frames]
+    if state.closing:
+        frame = state.frames[-1]
+        body, rank = frame.program.loops[frame.index].body, frame.program.rank
+        ranks[-1] = max([rank[index] for index in body]) + 1 / (2 + ranks[-1])
+    return tuple(ranks)
+
+
+class Interpreter:
+    """Always advances the earliest paths, so that none passes a place where another will come."""
+
+    def __init__(self, m: Machine) -> None:
+        self.m = m
+        self.breaks: list[Break] = []
+        self._ready: list[State] = []  # These run on before anything is merged.
+        self._waiting: dict[Position, list[State]] = {}
+        self._steps = 0
+        self._line: tuple[str, int] = ("", 0)
+
+    def run(self) -> None:
+        self._wait(self.m.state)
+        while self._ready or self._waiting:
+            if self._ready:
+                self._follow(self._ready.pop())
+            else:
+                self._ready += reversed(list(self._meet(self._waiting.pop(min(self._waiting)))))
+
+    def _wait(self, state: State) -> None:
+        state.block, state.checkpoint = self.m.builder.block, self.m.builder.state
+        self._waiting.setdefault(_position(state), []).append(state)
+
+    def _switch(self, state: State) -> None:
+        m = self.m
+        m.state, m.builder.block, m.builder.state = state, state.block, state.checkpoint
+
+    def _meet(self, arrivals: list[State]) -> Iterator[State]:
+        m = self.m
+        self._switch(arrivals[0])
+        self._locate()
+        states = merging.merge(m, arrivals)
+        for state in states[merging.MOST_VERSIONS :]:
+            self._switch(state)
+            self._break(reasons.TOO_MANY_VERSIONS)
+        del states[merging.MOST_VERSIONS :]
+        headers = [s for s in states if s.frames[-1].index in s.frames[-1].program.loops]
+        loops.begin(m, headers)
+        for state in states:
+            self._switch(state)
+            try:
+                found = loops.arrive(m) if state in headers else state
+            except Decline as decline:
+                self._break(decline.reason, decline.detail)
+            else:
+                if found is not None:
+                    found.closing = False
+                    yield found
+
+    def _follow(self, state: State) -> None:
+        """Run one path until it ends, forks, or comes to a place where it may meet another."""
+        self._switch(state)
+        while True:
+            depth, line = len(state.frames), state.frames[-1].instruction.line
+            if not self._step(state):
+                return
+            frame = state.frames[-1]
+            if state.raising:
+                continue
+            if frame.index in frame.program.loops:
+                return self._wait(state)
+            if self._ready or self._waiting:
+                boundary = len(state.frames) < depth or frame.instruction.line != line
+                if boundary or frame.index in frame.program.merges:
+                    if self._ready or min(self._waiting) <= _position(state):
+                        return self._wait(state)
+
+    def _locate(self) -> Origin:
+        """Mark what follows as coming from the present line of the user's code."""
+        state = self.m.state
+        frame = next(f for f in reversed(state.frames) if not models.is_model(f.code))
+        line = frame.code.co_filename, frame.instruction.line
+        if line != self._line:
+            self._line = line
+            self.m.guards.at(*line)
+        self.m.builder.origin = origin = Origin(*line, frame.code.co_name, state.site)
+        return origin
+
+    def _step(self, state: State) -> bool:
+        """Run one instruction. Gives whether the path goes on."""
+        m, frame = self.m, state.frames[-1]
+        instruction, origin = frame.instruction, self._locate()
+        if m.builder.state is None and instruction.op not in _SILENT:
+            exits.checkpoint(m)
+        mark, stack, heap, stores = m.builder.mark(), frame.stack[:], state.heap, state.stores
+        m.answered = 0
+        try:
+            self._admit(origin, frame)
+            flow = HANDLERS[instruction.op](m, instruction.arg)
+        except (Decline, Fork, Drain, Unresumable) as signal:
+            frame.stack, state.heap, state.stores = stack, heap, stores
+            if isinstance(signal, Fork):
+                self._fork(state, signal.condition)
+                return False
+            m.builder.roll_back(mark)
+            return self._recover(signal)
+        state.answers = ()
+        if mark.checkpoint is not None and m.builder.state is None:
+            state.anchor = None
+        if not isinstance(flow, Flow):
+            state.move(instruction.successors[0] if flow is None else flow)
+        return flow is not Flow.ENDED
+
+    def _admit(self, origin: Origin, frame: Frame) -> None:
+        m = self.m
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            if any(m.notes.unrolled.values()):
+                m.notes.unrolled = dict.fromkeys(m.notes.unrolled, False)
+                raise Restart
+            raise Decline(reasons.TOO_LONG)
+        if m.state.raising:
+            raise Decline(reasons.RAISES)
+        if origin.key in m.notes.breaks:
+            raise Decline(*m.notes.breaks[m.state.site])
+        op, failing = frame.instruction.op, m.lessons.breaks
+        if failing and op not in _BRANCHES and (origin in failing or origin.key in failing):
+            raise Decline(reasons.SPECULATION, "a check here failed again and again")
+        if op not in HANDLERS:
+            name = frame.instruction.arg if op is Op.UNSUPPORTED else op.name
+            raise Decline(reasons.UNKNOWN_STATEMENT, str(name))
+
+    def _recover(self, signal: Decline | Drain | Unresumable) -> bool:
+        m = self.m
+        if isinstance(signal, Unresumable):
+            exits.break_earlier(m, signal.site, reasons.GENERATOR_ESCAPES)
+        if isinstance(signal, Decline):
+            if signal.reason is reasons.NOT_CONSTANT:
+                m.prefer_unrolling()
+            self._break(signal.reason, signal.detail)
+            return False
+        m.state.answers = ()
+        frames.enter_model(m, models.collect, signal.iterator)
+        m.frame.mode, m.frame.subject = Mode.DRAIN, signal.iterator
+        return True
+
+    def _fork(self, state: State, condition: Value) -> None:
+        arms = self.m.builder.branch(condition)
+        for block, answer in reversed(list(zip(arms, (True, False), strict=True))):
+            arm = state.copy()
+            arm.block, arm.checkpoint = block, self.m.builder.state
+            arm.answers, arm.forks = (*state.answers, answer), state.forks + 1
+            self._ready.append(arm)
+
+    def _break(self, reason: Reason, detail: str = "") -> None:
+        m, state = self.m, self.m.state
+        raises = reason in (reasons.WILL_RAISE, reasons.RAISES, reasons.OUT_OF_RANGE)
+        caught = any(frame.instruction.handler for frame in state.frames)
+        cold = raises and (state.forks > 0 or not caught)
+        try:
+            exits.leave(m, Role.SIDE if reason is reasons.RAISES else Role.BREAK, complete=not cold)
+        except Unresumable as obstacle:
+            if not (cold and state.forks and state.anchor):
+                exits.break_earlier(m, obstacle.site, reason, detail)
+            m.state = state.anchor
+            exits.leave(m, Role.SIDE, complete=False)
+            m.state = state
+        origin = self._locate()
+        found = Break(reason, detail, origin.file, origin.line, state.frames[0].index, cold)
+        if found not in self.breaks:
+            self.breaks.append(found)

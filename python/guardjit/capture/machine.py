@@ -1,0 +1,207 @@
+"""What the handler of an instruction works with, and the table of handlers."""
+
+import functools
+import types
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any, NoReturn, TypeAlias, TypeVar
+
+import numpy as np
+
+from guardjit import reasons
+from guardjit.bytecode import Op
+from guardjit.capture import symbols
+from guardjit.capture.inputs import Inputs
+from guardjit.capture.interface import Lessons
+from guardjit.capture.notes import Fork, Notes, Restart, Unresumable
+from guardjit.capture.state import Frame, State
+from guardjit.capture.symbols import Outside, Record, Ref, Site, Symbol
+from guardjit.ir.graph import Value
+from guardjit.ir.integers import Truth
+from guardjit.ir.types import Number
+from guardjit.reasons import Decline
+
+
+class Flow(Enum):
+    """Handlers give one of these, an index to jump to, or None for the next instruction."""
+
+    MOVED = auto()  # A frame was entered or left, and the state is where it should be.
+    ENDED = auto()  # The path has left the graph.
+
+
+class Unknown:
+    """The type of an object that is made at run time, and of iterators."""
+
+
+_TYPES: dict[type, type] = {
+    symbols.Range: range,
+    symbols.Bound: types.MethodType,
+    symbols.Method: types.BuiltinMethodType,
+    symbols.Partial: functools.partial,
+    symbols.Super: super,
+    symbols.Text: str,
+    symbols.ErrorState: np.errstate,
+    symbols.List: list,
+    symbols.RealList: list,
+    symbols.Dict: dict,
+    symbols.Cell: types.CellType,
+    symbols.Closure: types.FunctionType,
+}
+
+
+class Machine:
+    """One attempt at a capture, standing at one instruction of one path."""
+
+    def __init__(self, inputs: Inputs, notes: Notes, lessons: Lessons, state: State) -> None:
+        self.inputs = inputs
+        self.guards = inputs.guards
+        self.builder = inputs.builder
+        self.ints = inputs.builder.ints
+        self.notes = notes
+        self.lessons = lessons
+        self.state = state
+        self.answered = 0  # How many of the state's answers the instruction has used.
+        self.spoiled = False  # Something was noted, so the attempt goes on only to learn more.
+        self.maybe_unbound: set[Outside] = set()
+        self.samples: dict[Site | Outside, Symbol] = {}  # The last item put in each real list.
+        self.consulted: set[Site | Outside] = set()  # The real lists whose kinds were relied on.
+        self.returns = False
+        self.array_operations = self.scalar_operations = self.loops = 0
+
+    @property
+    def frame(self) -> Frame:
+        return self.state.frames[-1]
+
+    # The stack.
+
+    def push(self, item: Symbol) -> None:
+        self.state.frames[-1].stack.append(item)
+
+    def pop(self) -> Symbol:
+        return self.state.frames[-1].stack.pop()
+
+    def pop_many(self, count: int) -> list[Symbol]:
+        stack = self.state.frames[-1].stack
+        split = len(stack) - count
+        items = stack[split:]
+        del stack[split:]
+        return items
+
+    def deliver(self, result: Symbol) -> Flow | None:
+        """Finish an instruction with a result, unless a frame was entered to compute it."""
+        if result is Flow.MOVED:
+            return Flow.MOVED
+        self.push(result)
+        return None
+
+    # Objects.
+
+    def new(self, record: Record) -> Ref:
+        ref = Ref(self.state.site)
+        self.put(ref, record)
+        return ref
+
+    def put(self, ref: Ref, record: Record) -> None:
+        self.state.heap = {**self.state.heap, ref: record}
+
+    def resolve(self, item: Symbol) -> Symbol:
+        """An outside number or array as a value, and an outside constant as itself."""
+        return self.inputs.resolve(item) if type(item) is Outside else item
+
+    def view(self, item: Symbol) -> Symbol:
+        """`resolve`, and for a reference the record that it names."""
+        if type(item) is not Ref:
+            return self.inputs.resolve(item) if type(item) is Outside else item
+        record = self.state.heap[item]
+        if type(record) is symbols.Spent:
+            raise Unresumable(record.fixed)
+        if type(record) is symbols.Escaped:
+            raise Decline(reasons.UNKNOWN_OPERATION, "an object that was put in a growing list")
+        return record
+
+    def type_of(self, item: Symbol) -> type:
+        """The class of the object, under a guard."""
+        if type(item) is Outside:
+            return self.inputs.type_of(item)
+        item = self.view(item)
+        kind = type(item)
+        if kind is Value:
+            if isinstance(item.type, Number):
+                return item.type.box
+            return np.ndarray if item.is_array else Unknown
+        if kind in (symbols.Instance, symbols.Named):
+            found: type = self.peek(item.parts[0])
+            return found
+        return _TYPES.get(kind, Unknown) if isinstance(item, Record) else kind
+
+    def peek(self, item: Symbol) -> Any:
+        """The present object for an outside object or a constant. This adds no guard."""
+        return item.source.peek() if type(item) is Outside else item
+
+    def describe(self, item: Symbol) -> str:
+        """A name for a message."""
+        if type(item) is Outside:
+            return str(item.source)
+        if type(item) is symbols.Method:
+            return f"{self.describe(item.parts[0])}.{item.fixed}"
+        if type(item) is symbols.Bound:
+            return self.describe(item.parts[0])
+        return str(item.__name__ if callable(item) else self.type_of(item).__name__)
+
+    def refuse(self, operation: str, *operands: Symbol) -> NoReturn:
+        kinds = " and ".join(self.type_of(operand).__name__ for operand in operands)
+        raise Decline(reasons.UNKNOWN_OPERATION, f"{operation} of {kinds}")
+
+    # Decisions.
+
+    def choose(self, condition: Truth, guard: bool = True) -> bool:
+        """The outcome of a test: known, guarded, or found by running the instruction in each arm.
+
+        So an instruction must make all its choices before it writes or enters a frame.
+        """
+        if isinstance(condition, bool):
+            return condition
+        if self.answered < len(self.state.answers):
+            self.answered += 1
+            return self.state.answers[self.answered - 1]
+        outcome = self.settled(condition) if guard else self.builder.recall(condition)
+        if not isinstance(outcome, bool):
+            raise Fork(outcome)
+        self.state.answers += (outcome,)
+        self.answered += 1
+        return outcome
+
+    def settled(self, condition: Truth) -> Truth:
+        """A test's outcome if it is known or depends on sizes alone, or else the test."""
+        condition = self.builder.recall(condition)
+        if isinstance(condition, Value) and self.inputs.oracle.on_sizes(condition):
+            return self.builder.decide(condition)
+        return condition
+
+    def prefer_unrolling(self) -> None:
+        """Start again with the innermost short loop unrolled, if the path is in one."""
+        for frame in reversed(self.state.frames):
+            for run in reversed(frame.loops):
+                if run.short and run.site not in self.notes.unrolled:
+                    self.notes.unrolled[run.site] = True
+                    raise Restart
+
+
+Handler: TypeAlias = Callable[[Machine, Any], Flow | int | None]
+HANDLERS: dict[Op, Handler] = {}
+_Handler = TypeVar("_Handler", bound=Handler)
+
+
+def handles(*instructions: Op) -> Callable[[_Handler], _Handler]:
+    """Enter the handler of some instructions in the table."""
+
+    def register(handler: _Handler) -> _Handler:
+        HANDLERS.update(dict.fromkeys(instructions, handler))
+        return handler
+
+    return register
+
+
+def will_raise(exception: type[BaseException], detail: object = "") -> Decline:
+    """What to raise where Python certainly would."""
+    return Decline(reasons.WILL_RAISE, f"{exception.__name__} {detail}".rstrip())

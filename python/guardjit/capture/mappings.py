@@ -1,0 +1,75 @@
+"""`dict` and its methods."""
+
+from typing import Any
+
+from guardjit.capture import dicts, iterators
+from guardjit.capture.calls import method_of, stands_for
+from guardjit.capture.machine import Machine, will_raise
+from guardjit.capture.symbols import MISSING, Symbol, View
+
+
+def _entries(m: Machine, given: Symbol) -> dict[Any, Symbol]:
+    """What `dict(given)` would hold."""
+    if given is MISSING or m.type_of(given) is dict:
+        return {} if given is MISSING else dicts.entries(m, given)
+    entries = {}
+    for pair in iterators.items_of(m, given):
+        parts = iterators.items_of(m, pair)
+        if len(parts) != 2:
+            raise will_raise(ValueError, "as an item is not a pair")
+        entries[dicts.constant(m, parts[0])] = parts[1]
+    return entries
+
+
+@stands_for(dict)
+def new_dict(m: Machine, given: Symbol = MISSING, /, **keywords: Symbol) -> Symbol:
+    return dicts.new(m, _entries(m, given) | keywords)
+
+
+@method_of(dict, "copy")
+def copy(m: Machine, mapping: Symbol, /) -> Symbol:
+    return dicts.new(m, dicts.entries(m, mapping))
+
+
+@method_of(dict, "get")
+def get(m: Machine, mapping: Symbol, key: Symbol, default: Symbol = None, /) -> Symbol:
+    found = dicts.get(m, mapping, dicts.constant(m, key))
+    return default if found is MISSING else found
+
+
+@method_of(dict, "setdefault")
+def set_default(m: Machine, mapping: Symbol, key: Symbol, default: Symbol = None, /) -> Symbol:
+    found = dicts.get(m, mapping, key := dicts.constant(m, key))
+    if found is MISSING:
+        dicts.assign(m, mapping, key, default)
+    return default if found is MISSING else found
+
+
+@method_of(dict, "pop")
+def pop(m: Machine, mapping: Symbol, key: Symbol, default: Symbol = MISSING, /) -> Symbol:
+    found = dicts.remove(m, mapping, dicts.constant(m, key))
+    if found is MISSING and default is MISSING:
+        raise will_raise(KeyError)
+    return default if found is MISSING else found
+
+
+@method_of(dict, "update")
+def update(m: Machine, mapping: Symbol, given: Symbol = MISSING, /, **keywords: Symbol) -> Symbol:
+    for key, value in (_entries(m, given) | keywords).items():
+        dicts.assign(m, mapping, key, value)
+    return None
+
+
+@method_of(dict, "keys")
+def keys(m: Machine, mapping: Symbol, /) -> Symbol:
+    return View(mapping, fixed="keys")
+
+
+@method_of(dict, "values")
+def values(m: Machine, mapping: Symbol, /) -> Symbol:
+    return View(mapping, fixed="values")
+
+
+@method_of(dict, "items")
+def items(m: Machine, mapping: Symbol, /) -> Symbol:
+    return View(mapping, fixed="items")

@@ -1,0 +1,153 @@
+"""Builtins that loop or call back, written in Python to be inlined in their place.
+
+They are never run. Python cannot take over inside one, so whatever stops the capture of a model
+makes a break at the call of the builtin instead.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from math import isfinite
+from types import CodeType
+from typing import Any
+
+# Since 3.12, `sum` corrects the rounding of Python floats.
+_COMPENSATES = sum([1e100, 1.0, -1e100]) == 1.0
+
+
+def is_model(code: CodeType) -> bool:
+    return code.co_filename == is_model.__code__.co_filename
+
+
+def give_up() -> None:
+    """Stops the capture of the model that calls it."""
+
+
+def collect(items: Iterable[Any]) -> list[Any]:
+    collected = []
+    for item in items:
+        collected.append(item)
+    return collected
+
+
+def extend(target: list[Any], items: Iterable[Any]) -> None:
+    for item in items:
+        target.append(item)
+
+
+def total(items: Iterable[Any], start: Any = 0) -> Any:
+    error, exact = 0.0, type(start) is int or type(start) is float
+    for item in items:
+        if _COMPENSATES and exact and type(start) is float and type(item) is float:
+            following = start + item
+            if abs(start) >= abs(item):
+                error += (start - following) + item
+            else:
+                error += (item - following) + start
+            start = following
+            continue
+        if _COMPENSATES:
+            if type(item) is complex or (type(start) is float and isinstance(item, int)):
+                give_up()  # What is corrected here differs from one version to the next.
+            start = _corrected(start, error)
+        start = start + item
+    return _corrected(start, error) if _COMPENSATES else start
+
+
+def _corrected(value: Any, error: float) -> Any:
+    if type(value) is float and error and isfinite(error):
+        return value + error
+    return value
+
+
+def extreme(items: Iterable[Any], beats: Callable[[Any, Any], Any], key: Any, default: Any) -> Any:
+    """`min` or `max`. `default` is a tuple of no or one item."""
+    best = score = None
+    for item in items:
+        candidate = item if key is None else key(item)
+        if best is None or beats(candidate, score):
+            best, score = (item,), candidate
+    return default[0] if best is None else best[0]
+
+
+def any_of(items: Iterable[Any]) -> bool:
+    for item in items:
+        if item:
+            return True
+    return False
+
+
+def all_of(items: Iterable[Any]) -> bool:
+    for item in items:
+        if not item:
+            return False
+    return True
+
+
+def following(items: Iterator[Any], default: Any) -> Any:
+    """`next`. `default` is a tuple of no or one item."""
+    for item in items:
+        return item
+    return default[0]
+
+
+def fold(function: Callable[[Any, Any], Any], items: Iterable[Any], start: Any) -> Any:
+    """`functools.reduce`. `start` is a tuple of no or one item."""
+    for item in items:
+        start = (function(start[0], item),) if start else (item,)
+    return start[0]
+
+
+def product(items: Iterable[Any], start: Any) -> Any:
+    for item in items:
+        start = start * item
+    return start
+
+
+def numbered(items: Iterable[Any], count: int) -> Iterator[tuple[int, Any]]:
+    for item in items:
+        yield count, item
+        count += 1
+
+
+def mapped(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        yield function(item)
+
+
+def star_mapped(function: Callable[..., Any], items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        yield function(*item)
+
+
+def filtered(function: Any, items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        if item if function is None else function(item):
+            yield item
+
+
+def pairs(first: Iterable[Any], second: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+    for left in first:
+        for right in second:
+            yield left, right
+
+
+def triples(first: Any, second: Any, third: Any) -> Iterator[tuple[Any, Any, Any]]:
+    for left in first:
+        for middle in second:
+            for right in third:
+                yield left, middle, right
+
+
+def operate(method: Callable[..., Any], *operands: Any) -> Any:
+    """An operator that a class defines."""
+    result = method(*operands)
+    if result is NotImplemented:
+        give_up()
+    return result
+
+
+def measure(method: Callable[[], Any]) -> int:
+    """`len` of an object whose class defines it."""
+    length = method()
+    if type(length) is not int or length < 0:
+        give_up()
+    return length  # type: ignore[no-any-return]

@@ -1,0 +1,50 @@
+"""What one attempt at a capture learns for the next, and the signals that end an attempt."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from guardjit.capture.state import Place
+from guardjit.capture.symbols import Outside, Ref, Site
+from guardjit.guards.capturing import CaptureSource
+from guardjit.ir.graph import Value
+from guardjit.reasons import Reason
+
+
+class Notes:
+    """Each entry makes later attempts more general, so there are only so many attempts."""
+
+    def __init__(self) -> None:
+        self.outside: dict[CaptureSource, Outside] = {}
+        # By loop header: the paths of the leaves that vary, and which of their extents do.
+        self.varying: dict[Site, dict[Hashable, set[int]]] = {}
+        self.carried: dict[Site, dict[Place, Any]] = {}  # The stores in a loop, with their setters.
+        self.unrolled: dict[Site, bool] = {}  # Overrides the usual choice for a loop.
+        self.real: dict[Site | Outside, None] = {}  # Lists that exist at run time, in order.
+        self.item_kinds: dict[Site | Outside, list[Any]] = {}  # What real lists are given.
+        self.breaks: dict[Site, tuple[Reason, str]] = {}  # Where Python must take over early.
+        self.resized = False  # A size that an earlier compile fixed has changed.
+
+
+class Restart(Exception):
+    """Something has been noted, and the attempt is not worth finishing."""
+
+
+class Unresumable(Exception):
+    """Python could not take over from this state, because of what began at `site`."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+
+class Fork(Exception):
+    """The present instruction must be run again in each arm of a branch on `condition`."""
+
+    def __init__(self, condition: Value) -> None:
+        self.condition = condition
+
+
+class Drain(Exception):
+    """The present instruction must be run again once the items of `iterator` are known."""
+
+    def __init__(self, iterator: Ref) -> None:
+        self.iterator = iterator

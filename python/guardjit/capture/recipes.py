@@ -1,0 +1,225 @@
+"""Recipes that make real objects out of symbols, and hand a state over to Python."""
+
+import functools
+import itertools
+import operator
+import types
+from collections.abc import Callable
+from typing import Any
+
+from guardjit._cache import UNBOUND, Resume
+from guardjit.bytecode import Role, point
+from guardjit.capture import symbols
+from guardjit.capture.machine import Machine
+from guardjit.capture.notes import Unresumable
+from guardjit.capture.state import Frame, Mode, Place, Space, State, Store
+from guardjit.capture.symbols import MISSING, Outside, Record, Ref, Symbol
+from guardjit.ir.graph import Value
+from guardjit.ir.recipe import THROWN, Make
+
+_IGNORE = slice  # Takes any three arguments, and does nothing with them.
+_FUNCTION_PARTS = {
+    "kwdefaults": "__kwdefaults__",
+    "annotations": "__annotations__",
+    "annotate": "__annotate__",
+}
+
+
+class Recipes:
+    """The trees for the symbols of one state. They are right once `effects` have been made."""
+
+    def __init__(self, m: Machine, state: State) -> None:
+        self._inputs = m.inputs
+        self._state = state
+        self.effects: list[Make] = []
+        self.built: dict[Ref, Any] = {}
+        self._trees: dict[int, tuple[Any, Symbol]] = {}  # Holds each symbol, to pin its id.
+
+    def tree(self, item: Symbol) -> Any:
+        kind = type(item)
+        if kind is Outside:
+            return self._inputs.boxed(item)
+        if kind is Ref:
+            return self._object(item)
+        if kind is slice:
+            return slice(*self._all((item.start, item.stop, item.step)))
+        if kind is not tuple and not isinstance(item, Record):
+            return item
+        if id(item) not in self._trees:
+            tree = self._all(item) if kind is tuple else _IMMUTABLE[kind](self, item)
+            self._trees[id(item)] = tree, item
+        return self._trees[id(item)][0]
+
+    def after_effects(self, tree: Any) -> Any:
+        """A tree that makes the effects itself."""
+        return Make(operator.getitem, (*self.effects, tree), -1) if self.effects else tree
+
+    def apply_stores(self) -> None:
+        for place, store in self._state.stores.items():
+            self._apply(place, store)
+
+    def _apply(self, place: Place, store: Store) -> None:
+        if store.owed is False:
+            return
+        owner, setter = self._inputs.forward(place.owner), store.setter
+        if place.space is Space.TAIL:
+            calls = [Make(list.append, owner, item) for item in self._all(store.value)]
+            self.effects += calls
+            return
+        if isinstance(store.owed, Value):
+            setter = Make(operator.getitem, (_IGNORE, setter), store.owed)
+        value = self.tree(store.value)
+        self.effects.append(Make(setter, owner, place.key, value))
+
+    def _all(self, items: tuple[Symbol, ...]) -> tuple[Any, ...]:
+        trees = tuple([self.tree(item) for item in items])
+        return items if all(map(operator.is_, trees, items)) else trees
+
+    def _object(self, ref: Ref) -> Any:
+        if ref not in self.built:
+            record = self._state.heap[ref]
+            self.built[ref] = MISSING
+            self.built[ref] = _MUTABLE[type(record)](self, ref, record)
+        if self.built[ref] is MISSING:
+            raise Unresumable(ref.site)  # A container that holds itself.
+        return self.built[ref]
+
+    def _entries(self, record: symbols.Keyed) -> dict[Any, Any]:
+        return {key: self.tree(value) for key, value in record.entries().items()}
+
+    def _fill(self, ref: Ref, made: Make, setter: Any, entries: dict[str, Symbol]) -> Make:
+        """Attributes are set afterwards, so that they may lead back to the object."""
+        self.built[ref] = made
+        for name, value in entries.items():
+            tree = self.tree(value)
+            self.effects.append(Make(setter, made, name, tree))
+        return made
+
+    def _instance(self, ref: Ref, record: symbols.Instance) -> Make:
+        kind = self.tree(record.parts[0])
+        made = Make(kind) if kind is types.SimpleNamespace else Make(object.__new__, kind)
+        return self._fill(ref, made, object.__setattr__, record.entries())
+
+    def _cell(self, ref: Ref, record: Record) -> Make:
+        contents = {} if record.parts[0] is MISSING else {"cell_contents": record.parts[0]}
+        return self._fill(ref, Make(types.CellType), setattr, contents)
+
+    def _closure(self, ref: Ref, record: symbols.Closure) -> Make:
+        home, code = self._all(record.parts[:2])
+        given = record.entries()
+        cells = given.get("closure", ())
+        # The cells are filled after the function is made, as one of them may hold it.
+        fresh = [c for c in cells if type(c) is Ref and c not in self.built]
+        fresh = [c for c in fresh if type(self._state.heap[c]) is symbols.Cell]
+        self.built.update({cell: Make(types.CellType) for cell in fresh})
+        scope = Make(getattr, home, "__globals__")
+        defaults = self.tree(given.get("defaults"))
+        made = Make(types.FunctionType, code, scope, None, defaults, self._all(cells) or None)
+        rest = {name: given[part] for part, name in _FUNCTION_PARTS.items() if part in given}
+        self._fill(ref, made, setattr, rest)
+        for cell in fresh:
+            if (contents := self._state.heap[cell].parts[0]) is not MISSING:
+                self._fill(cell, self.built[cell], setattr, {"cell_contents": contents})
+        return made
+
+    def _cursor(self, ref: Ref, record: Record) -> Make:
+        sequence, index = self._all(record.parts)
+        made = Make(iter if record.fixed else reversed, sequence)
+        self.effects.append(Make(Make(getattr, made, "__setstate__"), index))
+        return made
+
+    def _key_cursor(self, ref: Ref, record: Record) -> Make:
+        (view,), (keys, taken) = record.parts, record.fixed
+        if self._has_other_keys(view.parts[0], keys):
+            raise Unresumable(ref.site)  # The real iterator would have noticed, and would raise.
+        made = Make(iter, self.tree(view))
+        self.effects.append(Make(next, Make(itertools.islice, made, taken, taken), None))
+        return made
+
+    def _has_other_keys(self, mapping: Symbol, keys: tuple[Any, ...]) -> bool:
+        if type(mapping) is Ref:
+            return bool(self._state.heap[mapping].fixed != keys)
+        stored = [place for place in self._state.stores if place.space is Space.ITEM]
+        found = mapping.source.peek()
+        return any(p.owner.source.peek() is found and p.key not in keys for p in stored)
+
+    def _enumerate(self, ref: Ref, record: Record) -> Make:
+        inner, count = self._all(record.parts)
+        if record.fixed:
+            count = Make(operator.add, count, self._state.heap[record.parts[0]].parts[1])
+        return Make(enumerate, inner, count)
+
+    def _generator(self, ref: Ref, record: Record) -> Any:
+        raise Unresumable(ref.site)
+
+    def _spent(self, ref: Ref, record: Record) -> Any:
+        raise Unresumable(record.fixed)
+
+
+_IMMUTABLE: dict[type, Callable[[Recipes, Any], Any]] = {
+    symbols.Range: lambda r, it: Make(range, *r._all(it.parts)),
+    symbols.Named: lambda r, it: Make(tuple.__new__, r.tree(it.parts[0]), r._all(it.parts[1:])),
+    symbols.Bound: lambda r, it: Make(types.MethodType, *r._all(it.parts)),
+    symbols.Method: lambda r, it: Make(getattr, r.tree(it.parts[0]), it.fixed),
+    symbols.Partial: lambda r, it: Make(
+        functools.partial, r.tree(it.parts[0]), *r._all(it.parts[1]), **r._entries(it)
+    ),
+    symbols.Super: lambda r, it: Make(super, *r._all(it.parts)),
+    symbols.Text: lambda r, it: Make(it.fixed, *r._all(it.parts)),
+    symbols.View: lambda r, it: Make(getattr(dict, it.fixed), r.tree(it.parts[0])),
+    symbols.ErrorState: lambda r, it: Make(it.parts[0], **r._entries(it)),
+    symbols.ErrorExit: lambda r, it: Make(getattr, it.parts[0], "__exit__"),
+}
+_MUTABLE: dict[type, Callable[[Recipes, Ref, Any], Any]] = {
+    symbols.List: lambda r, ref, it: list(r._all(it.parts)),
+    symbols.RealList: lambda r, ref, it: it.parts[0],
+    symbols.Escaped: lambda r, ref, it: it.parts[0],
+    symbols.Dict: lambda r, ref, it: r._entries(it),
+    symbols.Instance: Recipes._instance,
+    symbols.Cell: Recipes._cell,
+    symbols.Closure: Recipes._closure,
+    symbols.Counter: lambda r, ref, it: Make(iter, Make(range, *r._all(it.parts[:3]))),
+    symbols.Cursor: Recipes._cursor,
+    symbols.KeyCursor: Recipes._key_cursor,
+    symbols.Enumerate: Recipes._enumerate,
+    symbols.Zip: lambda r, ref, it: Make(zip, *r._all(it.parts), strict=it.fixed),
+    symbols.Generator: Recipes._generator,
+    symbols.Spent: Recipes._spent,
+}
+
+
+def hand_over(m: Machine, state: State, role: Role, complete: bool) -> tuple[Make, list[Make]]:
+    """The recipe of an exit, and its effects. Unless `complete`, dead locals may be left out."""
+    for depth, frame in enumerate(state.frames):
+        if frame.hidden:
+            raise Unresumable(state.site[:depth])
+    recipes = Recipes(m, state)
+    recipes.apply_stores()
+    roles = [Role.CALLER if f.mode is Mode.PUSH else Role.CALLER_DISCARD for f in state.frames[1:]]
+    arguments: list[Any] = [None if role is Role.BREAK else THROWN]
+    for frame, part in zip(state.frames, [*roles, role], strict=True):
+        values = (*_locals(m, state, recipes, frame, complete), *map(recipes.tree, frame.stack))
+        arguments += [point(frame.index, part), recipes.tree(frame.function), values]
+    return Make(Resume, *arguments), recipes.effects
+
+
+def _locals(m: Machine, state: State, recipes: Recipes, frame: Frame, complete: bool) -> list[Any]:
+    live, trees = frame.program.live(frame.index), []
+    for name in frame.program.locals:
+        item = frame.locals.get(name, UNBOUND)
+        if name not in live and not (_buildable(m, state, item) if complete else _is_free(item)):
+            item = UNBOUND
+        trees.append(recipes.tree(item))
+    return trees
+
+
+def _is_free(item: Symbol) -> bool:
+    return type(item) not in (Value, Ref, tuple, slice) and not isinstance(item, Record)
+
+
+def _buildable(m: Machine, state: State, item: Symbol) -> bool:
+    try:
+        Recipes(m, state).tree(item)
+    except Unresumable:
+        return False
+    return True

@@ -30,14 +30,16 @@ bool parse_numbers(Borrowed<> tuple, long lowest, long limit, std::vector<int>& 
 Ref<> bound_method(Borrowed<> function, Borrowed<> self) {
   PyTypeObject* type = Py_TYPE(function.get());
   if (type == &PyMethodDescr_Type || type == &PyWrapperDescr_Type) {
-    return steal(type->tp_descr_get(function, self, reinterpret_cast<PyObject*>(Py_TYPE(self.get()))));
+    return steal(
+        type->tp_descr_get(function, self, reinterpret_cast<PyObject*>(Py_TYPE(self.get()))));
   }
   return steal(PyMethod_New(function, self));
 }
 
 Ref<> iterator_at(Borrowed<> sequence, Py_ssize_t index) {
   Ref<> iterator = steal(PyObject_GetIter(sequence));
-  if (!iterator || !steal(PyObject_CallMethod(iterator.get(), "__setstate__", "n", index))) return {};
+  if (!iterator || !steal(PyObject_CallMethod(iterator.get(), "__setstate__", "n", index)))
+    return {};
   return iterator;
 }
 
@@ -107,7 +109,8 @@ Ref<> FrameMap::take(RunningFrame frame) const {
   }
   // The variables of comprehensions that are not running have no place in the frame.
   for (Py_ssize_t i = 0; i < size_; ++i) {
-    if (!PyTuple_GET_ITEM(values.get(), i)) PyTuple_SET_ITEM(values.get(), i, or_unbound({}).release());
+    if (!PyTuple_GET_ITEM(values.get(), i))
+      PyTuple_SET_ITEM(values.get(), i, or_unbound({}).release());
   }
   for (size_t slot = base; slot < base + stack_.size(); ++slot) {
     if (!frame.get(slot)) frame.set(slot, retain(Py_None));

@@ -50,7 +50,8 @@ Ref<Resume> construct_resume(Arguments arguments) {
 }
 
 Ref<Prologue> construct_prologue(Arguments arguments) {
-  if (arguments.size() != 1 || !PyTuple_Check(arguments[0])) return refuse<Prologue>("Prologue(map)");
+  if (arguments.size() != 1 || !PyTuple_Check(arguments[0]))
+    return refuse<Prologue>("Prologue(map)");
   Ref<Prologue> made = NativeType<Prologue>::make();
   return made && made->map.parse(arguments[0]) ? made : Ref<Prologue>();
 }

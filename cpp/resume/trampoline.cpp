@@ -26,8 +26,9 @@ PyObject* set_builder(PyObject*, PyObject* function) {
   const Unhooked unhooked;
   const RecursionHeadroom headroom;
   const Ref<> build = builder().load();
-  Ref<> made = build ? steal(PyObject_CallFunctionObjArgs(build.get(), code.get(), point.get(), nullptr))
-                     : Ref<>();
+  Ref<> made =
+      build ? steal(PyObject_CallFunctionObjArgs(build.get(), code.get(), point.get(), nullptr))
+            : Ref<>();
   if (made && PyCode_Check(made.get())) return made;
   if (!PyErr_Occurred()) PyErr_SetString(PyExc_SystemError, "no continuation could be built");
   return {};

@@ -37,7 +37,8 @@ class Trial {
 
   // Returns whether the outcome is still in doubt.
   bool end_block(int64_t arrival, bool was_plain) {
-    const int64_t now = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+    const int64_t now =
+        std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
     const int64_t took = now - block_began_.exchange(now, kRelaxed);
     if (arrival == kWarmUp) return true;
     std::atomic<int64_t>& best = was_plain ? best_plain_ : best_compiled_;
@@ -48,7 +49,9 @@ class Trial {
     return !seen_twice || best_plain_.load(kRelaxed) < 2 * compiled;
   }
 
-  bool plain_is_faster() const { return best_plain_.load(kRelaxed) < best_compiled_.load(kRelaxed); }
+  bool plain_is_faster() const {
+    return best_plain_.load(kRelaxed) < best_compiled_.load(kRelaxed);
+  }
 
   std::atomic<int64_t> arrivals_{0}, block_began_{0};
   std::atomic<int64_t> best_compiled_{INT64_MAX}, best_plain_{INT64_MAX};

@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping
 from types import CodeType
 from typing import Any
 
-from guardjit.bytecode import flow
 from guardjit.bytecode.assemble import assemble
 from guardjit.bytecode.frames import FrameMap, frame_map
 from guardjit.bytecode.native import VERSION, Catch, Step
@@ -30,7 +29,7 @@ def build_continuation(
     """Build the continuation of a point, with a gate before each instruction in `gates`."""
     builder = _Builder(code, program, gates)
     builder.begin(index, role, make_prologue)
-    for later in sorted(flow.reachable(program.edges, [index])):
+    for later in sorted(program.ahead(index)):
         builder.copy(later)
     return assemble(builder.linked(), builder.constants, code)
 
@@ -79,7 +78,9 @@ class _Builder:
             self.emit(here, "RESUME", _RESUME_UNINTERRUPTED)
             self.load(here, prologue)
             self.emit(here, "UNARY_NEGATIVE")  # Runs the inlined frame, or raises.
-            for name in ["PUSH_NULL"] * len(stack[result + 1 :]) if role is Role.CALLER else ["POP_TOP"]:
+            for name in (
+                ["PUSH_NULL"] * len(stack[result + 1 :]) if role is Role.CALLER else ["POP_TOP"]
+            ):
                 self.emit(here, name)
         jump = self.emit(here, "JUMP", 0, self.program.groups[index + awaits].steps[0])
         if not awaits and role is not Role.POLL:

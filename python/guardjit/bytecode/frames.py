@@ -39,10 +39,11 @@ def frame_map(code: CodeType, program: Program, index: int, stack: Stack) -> Fra
     return FrameMap(size, places, tuple(slots), tuple(n for n in iterators if n < size))
 
 
-def stand_in(code: CodeType, program: Program, index: int) -> CodeType:
+def stand_in(code: CodeType, program: Program, index: int, label: object) -> CodeType:
     """Make the code object that the cache entries of a point hang on. It is never run.
 
-    Its parameters are the point's values, so guards can name them as they do a function's.
+    Its parameters are the point's values, so guards can name them as they do a function's. Its
+    last constant is `label`.
     """
     instruction = program.instructions[index]
     names = (*program.locals, *(f".stack{n}" for n in range(instruction.depth)))
@@ -50,6 +51,7 @@ def stand_in(code: CodeType, program: Program, index: int) -> CodeType:
         co_argcount=len(names),
         co_nlocals=len(names),
         co_varnames=names,
+        co_consts=(*_BLANK.co_consts, label),
         co_freevars=code.co_freevars,
         co_name=code.co_name,
         co_qualname=code.co_qualname,

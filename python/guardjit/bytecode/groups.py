@@ -32,7 +32,8 @@ _RUNS: list[tuple[list[str], int]] = [
     (_LOOP_END or ["END_FOR"], 0),
 ]
 _RUNS_FROM = {
-    first: [run for run in _RUNS if run[0][0] == first] for first in {names[0] for names, _ in _RUNS}
+    first: [run for run in _RUNS if run[0][0] == first]
+    for first in {names[0] for names, _ in _RUNS}
 }
 
 

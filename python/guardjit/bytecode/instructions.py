@@ -23,8 +23,12 @@ class Op(Enum):
     STORE_LOCAL = auto()  # value --
     DELETE_LOCAL = auto()  # --                      raises if unbound
     CLEAR_LOCAL = auto()  # --                       unbinds, bound or not
-    MAKE_CELL = auto()  # --                         the local becomes a new cell of its value, if any
-    LOAD_CLOSURE = auto()  # -- cell                 of a local that is a cell, or of a free variable
+    MAKE_CELL = (
+        auto()
+    )  # --                         the local becomes a new cell of its value, if any
+    LOAD_CLOSURE = (
+        auto()
+    )  # -- cell                 of a local that is a cell, or of a free variable
     LOAD_CELL = auto()  # -- contents                the same two kinds of name
     STORE_CELL = auto()  # contents --
     DELETE_CELL = auto()  # --

@@ -80,7 +80,9 @@ class _Walk:
         if main.name not in _NO_NEXT:
             successors = (self._arrive(index + 1, site.stack, line),)
         if main.target is not None:
-            arg = self._jump(main.target, before[: -len(ITERATOR)] if op is Op.FOR_ITER else site.stack, line)
+            arg = self._jump(
+                main.target, before[: -len(ITERATOR)] if op is Op.FOR_ITER else site.stack, line
+            )
             successors += (arg,)
         resumable = Slot.HANDLING not in before and not self.code.co_flags & inspect.CO_GENERATOR
         handler = self._handler(main, before, line)

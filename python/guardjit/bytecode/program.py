@@ -6,7 +6,7 @@ from functools import cached_property
 from types import CodeType
 
 from guardjit.bytecode import flow
-from guardjit.bytecode.instructions import Loop
+from guardjit.bytecode.instructions import Loop, Op
 from guardjit.bytecode.normalise import normalise
 
 # Code that mentions one of these may read any of its locals without naming it.
@@ -56,6 +56,17 @@ class Program:
     def rank(self) -> list[int]:
         """Each instruction's place in a reverse post-order that keeps loop bodies together."""
         return flow.rank(self.edges, self.loops)
+
+    def ahead(self, index: int) -> set[int]:
+        """The instructions that can be reached from one, itself and handlers included."""
+        return flow.reachable(self.edges, [index])
+
+    def computes_from(self, index: int) -> bool:
+        """Whether any arithmetic or any loop can be reached from an instruction."""
+        return any(
+            self.instructions[later].op in (Op.BINARY, Op.UNARY) or later in self.loops
+            for later in self.ahead(index)
+        )
 
     @cached_property
     def _liveness(self) -> list[int]:

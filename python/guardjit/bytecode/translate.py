@@ -226,7 +226,9 @@ def _put_aside(site: Site) -> Meaning:
 @_translates("STORE_FAST")
 def _store_local(site: Site) -> Meaning:
     (slot,) = site.replace(1)
-    return (Op.CLEAR_LOCAL, slot.inner) if type(slot) is Saved else (Op.STORE_LOCAL, site.variable())
+    return (
+        (Op.CLEAR_LOCAL, slot.inner) if type(slot) is Saved else (Op.STORE_LOCAL, site.variable())
+    )
 
 
 @_translates("LOAD_GLOBAL")

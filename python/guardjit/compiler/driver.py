@@ -1,0 +1,158 @@
+"""One compile: capture, weigh what was captured, and build it or leave it to Python."""
+
+import copy
+import importlib
+from collections.abc import Callable
+from types import CodeType
+from typing import Any
+
+from guardjit import _cache, reasons, settings
+from guardjit.capture import Break, Captured, Lessons, Start, capture
+from guardjit.compiler import plain, worth
+from guardjit.compiler.experience import hot_exit_handler
+from guardjit.compiler.routes import Routes, entrance_of, routes_of
+from guardjit.errors import Unsupported
+from guardjit.guards.capturing import CaptureFrame
+from guardjit.guards.options import Options
+from guardjit.ir.printer import show
+from guardjit.reasons import Decline, Reason
+
+Compiled = Callable[..., Any] | None
+
+
+def compile_frame(frame: CaptureFrame, options: Options) -> Compiled:
+    """Compile a function from its entry, or from the gate that `frame.code` stands for."""
+    entrance = entrance_of(frame.code)
+    if entrance is None:
+        return _compile_entry(frame, options)
+    code = entrance.original()
+    assert code is not None, "the trampoline holds the code that it is running"
+    return _compile_gate(frame, code, entrance.index, options)
+
+
+def _compile_entry(frame: CaptureFrame, options: Options) -> Compiled:
+    if not options.fullgraph and plain.screen(frame):
+        return None
+    routes = routes_of(frame.code)
+    try:
+        if options.fullgraph:
+            captured = _capture_whole(frame, routes.experience.lessons, options)
+        else:
+            captured = capture(frame, None, routes.experience.lessons, options)
+    except Decline as decline:
+        plain.leave(frame, routes.experience, decline)
+        return None
+    if options.fullgraph or _is_worth_building(captured, resumed=False):
+        routes.experience.has_compiled = True
+        return _build(frame, routes, captured, options)
+    captured.graph.dismantle()
+    breaks = _ordinary(captured)
+    if not routes.experience.waited_in_vain and any(routes.has_work_after(b.index) for b in breaks):
+        plain.loosen(frame, routes.experience)
+        _note_breaks(frame, routes, captured)
+        return plain.start_as_python(frame, routes)
+    plain.leave(frame, routes.experience, _no_gain(captured))
+    _record(frame, breaks)
+    return None
+
+
+def _compile_gate(frame: CaptureFrame, code: CodeType, index: int, options: Options) -> Compiled:
+    routes = routes_of(code)
+    names = routes.program.locals
+    values = [frame.argument(i) for i in range(len(frame.parameters))]
+    variables, stack = dict(zip(names, values, strict=False)), tuple(values[len(names) :])
+    start = Start(code, index, frame.function(), variables, stack)
+    try:
+        captured = capture(frame, start, routes.experience.lessons, options)
+    except Decline as decline:
+        _pass_gate(frame, routes, index, decline)
+        return None
+    if _is_worth_building(captured, resumed=True):
+        routes.note_compiled(index, frame.handle())
+        return _build(frame, routes, captured, options)
+    captured.graph.dismantle()
+    _pass_gate(frame, routes, index, _no_gain(captured))
+    _note_breaks(frame, routes, captured)
+    return None
+
+
+def _pass_gate(frame: CaptureFrame, routes: Routes, index: int, why: Decline) -> None:
+    """Run this case as Python up to the next gate; and every case, if none has ever paid here."""
+    if not routes.has_paid(index):
+        frame.clear()
+        routes.close(index)
+    frame.at(frame.code.co_filename, frame.code.co_firstlineno)
+    frame.record("plain", str(why), why.reason.hint)
+
+
+def _capture_whole(frame: CaptureFrame, lessons: Lessons, options: Options) -> Captured:
+    """Raise `Unsupported` for a break, unless only the lesson of a run-time exit makes it."""
+    untaught = copy.copy(lessons)
+    untaught.breaks = set()
+    try:
+        captured = capture(frame, None, untaught, options)
+    except Decline as decline:
+        code = frame.code
+        raise _unsupported(
+            code.co_filename, code.co_firstlineno, decline.reason, decline.detail
+        ) from None
+    if breaks := _ordinary(captured):
+        captured.graph.dismantle()
+        raise _unsupported(breaks[0].filename, breaks[0].line, breaks[0].reason, breaks[0].detail)
+    if not lessons.breaks:
+        return captured
+    captured.graph.dismantle()
+    frame.clear()
+    return capture(frame, None, lessons, options)
+
+
+def _unsupported(filename: str, line: int, reason: Reason, detail: str) -> Unsupported:
+    return Unsupported(f"{filename}:{line}: {Decline(reason, detail)}. {reason.hint}")
+
+
+def _ordinary(captured: Captured) -> list[Break]:
+    """The breaks, less those on paths that only raise."""
+    return [found for found in captured.breaks if not found.raises]
+
+
+def _is_worth_building(captured: Captured, resumed: bool) -> bool:
+    return worth.pays(captured, resumed) or any(map(worth.callee_goes_on, _ordinary(captured)))
+
+
+def _no_gain(captured: Captured) -> Decline:
+    has_work = captured.array_operations > 0
+    return Decline(reasons.BREAKS_COST_MORE if has_work else reasons.NOTHING_TO_GAIN)
+
+
+def _record(frame: CaptureFrame, breaks: list[Break]) -> None:
+    for reason, detail, filename, line in dict.fromkeys(found[:4] for found in breaks):
+        frame.record("break", str(Decline(reason, detail)), reason.hint, f"{filename}:{line}")
+
+
+def _note_breaks(frame: CaptureFrame, routes: Routes, captured: Captured) -> None:
+    _record(frame, _ordinary(captured))
+    for found in captured.breaks:
+        if not found.raises or not captured.returns:
+            routes.expect_break(found.index)
+
+
+def _build(frame: CaptureFrame, routes: Routes, captured: Captured, options: Options) -> Compiled:
+    # LLVM is loaded only now that something needs it.
+    backend = importlib.import_module("guardjit.backend")
+    _note_breaks(frame, routes, captured)
+    if settings.logs("graph"):
+        settings.log("graph", show(captured.graph))
+
+    def lenient() -> bool:
+        return bool(frame.root(_cache).guard_key(backend.errors_are_lenient))
+
+    compiled: Compiled = backend.build(
+        captured.graph,
+        name=options.backend,
+        fastmath=options.fastmath,
+        separate_writes=routes.experience.lessons.separate_writes,
+        lenient=lenient,
+        function=lambda: frame.forward(frame.function()),
+        on_hot_exit=hot_exit_handler(routes.experience, frame.handle()),
+    )
+    return compiled

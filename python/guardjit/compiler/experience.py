@@ -1,0 +1,55 @@
+"""What the driver remembers of one code object from compile to compile."""
+
+import weakref
+from collections.abc import Callable
+
+from guardjit import _cache, reasons
+from guardjit.capture import Lessons
+from guardjit.guards.capturing import EntryHandle
+from guardjit.ir.graph import Origin
+from guardjit.reasons import Reason
+
+_MOST_LESSONS = 8
+
+
+class Experience:
+    """Holds no code object and nothing of the user's."""
+
+    def __init__(self) -> None:
+        self.lessons = Lessons()
+        self.hot_exits = 0
+        self.has_compiled = False  # Some case of the function's entry was worth it.
+        self.plain_cases = 0
+        self.waited_in_vain = False  # Nothing after the first break turned out to be worth it.
+
+    def learn(self, origin: Origin, reason: Reason) -> bool:
+        """Note a check that keeps failing. Gives whether another compile would differ."""
+        self.hot_exits += 1
+        if self.hot_exits > _MOST_LESSONS:
+            return False
+        if reason is reasons.OVERLAP and not self.lessons.separate_writes:
+            self.lessons.separate_writes = True
+        elif origin.key is not None:
+            self.lessons.breaks.add(origin.key)
+        else:
+            return False
+        return True
+
+
+def hot_exit_handler(
+    experience: Experience, entry: EntryHandle
+) -> Callable[[Origin, Reason], None]:
+    """Make what a plan calls when one of its checks keeps failing."""
+    # Weak, so that a reset forgets the lessons even while an entry is held.
+    remembered = weakref.ref(experience)
+
+    def react(origin: Origin, reason: Reason) -> None:
+        place, known = f"{origin.file}:{origin.line}", remembered()
+        if known is not None and known.learn(origin, reason):
+            entry.record("exit", reason.message, reason.hint, place)
+            entry.invalidate(f"a check at {place} kept failing: {reason.message}")
+        else:
+            text = f"{reasons.KEEPS_LEAVING.message}; here {reason.message}"
+            entry.record("exit", text, reasons.KEEPS_LEAVING.hint, place)
+
+    return lambda origin, reason: _cache.call_unhooked(react, origin, reason)

@@ -1,0 +1,86 @@
+"""Entries that run a call as Python. Any guards would be right for those, so they get cheap ones."""
+
+import weakref
+from collections.abc import Callable
+
+from guardjit import _cache, reasons
+from guardjit.bytecode import Role, point
+from guardjit.compiler import worth
+from guardjit.compiler.experience import Experience
+from guardjit.compiler.routes import Routes, routes_of
+from guardjit.guards.capturing import CaptureFrame
+from guardjit.reasons import Decline
+
+# While no case of a function has paid, so many keep exact guards, and so many the argument types.
+_EXACT_CASES = 3
+_TYPED_CASES = 8
+
+# Calls after which a function that starts as Python must have reached something worth compiling.
+_CALLS_TO_PAY = 32
+
+
+def screen(frame: CaptureFrame) -> bool:
+    """Turn away, with no capture, a frame from the hook that shows no sign of numeric work.
+
+    Whatever it calls is offered by the hook in turn, so no more than the inlining is lost.
+    """
+    code = frame.code
+    state = _cache.extra_state(code)
+    if state is None or state.calls == 0:
+        return False
+    if worth.may_meet_arrays(frame) or worth.has_numeric_loop(code):
+        return False
+    if worth.is_bare(code):
+        _cache.hide_from_hook(code)
+    experience = routes_of(code).experience
+    experience.plain_cases = max(experience.plain_cases, _EXACT_CASES)
+    if experience.has_compiled:
+        _guard_types(frame)
+    leave(frame, experience, Decline(reasons.NOTHING_TO_GAIN))
+    return True
+
+
+def leave(frame: CaptureFrame, experience: Experience, why: Decline) -> None:
+    """Record that the original is to run."""
+    loosen(frame, experience)
+    frame.at(frame.code.co_filename, frame.code.co_firstlineno)
+    frame.record("fallback", str(why), why.reason.hint)
+
+
+def loosen(frame: CaptureFrame, experience: Experience) -> None:
+    """Widen the guards step by step, so that such cases cannot use up the function's entries."""
+    frame.rollback(frame.mark()._replace(forwards=0))
+    experience.plain_cases += 1
+    if experience.has_compiled or experience.plain_cases <= _EXACT_CASES:
+        return
+    frame.clear()
+    if experience.plain_cases <= _TYPED_CASES:
+        _guard_types(frame)
+
+
+def _guard_types(frame: CaptureFrame) -> None:
+    for position in range(len(frame.parameters)):
+        frame.argument(position).guard_type()
+
+
+def start_as_python(frame: CaptureFrame, routes: Routes) -> Callable[..., _cache.Resume]:
+    """Make an entry that runs a continuation from the top, so that later gates can be reached."""
+    count = len(frame.parameters)
+    unbound = (_cache.UNBOUND,) * (len(routes.program.locals) - count)
+    position, top = frame.forward(frame.function()), point(0, Role.ONWARD)
+    remembered, entry, calls = weakref.ref(routes), frame.handle(), 0
+
+    def review() -> None:
+        known = remembered()
+        if known is not None and not known.any_has_paid():
+            known.experience.waited_in_vain = True
+            entry.invalidate("nothing after its first break was worth compiling")
+
+    def start(*arguments: object) -> _cache.Resume:
+        nonlocal calls
+        calls += 1
+        if calls % _CALLS_TO_PAY == 0 and calls <= _CALLS_TO_PAY**2:
+            _cache.call_unhooked(review)
+        return _cache.Resume(None, top, arguments[position], arguments[:count] + unbound)
+
+    return start

@@ -110,9 +110,9 @@ def set_item(builder: Builder, base: Tree, index: Tree, tree: Tree, /) -> None:
             raise
         builder.roll_back(mark)
     if options.is_sequence(tree):
-        calls.require_plain([tree], {})
-        tree = calls.pure(builder, np.array, [tree, base.dtype])
-        if tree.array.ndim != 1 or not any(map(is_array, calls.leaves([index]))):
+        # Under a basic index a list may not have more axes than its target, though an array may.
+        items = index if type(index) is tuple else [index]
+        if not any(type(item) is list or (is_array(item) and item.array.ndim) for item in items):
             raise unhandled("this list as a value")
     calls.writing(builder, operator.setitem, base, index, _ready(builder, base, tree))
 

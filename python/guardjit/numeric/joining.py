@@ -9,6 +9,7 @@ from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
 from guardjit.ir.types import Size
 from guardjit.numeric import axes, broadcasting, layout, maps, operands, options, scalars, views
+from guardjit.numeric.assumptions import require
 from guardjit.numeric.table import Tree, handles, unhandled
 
 _MOST_PARTS = 32
@@ -168,6 +169,8 @@ def tile(builder: Builder, A: Tree, reps: Tree) -> Value:
     ndim = max(len(counts), array.array.ndim)
     if not ndim or 2 * ndim > options.MOST_AXES or not layout.is_c_ordered(array.array):
         raise unhandled("tiling this array")
+    for size in array.array.shape:  # Of an empty array NumPy returns a view.
+        require(builder, builder.ints.less(0, size))
     array = axes.insert(builder, array, range(ndim - array.array.ndim))
     counts = [1] * (ndim - len(counts)) + counts
     options.require_addressable(builder, [*counts, *array.array.shape], array.dtype.itemsize)

@@ -15,11 +15,14 @@ from guardjit.numeric.table import Tree, unhandled
 
 def moving_axes(kind: Array) -> list[int]:
     """The axes along which the address changes, outermost first."""
-    return [axis for axis in kind.order if kind.shape[axis] != 1 and kind.strides[axis] != 0]
+    repeated = repeated_axes(kind)
+    return [axis for axis in kind.order if kind.shape[axis] != 1 and axis not in repeated]
 
 
 def repeated_axes(kind: Array) -> list[int]:
     """The axes along which one element is broadcast."""
+    if 0 in kind.shape:
+        return []
     return [axis for axis, size in enumerate(kind.shape) if size != 1 and kind.strides[axis] == 0]
 
 

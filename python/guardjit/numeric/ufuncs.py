@@ -50,6 +50,8 @@ def resolve(
         loop = ufunc.resolve_dtypes(given, **forced)
     except TypeError as error:
         raise Decline(reasons.WILL_RAISE, str(error)) from None
+    # Mixed comparisons name their inputs `longlong`, where that is another name for int64.
+    loop = (*[np.dtype(item.str) if item.kind in "iu" else item for item in loop[:-1]], loop[-1])
     if not all(map(is_native, loop)):
         raise unhandled(f"{ufunc.__name__} in dtype {loop[-1]}")
     return loop
@@ -124,7 +126,9 @@ def apply_into(
 def _masked(
     builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], loop: Any, out: Value, mask: Tree
 ) -> Value:
-    if maps.dtype_of(mask) != BOOL.dtype or not out.array.ndim or not _takes_ones(ufunc, loop):
+    # NumPy also casts what `out` holds to the loop's dtype, which may warn.
+    is_plain = maps.dtype_of(mask) == BOOL.dtype and np.can_cast(out.dtype, loop[-1])
+    if not is_plain or not out.array.ndim or not _takes_ones(ufunc, loop):
         raise unhandled(f"{ufunc.__name__} with this mask")
     domain = maps.domain_of(out)
     mask, *aligned = broadcasting.stretch_all(builder, [mask, *inputs], domain.shape)

@@ -3,6 +3,8 @@
 Each takes a list, to which it appends what it does, and returns or raises.
 """
 
+# ruff: noqa: C416
+
 import contextlib
 import sys
 

@@ -173,7 +173,7 @@ def test_a_callee_sees_the_true_frames_and_locals():
         return frame.f_code.co_qualname, frame.f_lineno, names, frame.f_back.f_code.co_name
 
     def f(a, *rest, b=2):
-        c, cell = a + b, 5
+        _sum, cell = a + b, 5
         return look(), (lambda: cell)()
 
     assert leaving(f, at_every_step)(1, 9) == f(1, 9)

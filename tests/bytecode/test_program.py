@@ -100,7 +100,7 @@ def test_a_loop_knows_what_it_assigns():
     def f(x, n):
         total = 0
         for i in range(n):
-            total += x
+            total += x * i
         after = total
         return after, i
 

@@ -82,7 +82,7 @@ def _directed(name: str, is_forward: bool) -> str:
 
 
 def _lay_out(steps: list[Step], names: list[str]) -> tuple[list[int], list[int]]:
-    """Give each step's argument and offset. A longer jump needs a prefix, which lengthens others."""
+    """Give each step's argument and offset. A long jump needs a prefix, which moves others."""
     order = {step: n for n, step in enumerate(steps)}
     jumps = [(n, order[step.target]) for n, step in enumerate(steps) if step.target]
     arguments = [0 if step.target else step.arg for step in steps]

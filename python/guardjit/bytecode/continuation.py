@@ -109,6 +109,9 @@ class _Builder:
             self._copy_steps(marks_end)
         steps = self.program.groups[index].steps
         gate = self._gate(index) if index in self.gates else None
+        # From 3.13, a callee's exception finds its handler by the unit before the call.
+        if self.steps[-1].catch != steps[0].catch:
+            self.emit(steps[0], "NOP")
         self._copy_steps(steps)
         self.past_gate[index] = self.copies[steps[0]]
         if gate is not None:

@@ -1,4 +1,4 @@
-"""Where each of a point's values lives in a real frame. cpp/resume/frame_map.h follows these maps."""
+"""Where each of a point's values lives in a real frame. cpp/resume/frame_map.h reads these."""
 
 from types import CodeType
 from typing import NamedTuple

@@ -71,7 +71,7 @@ def decode(code: CodeType) -> list[Step]:
 
 
 def _read(code: CodeType) -> list[tuple[int, int, str, int, Position]]:
-    """Give each instruction's first offset, the offset past its caches, name, argument and place."""
+    """Give each instruction's first offset, end past its caches, name, argument and place."""
     units, found = code.co_code, []
     positions = list(code.co_positions())
     offset = first = arg = 0

@@ -1,4 +1,4 @@
-"""Resume points: where a frame stands when compiled code hands it to Python, and what it does next."""
+"""Resume points: where a frame stands when it is handed to Python, and what it does next."""
 
 from enum import IntEnum
 

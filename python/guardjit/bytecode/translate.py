@@ -1,4 +1,4 @@
-"""The meaning of each of CPython's instructions: its normalised form and its effect on the stack."""
+"""The meaning of CPython's instructions: the normalised form and stack effect of each."""
 
 import dis
 import opcode

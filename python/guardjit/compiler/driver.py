@@ -45,7 +45,6 @@ def _compile_entry(frame: CaptureFrame, options: Options) -> Compiled:
     if options.fullgraph or _is_worth_building(captured, resumed=False):
         routes.experience.has_compiled = True
         return _build(frame, routes, captured, options)
-    captured.graph.dismantle()
     breaks = _ordinary(captured)
     if not routes.experience.waited_in_vain and any(routes.has_work_after(b.index) for b in breaks):
         plain.loosen(frame, routes.experience)
@@ -70,7 +69,6 @@ def _compile_gate(frame: CaptureFrame, code: CodeType, index: int, options: Opti
     if _is_worth_building(captured, resumed=True):
         routes.note_compiled(index, frame.handle())
         return _build(frame, routes, captured, options)
-    captured.graph.dismantle()
     _pass_gate(frame, routes, index, _no_gain(captured))
     _note_breaks(frame, routes, captured)
     return None
@@ -97,11 +95,9 @@ def _capture_whole(frame: CaptureFrame, lessons: Lessons, options: Options) -> C
             code.co_filename, code.co_firstlineno, decline.reason, decline.detail
         ) from None
     if breaks := _ordinary(captured):
-        captured.graph.dismantle()
         raise _unsupported(breaks[0].filename, breaks[0].line, breaks[0].reason, breaks[0].detail)
     if not lessons.breaks:
         return captured
-    captured.graph.dismantle()
     frame.clear()
     return capture(frame, None, lessons, options)
 

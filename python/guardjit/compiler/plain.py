@@ -1,4 +1,4 @@
-"""Entries that run a call as Python. Any guards would be right for those, so they get cheap ones."""
+"""Entries that run a call as Python. Any guards are right for those, so they get cheap ones."""
 
 import weakref
 from collections.abc import Callable

@@ -12,7 +12,7 @@ from guardjit.ir.elementwise.ufuncs import RECORDS
 from guardjit.ir.op import TABLE
 
 SHAPES = [(1, True), (2, True), (8, True), (4, False)]  # Width, and whether the flags matter.
-CONSTANTS = {"b": [True], "i": [-1, 0, 1, 2, 7], "u": [0, 4, 7], "f": [-1, 0, 0.5, 2, np.nan]}
+CONSTANTS = {"b": [True], "i": [-1, 0, 1, 2, 7], "u": [0, 4, 7], "f": [-1, 0, 0.5, 2, 3, np.nan]}
 WITH_CONSTANTS = "divide floor_divide remainder fmod power maximum minimum fmax fmin right_shift"
 
 

@@ -16,6 +16,14 @@ class Module:
         if name not in self._declarations:
             self._declarations[name] = f"declare {result} @{name}({', '.join(parameters)})"
 
+    def table(self, name: str, numbers: Sequence[float]) -> str:
+        """The address of constant doubles. One name always stands for the same numbers."""
+        if name not in self._declarations:
+            items = ", ".join([f"double {number:.17e}" for number in numbers])
+            array = f"[{len(numbers)} x double] [{items}]"
+            self._declarations[name] = f"@{name} = private constant {array}, align 64"
+        return f"@{name}"
+
     def define(self, stem: str, result: str, parameters: str, body: "Writer") -> str:
         """Add a function and return its name. Equal functions are emitted once."""
         key = (result, parameters, body.text())

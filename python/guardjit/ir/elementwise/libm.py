@@ -1,20 +1,19 @@
 """The C library's functions on single floats, as `math` and the scalar operators call them."""
 
 import math
-import os
 from collections.abc import Callable
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from operator import and_, or_
 from typing import Any
 
-from guardjit.ir.elementwise import reals
+from guardjit.ir.elementwise import precise, probes, reals
+from guardjit.ir.elementwise.precise import pairs
 from guardjit.ir.elementwise.status import beyond, shielded
-from guardjit.ir.elementwise.terms import FLOAT64, Formula, Term, emitter, libm, rarely
+from guardjit.ir.elementwise.terms import FLOAT64, Formula, Term, emitter, libm, libm_where, rarely
 from guardjit.ir.graph import Value
 from guardjit.ir.op import Elementwise, Failed
 
 _HUGE, _TINY = 1e300, 1e-300
-_LARGEST_QUICK_EXPONENT = 8
 
 
 def _checked(risks: list[Term], compute: Formula, *operands: Term) -> Term:
@@ -52,57 +51,18 @@ def _record(name: str, meaning: Callable[..., Any], formula: Formula, cost: int)
 _pow = partial(libm, "pow")
 
 
-@cache
-def _pow_is_nearly_exact() -> bool:
-    """Since 2.28, glibc's `pow` is within 0.52 of the last digit for results of moderate size."""
-    try:
-        name, version = (os.confstr("CS_GNU_LIBC_VERSION") or "").split()
-        return name == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 28)
-    except (ValueError, OSError):
-        return False
-
-
-def _with_error(base: Term, exponent: float) -> tuple[Term, Term]:
-    """A rounded power, and what the exact power exceeds it by."""
-    if exponent == 0.5:
-        root = base.sqrt()
-        return root, (-root).fma(root, base) / (root + root)
-    high = base * base
-    low = base.fma(base, -high)
-    for _ in range(int(exponent) - 2):
-        product = high * base
-        error = low.fma(base, high.fma(base, -product))
-        high = product + error
-        low = product - high + error
-    return high, low
-
-
-def _has_quick_power(base: Term, exponent: Term) -> bool:
-    quick = exponent.constant == 0.5 or exponent.constant in range(2, _LARGEST_QUICK_EXPONENT + 1)
-    return quick and base.dtype == FLOAT64 and _pow_is_nearly_exact()
-
-
-def _quick_power(base: Term, exponent: Term, general: Formula) -> Term:
-    """A small power without the call, unless it is so near a tie that `pow` might round away."""
-    number = float(exponent.constant)
-    limit = 2.0 ** (128 // max(number, 1))
-    unusual = reduce(or_, beyond(base, 1 / limit, limit), base.like(False, base.truth().dtype))
-    if number == 0.5:
-        unusual |= base.bits() < 0
+def power(base: Term, exponent: Term, general: Formula = _pow) -> Term:
+    """`pow`, with its flags. A small power needs the call only near a midpoint of two doubles."""
+    is_small = base.dtype == FLOAT64 and precise.is_small_exponent(exponent.constant)
+    if not (is_small and probes.library_is_nearly_exact()):
+        return general(base, exponent)
 
     def usual() -> Term:
-        result, error = _with_error(base, number)
-        near_tie = error.fma(1.0625, result).differs(result)
-        return rarely(near_tie, FLOAT64, lambda: _pow(base, exponent), lambda: result)
+        result = pairs.small_power(base, float(exponent.constant))
+        return libm_where(precise.near_midpoint("pow", result), result.high, "pow", base, exponent)
 
+    unusual = precise.unfit_for_small_power(base, float(exponent.constant))
     return rarely(unusual, FLOAT64, lambda: general(base, exponent), usual)
-
-
-def power(base: Term, exponent: Term, general: Formula = _pow) -> Term:
-    """`pow`, with its flags."""
-    if _has_quick_power(base, exponent):
-        return _quick_power(base, exponent, general)
-    return general(base, exponent)
 
 
 def _checked_power(base: Term, exponent: Term) -> Term:

@@ -1,11 +1,14 @@
 """Asks the installed NumPy, once, about results that depend on its version or on the processor."""
 
+import math
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from guardjit.ir.elementwise.status import ON_X86
 from guardjit.ir.elementwise.terms import part_dtype
 from guardjit.ir.types import DType, Number
 
@@ -14,6 +17,9 @@ from guardjit.ir.types import DType, Number
 Fusion: TypeAlias = tuple[int, int]
 UNFUSED: Fusion = (0, 0)
 
+HAS_FMA = not ON_X86 or vars(np._core)["_multiarray_umath"].__cpu_features__.get("FMA3", False)
+
+_SAMPLES = 4096  # Two good implementations of a function differ in some of so many results.
 _LENGTH = 67  # Covers the vector body of a loop and its remainder.
 
 
@@ -93,3 +99,24 @@ def absolute_is_fused(dtype: DType) -> bool:
         sums.append((top * top + bottom * bottom) / (bottom * bottom))
     expected = np.sqrt(np.array(sums, part_dtype(dtype))) * samples.real
     return bool((np.absolute(samples) == expected).all())
+
+
+@cache
+def library_is_nearly_exact() -> bool:
+    """Whether the C library is one whose error bounds are known here: glibc, from 2.28 on."""
+    try:
+        name, version = (os.confstr("CS_GNU_LIBC_VERSION") or "").split()
+        return HAS_FMA and name == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 28)
+    except (ValueError, OSError):
+        return False
+
+
+@cache
+def calls_library(name: str, symbol: str) -> bool:
+    """Whether a ufunc on doubles gives the results of a function of the C library."""
+    ufunc = getattr(np, name)
+    fractions = np.sqrt(np.arange(1, _SAMPLES + 1) / (_SAMPLES + 1))
+    first = fractions if symbol in ("asin", "acos", "atanh") else 1 + 7 * fractions**3
+    operands = [first, 3 * fractions[::-1]][: ufunc.nin]
+    expected = map(getattr(math, symbol), *[operand.tolist() for operand in operands])
+    return bool(ufunc(*operands).tolist() == list(expected))

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from guardjit.ir.elementwise import probes
+from guardjit.ir.elementwise import precise, probes
 from guardjit.ir.elementwise.status import beyond
 from guardjit.ir.elementwise.terms import Formula, Term, branchless, libm, rarely
 from guardjit.ir.graph import Value
@@ -159,7 +159,7 @@ def _choose_power(node: Value) -> Formula | None:
     exponent = node.args[1].constant
     if exponent in _SHORTCUT_POWERS and probes.power_has_shortcuts(node.dtype):
         return _SHORTCUT_POWERS[exponent]
-    return _EXACT_POWERS.get(exponent)
+    return _EXACT_POWERS.get(exponent) or precise.choose_power(node)
 
 
 def _sign(term: Term) -> Term:
@@ -214,6 +214,7 @@ FORMULAS: dict[str, Formula] = {
 
 # Operations whose formula, if there is one, depends on the node.
 CHOICES: dict[str, Callable[[Value], Formula | None]] = {
+    **precise.CHOICES,
     "clip": _choose_clip,
     "power": _choose_power,
     "fmax": partial(_choose_ignoring_nan, "ogt"),

@@ -283,26 +283,44 @@ def repeat(
 def libm(name: str, *operands: Term) -> Term:
     """Call a function of the C library on each lane in turn."""
     first = operands[0]
-    lanes, writer, dtype = first.lanes, first.lanes.writer, first.dtype
-    kind, symbol = ("float", name + "f") if dtype == FLOAT32 else ("double", name)
-    if lanes.width == 1:
-        return first.named(writer.call(kind, symbol, *[term.argument for term in operands]))
+    if first.lanes.width > 1:
+        return _call_on_lanes(first.like(True, BIT), first, name, operands)
+    symbol = name + "f" if first.dtype == FLOAT32 else name
+    return first.named(first.lanes.writer.call(first.type, symbol, *[x.argument for x in operands]))
 
-    # A loop over memory, because straight calls at every width would be slow to compile.
-    buffers = [writer.stack(lanes.width * dtype.itemsize) for _ in operands]
+
+def libm_where(mask: Term, otherwise: Term, name: str, *operands: Term) -> Term:
+    """As `libm`, but only in the lanes where `mask` holds, which it seldom does."""
+
+    def call() -> Term:
+        if mask.lanes.width == 1:
+            return libm(name, *operands)
+        return _call_on_lanes(mask, otherwise, name, operands)
+
+    return rarely(mask, otherwise.dtype, call, lambda: otherwise)
+
+
+def _call_on_lanes(mask: Term, otherwise: Term, name: str, operands: Sequence[Term]) -> Term:
+    """A loop over the set bits of the mask."""
+    lanes, writer, dtype = mask.lanes, mask.lanes.writer, otherwise.dtype
+    single, width = Lanes(writer, 1), lanes.width
+    buffers = [writer.stack(width * dtype.itemsize) for _ in operands]
     for term, buffer in zip(operands, buffers, strict=True):
         lanes.store(term.lane, buffer)
-    single = Lanes(writer, 1)
+    packed = writer.let(f"bitcast {mask.type} {mask.text} to i{width}")
+    packed = packed if width == 64 else writer.let(f"zext i{width} {packed} to i64")
+    numbering = ", ".join([f"i{8 * dtype.itemsize} {lane}" for lane in range(width)])
+    positions = otherwise.named(f"<{numbering}>", integer_dtype("i", dtype))
 
-    def step(offset: Term) -> list[Term]:
-        places = [writer.offset(buffer, offset.text) for buffer in buffers]
-        result = libm(name, *[Term(single, single.load(dtype, place)) for place in places])
-        single.store(result.lane, places[0])
-        return [offset + dtype.itemsize]
+    def step(pending: Term, result: Term) -> list[Term]:
+        lane = pending.intrinsic("cttz", more=[("i1", "true")])
+        places = [writer.offset(buffer, (lane * dtype.itemsize).text) for buffer in buffers]
+        found = libm(name, *[Term(single, single.load(dtype, place)) for place in places])
+        here = positions.equals(Term(lanes, lanes.splat(lane.resize(positions.dtype).lane)))
+        return [pending & (pending - 1), here.select(Term(lanes, lanes.splat(found.lane)), result)]
 
-    start = Term(single, single.constant(INT64, 0))
-    repeat([start], lambda offset: offset < lanes.width * dtype.itemsize, step)
-    return Term(lanes, lanes.load(dtype, buffers[0]))
+    state = [Term(single, Lane(INT64, (packed,))), otherwise]
+    return repeat(state, lambda pending, result: pending.truth(), step)[1]
 
 
 def branchless(formula: Formula, *operands: Term) -> Term:

@@ -6,15 +6,11 @@ of a formula, infinities and NaNs among them, go to the C library.
 
 from functools import partial
 
-from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found, unused-ignore]
-
 from guardjit.ir.elementwise import integral, probes
 from guardjit.ir.elementwise.fast import angles, exponentials
-from guardjit.ir.elementwise.status import ON_X86
 from guardjit.ir.elementwise.terms import Formula, Term
 from guardjit.ir.graph import Value
 
-_HAS_FMA = not ON_X86 or __cpu_features__.get("FMA3", False)
 _LARGEST_MULTIPLIED_EXPONENT = 5
 
 
@@ -40,7 +36,7 @@ _FORMULAS: dict[str, Formula] = {
 def choose(name: str, node: Value) -> Formula | None:
     """The quicker formula for a node on floats, if there is one."""
     number = node.args[-1].constant
-    if not _HAS_FMA or (name == "power" and number in (-1, 0.5)):
+    if not probes.HAS_FMA or (name == "power" and number in (-1, 0.5)):
         return None
     if name == "divide" and number is not None and 1e-30 < abs(number) < 1e30:
         return lambda x, _: _multiply(x, x.like(1 / float(number)))

@@ -2,16 +2,9 @@
 
 import math
 
-from guardjit.ir.elementwise.fast.series import Series, bias, digits, guarded, subtract_multiple
+from guardjit.ir.elementwise import constants
+from guardjit.ir.elementwise.series import Series, bias, digits, guarded, subtract_multiple
 from guardjit.ir.elementwise.terms import FLOAT32, Formula, Term
-
-
-def _exact_arctan(inverse: int) -> int:
-    """The arctangent of `1 / inverse`, times 2**192."""
-    return sum((-1) ** n * (2**192 // ((2 * n + 1) * inverse ** (2 * n + 1))) for n in range(42))
-
-
-_EXACT_HALF_PI = 8 * _exact_arctan(5) - 2 * _exact_arctan(239)
 
 # Each is what follows the leading terms of the function, as a series in the square of its operand.
 _SIN = Series(lambda n: -((-1) ** n) / math.factorial(2 * n + 3), 0, 0.63, 3, 6)
@@ -28,7 +21,7 @@ def _quadrant(size: Term) -> tuple[Term, Term, Term]:
     """A count of right angles, in the last bits, and the sine and cosine of what is left."""
     shifter = 1.5 * 2 ** digits(size)
     shifted = size.fma(2 / math.pi, shifter)
-    rest = subtract_multiple(size, shifted - shifter, _EXACT_HALF_PI, 3)
+    rest = subtract_multiple(size, shifted - shifter, constants.PI // 2, 3)
     square = rest * rest
     cosine = _COS.at(square).fma(square, -0.5).fma(square, 1)
     return shifted.bits(), _odd(_SIN, rest, square), cosine

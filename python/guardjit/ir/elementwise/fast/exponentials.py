@@ -5,12 +5,19 @@ from functools import partial
 
 import numpy as np
 
+from guardjit.ir.elementwise import constants
 from guardjit.ir.elementwise.casts import cast
-from guardjit.ir.elementwise.fast.series import Series, bias, digits, guarded, subtract_multiple
-from guardjit.ir.elementwise.terms import FLOAT32, FLOAT64, Formula, Term, libm, rarely
+from guardjit.ir.elementwise.series import (
+    Series,
+    bias,
+    digits,
+    guarded,
+    split_octave,
+    subtract_multiple,
+)
+from guardjit.ir.elementwise.terms import FLOAT32, FLOAT64, Formula, Term, libm_where, rarely
 
 _LN2 = math.log(2)
-_EXACT_LN2 = sum((2**193 // (odd * 3**odd)) for odd in range(1, 121, 2))  # Times 2**192.
 
 # (exp(r) - 1 - r) / r**2, and (2 * atanh(s) - 2 * s) / s**3 as a series in s**2.
 _EXP = Series(lambda n: 1 / math.factorial(n + 2), -0.3466, 0.3466, 5, 10)
@@ -32,7 +39,7 @@ def _small_expm1(r: Term) -> Term:
 def _split_exp(x: Term, correction: Term | None = None) -> tuple[Term, Term]:
     """`scale` and `rest`, such that the exponential is `scale * (1 + rest)`."""
     count, scale = _nearest_power(x, 1 / _LN2)
-    reduced = subtract_multiple(x, count, _EXACT_LN2, 2)
+    reduced = subtract_multiple(x, count, constants.LN2, 2)
     return scale, _small_expm1(reduced if correction is None else reduced + correction)
 
 
@@ -62,8 +69,7 @@ def _exponential(name: str, formula: Formula, unit: float, x: Term) -> Term:
 
     def patch() -> Term:
         vanishes = x < -(bias(x) + digits(x) + 1) * unit
-        rest, known = unusual ^ vanishes, vanishes.select(0, result)
-        return rarely(rest, x.dtype, lambda: rest.select(libm(name, x), known), lambda: known)
+        return libm_where(unusual ^ vanishes, vanishes.select(0, result), name, x)
 
     return rarely(unusual, x.dtype, patch, lambda: result)
 
@@ -85,20 +91,9 @@ def _cosh(x: Term) -> Term:
     return grown.fma(0.5, 0.5 / grown)
 
 
-def _bits_of(x: Term, number: float) -> int:
-    return int(x.dtype.type(number).view(f"u{x.dtype.itemsize}"))
-
-
-def _split_log(x: Term) -> tuple[Term, Term]:
-    """`count` and `rest`, such that `x` is `2**count * (1 + rest)`, with the smallest `rest`."""
-    start, shifter = _bits_of(x, math.sqrt(0.5)), 2.0 ** digits(x)
-    moved = x.bits("u") + (_bits_of(x, 1) - start)
-    count = ((moved >> digits(x)) | _bits_of(x, shifter)).view(x.dtype) - (shifter + bias(x))
-    return count, ((moved & ((1 << digits(x)) - 1)) + start).view(x.dtype) - 1
-
-
 def _logarithm(of_two: float, of_e: float, x: Term) -> Term:
-    count, rest = _split_log(x)
+    count, near_one = split_octave(x)
+    rest = near_one - 1
     ratio = rest / (rest + 2)
     square = ratio * ratio
     natural = _LOG.at(square).fma(square, -rest).fma(ratio, rest)
@@ -139,17 +134,18 @@ def _arctanh(x: Term) -> Term:
 
 def _long_log(x: Term) -> tuple[Term, Term]:
     """A logarithm as a sum of two doubles, with about eight more bits than one has."""
-    count, rest = _split_log(x)
+    count, near_one = split_octave(x)
+    rest = near_one - 1
     denominator = rest + 2
     inverse = 1 / denominator
     ratio = rest * inverse
     lost = (-ratio).fma(rest - (denominator - 2), (-ratio).fma(denominator, rest)) * inverse
     square = ratio * ratio
     tail = _FINE_LOG.at(square).fma(square * ratio, lost * square.fma(2, 2))
-    coarse = _EXACT_LN2 >> 152 << 152  # Short enough for its multiples to be exact.
-    whole, double = count * (coarse / 2**192), ratio + ratio
+    coarse, fine = constants.split(constants.LN2, 40)  # Multiples of the first are exact.
+    whole, double = count * coarse, ratio + ratio
     head = whole + double
-    tail = count.fma((_EXACT_LN2 - coarse) / 2**192, whole - head + double + tail)
+    tail = count.fma(fine, whole - head + double + tail)
     high = head + tail
     return high, head - high + tail
 
@@ -173,13 +169,14 @@ def power(x: Term, y: Term, root_at_half: bool = False) -> Term:
     result = _is_whole(exponent * 0.5).select(size, size.copysign(x))
 
     def patch() -> Term:
-        general = libm("pow", x, y)
-        if root_at_half:
-            half = y.equals(0.5)
-            general = half.select(half.select(x, 1).sqrt(), general)
-        return unusual.select(general, result)
+        half = unusual & y.equals(0.5)
+        return libm_where(
+            unusual ^ half, half.select(half.select(x, 1).sqrt(), result), "pow", x, y
+        )
 
-    return rarely(unusual, x.dtype, patch, lambda: result)
+    if root_at_half:
+        return rarely(unusual, x.dtype, patch, lambda: result)
+    return libm_where(unusual, result, "pow", x, y)
 
 
 def _logarithm_formula(name: str, of_two: float, of_e: float) -> Formula:

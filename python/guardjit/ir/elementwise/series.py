@@ -1,14 +1,16 @@
-"""Polynomials that stand in for power series, and the guard that keeps operands in their range."""
+"""Polynomials that stand in for power series, and ways to bring operands into their range."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from guardjit.ir.elementwise.terms import FLOAT32, Formula, Term, libm, rarely
+from guardjit.ir.elementwise.constants import ONE
+from guardjit.ir.elementwise.terms import FLOAT32, Formula, Term, libm_where
 
-_TERMS_TAKEN = 28
+_EXTRA_TERMS = 14
 
 
 class Series(NamedTuple):
@@ -41,11 +43,11 @@ def _economised(series: Series, count: int) -> list[float]:
     """Cancel the high terms with Chebyshev polynomials, which spreads the error evenly."""
     centre, radius = (series.high + series.low) / 2, (series.high - series.low) / 2
     monic = [[1.0], [-centre, 1.0]]
-    while len(monic) < _TERMS_TAKEN:
+    while len(monic) < count + _EXTRA_TERMS:
         weight = radius**2 / (2 if len(monic) == 2 else 4)
         columns = zip([0.0, *monic[-1]], [*monic[-1], 0.0], [*monic[-2], 0.0, 0.0], strict=True)
         monic.append([raised - centre * last - weight * older for raised, last, older in columns])
-    coefficients = [series.coefficient(power) for power in range(_TERMS_TAKEN)]
+    coefficients = [series.coefficient(power) for power in range(len(monic))]
     while len(coefficients) > count:
         top = coefficients.pop()
         coefficients = [
@@ -64,12 +66,24 @@ def bias(x: Term) -> int:
 
 
 def subtract_multiple(x: Term, count: Term, constant: int, pieces: int) -> Term:
-    """`x - count * constant / 2**192`, with the constant spread over several floats."""
+    """`x - count * constant`, with the fixed-point constant spread over several floats."""
     for _ in range(pieces):
-        piece = float(x.dtype.type(constant / 2**192))
+        piece = float(x.dtype.type(constant / ONE))
         x = count.fma(-piece, x)
-        constant -= int(piece * 2**192)
+        constant -= int(piece * ONE)
     return x
+
+
+def _bits_of(x: Term, number: float) -> int:
+    return int(x.dtype.type(number).view(f"u{x.dtype.itemsize}"))
+
+
+def split_octave(x: Term) -> tuple[Term, Term]:
+    """A normal positive number as a power of two, and a factor within half an octave of one."""
+    start, shifter = _bits_of(x, math.sqrt(0.5)), 2.0 ** digits(x)
+    moved = x.bits("u") + (_bits_of(x, 1) - start)
+    count = ((moved >> digits(x)) | _bits_of(x, shifter)).view(x.dtype) - (shifter + bias(x))
+    return count, ((moved & ((1 << digits(x)) - 1)) + start).view(x.dtype)
 
 
 def guarded(name: str, unusual: Term, formula: Formula, *operands: Term) -> Term:
@@ -78,8 +92,4 @@ def guarded(name: str, unusual: Term, formula: Formula, *operands: Term) -> Term
     No lane's result depends on its neighbours.
     """
     result = formula(*[unusual.select(1, operand) for operand in operands])
-
-    def patch() -> Term:
-        return unusual.select(libm(name, *operands), result)
-
-    return rarely(unusual, result.dtype, patch, lambda: result)
+    return libm_where(unusual, result, name, *operands)

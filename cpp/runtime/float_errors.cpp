@@ -123,12 +123,12 @@ ErrorMode error_mode() {
   return mode;
 }
 
-bool report_flags(int flags) {
-  int numpy_flags = 0;
+int numpy_flags(int flags) {
+  int translated = 0;
   for (const Condition& condition : kNamed) {
-    if (flags & condition.flag) numpy_flags |= condition.numpy_flag;
+    if (flags & condition.flag) translated |= condition.numpy_flag;
   }
-  return PyUFunc_GiveFloatingpointErrors("compiled code", numpy_flags) == 0;
+  return translated;
 }
 
 bool prepare_error_mode() {

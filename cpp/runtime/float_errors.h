@@ -29,8 +29,8 @@ struct ErrorMode {
 // The mode of this thread and context. Needs the GIL. Sets no error: in doubt it is not lenient.
 ErrorMode error_mode();
 
-// Has NumPy warn of `flags`. False with an error set.
-bool report_flags(int flags);
+// The same flags in NumPy's numbering.
+int numpy_flags(int flags);
 
 // Finds the state of NumPy and of `warnings` that error_mode reads. False with an error set.
 bool prepare_error_mode();

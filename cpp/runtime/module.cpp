@@ -56,6 +56,8 @@ py::object make_plan(std::uintptr_t entry, py::object code, py::object tables,
   plan->slot_count = tables.attr("slot_count").cast<std::size_t>();
   plan->reads_flags = tables.attr("reads_flags").cast<bool>();
   plan->checks_flags = tables.attr("checks_flags").cast<bool>();
+  plan->warn = retain(py::object(tables.attr("warn")).ptr());
+  plan->function = tables.attr("function").cast<std::ptrdiff_t>();
   plan->restart = tables.attr("restart").cast<std::ptrdiff_t>();
   for (py::handle site : tables.attr("sites")) plan->sites.push_back(read_site(site));
   plan->failures = decltype(plan->failures)(py::len(tables.attr("checks")));

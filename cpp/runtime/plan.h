@@ -50,8 +50,10 @@ struct Plan {
   std::vector<Site> sites;
 
   bool reads_flags = false;
-  bool checks_flags = false;    // It exits by itself before a checkpoint if any were raised.
-  std::ptrdiff_t restart = -1;  // The site at which Python can redo the whole call, if any.
+  bool checks_flags = false;     // It exits by itself before a checkpoint if any were raised.
+  std::ptrdiff_t restart = -1;   // The site at which Python can redo the whole call, if any.
+  Ref<> warn;                    // Takes the user's function, and the flags to warn of.
+  std::ptrdiff_t function = -1;  // Where that function is among the arguments, if it is.
 
   std::vector<std::atomic<std::uint32_t>> failures;  // For each check.
   Ref<> on_hot_exit;                                 // Takes the index of a check.

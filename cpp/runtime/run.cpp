@@ -69,7 +69,11 @@ bool Run::settle_flags() {
   const ErrorMode mode = error_mode();
   const int flags = std::exchange(flags_, 0) & mode.watched;
   if (flags && !mode.lenient && (plan_.checks_flags || plan_.restart >= 0)) return false;
-  if (flags && !report_flags(flags)) keep_error();
+  if (flags) {
+    PyObject* function = plan_.function >= 0 ? arguments_[plan_.function] : Py_None;
+    PyObject* warn = plan_.warn.get();
+    if (!steal(PyObject_CallFunction(warn, "Oi", function, numpy_flags(flags)))) keep_error();
+  }
   return true;
 }
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from guardjit._runtime import errors_are_lenient
 from guardjit.backend.native import HotExit, build_native
+from guardjit.backend.pipeline import Request
 from guardjit.backend.reference import Interpreter
 from guardjit.ir.graph import Graph
 
@@ -18,9 +19,13 @@ def build(
     fastmath: bool = False,
     separate_writes: bool = False,
     lenient: Callable[[], bool] = lambda: errors_are_lenient(None),
+    function: Callable[[], int] = lambda: -1,
     on_hot_exit: HotExit = lambda origin, reason: None,
 ) -> Callable[..., Any]:
-    """`lenient` is asked, and must be guarded, only if the code depends on its answer."""
+    """`lenient` must guard its answer, and `function` forward the running function and say where.
+
+    Each is called only if the code depends on it.
+    """
     if name == "numpy":
         return Interpreter(graph)
-    return build_native(graph, fastmath, separate_writes, lenient, on_hot_exit)
+    return build_native(graph, Request(fastmath, separate_writes, lenient, function), on_hot_exit)

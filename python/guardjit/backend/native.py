@@ -5,7 +5,7 @@ from typing import Any
 
 from guardjit import _runtime, settings
 from guardjit.backend import pipeline
-from guardjit.backend.pipeline import Choices
+from guardjit.backend.pipeline import Choices, Request
 from guardjit.codegen.context import SYMBOL_PREFIX
 from guardjit.codegen.function import Timing, write_plan
 from guardjit.ir.drawing import draw
@@ -56,13 +56,7 @@ class Blueprint:
         )
 
 
-def build_native(
-    graph: Graph,
-    fastmath: bool,
-    separate_writes: bool,
-    lenient: Callable[[], bool],
-    on_hot_exit: HotExit,
-) -> Callable[..., Any]:
+def build_native(graph: Graph, request: Request, on_hot_exit: HotExit) -> Callable[..., Any]:
     pipeline.prepare(graph)
-    blueprint = Blueprint(graph, pipeline.choose(graph, fastmath, separate_writes, lenient))
+    blueprint = Blueprint(graph, pipeline.choose(graph, request))
     return blueprint.build(blueprint.lowered(), on_hot_exit)

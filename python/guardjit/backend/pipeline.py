@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from guardjit import settings
+from guardjit.backend.conditions import Warner
 from guardjit.codegen import sites
 from guardjit.codegen.sites import Site, Tables
 from guardjit.ir import ops
@@ -26,31 +27,40 @@ from guardjit.passes.slicing import push_views
 Pass = Callable[[Graph], None]
 
 
+class Request(NamedTuple):
+    """What `build` was asked for. The callables have effects, and are called only if need be."""
+
+    fastmath: bool
+    separate_writes: bool
+    lenient: Callable[[], bool]
+    function: Callable[[], int]
+
+
 class Choices(NamedTuple):
     """All that a plan depends on besides its graph."""
 
     fastmath: bool
     separate_writes: bool
-    reads_flags: bool
-    checks_flags: bool
-    restart: Site | None
+    reads_flags: bool = False
+    function: int = -1
+    checks_flags: bool = False
+    restart: Site | None = None
 
 
-def choose(
-    graph: Graph, fastmath: bool, separate_writes: bool, lenient: Callable[[], bool]
-) -> Choices:
+def choose(graph: Graph, request: Request) -> Choices:
     """A plan reports floating-point conditions as it ends, unless a report could raise.
 
     Then Python must redo the operation. A plan that changes nothing outside can decide that as it
     ends, and restart. Any other needs to know beforehand, and to check as it goes.
     """
-    nodes = list(graph.nodes())
+    nodes, choices = list(graph.nodes()), Choices(request.fastmath, request.separate_writes)
     if not any(node.op.raises_flags(node) for node in nodes):
-        return Choices(fastmath, separate_writes, False, False, None)
+        return choices
+    choices = choices._replace(reads_flags=True, function=request.function())
     if restart := _restart(graph):
-        return Choices(fastmath, separate_writes, True, False, restart)
-    strict = any(node.attrs.get("errstate") == "strict" for node in nodes) or not lenient()
-    return Choices(fastmath, separate_writes, True, strict, None)
+        return choices._replace(restart=restart)
+    is_strict = any(node.attrs.get("errstate") == "strict" for node in nodes)
+    return choices._replace(checks_flags=is_strict or not request.lenient())
 
 
 def _restart(graph: Graph) -> Site | None:
@@ -76,7 +86,8 @@ def new_tables(graph: Graph, choices: Choices) -> Tables:
     tables.reads_flags, tables.checks_flags = choices.reads_flags, choices.checks_flags
     tables.restart = tables.add(choices.restart) if choices.restart else -1
     indices = [node.attrs["index"] for node in graph.nodes() if node.op is ops.INPUT]
-    tables.argument_count = max(indices, default=-1) + 1
+    tables.argument_count = max([choices.function, *indices]) + 1
+    tables.function, tables.warn = choices.function, Warner(graph)
     return tables
 
 

@@ -28,6 +28,8 @@ class Tables:
         self.reads_flags = False
         self.checks_flags = False
         self.restart = -1
+        self.warn: object = None
+        self.function = -1
 
     def add(self, site: Site) -> int:
         self.sites.append(site)

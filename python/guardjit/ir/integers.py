@@ -132,7 +132,9 @@ class Integers:
         forms = [_sum(self._polynomial(base), {(): offset}, 1) for base, offset in (low, high)]
         self._limits[result] = len(self._limits), forms[0], forms[1]
         self.assume(result, *self.bounds(value))
-        return self.assume(result, self.bounds(low[0])[0] + low[1], self.bounds(high[0])[1] + high[1])
+        return self.assume(
+            result, self.bounds(low[0])[0] + low[1], self.bounds(high[0])[1] + high[1]
+        )
 
     def alike(self, left: Size, right: Size) -> bool:
         """Whether two integers are equal by their polynomials alone."""

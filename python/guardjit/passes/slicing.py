@@ -56,6 +56,7 @@ def _push_in_block(
                 builder = builder or appending_to(nodes)
                 builder.origin = node.origin
                 replacements[node] = _sliced(builder, base, node, cost)
+    block.nodes = nodes
 
 
 def _writes(node: Value) -> bool:

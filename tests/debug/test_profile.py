@@ -1,0 +1,52 @@
+"""`profile` and the stages of `dump`."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+import guardjit
+from oracle import whole
+
+M = np.random.default_rng(0).random((30, 30))
+
+
+def steps(m, log):
+    scaled = m * 2 + 1
+    log.append('a "quoted" <label>')
+    return np.sort(scaled @ m, axis=0) - 1
+
+
+def test_each_step_is_listed_with_its_line_and_the_call_runs_once():
+    compiled, log = whole(steps), []
+    text = str(guardjit.profile(compiled, M, log))
+    line = steps.__code__.co_firstlineno
+    assert len(log) == 1
+    for words, offset in [("kernel multiply, add", 1), ("matmul", 3), ("call sort", 3)]:
+        row = next(row for row in text.splitlines() if words in row)
+        assert row.endswith(f"test_profile.py:{line + offset}")
+
+
+def test_a_function_that_runs_plain_says_so():
+    assert "none of it in machine code" in str(guardjit.profile(guardjit.compile(lambda: None)))
+    with pytest.raises(TypeError, match="compiled function"):
+        guardjit.profile(3)
+
+
+def test_every_stage_differs():
+    compiled = whole(steps)
+    compiled(M, [])
+    entry = guardjit.cache_entries(compiled)[0]
+    stages = ["graph", "fused", "ownership", "plan", "llvm", "asm", "dot"]
+    assert len({entry.dump(stage) for stage in stages}) == len(stages)
+    assert "release" in entry.dump("ownership") and "slot=" in entry.dump("plan")
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
+def test_graphviz_draws_kernels_and_storage():
+    compiled = whole(lambda m: np.einsum("ij,jk->ik", m * 2, m) @ (m + 1))
+    compiled(M)
+    source = guardjit.cache_entries(compiled)[0].dump("dot")
+    drawn = subprocess.run(["dot", "-Tsvg"], input=source, capture_output=True, text=True)
+    assert drawn.stderr == "" and "kernel" in drawn.stdout and "arena slot 0" in drawn.stdout

@@ -1,0 +1,128 @@
+"""Arenas, outputs and reference counts: none of the planning may be visible to the caller."""
+
+import gc
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import guardjit
+from guardjit import _runtime
+from oracle import assert_same, check, whole
+
+M = np.random.default_rng(0).uniform(0.5, 2.0, (40, 40))
+
+
+def layers(x, w):
+    for _ in (1, 2, 3, 4, 5, 6):
+        x = np.tanh(x @ w) * 0.5
+    return x.sum(axis=1)
+
+
+def peak_of(function, *args):
+    tracemalloc.start()
+    try:
+        function(*args)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_temporaries_share_storage_and_a_warm_call_allocates_only_its_output():
+    compiled, x, w = whole(layers), np.ones((500, 64)), np.eye(64)
+    check(compiled, x, w)
+    memory = guardjit.cache_entries(compiled)[0].memory
+    assert 0 < memory.arena_bytes <= 2 * x.nbytes < memory.unplanned_bytes / 3
+    assert peak_of(compiled, x, w) < x.nbytes / 20
+
+
+def test_an_operand_that_dies_is_overwritten_in_place():
+    compiled = whole(lambda m: np.sqrt(m @ m + 1) @ m)
+    check(compiled, M)
+    assert guardjit.cache_entries(compiled)[0].memory.arena_bytes == M.nbytes
+
+
+def test_a_loop_reuses_the_arrays_that_it_carries():
+    def relax(x, steps):
+        for _ in range(steps):
+            x = x * 0.5 + 1
+        return x
+
+    compiled, x = whole(relax), np.ones(10_000)
+    check(compiled, x, 50)
+    assert peak_of(compiled, x, 500) < 2.5 * x.nbytes
+
+
+def test_outputs_are_ordinary_arrays():
+    compiled = whole(lambda m: (m + 1, (m * 2)[1:]))
+    for _ in range(2):
+        whole_array, view = compiled(M)
+        assert whole_array.flags.owndata and whole_array.base is None
+        assert type(view.base) is np.ndarray and view.base.shape == M.shape
+
+
+def test_storage_that_a_call_has_returned_a_view_of_is_given_up():
+    def f(m):
+        return np.einsum("ij->ji", m @ m), (m * 3) @ m
+
+    compiled = whole(f)
+    kept = [compiled(M * k) for k in range(4)]
+    assert_same(kept, [f(M * k) for k in range(4)])
+
+
+def test_threads_do_not_share_an_arena():
+    compiled, w = whole(layers), np.eye(32) * 0.9
+    inputs = [np.full((200 + k, 32), k / 10) for k in range(8)] * 10
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda x: compiled(x, w), inputs))
+    assert_same(results, [layers(x, w) for x in inputs])
+
+
+def test_one_huge_call_does_not_pin_its_arena():
+    compiled = whole(lambda a, b: (a[:, None] + b)[1:].max() + 1.0, dynamic=True)
+    before = _runtime.idle_bytes()
+    check(compiled, np.ones(300), np.ones(300))
+    assert _runtime.idle_bytes() > before
+    compiled(np.ones(4200), np.ones(4200))
+    assert guardjit.cache_entries(compiled)[0].memory.arena_bytes > 128 << 20
+    assert _runtime.idle_bytes() == before
+
+
+@pytest.mark.parametrize("length", [2**25, 2**33])
+def test_a_failed_allocation_releases_everything(length):
+    def f(kept, a):
+        early = kept * 2
+        return early, a[:, None] * a
+
+    compiled, kept = whole(f, dynamic=True), np.ones(50)
+    check(compiled, kept, np.broadcast_to(1.0, 20))
+    huge, count = np.broadcast_to(1.0, length), sys.getrefcount(kept)
+    with pytest.raises((MemoryError, ValueError)):
+        compiled(kept, huge)
+    assert sys.getrefcount(kept) == count
+    check(compiled, kept, np.broadcast_to(1.0, 20))
+
+
+def test_counts_balance_on_every_way_out():
+    def f(a, b, label, rounds, index):
+        extra = np.sort(a)
+        for _ in range(rounds):
+            a, b = b, a
+            if a[index] > 100:
+                return a, a, label
+        return extra, b[1:], label
+
+    compiled, label = whole(f), "".join(["la", "bel"])
+    a, b = np.arange(20.0), np.arange(20.0) * 50
+    compiled(a, b, label, 3, 0)
+    gc.collect()
+    before = [sys.getrefcount(value) for value in (a, b, label)]
+    for rounds, index in [(0, 0), (3, 0), (4, 19)] * 20:
+        assert_same(compiled(a, b, label, rounds, index), f(a, b, label, rounds, index))
+    with pytest.raises(IndexError):
+        compiled(a, b, label, 2, 99)
+    gc.collect()
+    assert [sys.getrefcount(value) for value in (a, b, label)] == before
+    assert compiled(a, b, label, 4, 19)[0] is b

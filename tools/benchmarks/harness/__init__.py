@@ -1,0 +1,1 @@
+"""Measures workloads under NumPy, guardjit and its peers, and reports the figures."""

@@ -179,7 +179,7 @@ def _own(m: Machine, owner: Symbol, name: str) -> Symbol:
 
 
 def _bind(m: Machine, found: Symbol, owner: Symbol, kind: Symbol, name: str) -> Symbol:
-    """What reading `found` from a class gives, for `owner` or, if that is MISSING, for the class."""
+    """What `found` in a class gives for `owner` or, if that is MISSING, for the class itself."""
     sort = m.type_of(found)
     if type(found) is Outside:
         source, outside = found.source, m.inputs.outside

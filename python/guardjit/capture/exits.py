@@ -13,15 +13,16 @@ from guardjit.capture.notes import Restart, Unresumable
 from guardjit.capture.recipes import Recipes, hand_over
 from guardjit.capture.state import State
 from guardjit.capture.symbols import Counter, Cursor, Enumerate, KeyCursor, Ref, Site, Symbol, Zip
+from guardjit.ir.graph import Origin
 from guardjit.reasons import Decline, Reason
 
 
-def break_earlier(m: Machine, site: Site, reason: Reason, detail: str = "") -> NoReturn:
+def break_earlier(m: Machine, site: Site, reason: Reason, detail: str = "", cause: Origin | None = None) -> NoReturn:
     """Start again, and this time let Python take over at `site`."""
     if not m.spoiled:  # A spoiled attempt may be on a path that does not exist.
         if site in m.notes.breaks:
             raise Decline(reason, detail)
-        m.notes.breaks[site] = reason, detail
+        m.notes.breaks[site] = reason, detail, cause
     raise Restart
 
 
@@ -47,7 +48,7 @@ def poll(m: Machine) -> Site | None:
     except Unresumable as found:
         assert state.anchor is not None
         obstacle, recipe = found.site, hand_over(m, state.anchor, Role.POLL, complete=False)
-    # Leaving shows held stores to other threads, but is worth it only if the loop can be re-entered.
+    # Leaving shows held stores to other threads, but pays only if the loop can be re-entered.
     if state.stores and obstacle is None and _can_be_reentered(state):
         m.builder.poll(None, *recipe)
     else:

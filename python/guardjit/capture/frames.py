@@ -74,6 +74,7 @@ def enter(
         return m.new(Generator(function, tuple(variables.values()), (), fixed=fixed))
     frame = Frame(code, program, function, variables)
     frame.hidden, frame.forks = hidden or models.is_model(code), m.state.forks
+    frame.work = m.work
     m.state.frames.append(frame)
     return Flow.MOVED
 

@@ -38,6 +38,7 @@ class Break(NamedTuple):
     line: int
     index: int  # type: ignore[assignment]
     raises: bool  # The path only raises an exception, so no speed is lost on it.
+    inlined: tuple[tuple[CodeType, int], ...] = ()  # The code and index of the other frames.
 
 
 class Captured(NamedTuple):

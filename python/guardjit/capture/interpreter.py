@@ -145,7 +145,7 @@ class Interpreter:
         if m.state.raising:
             raise Decline(reasons.RAISES)
         if origin.key in m.notes.breaks:
-            raise Decline(*m.notes.breaks[m.state.site])
+            raise Decline(*m.notes.breaks[m.state.site][:2])
         op, failing = frame.instruction.op, m.lessons.breaks
         if failing and op not in _BRANCHES and (origin in failing or origin.key in failing):
             raise Decline(reasons.SPECULATION, "a check here failed again and again")
@@ -175,20 +175,36 @@ class Interpreter:
             arm.answers, arm.forks = (*state.answers, answer), state.forks + 1
             self._ready.append(arm)
 
+    def _callee_is_idle(self) -> bool:
+        """Whether the innermost frame, an inlined one, has computed nothing and will not.
+
+        Then a break at its call loses nothing, and has one frame less to rebuild.
+        """
+        m, frame = self.m, self.m.frame
+        if len(m.state.frames) == 1 or frame.hidden or frame.forks != m.state.forks:
+            return False
+        return frame.work == m.work and not frame.program.computes_from(frame.index)
+
     def _break(self, reason: Reason, detail: str = "") -> None:
         m, state = self.m, self.m.state
         raises = reason in (reasons.WILL_RAISE, reasons.RAISES, reasons.OUT_OF_RANGE)
         caught = any(frame.instruction.handler for frame in state.frames)
         cold = raises and (state.forks > 0 or not caught)
+        if not raises and self._callee_is_idle():
+            exits.break_earlier(m, state.site[:-1], reason, detail, self._locate())
         try:
             exits.leave(m, Role.SIDE if reason is reasons.RAISES else Role.BREAK, complete=not cold)
         except Unresumable as obstacle:
             if not (cold and state.forks and state.anchor):
-                exits.break_earlier(m, obstacle.site, reason, detail)
+                exits.break_earlier(m, obstacle.site, reason, detail, self._locate())
             m.state = state.anchor
             exits.leave(m, Role.SIDE, complete=False)
             m.state = state
         origin = self._locate()
-        found = Break(reason, detail, origin.file, origin.line, state.frames[0].index, cold)
+        if (early := m.notes.breaks.get(state.site)) and early[2] is not None:
+            origin = early[2]
+        inlined = tuple([(frame.code, frame.index) for frame in state.frames[1:]])
+        place = origin.file, origin.line, state.frames[0].index
+        found = Break(reason, detail, *place, cold, inlined)
         if found not in self.breaks:
             self.breaks.append(found)

@@ -72,6 +72,10 @@ class Machine:
     def frame(self) -> Frame:
         return self.state.frames[-1]
 
+    @property
+    def work(self) -> int:
+        return self.array_operations + self.scalar_operations + self.loops
+
     # The stack.
 
     def push(self, item: Symbol) -> None:

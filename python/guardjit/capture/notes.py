@@ -6,7 +6,7 @@ from typing import Any
 from guardjit.capture.state import Place
 from guardjit.capture.symbols import Outside, Ref, Site
 from guardjit.guards.capturing import CaptureSource
-from guardjit.ir.graph import Value
+from guardjit.ir.graph import Origin, Value
 from guardjit.reasons import Reason
 
 
@@ -21,7 +21,8 @@ class Notes:
         self.unrolled: dict[Site, bool] = {}  # Overrides the usual choice for a loop.
         self.real: dict[Site | Outside, None] = {}  # Lists that exist at run time, in order.
         self.item_kinds: dict[Site | Outside, list[Any]] = {}  # What real lists are given.
-        self.breaks: dict[Site, tuple[Reason, str]] = {}  # Where Python must take over early.
+        # Where Python must take over early: why, and the place of the cause if it is elsewhere.
+        self.breaks: dict[Site, tuple[Reason, str, Origin | None]] = {}
         self.resized = False  # A size that an earlier compile fixed has changed.
 
 

@@ -5,6 +5,12 @@
 #include "ownership/ref.h"
 #include "ownership/shared.h"
 
+#if PY_VERSION_HEX >= 0x030F0000
+extern "C" {
+PyAPI_DATA(PyTypeObject) PyLazyImport_Type;  // Exported, but declared in an internal header.
+}
+#endif
+
 namespace guardjit {
 
 inline Ref<> dict_item(Borrowed<> dict, Borrowed<> key) {

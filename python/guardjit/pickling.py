@@ -8,8 +8,6 @@ import sys
 from types import CodeType, FunctionType
 from typing import Any
 
-from guardjit import _cache
-
 _BY_VALUE_PICKLERS = frozenset({"cloudpickle", "dill"})
 
 # A worker unpickles the same function for every task. Entries hang on code objects, so it must get
@@ -23,6 +21,7 @@ def reduce(decorated: Any, pickler: str) -> Any:
     if _can_be_imported(decorated) and not _is_wanted_by_value(decorated.__module__, pickler):
         return decorated.__qualname__
     client = decorated._client
+    how: tuple[object, ...]
     if client.built_in:
         how = "compile", (), client.options._asdict()
     else:
@@ -40,7 +39,8 @@ def _can_be_imported(decorated: Any) -> bool:
 def _is_wanted_by_value(module: str, pickler: str) -> bool:
     if _BY_VALUE_PICKLERS.isdisjoint(pickler.split(".")):
         return False
-    registered = getattr(sys.modules.get(pickler), "list_registry_pickle_by_value", set)()
+    listing: Any = getattr(sys.modules.get(pickler), "list_registry_pickle_by_value", set)
+    registered = listing()
     return module == "__main__" or any(f"{module}.".startswith(f"{name}.") for name in registered)
 
 
@@ -52,7 +52,7 @@ def rebuild(
     return decorate(function)
 
 
-def restore(decorated: _cache.Dispatcher, attributes: dict[str, Any]) -> None:
+def restore(decorated: Any, attributes: dict[str, Any]) -> None:
     """Finish unpickling, once the functions that this one calls have arrived too."""
     vars(decorated).update(attributes)
     pending, seen = [decorated._function], set()

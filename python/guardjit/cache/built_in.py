@@ -1,5 +1,6 @@
 """The misses of the built-in compiler, which must never refuse a call."""
 
+import sys
 from collections.abc import Callable, Hashable
 from types import CodeType
 
@@ -60,6 +61,7 @@ class BuiltInClient(Client):
         if failure:
             miss.shelf.failures.append(failure.guard.subject)
         manager = GuardManager(miss.function, miss.code, miss.arguments, may_hold=False)
+        modules = len(sys.modules)
         try:
             frame = CaptureFrame(manager, miss.code)
             compiled, fault = self._run_compiler(frame)
@@ -70,6 +72,8 @@ class BuiltInClient(Client):
             return None  # Nothing is wrong with the function: a later call may have the room.
         finally:
             manager.close()
+            if len(sys.modules) > modules:
+                turns.wait_first_at_fork()
         if fault and CompileWarning not in miss.shelf.warned:
             miss.shelf.warned.add(CompileWarning)
             warn(f"{miss.shelf.name} runs as Python: {fault}", CompileWarning)

@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Hashable
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Any, NamedTuple
 
 from guardjit import _cache
@@ -31,7 +31,7 @@ new_tag = itertools.count(1).__next__
 class Miss(NamedTuple):
     shelf: Shelf
     account: _cache.Account
-    function: FunctionType
+    function: object
     code: CodeType
     arguments: tuple[Any, ...]
 
@@ -74,7 +74,7 @@ class Client(_cache.Client):
     def miss(
         self,
         account: _cache.Account,
-        function: FunctionType,
+        function: object,
         code: CodeType,
         arguments: tuple[Any, ...],
     ) -> Answer:

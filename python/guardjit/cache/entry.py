@@ -49,7 +49,7 @@ class CacheEntry(_cache.Entry):
         self, code: CodeType, compiled: object, account: _cache.Account, charged: bool
     ) -> None:
         title = f"{self._name} ({self._place})"
-        guards = "\n".join(f"{guard}  # {guard.place}" for guard in self.guards)
+        guards = "\n".join(f"{guard}  # {guard.place}" for guard in self._guards.conditions)
         texts = encode(title), encode(guards)
         self._open(code, self._guards.program, compiled, account, charged, *texts)
         if (shelf := self._shelf()) is not None:

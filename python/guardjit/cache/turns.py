@@ -55,9 +55,18 @@ _forking: dict[int, Turn] = {}
 
 
 def _before_fork() -> None:
-    turn = _forking[_thread.get_ident()] = Turn(BUILT_IN)
-    turn.lock.acquire()
-    turn.take()
+    if _thread.get_ident() not in _forking:
+        turn = _forking[_thread.get_ident()] = Turn(BUILT_IN)
+        turn.lock.acquire()
+        turn.take()
+
+
+def wait_first_at_fork() -> None:
+    """Call after a compile has imported modules: their fork handlers may take locks that it needs.
+
+    Handlers run latest first, so a fork then waits for a compile before it takes any of those.
+    """
+    os.register_at_fork(before=_before_fork)
 
 
 def _after_fork() -> None:

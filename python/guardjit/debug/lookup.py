@@ -23,7 +23,7 @@ class Lookup(Report):
 def why(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Lookup:
     """Which entry a call would hit, and the first failing guard of each of the others."""
     while isinstance(fn, MethodType):
-        fn, args = fn.__func__, (fn.__self__, *args)
+        args, fn = (fn.__self__, *args), fn.__func__
     function = fn._function if isinstance(fn, _cache.Dispatcher) else fn
     if not isinstance(function, FunctionType):
         raise TypeError(f"why() takes a function or method and its arguments, not {describe(fn)}")
@@ -32,7 +32,8 @@ def why(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Lookup:
         signature = inspect.signature(function, follow_wrapped=False)
         raise TypeError(f"these arguments do not fit {function.__qualname__}{signature}")
 
-    hit, rows = None, []
+    hit = None
+    rows: list[Row] = []
     for shelf in Target(fn).shelves(continuations=False):
         if hit is None and (found := shelf.find(function, arguments)) is not None:
             hit = found[0]

@@ -3,7 +3,7 @@
 import sys
 import weakref
 from collections.abc import Callable, Hashable
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Any, NamedTuple
 
 from guardjit import _cache
@@ -49,7 +49,7 @@ class GuardManager:
     """
 
     def __init__(
-        self, function: FunctionType, code: CodeType, arguments: tuple[Any, ...], *, may_hold: bool
+        self, function: object, code: CodeType, arguments: tuple[Any, ...], *, may_hold: bool
     ) -> None:
         self.may_hold = may_hold
         self.parameters = parameters_of(code)
@@ -62,7 +62,7 @@ class GuardManager:
         # Integers that registers cannot compute for this call, since something exceeds 64 bits.
         self.too_wide: set[Node] = set()
         self._nodes: dict[Hashable, Node] = {}
-        self._values = dict(zip(self.inputs, (function, *arguments), strict=True))
+        self._values: dict[Node, Any] = dict(zip(self.inputs, (function, *arguments), strict=True))
         self._values[self.recheck] = None
         self._open = True
 

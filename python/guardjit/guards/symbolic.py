@@ -88,7 +88,7 @@ class SymInt:
     __rfloordiv__ = _arithmetic("FloorDivide", reflected=True)
     min, max = _arithmetic("Minimum"), _arithmetic("Maximum")
 
-    __eq__, __ne__ = _comparison("=="), _comparison("!=")  # type: ignore[assignment]
+    __eq__, __ne__ = _comparison("=="), _comparison("!=")
     __lt__, __le__ = _comparison("<"), _comparison("<=")
     __gt__, __ge__ = _comparison(">"), _comparison(">=")
 

@@ -3,6 +3,7 @@
 import math
 import operator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -38,11 +39,11 @@ def clip_method(
     if dtype.kind in "iu":  # A Python integer beyond the dtype's range is no bound at all.
         min = None if type(min) is int and min <= np.iinfo(dtype).min else min
         max = None if type(max) is int and max >= np.iinfo(dtype).max else max
+    ufunc: Any
     if min is None:
         ufunc, bounds = (np.positive, []) if max is None else (np.minimum, [max])
     else:
         ufunc, bounds = (np.maximum, [min]) if max is None else (elementwise.CLIP.ufunc, [min, max])
-    assert ufunc is not None
     return ufuncs.call(builder, ufunc, source, *bounds, out)
 
 

@@ -110,7 +110,9 @@ def _banded(
     dtype: Tree = float,
 ) -> Value:
     kind = _kind(builder, (N, N if M is None else M), dtype, "C")
-    return maps.copy(builder, diagonal_mask(builder, compare, *kind.shape, k), kind.dtype)
+    return maps.copy(
+        builder, diagonal_mask(builder, compare, kind.shape[0], kind.shape[1], k), kind.dtype
+    )
 
 
 handles("eye")(partial(_banded, np.equal))

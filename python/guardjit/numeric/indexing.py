@@ -38,7 +38,7 @@ def get_item(builder: Builder, base: Tree, index: Tree, /) -> Value:
     return _gather(builder, view, found.arrays, min(found.arrays) if found.adjacent else 0)
 
 
-def _in_range(builder: Builder, indices: Value, size: Size) -> Value:
+def _in_range(builder: Builder, indices: Value, size: Size) -> Tree:
     """An index array as int64, checked against the size of its axis."""
     if indices.dtype.kind not in "iu":
         raise unhandled("an index array that holds no integers")

@@ -215,9 +215,8 @@ def roll(builder: Builder, a: Tree, shift: Tree, axis: Tree = None) -> Value:
         return builder.arrays.reshape(
             roll(builder, maps.flattened(builder, array), shift, 0), kind.shape
         )
-    amounts, along = [
-        list(t) if options.is_sequence(t) else [t] for t in (shift, 0 if axis is None else axis)
-    ]
+    amounts = list(shift) if options.is_sequence(shift) else [shift]
+    along = list(axis) if options.is_sequence(axis) else [0 if axis is None else axis]
     amounts *= len(along) if len(amounts) == 1 else 1
     if not along or len(amounts) != len(along):
         raise unhandled("these shifts")

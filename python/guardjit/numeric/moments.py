@@ -60,9 +60,7 @@ def mean(
     )
 
 
-def _squared_deviations(
-    builder: Builder, array: Value, along: Sequence[int], dtype: DType
-) -> Value:
+def _squared_deviations(builder: Builder, array: Value, along: Sequence[int], dtype: DType) -> Tree:
     count = _count(builder, array, along)
     if len(along) == array.array.ndim:
         total = reductions.fold(builder, np.add, array, along, dtype)
@@ -71,11 +69,9 @@ def _squared_deviations(
         centre = _average(builder, array, along, dtype, count, keep=True)
     deviations = ufuncs.apply(builder, np.subtract, array, centre)
     if deviations.dtype.kind != "c":
-        squares: Value = ufuncs.apply(builder, np.square, deviations)
-        return squares
+        return ufuncs.apply(builder, np.square, deviations)
     parts = [builder.arrays.part(deviations, which) for which in ("real", "imag")]
-    squares = ufuncs.apply(builder, np.add, *[ufuncs.apply(builder, np.square, p) for p in parts])
-    return squares
+    return ufuncs.apply(builder, np.add, *[ufuncs.apply(builder, np.square, p) for p in parts])
 
 
 @handles("var", "ndarray.var", folds=True)

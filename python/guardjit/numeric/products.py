@@ -19,7 +19,7 @@ from guardjit.numeric.assumptions import require
 from guardjit.numeric.table import Tree, handles, unhandled
 
 
-def _factors(builder: Builder, left: Tree, right: Tree) -> tuple[Value, Value, DType]:
+def _factors(builder: Builder, left: Tree, right: Tree, in_c: bool) -> tuple[Value, Value, DType]:
     """Both operands in their common dtype, with the sizes that are summed over checked."""
     pair = [operands.array(builder, item) for item in (left, right)]
     first, second = [item.array for item in pair]
@@ -27,9 +27,14 @@ def _factors(builder: Builder, left: Tree, right: Tree) -> tuple[Value, Value, D
         raise unhandled("a product with an array without axes")
     require(builder, builder.ints.equal(first.shape[-1], second.shape[-min(second.ndim, 2)]))
     dtype = np.promote_types(first.dtype, second.dtype)
-    if any(kind.dtype != dtype and layout.repeated_axes(kind) for kind in (first, second)):
-        raise unhandled("a broadcast that must be cast")
-    return maps.convert(builder, pair[0], dtype), maps.convert(builder, pair[1], dtype), dtype
+    # Where they must cast, `matmul` copies in C order, and `dot` in the operand's own.
+    left, right = [
+        x
+        if x.dtype == dtype
+        else maps.copy(builder, x, dtype, range(x.array.ndim) if in_c else None)
+        for x in pair
+    ]
+    return left, right, dtype
 
 
 def _multiply(builder: Builder, left: Value, right: Value) -> Value:
@@ -40,7 +45,7 @@ def _multiply(builder: Builder, left: Value, right: Value) -> Value:
 
 @handles("matmul", "linalg.matmul", "operator.matmul")
 def matmul(builder: Builder, x1: Tree, x2: Tree, /) -> Value:
-    left, right, dtype = _factors(builder, x1, x2)
+    left, right, dtype = _factors(builder, x1, x2, in_c=True)
     ranks = left.array.ndim, right.array.ndim
     if max(ranks) <= 2:
         return _multiply(builder, left, right)
@@ -94,7 +99,7 @@ def _for_blas(builder: Builder, array: Value) -> Value:
 
 @handles("dot", "ndarray.dot", folds=True)
 def dot(builder: Builder, a: Tree, b: Tree, /) -> Value:
-    left, right, dtype = _factors(builder, a, b)
+    left, right, dtype = _factors(builder, a, b, in_c=False)
     ranks = left.array.ndim, right.array.ndim
     if max(ranks) > 2:
         raise unhandled("dot on more than two axes")

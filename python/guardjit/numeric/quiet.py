@@ -4,6 +4,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def quietly() -> Iterator[Listener]:
     listener = Listener()
     entry = ("ignore", listener, Warning, None, 0)
     # Where filters belong to a context, only this private function finds the list in force.
-    filters = getattr(warnings, "_get_filters", lambda: warnings.filters)()
+    filters: Any = getattr(warnings, "_get_filters", lambda: warnings.filters)()
     filters.insert(0, entry)
     try:
         with np.errstate(all="call", call=listener.note):

@@ -181,7 +181,7 @@ handles("amin", folds=True)(partial(_selected, np.minimum))
 def count_nonzero(builder: Builder, a: Tree, axis: Tree = None, *, keepdims: Tree = False) -> Tree:
     marks = maps.convert(builder, operands.array(builder, a), BOOL.dtype)
     count = reduce(builder, np.add, marks, axis, INT.dtype, keepdims)
-    if axis is None and not count.is_array and type(np.count_nonzero(np.zeros(1))) is int:
+    if axis is None and not count.is_array and not hasattr(np.count_nonzero([0]), "dtype"):
         return scalars.index(builder, count)
     return count
 

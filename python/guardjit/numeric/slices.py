@@ -25,9 +25,9 @@ class Range(NamedTuple):
     step: int
 
 
-def position(builder: Builder, index: Tree, size: Size) -> Size:
+def position(builder: Builder, tree: Tree, size: Size) -> Size:
     """An index counted from the front, checked to be in range."""
-    ints, index = builder.ints, options.integer(builder, index)
+    ints, index = builder.ints, options.integer(builder, tree)
     negative = ints.less(index, 0)
     if negative is not False:
         index = ints.select(negative, ints.add(index, size), index)

@@ -65,6 +65,8 @@ def attempt(builder: Builder, call: Make, name: str) -> Trial:
             except Decline:
                 raise
             except Exception as error:
+                if "read-only" in str(error):
+                    raise Decline(reasons.NUMPY_USE, f"{name} writes to an argument") from None
                 problems.append(f"{name} gave {type(error).__name__}: {error}")
             else:
                 return Trial(result, not values and not listener.heard)

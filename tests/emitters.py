@@ -16,6 +16,7 @@ from guardjit.llvm.writer import Module, Writer
 DIVIDE, OVERFLOW, UNDERFLOW, INVALID, EXITED = 1, 2, 4, 8, 16
 _HARDWARE = (4, 8, 16, 1) if platform.machine() == "x86_64" else (2, 4, 8, 1)
 _EXIT_MARK = 1 << 20
+_LIBRARY = ctypes.CDLL(None)
 
 
 def array_of(dtype):
@@ -37,6 +38,17 @@ def reported(function, *args):
     with np.errstate(all="call", call=lambda name, code: codes.append(code)):
         result = function(*args)
     return result, int(np.bitwise_or.reduce(codes))
+
+
+def _conditions(bits):
+    return sum((bits & bit != 0) << place for place, bit in enumerate((*_HARDWARE, _EXIT_MARK)))
+
+
+def raised_by(function, *args):
+    """The conditions that a foreign function leaves in the processor."""
+    _LIBRARY.feclearexcept(sum(_HARDWARE))
+    function(*args)
+    return _conditions(_LIBRARY.fetestexcept(sum(_HARDWARE)))
 
 
 def _write(module, node, width, flags_matter):
@@ -107,5 +119,4 @@ class Batch:
         pointers = [array.ctypes.data for array in (raw, out, *columns, out, out)][:5]
         prototype = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * 5)
         prototype(self._addresses[variant])(len(raw), *pointers)
-        bits = (*_HARDWARE, _EXIT_MARK)
-        return out, sum((raw & bit != 0) << place for place, bit in enumerate(bits))
+        return out, _conditions(raw)

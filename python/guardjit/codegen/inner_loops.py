@@ -41,7 +41,8 @@ def call_on_runs(
     words: list[Word] = [*[Pointer(start) for start, _ in runs], count, *[step for _, step in runs]]
     table = store_words(writer, writer.stack(8 * len(words)), words)
     sizes, steps = (Pointer(writer.offset(table, 8 * (len(runs) + k))) for k in (0, 1))
-    loop = _addresses(node.op.ufunc, elementwise.inner_loop(node))
+    numpys = _runtime.inner_loop(node.op.ufunc, elementwise.inner_loop(node))
+    loop = map(address, elementwise.quicker_loop(node, *numpys))
     call_runtime(writer, "void", "loop", *loop, table, sizes, steps)
 
 

@@ -2,6 +2,7 @@
 
 from guardjit.ir.elementwise import numbers
 from guardjit.ir.elementwise.extents import never_negative_zero
+from guardjit.ir.elementwise.precise import quicker_loop
 from guardjit.ir.elementwise.ufuncs import CAST, CLIP, WHERE, for_ufunc, inner_loop, supports
 
 __all__ = [
@@ -12,5 +13,6 @@ __all__ = [
     "inner_loop",
     "never_negative_zero",
     "numbers",
+    "quicker_loop",
     "supports",
 ]

@@ -6,8 +6,8 @@ from functools import partial, reduce
 from operator import and_, or_
 from typing import Any
 
-from guardjit.ir.elementwise import precise, probes, reals
-from guardjit.ir.elementwise.precise import pairs
+from guardjit.ir.elementwise import probes, reals
+from guardjit.ir.elementwise.precise import formulas, pairs
 from guardjit.ir.elementwise.status import beyond, shielded
 from guardjit.ir.elementwise.terms import FLOAT64, Formula, Term, emitter, libm, libm_where, rarely
 from guardjit.ir.graph import Value
@@ -53,15 +53,17 @@ _pow = partial(libm, "pow")
 
 def power(base: Term, exponent: Term, general: Formula = _pow) -> Term:
     """`pow`, with its flags. A small power needs the call only near a midpoint of two doubles."""
-    is_small = base.dtype == FLOAT64 and precise.is_small_exponent(exponent.constant)
+    is_small = base.dtype == FLOAT64 and formulas.is_small_exponent(exponent.constant)
     if not (is_small and probes.library_is_nearly_exact()):
         return general(base, exponent)
 
     def usual() -> Term:
         result = pairs.small_power(base, float(exponent.constant))
-        return libm_where(precise.near_midpoint("pow", result), result.high, "pow", base, exponent)
+        return libm_where(
+            formulas.near_midpoint("small_power", result), result.high, "pow", base, exponent
+        )
 
-    unusual = precise.unfit_for_small_power(base, float(exponent.constant))
+    unusual = formulas.unfit_for_small_power(base, float(exponent.constant))
     return rarely(unusual, FLOAT64, lambda: general(base, exponent), usual)
 
 

@@ -159,7 +159,7 @@ def _choose_power(node: Value) -> Formula | None:
     exponent = node.args[1].constant
     if exponent in _SHORTCUT_POWERS and probes.power_has_shortcuts(node.dtype):
         return _SHORTCUT_POWERS[exponent]
-    return _EXACT_POWERS.get(exponent) or precise.choose_power(node)
+    return _EXACT_POWERS.get(exponent)
 
 
 def _sign(term: Term) -> Term:

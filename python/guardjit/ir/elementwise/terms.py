@@ -130,6 +130,9 @@ class Term:
     def sqrt(self) -> Term:
         return self._constrained("sqrt") if self.lanes.flags_matter else self.intrinsic("sqrt")
 
+    def is_whole(self) -> Term:
+        return self.intrinsic("floor").equals(self)
+
     def copysign(self, sign: Operand) -> Term:
         return self.intrinsic("copysign", sign)
 

@@ -150,13 +150,9 @@ def _long_log(x: Term) -> tuple[Term, Term]:
     return high, head - high + tail
 
 
-def _is_whole(x: Term) -> Term:
-    return x.intrinsic("floor").equals(x)
-
-
 def power(x: Term, y: Term, root_at_half: bool = False) -> Term:
     """With `root_at_half`, an exponent of 0.5 takes the special values of a square root."""
-    unusual = _not_normal(abs(x)) | abs(y).compare("ugt", 64) | ((x < 0) & ~_is_whole(y))
+    unusual = _not_normal(abs(x)) | abs(y).compare("ugt", 64) | ((x < 0) & ~y.is_whole())
     base, exponent = unusual.select(1, abs(x)), unusual.select(1, y)
     if x.dtype == FLOAT32:
         product, correction = _log(cast(base, FLOAT64)) * cast(exponent, FLOAT64), None
@@ -166,7 +162,7 @@ def power(x: Term, y: Term, root_at_half: bool = False) -> Term:
         correction = low.fma(exponent, high.fma(exponent, -product))
     unusual |= abs(product) > (bias(x) - 2) * _LN2
     size = cast(_exp(unusual.select(0, product), correction), x.dtype)
-    result = _is_whole(exponent * 0.5).select(size, size.copysign(x))
+    result = (exponent * 0.5).is_whole().select(size, size.copysign(x))
 
     def patch() -> Term:
         half = unusual & y.equals(0.5)

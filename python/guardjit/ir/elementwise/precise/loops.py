@@ -1,0 +1,127 @@
+"""Inner loops, with NumPy's signature, that try a vector formula and then mend the doubtful lanes.
+
+Mending comes after a whole chunk: a branch for each vector would be mispredicted so often, and so
+late, that it would cost more than the formula.
+"""
+
+from functools import cache, partial, reduce
+from operator import or_
+
+from guardjit.ir.elementwise.precise.formulas import ATTEMPTS, Attempt, whole_power
+from guardjit.ir.elementwise.terms import FLOAT64, INT64, Term, libm, repeat
+from guardjit.llvm.engine import MachineCode
+from guardjit.llvm.lanes import Lane, Lanes
+from guardjit.llvm.words import Word, Words
+from guardjit.llvm.writer import Module, Writer
+
+_WIDTH = 8
+_CHUNK = 64  # One bit for each in a word.
+_PARAMETERS = ("%operands", "%sizes", "%steps", "%data")
+_SPECIAL_EXPONENTS = (-1.0, 0.0, 0.5, 1.0, 2.0)
+
+
+class _Loop:
+    def __init__(self, writer: Writer, symbol: str, attempt: Attempt) -> None:
+        self._writer, self._words = writer, Words(writer)
+        self._symbol, self._attempt = symbol, attempt
+        self._single, self._wide = Lanes(writer, 1), Lanes(writer, _WIDTH)
+        self._count = writer.let("load i64, ptr %sizes")
+        self._runs = [
+            (self._item("ptr", "%operands", place), self._item("i64", "%steps", place))
+            for place in range(3 if symbol == "pow" else 2)
+        ]
+        # The result may overwrite an operand, so a chunk's operands are kept for mending.
+        self._kept = [writer.stack(8 * _CHUNK) for _ in self._runs[:-1]]
+
+    def _item(self, kind: str, table: str, place: int) -> str:
+        return self._writer.let(f"load {kind}, ptr {self._writer.offset(table, 8 * place)}")
+
+    def _place(self, run: tuple[str, Word], index: Word) -> str:
+        return self._words.step(run[0], index, run[1])
+
+    def _places(self, run: tuple[str, Word], index: Word) -> list[str]:
+        places = [self._place(run, index)]
+        while len(places) < _WIDTH:
+            places.append(self._writer.offset(places[-1], run[1]))
+        return places
+
+    def _call(self, operands: list[str], index: Word) -> None:
+        terms = [Term(self._single, self._single.load(FLOAT64, place)) for place in operands]
+        self._single.store(libm(self._symbol, *terms).lane, self._place(self._runs[-1], index))
+
+    def _vector(self, start: Word, offset: Word, carried: list[str]) -> list[str]:
+        """Returns the mask of the chunk so far."""
+        let, single, wide = self._writer.let, self._single, self._wide
+        index, operands = self._words.add(start, offset), []
+        for run, kept in zip(self._runs, self._kept, strict=False):
+            vector = wide.pack([single.load(FLOAT64, place) for place in self._places(run, index)])
+            wide.store(vector, self._words.step(kept, offset, 8))
+            operands.append(Term(wide, vector))
+        result, doubtful = self._attempt(*operands)
+        for lane, place in enumerate(self._places(self._runs[-1], index)):
+            single.store(wide.element(result.lane, lane), place)
+        bits = let(f"bitcast {doubtful.type} {doubtful.text} to i{_WIDTH}")
+        bits = let(f"shl i64 {let(f'zext i{_WIDTH} {bits} to i64')}, {offset}")
+        return [let(f"or i64 {carried[0]}, {bits}")]
+
+    def _chunk(self, stop: str, start: Word, carried: list[str]) -> tuple[Word, list[str]]:
+        """Returns where the next chunk starts, and where the calls must take over."""
+        words = self._words
+        length = words.minimum(_CHUNK, words.subtract(stop, start))
+        _, (mask,) = words.loop((0, length), _WIDTH, partial(self._vector, start), [("i64", "0")])
+
+        def mend(pending: Term) -> list[Term]:
+            lane = pending.intrinsic("cttz", more=[("i1", "true")]).text
+            self._call([words.step(kept, lane, 8) for kept in self._kept], words.add(start, lane))
+            return [pending & (pending - 1)]
+
+        doubtful = Term(self._single, Lane(INT64, (mask,)))
+        repeat([doubtful], Term.truth, mend)
+        # Where most elements are unusual, the formula is wasted.
+        done = words.add(start, length)
+        hopeless = doubtful.intrinsic("ctpop") > _CHUNK // 2
+        return words.select(hopeless.text, stop, done), [str(done)]
+
+    def has_special_exponent(self) -> str:
+        """NumPy may replace `pow` for these, if they are the same for all elements."""
+        pointer, step = self._runs[1]
+        exponent = Term(self._single, self._single.load(FLOAT64, pointer))
+        special = Term(self._single, Lane(INT64, (step,))).equals(0)
+        matches = [exponent.equals(number) for number in _SPECIAL_EXPONENTS]
+        return (special & reduce(or_, matches)).text
+
+    def write(self) -> None:
+        def one_by_one(index: Word, carried: list[str]) -> list[str]:
+            self._call([self._place(run, index) for run in self._runs[:-1]], index)
+            return []
+
+        stop = self._writer.let(f"and i64 {self._count}, {-_WIDTH}")
+        _, (done,) = self._words.repeat((0, stop), partial(self._chunk, stop), [("i64", "0")])
+        self._words.loop((done, self._count), 1, one_by_one)
+
+
+@cache
+def compiled(symbol: str, whole_exponent: int, numpys_loop: int) -> MachineCode:
+    """One of a dozen loops that all plans share. `whole_exponent` is zero if there is none."""
+    writer = Writer(Module())
+    attempt = partial(whole_power, whole_exponent) if whole_exponent else ATTEMPTS[symbol]
+    loop = _Loop(writer, symbol, attempt)
+
+    def delegate() -> list[str]:
+        arguments = [("ptr", name) for name in _PARAMETERS]
+        writer.call_pointer("void", f"inttoptr (i64 {numpys_loop} to ptr)", *arguments)
+        return []
+
+    def run() -> list[str]:
+        loop.write()
+        return []
+
+    if symbol == "pow":
+        writer.choose(loop.has_special_exponent(), [], delegate, run)
+    else:
+        run()
+    writer.do("ret void")
+    name = writer.module.define(
+        symbol + "_loop", "void", "ptr " + ", ptr ".join(_PARAMETERS), writer
+    )
+    return MachineCode(writer.module.text(), name)

@@ -9,15 +9,19 @@ import numpy as np
 from guardjit import numeric, reasons
 from guardjit.capture import dicts, lists
 from guardjit.capture.inputs import is_permanent
-from guardjit.capture.machine import Machine, Unknown
-from guardjit.capture.symbols import Named, Outside, Range, RealList, Record, Symbol
+from guardjit.capture.machine import Machine
+from guardjit.capture.symbols import Named, Outside, Range, RealList, Record, Symbol, Unknown
 from guardjit.guards.values import is_scalar
 from guardjit.ir.graph import Value
 from guardjit.ir.integers import Truth, known
+from guardjit.ir.recipe import Make
 from guardjit.ir.types import BOOL, INT, Size
+from guardjit.numeric import calls as numpy_calls
+from guardjit.numeric.quiet import quietly
 from guardjit.reasons import Decline
 
 _PYTHON_NUMBERS = (bool, int, float, complex)
+_GATHERERS = (np.array, np.asarray, np.stack, np.vstack, np.hstack, np.concatenate)
 _DEEPEST = 8
 
 
@@ -32,9 +36,19 @@ def is_numeric(kind: type) -> bool:
     return kind is np.ndarray or is_number(kind)
 
 
-def is_opaque(item: Symbol) -> bool:
-    """Whether this is a result of NumPy's of which nothing is known."""
-    return type(item) is Value and not item.is_array and not hasattr(item.type, "dtype")
+def _gather(m: Machine, function: Any, real: Symbol, *args: Any, **kwargs: Any) -> Any:
+    """Call a function that makes an array from a list that exists only at run time."""
+    numpy_calls.require_plain(args, kwargs)
+    if any(type(leaf) is Value for leaf in numpy_calls.leaves([*args, *kwargs.values()])):
+        raise Decline(reasons.NOT_CONSTANT, f"an option of {function.__name__}")
+    found, example = lists.plain_object(m, real)
+    try:
+        with quietly():
+            result = function(example, *args, **kwargs)
+    except (TypeError, ValueError, OverflowError):
+        raise Decline(reasons.NO_EXAMPLE) from None
+    made = m.builder.call(Make(function, found, *args, **kwargs), result)
+    return numpy_calls.adopt(m.builder, made, result)
 
 
 def operand(m: Machine, item: Symbol, depth: int = 0) -> Any:
@@ -51,7 +65,7 @@ def operand(m: Machine, item: Symbol, depth: int = 0) -> Any:
     if kind is Range:
         return range(*[m.builder.fix(part) for part in viewed.parts])
     if kind is RealList:
-        return lists.plain_object(m, item)
+        return _gather(m, np.asarray, item)
     python = m.type_of(item)
     if python is dict:
         return {key: operand(m, value, depth + 1) for key, value in dicts.entries(m, item).items()}
@@ -90,8 +104,12 @@ def _count(m: Machine, operands: Sequence[Any], result: Any, element: bool) -> N
 def call(
     m: Machine, function: Any, args: Sequence[Symbol], kwargs: dict[str, Symbol] | None = None
 ) -> Symbol:
-    operands = [operand(m, item) for item in args]
     keywords = {name: operand(m, item) for name, item in (kwargs or {}).items()}
+    if function in _GATHERERS and args and type(m.view(args[0])) is RealList:
+        options = [operand(m, item) for item in args[1:]]
+        m.array_operations += 1
+        return _gather(m, function, args[0], *options, **keywords)
+    operands = [operand(m, item) for item in args]
     result = numeric.call(m.builder, function, operands, keywords)
     if function is not len:
         moved = operands[-1] if function is operator.setitem else result

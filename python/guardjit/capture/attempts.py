@@ -34,7 +34,6 @@ def capture(
             inputs.close()
         if captured is not None:
             return captured
-        inputs.builder.graph.dismantle()
         frame.clear()
     raise Decline(reasons.TOO_LONG)
 

@@ -12,7 +12,7 @@ from guardjit.bytecode import Op
 from guardjit.capture import arithmetic, calls, classes, dicts, lists, stores
 from guardjit.capture.calls import stands_for
 from guardjit.capture.inputs import is_permanent
-from guardjit.capture.machine import Flow, Machine, Unknown, handles, will_raise
+from guardjit.capture.machine import Flow, Machine, handles, will_raise
 from guardjit.capture.state import Place, Space
 from guardjit.capture.symbols import (
     MISSING,
@@ -25,6 +25,7 @@ from guardjit.capture.symbols import (
     Ref,
     Super,
     Symbol,
+    Unknown,
 )
 from guardjit.guards.values import is_scalar
 from guardjit.ir.graph import Value
@@ -46,7 +47,7 @@ def load(m: Machine, owner: Symbol, name: str) -> Symbol:
     kind = m.type_of(owner)
     if name == "__class__" and classes.inherits(m, classes.class_of(m, owner), name, object):
         return classes.class_of(m, owner)
-    if arithmetic.is_numeric(kind) or arithmetic.is_opaque(owner):
+    if arithmetic.is_numeric(kind):
         return _of_number(m, owner, name)
     if kind is types.ModuleType:
         return _of_module(m, owner, name)
@@ -66,9 +67,8 @@ def load(m: Machine, owner: Symbol, name: str) -> Symbol:
 
 
 def _of_number(m: Machine, owner: Symbol, name: str) -> Symbol:
-    kind = m.type_of(owner)
-    found = MISSING if kind is Unknown else classes.lookup(m, kind, name)
-    if found is MISSING and kind is not Unknown:
+    found = classes.lookup(m, m.type_of(owner), name)
+    if found is MISSING:
         return MISSING
     if type(found) is types.MethodDescriptorType:
         return Method(owner, fixed=name)
@@ -116,7 +116,8 @@ def _of_class(m: Machine, owner: Outside, name: str) -> Symbol:
     if metaclass is enum.EnumType and name in vars(classes.pin(m, owner)).get("_member_map_", ()):
         return m.inputs.outside(owner.source.type_attr("_member_map_").stored_item(name))
     found = classes.lookup(m, owner, name)
-    if classes.lookup(m, metaclass, name) is not MISSING and name not in ("__init__", "__new__"):
+    inherited = classes.lookup(m, metaclass, name)
+    if inherited is not MISSING and (found is MISSING or hasattr(inherited, "__set__")):
         raise _unknown(m, owner, name)
     return found if found is MISSING else _bind(m, found, MISSING, owner, name)
 

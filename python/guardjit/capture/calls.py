@@ -166,7 +166,7 @@ def _call_method(m: Machine, method: Method, args: Sequence[Symbol], kwargs: Key
     handler = METHODS.get((kind, name)) if type(kind) is type else None
     if handler is not None:
         return invoke(m, handler, name, (owner, *args), kwargs)
-    if arithmetic.is_numeric(kind) or arithmetic.is_opaque(owner):
+    if arithmetic.is_numeric(kind):
         return arithmetic.method(m, owner, name, args, kwargs)
     raise Decline(reasons.UNKNOWN_CALL, m.describe(method))
 

@@ -7,9 +7,9 @@ from typing import Any
 from guardjit import reasons
 from guardjit.capture import stores
 from guardjit.capture.inputs import is_permanent
-from guardjit.capture.machine import Machine, Unknown
+from guardjit.capture.machine import Machine
 from guardjit.capture.state import Space
-from guardjit.capture.symbols import MISSING, Instance, Named, Outside, Symbol
+from guardjit.capture.symbols import MISSING, Instance, Named, Outside, Symbol, Unknown
 from guardjit.reasons import Decline
 
 _PLAIN_METACLASSES = (type, abc.ABCMeta, enum.EnumType)
@@ -20,7 +20,7 @@ def class_of(m: Machine, item: Symbol) -> Symbol:
     """The class of an object: a constant if it is permanent, and else an outside object."""
     kind = m.type_of(item)
     if kind is Unknown:
-        raise Decline(reasons.UNKNOWN_OPERATION, "the type of an iterator or of a NumPy result")
+        raise Decline(reasons.UNKNOWN_OPERATION, f"the class of {m.describe(item)}")
     if is_permanent(kind):
         return kind
     if type(item) is Outside:

@@ -5,6 +5,7 @@ from guardjit.bytecode import Op, Program
 from guardjit.capture import exits, frames, iterators, operators
 from guardjit.capture.machine import Flow, Machine, handles
 from guardjit.capture.state import Mode
+from guardjit.capture.symbols import Either
 from guardjit.ir.graph import Value
 from guardjit.reasons import Decline
 
@@ -34,9 +35,10 @@ def jump_on_truth(m: Machine, target: int) -> int:
     frame = m.frame
     following = frame.instruction.successors[0]
     arms = (following, target) if frame.instruction.op is Op.JUMP_IF_TRUE else (target, following)
-    item, state = m.pop(), m.state
-    if state.answers:  # This is one arm of the branch, so the test need not be built again.
-        return _go(m, arms[state.answers[0]])
+    if type(item := m.pop()) is Either:
+        item = m.resolve(item)
+    if m.answered < len(m.state.answers):  # This is an arm, so the test need not be built again.
+        return _go(m, arms[m.state.answers[-1]])
     condition = m.settled(operators.truth(m, item))
     origin = m.builder.origin
     if isinstance(condition, Value) and m.lessons.breaks.isdisjoint((origin, origin.key)):

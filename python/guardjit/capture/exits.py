@@ -17,7 +17,9 @@ from guardjit.ir.graph import Origin
 from guardjit.reasons import Decline, Reason
 
 
-def break_earlier(m: Machine, site: Site, reason: Reason, detail: str = "", cause: Origin | None = None) -> NoReturn:
+def break_earlier(
+    m: Machine, site: Site, reason: Reason, detail: str = "", cause: Origin | None = None
+) -> NoReturn:
     """Start again, and this time let Python take over at `site`."""
     if not m.spoiled:  # A spoiled attempt may be on a path that does not exist.
         if site in m.notes.breaks:

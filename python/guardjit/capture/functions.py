@@ -13,8 +13,18 @@ import numpy as np
 from guardjit import reasons
 from guardjit.capture import arithmetic, classes, dicts, frames, iterators, lists, models, operators
 from guardjit.capture.calls import stands_for
-from guardjit.capture.machine import Machine, Unknown, will_raise
-from guardjit.capture.symbols import MISSING, Bound, Enumerate, Outside, Range, Symbol, View, Zip
+from guardjit.capture.machine import Machine, will_raise
+from guardjit.capture.symbols import (
+    MISSING,
+    Bound,
+    Enumerate,
+    Outside,
+    Range,
+    Symbol,
+    Unknown,
+    View,
+    Zip,
+)
 from guardjit.ir.recipe import Make
 from guardjit.reasons import Decline
 
@@ -101,7 +111,7 @@ for _kind in (int, float, complex):
 @stands_for(len)
 def length(m: Machine, item: Symbol, /) -> Symbol:
     kind = m.type_of(item)
-    if kind is np.ndarray or arithmetic.is_opaque(item):
+    if kind is np.ndarray:
         return arithmetic.call(m, len, (item,))
     if kind is list or lists.is_tuple(m, item):
         return lists.length(m, item)

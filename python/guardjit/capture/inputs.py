@@ -9,7 +9,7 @@ from guardjit import numeric, reasons
 from guardjit.capture.interface import Lessons
 from guardjit.capture.notes import Notes, Restart
 from guardjit.capture.oracle import Oracle
-from guardjit.capture.symbols import MISSING, Outside, Symbol
+from guardjit.capture.symbols import MISSING, Outside, Symbol, Unknown
 from guardjit.guards import values
 from guardjit.guards.capturing import CaptureFrame, CaptureSource
 from guardjit.ir import ops
@@ -24,7 +24,8 @@ _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 _BY_VALUE = frozenset(
     [bool, str, bytes, range, types.NoneType, types.EllipsisType, types.NotImplementedType]
 )
-_DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType)
+_DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType, types.GetSetDescriptorType)
+_HOOKS = ("__eq__", "__hash__", "__getattribute__")
 _DISPATCHER = type(np.sum)
 _LIBRARIES = frozenset(["builtins", "math", "cmath", "_operator", "_functools", "itertools"])
 
@@ -35,6 +36,19 @@ def is_permanent(kind: type) -> bool:
     if not flags & _HEAP_TYPE or flags & _IMMUTABLE_TYPE:
         return True
     return type(kind) is type and str(kind.__module__).partition(".")[0] == "numpy"
+
+
+def _is_inert(kind: type) -> bool:
+    """Whether a class can be compared, hashed and read without running its metaclass's code."""
+    if type(kind) is type:
+        return True
+    bases = type.__getattribute__(type(kind), "__mro__")
+    spaces = [
+        type.__getattribute__(b, "__dict__") for b in bases if b is not type and b is not object
+    ]
+    return not any(name in space for space in spaces for name in _HOOKS) or issubclass(
+        kind, np.dtype
+    )
 
 
 def _is_library_function(found: Any) -> bool:
@@ -89,7 +103,7 @@ class Inputs:
         self.oracle.examples = self.builder.examples
         self.sizes, self._outside = sizes, notes.outside
         self._types: dict[Outside, type] = {}
-        self._resolved: dict[Outside, Symbol] = {}
+        self._resolved: dict[Outside, Symbol, Unknown] = {}
         self._boxed: dict[Outside, Value] = {}
 
     def outside(self, source: CaptureSource) -> Outside:
@@ -105,7 +119,8 @@ class Inputs:
     def type_of(self, item: Outside) -> type:
         kind = self._types.get(item)
         if kind is None:
-            kind = self._types[item] = item.source.guard_type()
+            kind = item.source.guard_type()
+            kind = self._types[item] = kind if _is_inert(kind) else Unknown
         return kind
 
     def boxed(self, item: Outside) -> Symbol:

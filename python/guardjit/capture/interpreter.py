@@ -116,7 +116,7 @@ class Interpreter:
         if m.builder.state is None and instruction.op not in _SILENT:
             exits.checkpoint(m)
         mark, stack, heap, stores = m.builder.mark(), frame.stack[:], state.heap, state.stores
-        m.answered = 0
+        m.answered, m.keeps_anchor = 0, False
         try:
             self._admit(origin, frame)
             flow = HANDLERS[instruction.op](m, instruction.arg)
@@ -128,7 +128,7 @@ class Interpreter:
             m.builder.roll_back(mark)
             return self._recover(signal)
         state.answers = ()
-        if mark.checkpoint is not None and m.builder.state is None:
+        if mark.checkpoint is not None and m.builder.state is None and not m.keeps_anchor:
             state.anchor = None
         if not isinstance(flow, Flow):
             state.move(instruction.successors[0] if flow is None else flow)

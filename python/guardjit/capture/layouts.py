@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from guardjit.capture.state import Place, Space, State, Store
-from guardjit.capture.symbols import List, Outside, Record, Ref, Site, Symbol
+from guardjit.capture.symbols import Dict, List, Outside, Record, Ref, Site, Symbol
 
 Dead = dict[tuple[int, str], Symbol]  # Locals that no instruction will read, by frame and name.
 
@@ -86,7 +86,11 @@ class Layout:
             self.leaves.append(item)
             self.paths.append(path)
             return
-        self.structure.append((type(item), len(children), getattr(item, "fixed", None)))
+        fixed = getattr(item, "fixed", None)
+        # Keys such as 1 and True are equal, but not the same.
+        self.structure.append(
+            (type(item), len(children), repr(fixed) if type(item) is Dict else fixed)
+        )
         for number, child in enumerate(children):
             self._visit(child, (path, number))
 

@@ -254,7 +254,10 @@ def pop(m: Machine, item: Symbol, index: Size) -> Symbol:
 
 
 def _change(m: Machine, item: Symbol, function: Any, *arguments: Any) -> None:
-    m.builder.call(Make(function, handle(m, item), *arguments), None, writes=True)
+    target, anchor = handle(m, item), m.state.anchor
+    m.builder.call(Make(function, target, *arguments), None, writes=True)
+    # If the list was made since the anchor, Python can still redo everything from there.
+    m.keeps_anchor = target.op is ops.CALL and anchor is not None and item not in anchor.heap
 
 
 # What real lists hold.
@@ -371,10 +374,9 @@ def _speculate(m: Machine, found: Value, kinds: list[Any], sample: Any) -> Symbo
     return builder.arrays.adopt(found, example, [a for a, n in enumerate(example.shape) if n == 1])
 
 
-def plain_object(m: Machine, item: Ref) -> Value:
-    """A real list for NumPy to read, which it can do without running the user's code."""
+def plain_object(m: Machine, item: Ref) -> tuple[Value, list[Any]]:
+    """A real list that NumPy can read without running the user's code, and an example of it."""
     if any(kind is _OTHER for kind in _kinds(m, item)):
         m.refuse("passing to NumPy", item)
-    sample, found = m.samples.get(item.site, MISSING), handle(m, item)
-    m.builder.examples.known[found] = [] if sample is MISSING else [_example(m, sample)] * 2
-    return found
+    sample = m.samples.get(item.site, MISSING)
+    return handle(m, item), [] if sample is MISSING else [_example(m, sample)] * 2

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator
 
 from guardjit import reasons
 from guardjit.bytecode import Loop, Op
-from guardjit.capture import exits, iterators, layouts, merging, stores
+from guardjit.capture import exits, iterators, layouts, merging, mixing, stores
 from guardjit.capture.layouts import Dead, Layout
 from guardjit.capture.machine import Machine
 from guardjit.capture.state import Frame, State
@@ -106,6 +106,7 @@ def arrive(m: Machine) -> State | None:
     layouts.strip(state)
     for place, setter in m.notes.carried.get(run.site, {}).items():
         stores.provide(m, state, place, setter)
+    mixing.tag(m, state)
     if run.versions and _carries_more(m, run):
         return None
     for version in run.versions:
@@ -174,6 +175,8 @@ def _close(m: Machine, run: Run, version: Version, layout: Layout) -> None:
 def _open(m: Machine, run: Run, layout: Layout) -> State:
     if m.state.closing and run.versions:
         merging.make_lists_real(m, [run.versions[0].layout, layout])
+    if len(run.versions) >= mixing.FEW_VERSIONS:
+        mixing.find(m, [layout.state, *[version.layout.state for version in run.versions]])
     if len(run.versions) >= merging.MOST_VERSIONS:
         m.prefer_unrolling()
         raise Decline(reasons.TOO_MANY_VERSIONS)

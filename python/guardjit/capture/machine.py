@@ -15,7 +15,7 @@ from guardjit.capture.inputs import Inputs
 from guardjit.capture.interface import Lessons
 from guardjit.capture.notes import Fork, Notes, Restart, Unresumable
 from guardjit.capture.state import Frame, State
-from guardjit.capture.symbols import Outside, Record, Ref, Site, Symbol
+from guardjit.capture.symbols import Outside, Record, Ref, Site, Symbol, Unknown
 from guardjit.ir.graph import Value
 from guardjit.ir.integers import Truth
 from guardjit.ir.types import Number
@@ -27,10 +27,6 @@ class Flow(Enum):
 
     MOVED = auto()  # A frame was entered or left, and the state is where it should be.
     ENDED = auto()  # The path has left the graph.
-
-
-class Unknown:
-    """The type of an object that is made at run time, and of iterators."""
 
 
 _TYPES: dict[type, type] = {
@@ -61,6 +57,7 @@ class Machine:
         self.lessons = lessons
         self.state = state
         self.answered = 0  # How many of the state's answers the instruction has used.
+        self.keeps_anchor = False  # What the instruction wrote did not exist at the anchor.
         self.spoiled = False  # Something was noted, so the attempt goes on only to learn more.
         self.maybe_unbound: set[Outside] = set()
         self.samples: dict[Site | Outside, Symbol] = {}  # The last item put in each real list.
@@ -110,12 +107,18 @@ class Machine:
 
     def resolve(self, item: Symbol) -> Symbol:
         """An outside number or array as a value, and an outside constant as itself."""
+        if type(item) is symbols.Either:
+            tag, *numbers = item.parts
+            tests = (self.choose(self.ints.equal(tag, n)) for n in range(len(numbers) - 1))
+            return next(
+                (n for n, chosen in zip(numbers, tests, strict=False) if chosen), numbers[-1]
+            )
         return self.inputs.resolve(item) if type(item) is Outside else item
 
     def view(self, item: Symbol) -> Symbol:
         """`resolve`, and for a reference the record that it names."""
         if type(item) is not Ref:
-            return self.inputs.resolve(item) if type(item) is Outside else item
+            return self.resolve(item)
         record = self.state.heap[item]
         if type(record) is symbols.Spent:
             raise Unresumable(record.fixed)
@@ -163,8 +166,6 @@ class Machine:
 
         So an instruction must make all its choices before it writes or enters a frame.
         """
-        if isinstance(condition, bool):
-            return condition
         if self.answered < len(self.state.answers):
             self.answered += 1
             return self.state.answers[self.answered - 1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from guardjit.capture import layouts, stores
+from guardjit.capture import layouts, mixing, stores
 from guardjit.capture.layouts import Layout
 from guardjit.capture.machine import Machine
 from guardjit.capture.notes import Restart
@@ -63,12 +63,15 @@ def merge(m: Machine, states: list[State]) -> list[State]:
     dead = {state: layouts.strip(state) for state in states}
     groups: list[list[Layout]] = []
     for state in _with_aligned_stores(m, states):
+        mixing.tag(m, state)
         layout = Layout(state)
         group = next((group for group in groups if _agrees(m, group[0], layout)), None)
         if group is None:
             groups.append([layout])
         else:
             group.append(layout)
+    if len(groups) > mixing.FEW_VERSIONS:
+        mixing.find(m, [group[0].state for group in groups])
     if len(groups) > MOST_VERSIONS // 2:
         make_lists_real(m, [group[0] for group in groups])
     merged = [group[0].state if len(group) == 1 else _join(m, group) for group in groups]

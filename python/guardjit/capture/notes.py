@@ -7,6 +7,7 @@ from guardjit.capture.state import Place
 from guardjit.capture.symbols import Outside, Ref, Site
 from guardjit.guards.capturing import CaptureSource
 from guardjit.ir.graph import Origin, Value
+from guardjit.ir.types import Number
 from guardjit.reasons import Reason
 
 
@@ -18,6 +19,7 @@ class Notes:
         # By loop header: the paths of the leaves that vary, and which of their extents do.
         self.varying: dict[Site, dict[Hashable, set[int]]] = {}
         self.carried: dict[Site, dict[Place, Any]] = {}  # The stores in a loop, with their setters.
+        self.mixed: dict[Hashable, tuple[Number, ...]] = {}  # Variables with a run-time type.
         self.unrolled: dict[Site, bool] = {}  # Overrides the usual choice for a loop.
         self.real: dict[Site | Outside, None] = {}  # Lists that exist at run time, in order.
         self.item_kinds: dict[Site | Outside, list[Any]] = {}  # What real lists are given.

@@ -24,14 +24,22 @@ from guardjit.capture import (
     text,
 )
 from guardjit.capture.calls import stands_for
-from guardjit.capture.machine import Flow, Machine, Unknown, handles, will_raise
-from guardjit.capture.symbols import MISSING, Bound, Outside, Record, Ref, Symbol, Text, View
+from guardjit.capture.machine import Flow, Machine, handles, will_raise
+from guardjit.capture.symbols import (
+    MISSING,
+    Bound,
+    Outside,
+    Record,
+    Ref,
+    Symbol,
+    Text,
+    Unknown,
+    View,
+)
 from guardjit.guards.values import is_scalar
 from guardjit.ir import ops
 from guardjit.ir.graph import Value
 from guardjit.ir.integers import Truth
-from guardjit.ir.recipe import Make
-from guardjit.ir.types import BOOL
 from guardjit.reasons import Decline
 
 _EQUALITIES = (operator.eq, operator.ne)
@@ -64,7 +72,7 @@ def special(m: Machine, owner: Symbol, name: str) -> Symbol:
 
 def truth(m: Machine, item: Symbol) -> Truth:
     kind = m.type_of(item)
-    if arithmetic.is_numeric(kind) or arithmetic.is_opaque(item):
+    if arithmetic.is_numeric(kind):
         return arithmetic.test(m, item)
     item = m.resolve(item)
     if kind is list or lists.is_tuple(m, item):
@@ -90,12 +98,9 @@ def identical(m: Machine, left: Symbol, right: Symbol) -> Truth:
     if right is not None and left is None:
         left, right = right, left
     if right is None:
-        if arithmetic.is_opaque(left):
-            return m.builder.unbox(m.builder.call(Make(operator.is_, left, None), False), BOOL)
         return type(left) is Outside and m.type_of(left) is types.NoneType
     if type(left) is Ref or type(right) is Ref:
-        if not any(map(arithmetic.is_opaque, (left, right))):
-            return False
+        return False
     left, right = ((type(i) is Value and m.inputs.origin(i)) or i for i in (left, right))
     if type(left) is Outside and type(right) is Outside:
         return stores.same(m, left, right)
@@ -133,10 +138,7 @@ def _may_be_any_array(array: Value) -> bool:
 def operate(m: Machine, function: Callable[[Any, Any], Any], left: Symbol, right: Symbol) -> Symbol:
     """A binary operator or a comparison."""
     kinds = m.type_of(left), m.type_of(right)
-    numeric = [
-        arithmetic.is_numeric(k) or arithmetic.is_opaque(i)
-        for k, i in zip(kinds, (left, right), strict=True)
-    ]
+    numeric = [arithmetic.is_numeric(k) for k, i in zip(kinds, (left, right), strict=True)]
     if all(numeric):
         return arithmetic.call(m, function, (left, right))
     name = function.__name__.rstrip("_")
@@ -287,7 +289,7 @@ def binary(m: Machine, function: Callable[[Any, Any], Any]) -> Flow | None:
 def unary_operation(m: Machine, function: Callable[[Any], Any], item: Symbol) -> Symbol:
     if (method := special(m, item, f"__{function.__name__}__")) is not MISSING:
         return calls.call(m, method, (item,), {})
-    if not arithmetic.is_numeric(m.type_of(item)) and not arithmetic.is_opaque(item):
+    if not arithmetic.is_numeric(m.type_of(item)):
         m.refuse(function.__name__, item)
     return arithmetic.call(m, function, (item,))
 
@@ -323,7 +325,7 @@ def test_membership(m: Machine, negated: bool) -> None:
 @stands_for(operator.getitem)
 def get_item(m: Machine, container: Symbol, key: Symbol, /) -> Symbol:
     kind = m.type_of(container)
-    if arithmetic.is_numeric(kind) or arithmetic.is_opaque(container):
+    if arithmetic.is_numeric(kind):
         return arithmetic.call(m, operator.getitem, (container, key))
     if kind is dict:
         if (found := dicts.get(m, container, name := dicts.constant(m, key))) is MISSING:

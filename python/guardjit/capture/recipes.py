@@ -157,6 +157,7 @@ class Recipes:
 
 
 _IMMUTABLE: dict[type, Callable[[Recipes, Any], Any]] = {
+    symbols.Either: lambda r, it: Make(operator.getitem, r._all(it.parts[1:]), it.parts[0]),
     symbols.Range: lambda r, it: Make(range, *r._all(it.parts)),
     symbols.Named: lambda r, it: Make(tuple.__new__, r.tree(it.parts[0]), r._all(it.parts[1:])),
     symbols.Bound: lambda r, it: Make(types.MethodType, *r._all(it.parts)),

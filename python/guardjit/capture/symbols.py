@@ -17,6 +17,10 @@ Site: TypeAlias = tuple[int, ...]  # An instruction: its index in each frame, ou
 MISSING: Any = object()  # No such attribute, item or cell contents.
 
 
+class Unknown:
+    """Stands for the type of an iterator, and of an object whose class cannot be looked at."""
+
+
 class Outside:
     """An object that exists before the call, of which nothing is assumed until it is used.
 
@@ -66,6 +70,10 @@ class Keyed(Record):
 
 
 # Immutable objects.
+
+
+class Either(Record):
+    """A number of one of the types that are fixed. Parts: which one, then a number of each."""
 
 
 class Range(Record):

@@ -10,7 +10,7 @@ from guardjit.bytecode import Format, Op
 from guardjit.capture import arithmetic, dicts, lists
 from guardjit.capture.calls import method_of, stands_for
 from guardjit.capture.machine import Machine, handles, will_raise
-from guardjit.capture.symbols import Outside, Record, Symbol, Text
+from guardjit.capture.symbols import Either, Outside, Record, Symbol, Text
 from guardjit.guards.values import is_scalar
 from guardjit.ir.graph import Value
 from guardjit.reasons import Decline
@@ -26,7 +26,7 @@ def _example(m: Machine, item: Symbol) -> Any:
     kind = m.type_of(item)
     if kind is tuple:
         return tuple([_example(m, part) for part in lists.items(m, item)])
-    if type(item) in (Value, Outside, Text):
+    if type(item) in (Value, Outside, Text, Either):
         if kind is int:
             m.resolve(item)  # A huge integer can fail to convert.
         if kind is str or arithmetic.is_number(kind):

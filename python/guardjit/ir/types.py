@@ -45,6 +45,8 @@ _PYTHON_NUMBERS = {int: INT, float: FLOAT, bool: BOOL, complex: COMPLEX}
 def number_type(number: object) -> Number | None:
     """The type that holds `number` unboxed, if there is one."""
     kind = type(number)
+    if type(kind) is not type:  # Hashing it could run a metaclass's code.
+        return None
     if kind is int and isinstance(number, int) and not -(2**63) <= number < 2**63:
         return None
     if kind in _PYTHON_NUMBERS:

@@ -73,11 +73,11 @@ def test_edge_values_raise_the_librarys_flags(ufunc, more):
 @pytest.mark.parametrize("length", [0, 1, 7, 8, 9, 64, 71, 200])
 def test_any_length_stride_and_overwriting(length):
     run = quicker_loop(np.power, [LONG])
-    for exponent in (1.7, 2.0, 0.5):
-        data = np.random.default_rng(length).uniform(-0.5, 3, 3 * length)
+    for exponent, step in [(1.7, 1), (2.0, 1), (0.5, 1), (1.7, -3)]:
+        data = np.random.default_rng(length).uniform(-0.5, 3, abs(step) * length)
         want = data.copy()
-        want[::-3] = reported(np.power, data[::-3], exponent)[0]
-        run(data[::-3], exponent, data[::-3])
+        want[::step] = reported(np.power, data[::step], exponent)[0]
+        run(data[::step], exponent, data[::step])
         assert same_bits(data, want).all()
 
 

@@ -26,10 +26,11 @@ class _Loop:
         self._symbol, self._attempt = symbol, attempt
         self._single, self._wide = Lanes(writer, 1), Lanes(writer, _WIDTH)
         self._count = writer.let("load i64, ptr %sizes")
-        self._runs = [
-            (self._item("ptr", "%operands", place), self._item("i64", "%steps", place))
-            for place in range(3 if symbol == "pow" else 2)
-        ]
+        count = 3 if symbol == "pow" else 2
+        self._steps = [self._item("i64", "%steps", place) for place in range(count)]
+        # The first operand and the result are contiguous; an exponent may have any step.
+        steps: list[Word] = [8, *self._steps[1:-1], 8]
+        self._runs = [(self._item("ptr", "%operands", k), step) for k, step in enumerate(steps)]
         # The result may overwrite an operand, so a chunk's operands are kept for mending.
         self._kept = [writer.stack(8 * _CHUNK) for _ in self._runs[:-1]]
 
@@ -39,11 +40,11 @@ class _Loop:
     def _place(self, run: tuple[str, Word], index: Word) -> str:
         return self._words.step(run[0], index, run[1])
 
-    def _places(self, run: tuple[str, Word], index: Word) -> list[str]:
-        places = [self._place(run, index)]
-        while len(places) < _WIDTH:
-            places.append(self._writer.offset(places[-1], run[1]))
-        return places
+    def _load(self, run: tuple[str, Word], index: Word) -> Lane:
+        if run[1] == 8:
+            return self._wide.load(FLOAT64, self._place(run, index))
+        places = [self._place(run, self._words.add(index, lane)) for lane in range(_WIDTH)]
+        return self._wide.pack([self._single.load(FLOAT64, place) for place in places])
 
     def _call(self, operands: list[str], index: Word) -> None:
         terms = [Term(self._single, self._single.load(FLOAT64, place)) for place in operands]
@@ -51,15 +52,14 @@ class _Loop:
 
     def _vector(self, start: Word, offset: Word, carried: list[str]) -> list[str]:
         """Returns the mask of the chunk so far."""
-        let, single, wide = self._writer.let, self._single, self._wide
+        let, wide = self._writer.let, self._wide
         index, operands = self._words.add(start, offset), []
         for run, kept in zip(self._runs, self._kept, strict=False):
-            vector = wide.pack([single.load(FLOAT64, place) for place in self._places(run, index)])
+            vector = self._load(run, index)
             wide.store(vector, self._words.step(kept, offset, 8))
             operands.append(Term(wide, vector))
         result, doubtful = self._attempt(*operands)
-        for lane, place in enumerate(self._places(self._runs[-1], index)):
-            single.store(wide.element(result.lane, lane), place)
+        wide.store(result.lane, self._place(self._runs[-1], index))
         bits = let(f"bitcast {doubtful.type} {doubtful.text} to i{_WIDTH}")
         bits = let(f"shl i64 {let(f'zext i{_WIDTH} {bits} to i64')}, {offset}")
         return [let(f"or i64 {carried[0]}, {bits}")]
@@ -82,13 +82,14 @@ class _Loop:
         hopeless = doubtful.intrinsic("ctpop") > _CHUNK // 2
         return words.select(hopeless.text, stop, done), [str(done)]
 
-    def has_special_exponent(self) -> str:
-        """NumPy may replace `pow` for these, if they are the same for all elements."""
-        pointer, step = self._runs[1]
-        exponent = Term(self._single, self._single.load(FLOAT64, pointer))
-        special = Term(self._single, Lane(INT64, (step,))).equals(0)
-        matches = [exponent.equals(number) for number in _SPECIAL_EXPONENTS]
-        return (special & reduce(or_, matches)).text
+    def is_unsuitable(self) -> str:
+        """For strided runs, and for the scalar exponents that NumPy may not give to `pow`."""
+        first, *exponent, last = [Term(self._single, Lane(INT64, (x,))) for x in self._steps]
+        unsuitable = first.differs(8) | last.differs(8)
+        for step in exponent:
+            number = Term(self._single, self._single.load(FLOAT64, self._runs[1][0]))
+            unsuitable |= step.equals(0) & reduce(or_, map(number.equals, _SPECIAL_EXPONENTS))
+        return unsuitable.text
 
     def write(self) -> None:
         def one_by_one(index: Word, carried: list[str]) -> list[str]:
@@ -116,10 +117,7 @@ def compiled(symbol: str, whole_exponent: int, numpys_loop: int) -> MachineCode:
         loop.write()
         return []
 
-    if symbol == "pow":
-        writer.choose(loop.has_special_exponent(), [], delegate, run)
-    else:
-        run()
+    writer.choose(loop.is_unsuitable(), [], delegate, run)
     writer.do("ret void")
     name = writer.module.define(
         symbol + "_loop", "void", "ptr " + ", ptr ".join(_PARAMETERS), writer

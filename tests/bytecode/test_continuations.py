@@ -8,9 +8,9 @@ import weakref
 from types import FunctionType
 
 import pytest
-import resumable
 
 import guardjit
+import resumable
 from guardjit._cache import UNBOUND, RangeIterator, Resume
 from guardjit.bytecode import Op, Role, point, program_of
 from guardjit.cache.built_in import BuiltInClient

@@ -9,8 +9,8 @@ import weakref
 from types import CodeType
 
 import pytest
-import resumable
 
+import resumable
 from guardjit.bytecode import Call, Format, Op, program_of
 
 FIXED_EFFECTS = {

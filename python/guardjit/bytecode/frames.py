@@ -54,7 +54,7 @@ def stand_in(code: CodeType, program: Program, index: int, label: object) -> Cod
         co_consts=(*_BLANK.co_consts, label),
         co_freevars=code.co_freevars,
         co_name=code.co_name,
-        co_qualname=code.co_qualname,
+        co_qualname=f"{code.co_qualname} from line {instruction.line}",
         co_filename=code.co_filename,
         co_firstlineno=instruction.line,
     )

@@ -149,6 +149,6 @@ def _build(frame: CaptureFrame, routes: Routes, captured: Captured, options: Opt
         separate_writes=routes.experience.lessons.separate_writes,
         lenient=lenient,
         function=lambda: frame.forward(frame.function()),
-        on_hot_exit=hot_exit_handler(routes.experience, frame.handle()),
+        on_hot_exit=hot_exit_handler(routes.experience, routes.program, frame.handle()),
     )
     return compiled

@@ -4,12 +4,14 @@ import weakref
 from collections.abc import Callable
 
 from guardjit import _cache, reasons
+from guardjit.bytecode import Program
 from guardjit.capture import Lessons
 from guardjit.guards.capturing import EntryHandle
 from guardjit.ir.graph import Origin
 from guardjit.reasons import Reason
 
 _MOST_LESSONS = 8
+_RAISING = (reasons.WILL_RAISE, reasons.OUT_OF_RANGE, reasons.RAISES)
 
 
 class Experience:
@@ -37,13 +39,15 @@ class Experience:
 
 
 def hot_exit_handler(
-    experience: Experience, entry: EntryHandle
+    experience: Experience, program: Program, entry: EntryHandle
 ) -> Callable[[Origin, Reason], None]:
     """Make what a plan calls when one of its checks keeps failing."""
     # Weak, so that a reset forgets the lessons even while an entry is held.
     remembered = weakref.ref(experience)
 
     def react(origin: Origin, reason: Reason) -> None:
+        if reason in _RAISING and not _may_be_caught(origin, program):
+            return  # Such a call ends there however it is compiled.
         place, known = f"{origin.file}:{origin.line}", remembered()
         if known is not None and known.learn(origin, reason):
             entry.record("exit", reason.message, reason.hint, place)
@@ -53,3 +57,9 @@ def hot_exit_handler(
             entry.record("exit", text, reasons.KEEPS_LEAVING.hint, place)
 
     return lambda origin, reason: _cache.call_unhooked(react, origin, reason)
+
+
+def _may_be_caught(origin: Origin, program: Program) -> bool:
+    """An origin's key has an instruction index for each frame; only the outermost is at hand."""
+    key = origin.key
+    return not isinstance(key, tuple) or len(key) > 1 or bool(program.instructions[key[0]].handler)

@@ -14,7 +14,8 @@ from guardjit.guards.capturing import CaptureFrame, CaptureSource
 # Nanoseconds, roughly: what compiled code saves on an operation, and what a way in or out costs.
 _ARRAY_SAVING = 400
 _SCALAR_SAVING = 25
-_CROSSING = 200
+_CROSSING = 450
+_SECOND_CROSSING = 300  # Between two breaks of a loop, the continuation's function is used again.
 # Arithmetic on a few numbers gains less than the guards and the boxing cost.
 _LEAST_SCALAR_SAVING = 500
 
@@ -27,7 +28,7 @@ def pays(captured: Captured, resumed: bool) -> bool:
     if captured.loops:
         return True
     saving = captured.array_operations * _ARRAY_SAVING + captured.scalar_operations * _SCALAR_SAVING
-    cost = _CROSSING * (resumed + (not captured.returns))
+    cost = (0, _CROSSING, _CROSSING + _SECOND_CROSSING)[resumed + (not captured.returns)]
     return saving > cost + (0 if captured.array_operations else _LEAST_SCALAR_SAVING)
 
 

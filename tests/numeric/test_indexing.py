@@ -47,7 +47,6 @@ np.add.at(v, j, 1); np.maximum.at(a, (i, j), a[0, 0]); v
 a.sort(); b.sort(axis=0); v.partition(1); a
 np.putmask(a, m, 1); a
 np.fill_diagonal(q, v); q
-min(v), max(v)
 """
 
 

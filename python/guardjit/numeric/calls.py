@@ -74,7 +74,7 @@ def pure(
     result, final = trials.attempt(builder, call, function.__name__)
     if final and _is_immutable(result):
         return result
-    return _adopt(builder, builder.call(call, result), result)
+    return adopt(builder, builder.call(call, result), result)
 
 
 def writing(builder: Builder, function: Any, target: Value, *args: Tree, **kwargs: Tree) -> None:
@@ -94,7 +94,7 @@ def require_lenient_errors(builder: Builder) -> None:
     require_true(builder, Make(errors_are_lenient, None), reasons.FLOATING_POINT)
 
 
-def _adopt(builder: Builder, boxed: Value, example: Any) -> Tree:
+def adopt(builder: Builder, boxed: Value, example: Any) -> Tree:
     """Check at run time that a result is of the kind of the example, and unbox it."""
     kind = number_type(example)
     if kind is not None:
@@ -118,7 +118,7 @@ def _adopt_items(builder: Builder, boxed: Value, example: Sequence[Any]) -> Tree
     same = Make(operator.eq, outline, (container, len(example)))
     require_true(builder, same, reasons.SPECULATION)
     items = [
-        _adopt(builder, builder.call(Make(operator.getitem, boxed, index), item), item)
+        adopt(builder, builder.call(Make(operator.getitem, boxed, index), item), item)
         for index, item in enumerate(example)
     ]
     return container(items) if container in (tuple, list) else container(*items)

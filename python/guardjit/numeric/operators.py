@@ -1,6 +1,5 @@
 """Python's operators and builtins, where an operand is an array."""
 
-import builtins
 import operator
 from functools import cache, partial
 from typing import Any
@@ -11,7 +10,7 @@ from guardjit import reasons
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
 from guardjit.ir.types import FLOAT, INT, DType, Size
-from guardjit.numeric import calls, operands, options, scalars, ufuncs
+from guardjit.numeric import operands, options, scalars, ufuncs
 from guardjit.numeric.assumptions import require
 from guardjit.numeric.options import is_array
 from guardjit.numeric.table import Tree, handles, unhandled
@@ -194,13 +193,3 @@ def to_list(builder: Builder, array: Value, /) -> Tree:
         return [nest((*index, position)) for position in range(shape[len(index)])]
 
     return nest(())
-
-
-def _extreme(function: Any, builder: Builder, array: Tree, /) -> Tree:
-    if not is_array(array) or array.array.ndim != 1:
-        raise unhandled(f"{function.__name__} of anything but a vector")
-    return calls.pure(builder, function, [array])
-
-
-handles("builtins.min")(partial(_extreme, builtins.min))
-handles("builtins.max")(partial(_extreme, builtins.max))

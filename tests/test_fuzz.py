@@ -3,9 +3,17 @@
 from collections import Counter
 
 from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+
+# Shrinking is left to `trials.shrink`, which knows about statements.
+PROGRAMS = st.builds(
+    write_program,
+    st.randoms(use_true_random=True),
+    st.sampled_from(list(THEMES)),
+    st.integers(3, 14),
+)
 
 from fuzzing import trials
-from fuzzing.programs import programs
 
 
 def test_random_programs_behave_as_they_do_plain(record_property):
@@ -19,7 +27,7 @@ def test_random_programs_behave_as_they_do_plain(record_property):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    @given(programs())
+    @given(PROGRAMS)
     def run(program):
         outcomes[trials.check(program)] += 1
 

@@ -5,7 +5,6 @@ import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
-from hypothesis import strategies as st
 
 from fuzzing import inputs, phrases
 
@@ -319,9 +318,3 @@ def write_program(random, theme, length):
     program.results = [name for name in author.scope[:-1] if random.random() < 0.3]
     program.results.append(author.scope[-1])
     return program
-
-
-def programs():
-    """A strategy. Shrinking is left to `trials.shrink`, which knows about statements."""
-    randoms = st.randoms(use_true_random=True)
-    return st.builds(write_program, randoms, st.sampled_from(list(THEMES)), st.integers(3, 14))

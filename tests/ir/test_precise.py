@@ -8,6 +8,7 @@ import pytest
 from edge_values import operand_columns, same_bits
 from emitters import Batch, array_of, node_of, raised_by, reported
 from guardjit import _runtime
+from guardjit.codegen import precise_loops
 from guardjit.ir import elementwise
 from guardjit.ir.elementwise import precise
 from guardjit.ir.types import Number
@@ -30,7 +31,7 @@ def quicker_loop(ufunc, more):
     """A function like the ufunc with `out`, which runs our loop and reports its conditions."""
     node = node_of(elementwise.for_ufunc(ufunc), [LONG, *more], LONG)
     numpys = _runtime.inner_loop(ufunc, elementwise.inner_loop(node))
-    function, data = elementwise.quicker_loop(node, *numpys)
+    function, data = precise_loops.quicker_loop(node, *numpys)
     if function == numpys[0]:
         pytest.skip("this NumPy has a function of its own, whose loop is called")
 

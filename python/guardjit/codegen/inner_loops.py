@@ -6,6 +6,7 @@ import numpy as np
 
 from guardjit import _runtime
 from guardjit.codegen.context import Pointer, address, call_runtime, store_words
+from guardjit.codegen.precise_loops import quicker_loop
 from guardjit.ir import elementwise
 from guardjit.ir.graph import Value
 from guardjit.ir.op import Elementwise
@@ -42,7 +43,7 @@ def call_on_runs(
     table = store_words(writer, writer.stack(8 * len(words)), words)
     sizes, steps = (Pointer(writer.offset(table, 8 * (len(runs) + k))) for k in (0, 1))
     numpys = _runtime.inner_loop(node.op.ufunc, elementwise.inner_loop(node))
-    loop = map(address, elementwise.quicker_loop(node, *numpys))
+    loop = map(address, quicker_loop(node, *numpys))
     call_runtime(writer, "void", "loop", *loop, table, sizes, steps)
 
 

@@ -2,7 +2,6 @@
 
 from guardjit.ir.elementwise import numbers
 from guardjit.ir.elementwise.extents import never_negative_zero
-from guardjit.ir.elementwise.precise import quicker_loop
 from guardjit.ir.elementwise.ufuncs import CAST, CLIP, WHERE, for_ufunc, inner_loop, supports
 
 __all__ = [
@@ -13,6 +12,5 @@ __all__ = [
     "inner_loop",
     "never_negative_zero",
     "numbers",
-    "quicker_loop",
     "supports",
 ]

@@ -10,11 +10,9 @@ from collections.abc import Callable
 from functools import partial
 
 from guardjit.ir.elementwise import probes
-from guardjit.ir.elementwise.precise import formulas, loops
+from guardjit.ir.elementwise.precise import formulas
 from guardjit.ir.elementwise.terms import FLOAT64, Formula, libm
 from guardjit.ir.graph import Value
-
-_FEWEST_ELEMENTS = 32  # For which it is worth compiling a loop.
 
 _SYMBOLS = {
     **{name: name for name in "exp exp2 expm1 log log2 log10 log1p cbrt".split()},
@@ -34,23 +32,10 @@ CHOICES: dict[str, Callable[[Value], Formula | None]] = {
 }
 
 
-def _is_tiny(node: Value) -> bool:
-    count = 1
-    for size in node.array.shape:
-        count *= size if isinstance(size, int) else _FEWEST_ELEMENTS
-    return count < _FEWEST_ELEMENTS
-
-
-def quicker_loop(node: Value, function: int, data: int) -> tuple[int, int]:
-    """The addresses of NumPy's inner loop for a node and of its data, or those of a better loop."""
-    name = node.op.name
-    symbol = "pow" if name == "power" else name
-    if symbol not in formulas.ATTEMPTS or not node.is_array or node.dtype != FLOAT64:
-        return function, data
-    if _is_tiny(node) or not (
-        probes.library_is_nearly_exact() and probes.calls_library(name, symbol)
-    ):
-        return function, data
-    exponent = node.args[-1].constant if symbol == "pow" else None
-    whole = int(exponent) if formulas.is_small_exponent(exponent) else 0
-    return loops.compiled(symbol, whole, function).address, data
+def vector_symbol(node: Value) -> str | None:
+    """The function of the library that NumPy calls for a node, if a vector formula can match it."""
+    symbol = "pow" if node.op.name == "power" else node.op.name
+    if symbol not in formulas.ATTEMPTS or node.dtype != FLOAT64:
+        return None
+    matches = probes.library_is_nearly_exact() and probes.calls_library(node.op.name, symbol)
+    return symbol if matches else None

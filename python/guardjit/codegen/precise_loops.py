@@ -4,11 +4,19 @@ Mending comes after a whole chunk: a branch for each vector would be mispredicte
 late, that it would cost more than the formula.
 """
 
+import math
 from functools import cache, partial, reduce
 from operator import or_
 
-from guardjit.ir.elementwise.precise.formulas import ATTEMPTS, Attempt, whole_power
+from guardjit.ir.elementwise.precise import vector_symbol
+from guardjit.ir.elementwise.precise.formulas import (
+    ATTEMPTS,
+    Attempt,
+    is_small_exponent,
+    whole_power,
+)
 from guardjit.ir.elementwise.terms import FLOAT64, INT64, Term, libm, repeat
+from guardjit.ir.graph import Value
 from guardjit.llvm.engine import MachineCode
 from guardjit.llvm.lanes import Lane, Lanes
 from guardjit.llvm.words import Word, Words
@@ -16,6 +24,7 @@ from guardjit.llvm.writer import Module, Writer
 
 _WIDTH = 8
 _CHUNK = 64  # One bit for each in a word.
+_FEWEST_ELEMENTS = 32  # For which a loop is worth compiling.
 _PARAMETERS = ("%operands", "%sizes", "%steps", "%data")
 _SPECIAL_EXPONENTS = (-1.0, 0.0, 0.5, 1.0, 2.0)
 
@@ -102,7 +111,7 @@ class _Loop:
 
 
 @cache
-def compiled(symbol: str, whole_exponent: int, numpys_loop: int) -> MachineCode:
+def _compiled(symbol: str, whole_exponent: int, numpys_loop: int) -> MachineCode:
     """One of a dozen loops that all plans share. `whole_exponent` is zero if there is none."""
     writer = Writer(Module())
     attempt = partial(whole_power, whole_exponent) if whole_exponent else ATTEMPTS[symbol]
@@ -123,3 +132,14 @@ def compiled(symbol: str, whole_exponent: int, numpys_loop: int) -> MachineCode:
         symbol + "_loop", "void", "ptr " + ", ptr ".join(_PARAMETERS), writer
     )
     return MachineCode(writer.module.text(), name)
+
+
+def quicker_loop(node: Value, function: int, data: int) -> tuple[int, int]:
+    """The addresses of NumPy's inner loop for a node and of its data, or those of a better loop."""
+    shape = node.array.shape if node.is_array else ()
+    count = math.prod([size if isinstance(size, int) else _FEWEST_ELEMENTS for size in shape])
+    if count < _FEWEST_ELEMENTS or not (symbol := vector_symbol(node)):
+        return function, data
+    exponent = node.args[-1].constant if symbol == "pow" else None
+    whole = int(exponent) if exponent is not None and is_small_exponent(exponent) else 0
+    return _compiled(symbol, whole, function).address, data

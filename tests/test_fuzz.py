@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from fuzzing import trials
+from fuzzing.programs import THEMES, write_program
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
@@ -12,8 +14,6 @@ PROGRAMS = st.builds(
     st.sampled_from(list(THEMES)),
     st.integers(3, 14),
 )
-
-from fuzzing import trials
 
 
 def test_random_programs_behave_as_they_do_plain(record_property):

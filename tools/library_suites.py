@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -62,12 +63,18 @@ def pytest_configure() -> None:
         entrance = entrance_of(frame.code)
         code = entrance.original() if entrance else frame.code
         values = [frame.argument(i).peek() for i in range(len(frame.parameters))]
-        compiled = compile_frame(frame, options)
+        place = f"{code.co_filename}:{code.co_firstlineno}"
+        try:
+            compiled = compile_frame(frame, options)
+        except Exception as error:  # The test might swallow it.
+            if not isinstance(error, RecursionError | MemoryError):
+                write("test", f"(compiling {place})", "failed", traceback.format_exc())
+            raise
         has_graph = hasattr(compiled, "dump")
         if has_graph or any(type(value) is np.ndarray for value in values):
             whole = not entrance and all(note.kind != "break" for note in frame._manager.notes)
             verdict = ("whole" if whole else "in part") if has_graph else "plain"
-            write("frame", f"{code.co_filename}:{code.co_firstlineno}", verdict)
+            write("frame", place, verdict)
         return compiled
 
     guardjit.compiler.compile_frame = recording
@@ -155,7 +162,8 @@ def compare(module: str, options: argparse.Namespace) -> tuple[int, collections.
 def share(frames: collections.Counter[str]) -> str:
     compiled = frames["whole"] + frames["in part"]
     percent = 100 * compiled / max(frames.total(), 1)
-    return f"{compiled} of {frames.total()} functions compiled ({percent:.0f}%), {frames['whole']} whole"
+    whole = frames["whole"]
+    return f"{compiled} of {frames.total()} functions compiled ({percent:.0f}%), {whole} whole"
 
 
 def is_installed(module: str) -> bool:

@@ -105,7 +105,8 @@ PyObject* arrive(PyObject* self) {
   Gate& gate = *reinterpret_cast<Gate*>(self);
   if (!gate.open.load(kRelaxed)) return none();
   if (const long patience = gate.patience.load(kRelaxed); patience > 0) {
-    gate.patience.store(patience - 1, kRelaxed);
+    // Inside frozen(), running out of patience would turn a warm call into an error.
+    if (thread_context.frozen == 0) gate.patience.store(patience - 1, kRelaxed);
     return none();
   }
   const std::optional<RunningFrame> frame = RunningFrame::current();

@@ -46,7 +46,7 @@ class Trial {
     const int64_t compiled = best_compiled_.load(kRelaxed);
     if (!was_plain) return compiled < kBlock * kLongTrip;
     const bool seen_twice = arrival >= kWarmUp + 4 * kBlock;
-    return !seen_twice || best_plain_.load(kRelaxed) < 2 * compiled;
+    return best_plain_.load(kRelaxed) < (seen_twice ? 2 : 8) * compiled;
   }
 
   bool plain_is_faster() const {

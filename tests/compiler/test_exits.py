@@ -29,7 +29,7 @@ def graphs(target):
 
 
 def frames_of(function, *arguments):
-    with pytest.raises(Exception) as caught:  # noqa: B017
+    with pytest.raises(Exception) as caught:
         function(*arguments)
     found = traceback.extract_tb(caught.value.__traceback__)[1:]
     return repr(caught.value), [(f.filename, f.name, f.lineno, f.colno) for f in found]
@@ -291,3 +291,24 @@ def test_frozen_raises_at_a_gate_with_blocks_unwound():
     with guardjit.frozen(), contextlib.suppress(guardjit.RecompileError):
         compiled(X, log, X.astype(np.float32))
     assert log[-1] == ("exit", guardjit.RecompileError)
+
+
+@pytest.mark.parametrize("n", [3, 2**40], ids=["hit", "side exit"])
+def test_a_local_that_is_never_read_again_lives_to_the_end(n):
+    class Box:
+        pass
+
+    def f(x, make, alive, n):
+        _box = make()
+        for _ in range(50):
+            x = x * 0.5 + 1 if x[0] > 0 else x + 1
+        big = n * n
+        return alive(), x, big
+
+    references = []
+    make = guardjit.skip(lambda: references.append(weakref.ref(box := Box())) or box)
+    alive = guardjit.skip(lambda: references[-1]() is not None)
+    compiled = guardjit.compile(f)
+    for given in (1, 2, n):
+        assert_same(compiled(X, make, alive, given), f(X, make, alive, given))
+    assert "multiply" in graphs(compiled)

@@ -180,9 +180,10 @@ def test_nested_reaches_callbacks_from_a_continuation():
     def slope(y):
         return -0.5 * y * y + 1
 
+    library = guardjit.skip(lambda y: [slope(y) for _ in range(300)])
+
     def f(y):
-        start = np.sin(y) * y + 1
-        return list(map(opaque(slope), [start] * opaque(300)))[-1]
+        return library(np.sin(y) * y + 1)[-1]
 
     assert_same(guardjit.compile(f, nested=True)(X), f(X))
     assert guardjit.cache_info(slope).hits > 100
@@ -223,3 +224,24 @@ def test_the_hook_finds_arrays_in_attributes_and_loops_over_numbers():
     assert results[-1] == (Model().energy(), 4950)
     for function in (Model.energy, triangle):
         assert guardjit.cache_info(function).fallbacks == 0 < guardjit.cache_info(function).hits
+
+
+def test_a_warm_function_stays_warm_inside_frozen():
+    def f(x):
+        return opaque(opaque(x) + 1)
+
+    compiled = guardjit.compile(f)
+    compiled(X)
+    with guardjit.frozen():
+        for _ in range(100):
+            assert_same(compiled(X), X + 1)
+
+
+def test_calls_that_raise_out_of_the_function_teach_nothing():
+    compiled = guardjit.compile(lambda x, i: (x * 2 + 1)[i])
+    compiled(X, 1), compiled(X, 2)
+    before = guardjit.cache_info(compiled).compiles
+    for _ in range(300):
+        with pytest.raises(IndexError):
+            compiled(X, 99)
+    assert guardjit.cache_info(compiled).compiles == before

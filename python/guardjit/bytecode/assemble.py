@@ -27,7 +27,7 @@ def assemble(steps: list[Step], constants: list[Any], original: CodeType) -> Cod
     units = []
     for step, name, argument in zip(steps, names, arguments, strict=True):
         place = bytecode.instr.InstrLocation(*_valid(step))
-        given: Any = argument if dis.opmap[name] in _HAS_ARGUMENT else bytecode.UNSET
+        given: Any = argument if dis.opmap[name] in _HAS_ARGUMENT else bytecode.instr.UNSET
         units += [bytecode.ConcreteInstr(name, given, location=place), *[cache] * _caches(name)]
     listing.extend(units)
     listing.first_lineno = original.co_firstlineno

@@ -12,7 +12,7 @@ from typing import Any
 
 from guardjit.bytecode.assemble import assemble
 from guardjit.bytecode.frames import FrameMap, frame_map
-from guardjit.bytecode.native import VERSION, Catch, Step
+from guardjit.bytecode.native import VERSION, Step
 from guardjit.bytecode.points import Role
 from guardjit.bytecode.program import Program
 from guardjit.bytecode.stack import VISIBLE, Stack
@@ -142,7 +142,7 @@ class _Builder:
             if step.catch is not None:
                 # Only steps that cannot raise have a handler that nothing reaches.
                 target = self.copies.get(step.catch.target)
-                step.catch = target and Catch(target, *step.catch[1:])
+                step.catch = step.catch._replace(target=target) if target else None
         if self.entry is not None:  # Its first instruction runs as Python, so it always advances.
             self.entry[0].target = self.past_gate[self.entry[1]]
         return self.steps

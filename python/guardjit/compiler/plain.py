@@ -72,7 +72,8 @@ def start_as_python(frame: CaptureFrame, routes: Routes) -> Callable[..., _cache
 
     def review() -> None:
         known = remembered()
-        if known is not None and not known.any_has_paid():
+        is_frozen = _cache.add_frozen(0) > 0  # There the next call's miss would be an error.
+        if known is not None and not is_frozen and not known.any_has_paid():
             known.experience.waited_in_vain = True
             entry.invalidate("nothing after its first break was worth compiling")
 

@@ -25,7 +25,7 @@ from pathlib import Path
 from benchmarks.catalogue import workloads
 from benchmarks.harness import contenders, summary, table
 from benchmarks.harness.hit_probe import HIT_PROBE
-from benchmarks.harness.processes import run_trial
+from benchmarks.harness.processes import run_trial, series_of_trials
 from benchmarks.harness.records import AGREEING, Settings, Trial
 from benchmarks.workload import GROUPS, SIZES, Workload
 
@@ -129,7 +129,8 @@ def main() -> int:
     except ValueError as error:
         parser.error(str(error))
     if not options.list:
-        return run(cases, options)
+        with series_of_trials():
+            return run(cases, options)
     for case in cases:
         print(f"{case.name:26} {case.group:15} {case.suite:8} {case.field}")
     return 0

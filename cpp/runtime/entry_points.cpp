@@ -5,6 +5,7 @@
 
 #include "runtime/launch.h"
 #include "runtime/numpy_loops.h"
+#include "runtime/routines.h"
 
 namespace guardjit::runtime {
 namespace {
@@ -82,6 +83,12 @@ void matmul(Run* run, PyUFuncGenericFunction loop, void* data, const Word* opera
   multiply_matrices(*run, loop, data, operands);
 }
 
+template <void (*kRoutine)(const Word*)>
+void routine(Run* run, const Word* layouts, Word work) {
+  if (work >= kWorthDroppingGil) run->drop_gil();
+  kRoutine(layouts);
+}
+
 // Adds the time since the last tick to the step that was running. `clock` holds that step, the
 // time of that tick, and then the nanoseconds and the count of each step.
 void tick(Word* clock, Word step) {
@@ -120,6 +127,13 @@ std::span<const EntryPoint> entry_points() {
       named("reduce_with_loop", reduce_with_loop),
       named("matmul", matmul),
       named("tick", tick),
+      named("count_true", routine<count_true>),
+      named("compress", routine<compress>),
+      named("expand", routine<expand>),
+      named("flatnonzero", routine<flatnonzero>),
+      named("scatter", routine<scatter>),
+      named("cumsum_of_integers", routine<cumsum_of_integers>),
+      named("cumsum_of_floats", routine<cumsum_of_floats>),
   };
   return table;
 }

@@ -57,14 +57,14 @@ void scatter_run(char* target, Word stride, const char* source, Word count, Word
   }
 }
 
-const char* scatter(Strided target, int axis, char* data, Word count, const char* source) {
+const char* scatter_axis(Strided target, int axis, char* data, Word count, const char* source) {
   const Word stride = target.strides()[axis];
   if (axis + 1 == target.rank()) {
     scatter_run(data, stride, source, count, target.item_size());
     return source + count * target.item_size();
   }
   for (Word i = 0; i < count; ++i) {
-    source = scatter(target, axis + 1, data + i * stride, target.shape()[axis + 1], source);
+    source = scatter_axis(target, axis + 1, data + i * stride, target.shape()[axis + 1], source);
   }
   return source;
 }
@@ -99,7 +99,7 @@ Word row_extent(Strided array) {
 }
 
 void scatter_rows(Strided target, Word start, Word stop, const char* source) {
-  scatter(target, 0, target.data() + start * target.strides()[0], stop - start, source);
+  scatter_axis(target, 0, target.data() + start * target.strides()[0], stop - start, source);
 }
 
 }  // namespace guardjit::runtime

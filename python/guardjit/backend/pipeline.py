@@ -18,7 +18,9 @@ from guardjit.passes.facts import mark_fast, mark_unwritten
 from guardjit.passes.flag_checks import check_flags
 from guardjit.passes.forwarding import overwrites_to_values, unify_views
 from guardjit.passes.fusion import fuse
+from guardjit.passes.hazards import mark_hazards
 from guardjit.passes.hoisting import hoist_in_blocks
+from guardjit.passes.isolation import isolate_broadcasts, isolate_operands
 from guardjit.passes.loop_invariants import hoist_from_loops
 from guardjit.passes.memory import plan_memory
 from guardjit.passes.ownership import place_ownership
@@ -103,8 +105,11 @@ def lower(graph: Graph, choices: Choices) -> Iterator[str]:
         hoist_in_blocks,
         remove_dead,
         push_views,
+        isolate_operands,
         lambda graph: fuse(graph, choices.separate_writes),
+        isolate_broadcasts,
         remove_dead,
+        mark_hazards,
     ]
     stages: dict[str, list[Pass]] = {
         "fused": fusing,

@@ -1,5 +1,6 @@
 """Writes a kernel: in line if it is small, or else as a function for the executor to launch."""
 
+from guardjit.codegen import pieces
 from guardjit.codegen.context import Context, Pointer, address
 from guardjit.codegen.elements import Operands, Stream
 from guardjit.codegen.inner_loops import is_called
@@ -17,12 +18,15 @@ from guardjit.passes import groups
 
 _UNROLLED = 16  # Up to this many elements are all read before any is written.
 _IN_LINE = 256
+_LIGHT = 24
 _GRAIN = 1024  # Threads get whole multiples of this many elements of a single run.
 
 
 def write_kernel(context: Context, kernel: Value) -> None:
     nest = Nest(kernel.attrs["body"])
-    places = {node: context.writer.stack(16) for node in nest.reductions if not node.is_array}
+    places = {
+        node: context.writer.stack(pieces.SPACE) for node in nest.reductions if not node.is_array
+    }
     if accumulates(nest):
         _clear_results(context, nest, places)
     operands = _operands(context, nest, places)
@@ -30,7 +34,9 @@ def write_kernel(context: Context, kernel: Value) -> None:
     plain = not (nest.reductions or nest.rolls or any(map(is_called, nest.body)))
     unrolled = plain and size is not None and size <= _UNROLLED
     hazard = None if unrolled else next((n for n in nest.writes if "hazards" in n.attrs), None)
-    is_short = size <= _IN_LINE if size is not None else context.in_loop and len(nest.shape) == 1
+    # A light pass over a vector inside a loop is likely to be short, and gains little from threads.
+    is_light = context.in_loop and len(nest.shape) == 1 and _cost(nest) <= _LIGHT
+    is_short = is_light if size is None else size <= _IN_LINE
     elements = context.words.product(operands.sizes)
     if is_short and not hazard:
         write_loops(context.lanes, nest, operands, (0, operands.sizes[0]), unrolled)
@@ -136,9 +142,13 @@ def _launch(
     }
     inner.tables = {key: arguments.stream(table) for key, table in operands.tables.items()}
     inner.numbers = {key: arguments.number(lane) for key, lane in operands.numbers.items()}
-    grain = 0 if nest.is_folded(nest.loops[0]) else 1 if len(nest.loops) > 1 else _GRAIN
-    span: tuple[Word, Word] = ("%start", "%stop") if grain else (0, inner.sizes[0])
-    write_loops(Lanes(writer, 1, flags_matter=context.lanes.flags_matter), nest, inner, span)
+    lanes, span = Lanes(writer, 1, flags_matter=context.lanes.flags_matter), ("%start", "%stop")
+    if is_cut := pieces.can_cut(nest):
+        trips, grain = pieces.count(context.words, operands.sizes[0]), 1
+        pieces.write_pieces(lanes, nest, inner, span)
+    else:
+        trips, grain = operands.sizes[0], _grain(nest)
+        write_loops(lanes, nest, inner, span if grain else (0, inner.sizes[0]))
     writer.do("ret void")
     name = context.module.define("kernel", "void", "ptr %arguments, i64 %start, i64 %stop", writer)
 
@@ -146,10 +156,24 @@ def _launch(
     for index, (kind, text) in enumerate(arguments.passed):
         context.writer.do(f"store {kind} {text}, ptr {context.spill((), index)}")
     accesses = context.spill(_accesses(context, nest, operands, hazard) if hazard else (), count)
-    cost = sum(node.op.cost for node in nest.body if isinstance(node.op, Elementwise))
-    work = context.words.multiply(elements, cost + len(operands.streams))
-    job = Pointer("@" + name), context.spill(()), operands.sizes[0], grain, work
-    return context.runtime("i64", "launch", *job, accesses if hazard else address(0))
+    work = context.words.multiply(elements, _cost(nest) + len(operands.streams))
+    job = Pointer("@" + name), context.spill(()), trips, grain, work
+    done = context.runtime("i64", "launch", *job, accesses if hazard else address(0))
+    if is_cut:
+        places = {node: operands.streams[node].data for node in nest.reductions}
+        pieces.combine(context.lanes, places, trips)
+    return done
+
+
+def _cost(nest: Nest) -> int:
+    return sum(node.op.cost for node in nest.body if isinstance(node.op, Elementwise))
+
+
+def _grain(nest: Nest) -> int:
+    """The outermost loop may be cut at multiples of this, or not at all if it is zero."""
+    if nest.direction or nest.is_folded(nest.loops[0]):
+        return 0
+    return 1 if len(nest.loops) > 1 else _GRAIN
 
 
 def _accesses(context: Context, nest: Nest, operands: Operands, write: Value) -> list[Word]:

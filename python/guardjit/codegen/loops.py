@@ -70,7 +70,8 @@ class _Loops:
             self._row(Row(runs, at, loop[-1] if loop else None), span)
             return
 
-        def trip(index: Word, _: list[str]) -> list[str]:
+        def trip(count: Word, _: list[str]) -> list[str]:
+            index = self._directed(count, span, 1)
             moved = {
                 key: self._words.step(
                     start, self._source(key, depth, index), streams[key].strides[depth]
@@ -87,6 +88,14 @@ class _Loops:
                 trip(index, [])
         else:
             self._words.loop(span, 1, trip)
+
+    def _directed(self, index: Word, span: Span, width: int) -> Word:
+        """The index to work at when a loop has got to `index`, which differs going backwards."""
+        if self._nest.direction >= 0:
+            return index
+        return self._words.subtract(
+            self._words.add(span[0], self._words.subtract(span[1], width)), index
+        )
 
     def _shift(self, key: Value, depth: int) -> Word:
         loop = self._nest.loops[depth]
@@ -122,7 +131,7 @@ class _Loops:
             if self._is_pairwise:
                 width = reducers.pairwise_width(nodes[0].dtype)
                 state = self._reducers.pairwise(
-                    scalar, span[1], width, lambda *leaf: self._stage_by_stage(row, leaf, neutral)
+                    scalar, span, width, lambda *leaf: self._stage_by_stage(row, leaf, neutral)
                 )
             else:
                 state = self._blocks(row, span, neutral)
@@ -243,6 +252,7 @@ class _Loops:
         return reached, reducers.unflatten(state, parts)
 
     def _step(self, lanes: Lanes, work: list[Value], row: Row, index: Word, state: State) -> State:
+        index = self._directed(index, (0, self._operands.sizes[-1]), lanes.width)
         elements = Elements(lanes, self._operands, row, index)
         for node in work:
             elements.compute(node)

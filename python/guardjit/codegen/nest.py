@@ -18,6 +18,8 @@ class Nest:
         self.folding = groups.folding_of(self.reductions[0]) if self.reductions else None
         self.rolls = [node for node in body if node.op is ops.ROLL]
         self.writes = [n for n in body if n.op is ops.WRITE and n.args[1].op is not ops.REDUCE]
+        self.direction = next((n.attrs["direction"] for n in body if "direction" in n.attrs), 0)
+        self.has_hazards = any("hazards" in node.attrs for node in self.writes)
         # The arrays whose elements go with the index of the loops.
         self.streams = [array for array, in_step in groups.reads(body) if in_step]
         self.streams += [node.args[0] for node in self.writes]

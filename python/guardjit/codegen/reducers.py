@@ -117,12 +117,13 @@ class Reducers:
         return state
 
     def pairwise(
-        self, lanes: Lanes, count: Word, width: int, leaf: Callable[[Word, Word], State]
+        self, lanes: Lanes, span: tuple[Word, Word], width: int, leaf: Callable[[Word, Word], State]
     ) -> State:
         """Halve a run until each piece is a leaf, and combine the leaves up that tree."""
+        count = Words(lanes.writer).subtract(span[1], span[0])
         if isinstance(count, int) and count <= 16 * width:
-            return leaf(0, count)
-        return _Tree(self, lanes, width).walk(count, leaf)
+            return leaf(*span)
+        return _Tree(self, lanes, width).walk(span[0], count, leaf)
 
 
 def _every_other(lanes: Lanes, vector: Lane, first: int) -> Lane:
@@ -157,7 +158,7 @@ class _Tree:
         self._level = 8 + 16 * len(self._like)
         self._stack = self._writer.stack(64 * self._level)
 
-    def walk(self, count: Word, leaf: Callable[[Word, Word], State]) -> State:
+    def walk(self, first: Word, count: Word, leaf: Callable[[Word, Word], State]) -> State:
         writer, words = self._writer, self._words
         before, descend, halve, bottom = writer.label, *(writer.fresh() for _ in range(3))
         writer.jump(descend)
@@ -168,7 +169,7 @@ class _Tree:
             for phi, value in zip(phis, values, strict=True):
                 phi.add(str(value), label or writer.label)
 
-        go_down(0, count, 0, label=before)
+        go_down(first, count, 0, label=before)
         writer.branch(words.less(16 * self._width, length.name), halve, bottom)
         writer.start(halve)
         left = writer.let(f"and i64 {writer.let(f'lshr i64 {length.name}, 1')}, {-self._width}")

@@ -15,11 +15,12 @@ from guardjit.codegen.context import (
     address,
     call_runtime,
 )
-from guardjit.codegen.inner_loops import call_on_numbers, matmul_loop
+from guardjit.codegen.inner_loops import call_on_numbers, in_memory, matmul_loop
 from guardjit.codegen.kernels import write_kernel
 from guardjit.ir import ops
 from guardjit.ir.graph import Value
 from guardjit.ir.op import Elementwise, Op
+from guardjit.ir.routines import Routine
 from guardjit.ir.types import BOOL, INT, Number
 from guardjit.llvm.lanes import Lane, Lanes
 from guardjit.llvm.words import Word
@@ -44,7 +45,7 @@ def _writes(*operations: Op) -> Callable[[Handler], Handler]:
 
 
 def write_step(context: Context, node: Value) -> None:
-    _HANDLERS.get(node.op, _scalar)(context, node)
+    _HANDLERS.get(node.op, _routine if isinstance(node.op, Routine) else _scalar)(context, node)
 
 
 _writes(ops.KERNEL)(write_kernel)
@@ -63,6 +64,25 @@ def _scalar(context: Context, node: Value) -> None:
     matter = context.lanes.flags_matter
     lanes = Lanes(context.writer, 1, lambda failed: context.exit_if(failed, node), matter)
     context.numbers[node] = emit(lanes, node, *operands)._replace(constant=None)
+
+
+def _routine(context: Context, node: Value) -> None:
+    assert isinstance(node.op, Routine)
+    words: list[Word] = []
+    for arg in node.args:
+        if arg.is_array:
+            words += context.layout(arg)
+        else:
+            place, _ = in_memory(context.lanes, context.number(arg))
+            words += [Pointer(place), arg.dtype.itemsize, 0]
+    result = context.writer.stack(8) if isinstance(node.type, Number) else ""
+    layouts = context.spill([*words, Pointer(result), 8, 0] if result else words)
+    driver = node.args[ops.is_effect(node)]  # A target may be far larger than what is written.
+    work = context.words.product(context.all_words(driver.array.shape))
+    context.runtime("void", node.op.symbol(node), layouts, work)
+    context.charge(work)
+    if result:
+        context.numbers[node] = context.lanes.load(node.dtype, result)
 
 
 # Objects.

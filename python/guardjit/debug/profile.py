@@ -13,9 +13,13 @@ from guardjit.codegen.function import Timing
 from guardjit.ir import ops
 from guardjit.ir.graph import Value
 from guardjit.ir.printer import describe
+from guardjit.ir.routines import Routine
 
-_TIMED = (ops.KERNEL, ops.CALL, ops.MATMUL, ops.DOT)
 _UNSPOKEN = ("write", "astype")
+
+
+def _is_timed(node: Value) -> bool:
+    return node.op in (ops.KERNEL, ops.CALL, ops.MATMUL, ops.DOT) or isinstance(node.op, Routine)
 
 
 def _name(step: Value) -> str:
@@ -40,7 +44,7 @@ class _Timed:
 
     def __init__(self, plan: _runtime.Plan) -> None:
         graph = plan.lowered()
-        self._steps = [node for node in graph.nodes() if node.op in _TIMED]
+        self._steps = [node for node in graph.nodes() if _is_timed(node)]
         self._clock = np.zeros((len(self._steps) + 2, 2), np.int64)
         self._clock[0, 0] = -1
         timing = Timing(self._clock.ctypes.data, self._steps)

@@ -16,6 +16,7 @@ from guardjit.ir import ops
 from guardjit.ir.graph import Value
 from guardjit.ir.integers import LARGEST_SIZE, known
 from guardjit.ir.op import Elementwise
+from guardjit.ir.routines import Routine
 from guardjit.ir.types import BOOL, INT, Array, DType, Number, Size, Type
 from guardjit.reasons import Decline
 
@@ -170,6 +171,12 @@ class Arrays:
         self._builder.emit(ops.WRITE, (target, source), fresh=fresh)
         if not fresh:
             self._builder.state = None
+
+    def update(self, routine: Routine, target: Value, *operands: Any) -> None:
+        """Run a routine that writes. Its operands may overlap its target."""
+        self.require_writeable(target)
+        self._builder.emit(routine, (target, *operands), writes=True)
+        self._builder.state = None
 
     def roll(self, base: Value, shifts: Sequence[Size], kind: Array) -> Value:
         """A new array, rolled along each axis by a shift from zero to the size of that axis."""

@@ -6,6 +6,7 @@ Temporaries that share storage share a colour. Scalar bookkeeping is left out.
 from guardjit.ir import ops
 from guardjit.ir.graph import Graph, Value
 from guardjit.ir.printer import Printer, describe
+from guardjit.ir.routines import Routine
 
 _SLOT_COLOURS = ("#8dd3c7", "#fdb462", "#bebada", "#fb8072", "#80b1d3", "#b3de69", "#fccde5")
 _STEPS = (ops.CALL, ops.LEAVE, ops.LOAD, ops.STORE, ops.DOT, ops.MATMUL)
@@ -43,7 +44,7 @@ class _Drawing:
         elif node.op is ops.JUMP:
             pairs = zip(node.args, node.attrs["targets"][0].parameters, strict=True)
             self.edges += [(arg, to, "[style=dashed, constraint=false]") for arg, to in pairs]
-        elif node.op in _STEPS:
+        elif node.op in _STEPS or isinstance(node.op, Routine):
             self._operation(node)
         elif node.is_array:
             self._array(node)
@@ -63,8 +64,10 @@ class _Drawing:
 
     def _operation(self, node: Value) -> None:
         sources, results = list(node.args), []
-        if node.op in (ops.WRITE, ops.STORE) or (node.op is ops.MATMUL and node.is_array):
-            results.append(sources.pop(-1 if node.op is ops.MATMUL else 0))
+        if node.op is ops.WRITE or (ops.is_effect(node) and node.op is not ops.CALL):
+            results.append(sources.pop(0))
+        elif node.is_array and (node.op is ops.MATMUL or isinstance(node.op, Routine)):
+            results.append(sources.pop())
         if node.op is ops.WRITE and node.attrs.get("private"):
             self.edges.append((sources[0], results[0], ""))
             return

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-import guardjit.ir.elementwise  # noqa: F401  (fills the table)
+import guardjit.ir.elementwise
+import guardjit.ir.routines  # noqa: F401  (these two fill the table)
 from guardjit.ir import ops
 from guardjit.ir.graph import Block, Exit, Graph, Origin, Value
 from guardjit.ir.op import TABLE

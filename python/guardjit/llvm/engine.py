@@ -9,9 +9,14 @@ import llvmlite.binding as llvm
 
 # A child must not inherit llvmlite's lock from a thread that it does not have.
 _LOCK = llvm.ffi.lib._lock._lock
-os.register_at_fork(
-    before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release
-)
+
+
+def _after_fork() -> None:
+    if _LOCK._is_owned():  # It is not, if this module was imported while the fork was waiting.
+        _LOCK.release()
+
+
+os.register_at_fork(before=_LOCK.acquire, after_in_parent=_after_fork, after_in_child=_after_fork)
 
 
 @functools.cache

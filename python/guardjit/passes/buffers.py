@@ -3,16 +3,15 @@
 from guardjit.ir import elementwise, ops
 from guardjit.ir.editing import substitute
 from guardjit.ir.graph import Graph, Value
+from guardjit.ir.routines import Routine
 from guardjit.ir.types import NOTHING
 from guardjit.passes import groups
-from guardjit.passes.aliasing import Aliasing
 
 _SMALL = 64  # Elements. Smaller arrays of zeros are filled in line.
 
 
 def add_buffers(graph: Graph) -> None:
     """Afterwards `empty` makes every new array, and a kernel's arguments are all it touches."""
-    aliasing = Aliasing(graph)
     wanted: set[Value] = set()
     for block in graph.blocks:
         for node in block.nodes:
@@ -21,8 +20,6 @@ def add_buffers(graph: Graph) -> None:
     for block in graph.blocks:
         nodes: list[Value] = []
         for node in block.nodes:
-            if node.op is ops.KERNEL:
-                _note_hazards(node, aliasing)
             nodes += _with_buffers(node, wanted, buffers)
         block.nodes = nodes
     for block in graph.blocks:
@@ -43,23 +40,6 @@ def _outside_operands(node: Value) -> list[Value]:
     return [value for value in operands if value not in members and value.constant is None]
 
 
-def _note_hazards(kernel: Value, aliasing: Aliasing) -> None:
-    """Mark a write with the places, among the kernel's reads, of those that it may overlap."""
-    body = kernel.attrs["body"]
-    if kernel.attrs.pop("apart", False):
-        return
-    for write in [node for node in body if node.op is ops.WRITE]:
-        target = write.args[0]
-        risky = [
-            (array, in_step)
-            for array, in_step in groups.reads(body)
-            if not (array is target and in_step) and aliasing.may_alias(target, array)
-        ]
-        if risky:
-            reads = list(groups.reads(body))
-            write.attrs["hazards"] = tuple(sorted({reads.index(read) for read in risky}))
-
-
 def _is_zeros(body: list[Value]) -> bool:
     if len(body) != 1 or body[0].op is not elementwise.CAST or body[0].args[0].constant is None:
         return False
@@ -72,7 +52,7 @@ def _with_buffers(node: Value, wanted: set[Value], buffers: dict[Value, Value]) 
         buffers[result] = Value(ops.EMPTY, (), result.type, attrs, result.origin)
         return buffers[result]
 
-    if node.op is ops.MATMUL and node.is_array:
+    if node.is_array and (node.op is ops.MATMUL or isinstance(node.op, Routine)):
         node.args.append(allocate(node))
         return [node.args[-1], node]
     if node.op is not ops.KERNEL:

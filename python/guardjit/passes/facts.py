@@ -16,10 +16,10 @@ def mark_unwritten(graph: Graph) -> None:
     """Mark the new arrays that keep their first contents, so that these can be reasoned about."""
     exposed = set()
     for node in graph.nodes():
-        if node.op in (ops.WRITE, ops.STORE):
-            exposed.add(ops.root(node.args[0]))
-        elif node.op in (ops.JUMP, ops.CALL):
+        if node.op in (ops.JUMP, ops.CALL):
             exposed.update(map(ops.root, node.args))
+        elif node.op is ops.WRITE or ops.is_effect(node):
+            exposed.add(ops.root(node.args[0]))
     for node in graph.nodes():
         if isinstance(node.op, Elementwise) and node.is_array and node not in exposed:
             node.attrs["unwritten"] = True

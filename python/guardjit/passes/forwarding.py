@@ -6,6 +6,7 @@ from guardjit.ir import elementwise, ops
 from guardjit.ir.editing import substitute
 from guardjit.ir.graph import Block, Exit, Graph, Value
 from guardjit.ir.op import Elementwise
+from guardjit.ir.routines import Routine
 
 # These read or write the elements of their operands, and keep no hold on the arrays themselves.
 _ELEMENT_USERS = (
@@ -21,7 +22,7 @@ _ELEMENT_USERS = (
 
 
 def _uses_elements(node: Value) -> bool:
-    return isinstance(node.op, Elementwise) or node.op in _ELEMENT_USERS
+    return isinstance(node.op, Elementwise | Routine) or node.op in _ELEMENT_USERS
 
 
 def _is_identity(view: Value) -> bool:

@@ -69,7 +69,7 @@ class _Grouper:
                 self._close_all()
             if not self._open:
                 self._state = node.exit
-        elif is_last or node.op in (ops.CALL, ops.STORE, ops.NO_FLAGS, ops.POLL):
+        elif is_last or ops.is_effect(node) or node.op in (ops.CALL, ops.NO_FLAGS, ops.POLL):
             self._close_all()
         else:
             self._close(*node.operands())

@@ -1,0 +1,141 @@
+#include "runtime/routines.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "runtime/strided.h"
+
+namespace guardjit::runtime {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+// A one in each of eight bytes that is not zero.
+std::uint64_t ones_for(const char* bytes) {
+  constexpr std::uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
+  std::uint64_t word;
+  std::memcpy(&word, bytes, sizeof word);
+  return ((((word & kLow) + kLow) | word) & ~kLow) >> 7;
+}
+
+std::uint64_t bits_for(const char* bytes, Word count) {
+  std::uint64_t bits = 0;
+  Word i = 0;
+  for (; i + 8 <= count; i += 8) bits |= (ones_for(bytes + i) * 0x0102040810204080 >> 56) << i;
+  for (; i < count; ++i) bits |= std::uint64_t{bytes[i] != 0} << i;
+  return bits;
+}
+
+// Calls `visit(position, rank, length)` for the true elements, up to `most` of them. Going by the
+// bits of 64 at a time leaves one unpredictable branch for all of those.
+template <typename Visit>
+void for_each_true(Strided mask, Word most, Visit visit) {
+  const Word size = mask.bytes();
+  for (Word start = 0, rank = 0; start < size && rank < most; start += 64) {
+    std::uint64_t bits = bits_for(mask.data() + start, std::min<Word>(64, size - start));
+    if (bits == ~std::uint64_t{0} && rank + 64 <= most) {
+      visit(start, std::exchange(rank, rank + 64), std::integral_constant<Word, 64>());
+      continue;
+    }
+    for (; bits && rank < most; bits &= bits - 1) {
+      visit(start + std::countr_zero(bits), rank++, std::integral_constant<Word, 1>());
+    }
+  }
+}
+
+// Calls `action` with `size`, as a constant if it is a common one.
+template <typename Action>
+void with_size(Word size, Action action) {
+  if (size == 1) return action(std::integral_constant<Word, 1>());
+  if (size == 4) return action(std::integral_constant<Word, 4>());
+  if (size == 8) return action(std::integral_constant<Word, 8>());
+  if (size == 16) return action(std::integral_constant<Word, 16>());
+  action(size);
+}
+
+template <bool kPacks>
+void move_selected(Strided whole, Strided mask, Strided packed) {
+  if (packed.bytes() == 0) return;
+  with_size(packed.bytes() / packed.shape()[0], [&](auto size) {
+    char *spread = whole.data(), *dense = packed.data();
+    for_each_true(mask, packed.shape()[0], [=](Word position, Word rank, auto length) {
+      char *far = spread + position * size, *near = dense + rank * size;
+      std::memcpy(kPacks ? near : far, kPacks ? far : near, length * size);
+    });
+  });
+}
+
+template <typename T>
+void cumsum(const Word* layouts) {
+  const Strided terms(layouts), sums(terms.end());
+  const Word outer = sums.shape()[0], length = sums.shape()[1], inner = sums.shape()[2];
+  if (sums.bytes() == 0) return;
+  for (Word block = 0; block < outer; ++block) {
+    const T* from = reinterpret_cast<const T*>(terms.data()) + block * length * inner;
+    T* to = reinterpret_cast<T*>(sums.data()) + block * length * inner;
+    std::copy_n(from, inner, to);
+    if (inner == 1) {
+      T total = from[0];
+      for (Word i = 1; i < length; ++i) to[i] = total += from[i];
+    } else {
+      for (Word i = inner; i < length * inner; ++i) to[i] = to[i - inner] + from[i];
+    }
+  }
+}
+
+}  // namespace
+
+void count_true(const Word* layouts) {
+  const Strided mask(layouts);
+  const Word size = mask.bytes();
+  Word count = 0, i = 0;
+  while (i + 8 <= size) {
+    std::uint64_t sums = 0;  // Eight of them, which together still fit in a byte.
+    for (int k = 0; k < 31 && i + 8 <= size; ++k, i += 8) sums += ones_for(mask.data() + i);
+    count += static_cast<Word>(sums * 0x0101010101010101 >> 56);
+  }
+  for (; i < size; ++i) count += mask.data()[i] != 0;
+  std::memcpy(Strided(mask.end()).data(), &count, sizeof count);
+}
+
+void compress(const Word* layouts) {
+  const Strided base(layouts), mask(base.end());
+  move_selected<true>(base, mask, Strided(mask.end()));
+}
+
+void expand(const Word* layouts) {
+  const Strided target(layouts), mask(target.end());
+  move_selected<false>(target, mask, Strided(mask.end()));
+}
+
+void flatnonzero(const Word* layouts) {
+  const Strided mask(layouts), result(mask.end());
+  Word* positions = reinterpret_cast<Word*>(result.data());
+  std::fill_n(positions, result.shape()[0], 0);  // In range, even if the mask has lost some.
+  for_each_true(mask, result.shape()[0], [=](Word position, Word rank, auto length) {
+    for (Word i = 0; i < length; ++i) positions[rank + i] = position + i;
+  });
+}
+
+void scatter(const Word* layouts) {
+  const Strided target(layouts), offsets(target.end()), values(offsets.end());
+  const Word count = offsets.bytes() / offsets.item_size();
+  const Word* at = reinterpret_cast<const Word*>(offsets.data());
+  with_size(target.item_size(), [&](auto size) {
+    const Word step = values.rank() ? Word{size} : 0;
+    char *to = target.data(), *from = values.data();
+    for (Word i = 0; i < count; ++i) std::memcpy(to + at[i], from + i * step, size);
+  });
+}
+
+void cumsum_of_integers(const Word* layouts) { cumsum<std::uint64_t>(layouts); }
+
+void cumsum_of_floats(const Word* layouts) {
+  Strided(layouts).item_size() == sizeof(float) ? cumsum<float>(layouts) : cumsum<double>(layouts);
+}
+
+}  // namespace guardjit::runtime

@@ -1,0 +1,19 @@
+// Operations that no nest of independent elements can do. ir/routines.py gives their meaning.
+//
+// Each takes the layouts of its operands and then of its result, one after the other. All but the
+// target of `scatter` are in C order. None needs the GIL, and none trusts a mask to stay as it was.
+#pragma once
+
+#include "runtime/numpy_api.h"
+
+namespace guardjit::runtime {
+
+void count_true(const Word* layouts);
+void compress(const Word* layouts);
+void expand(const Word* layouts);
+void flatnonzero(const Word* layouts);
+void scatter(const Word* layouts);
+void cumsum_of_integers(const Word* layouts);
+void cumsum_of_floats(const Word* layouts);
+
+}  // namespace guardjit::runtime

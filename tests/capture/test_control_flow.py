@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 import pytest
-from oracle import check, check_built, run_script, whole
 
 import guardjit
+from oracle import check, check_built, run_script, whole
 
 X = np.linspace(-2.0, 3.0, 23)
 CASES = []
@@ -230,7 +230,7 @@ def counter_in_a_cell(x, n):
 
 @case
 def unrolled_with_data_exits(x, n):
-    for k, limit in enumerate((2.5, 1.0, -1.0)):
+    for k, limit in enumerate((2.5, 1.0, -1.0)):  # noqa: B007
         if x[n] < -1.5:
             continue
         if x[n] > limit:
@@ -261,6 +261,12 @@ def trajectory(x, n):
     for _ in range(n):
         path.append(path[-1] * 0.5 + 1)
     return np.array(path)
+
+
+@case
+def list_into_arithmetic(x, n):
+    out = [v * n for v in x]
+    return np.array(out) * x + out, np.mean(out), np.concatenate([x[:i] for i in range(n + 1)])
 
 
 @case

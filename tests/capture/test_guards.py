@@ -7,9 +7,9 @@ import weakref
 
 import numpy as np
 import pytest
-from oracle import check, whole
 
 import guardjit
+from oracle import check, whole
 
 X = np.linspace(-2.0, 3.0, 11)
 

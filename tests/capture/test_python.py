@@ -6,15 +6,17 @@ import functools
 import math
 import numbers
 import operator
+import random
+import sys
 import types
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pytest
-from oracle import check, whole
 
 import guardjit
+from oracle import assert_same, check, observe, whole
 
 X = np.linspace(-2.0, 3.0, 5)
 Pair = collections.namedtuple("Pair", "left right")
@@ -133,6 +135,7 @@ def depth(tree):
 MODEL, LAZY, PAIR = Derived(0.5), Lazy(), Pair(2.0, X)
 BOUND, PARTIAL = MODEL.__call__, functools.partial(flexible, 1, d=4)
 OPTIONS = {"rate": 0.5, "steps": 3, ("a", 1): "tuple"}
+MODULES = {"numbers": numbers, "operator": operator, "types": types}
 WEIGHTS = [0.5, 1.5, 2.5]
 
 EXPRESSIONS = """
@@ -175,6 +178,7 @@ functools.reduce(lambda a, b: a * x + b, WEIGHTS)
 (flexible(x, d=n), flexible(x, 1, 2, 3, 4, d=0, a=7), flexible(*(x, n), **{"d": 1, "z": x}))
 (PARTIAL(x), PARTIAL(d=x), functools.partial(np.clip, a_min=0, a_max=n)(x))
 (compiled_helper(x), compiled_helper(x, k=n), (lambda k=n, *, j=2: x * k * j)())
+(np.mgrid[0:n, 0:3] * 2, np.r_[x, n] + 1, [x[i] * j for i, j in np.ndindex(n, 2)])
 depth((x, (n, (x,)), ())[:2]) * x
 (f"{n:03d} {x[1]:.2f} {x[0]!r:>20} {x.shape} {x.dtype} {None}", "%5.1f and %d%%" % (x[1], n))
 ("{} {:e}".format(n, x[0]), str(n) + "!", ", ".join(str(v) for v in (n, 2.5)), "-" * 3)
@@ -185,7 +189,7 @@ depth((x, (n, (x,)), ())[:2]) * x
 
 @pytest.mark.parametrize("expression", EXPRESSIONS)
 def test_is_captured_whole(expression):
-    compiled = whole(eval(f"lambda x, n: {expression}"))
+    compiled = whole(eval(f"lambda x, n: {expression}", globals() | MODULES))
     for n in (2, 1):
         check(compiled, X, n)
 
@@ -336,6 +340,79 @@ def test_a_missing_key_goes_to_its_handler():
             x = x * 2
         return x + offset
 
-    compiled = guardjit.compile(f)
+    compiled = whole(f)
     for options in ({}, {"offset": 1.0}, {}):
         check(compiled, X, options)
+
+
+@pytest.mark.parametrize(
+    "clause",
+    [
+        "except (ValueError, LookupError) as error: return x * 2",
+        "except IndexError: return x * 2",
+        "except KeyError as error: return x * len(str(error))",
+        "except KeyError as error: kept = error",
+        "except KeyError: x += 1; return x[9]",
+        "except KeyError: return x * len(sys.exc_info()[1].args)",
+        "except KeyError: raise ValueError(x[0])",
+        "except KeyError: return [x[i] for i in range(n)]",
+        "except Mode: pass",
+        "except: raise",
+        "finally: x += 1",
+    ],
+)
+def test_any_handler_means_what_it_means_in_python(clause):
+    scope = {"sys": sys, "Mode": Mode}
+    exec(f"def f(x, n):\n x *= 2\n try: {{}}['k']\n {clause}\n return repr(kept)", scope)
+    compiled = guardjit.compile(scope["f"])
+    for n in (2, 9):
+        check(compiled, X, n)
+
+
+def test_a_failing_property_falls_back_on_getattr():
+    class Fallible(Lazy):
+        @property
+        def level(self):
+            return (X * 2).missing
+
+    fallible = Fallible()
+    check(guardjit.compile(lambda x: x * 2 * fallible.level), X)
+
+
+def test_a_callee_finds_the_locals_that_it_is_told_of():
+    evaluate = guardjit.skip(lambda text: eval(text, {}, sys._getframe(1).f_locals))
+
+    def f(x, n):
+        y = x * 2
+        for _ in range(n):
+            y = y + 1
+            last = y * 3  # noqa: F841
+        return evaluate("y + last") * 2
+
+    check(guardjit.compile(f), X, 9)
+
+
+def test_random_numbers_are_drawn_in_the_graph_in_order():
+    def f(rng, x, n):
+        x = x + rng.standard_normal(len(x)) * np.random.rand()
+        for _ in range(n):
+            if rng.random() < 0.5 + random.random() / 9:
+                x[rng.integers(0, len(x))] += rng.normal(0.0, scale=abs(x[0]))
+        return x[n], np.random.randint(9, size=(2, n))
+
+    results = []
+    for function in (whole(f), f):
+        np.random.seed(1)
+        random.seed(1)
+        rng = np.random.default_rng(2)
+        calls = [observe(function, (rng, X, n), {})["result"] for n in (3, 0, 30, 4)]
+        results.append((calls, rng.random(), np.random.rand(), random.random()))
+    assert_same(*results)
+
+
+def test_a_key_that_keeps_changing_stops_being_guarded():
+    table = {k: k / 2 for k in range(40)}
+    compiled = guardjit.compile(lambda x, k: (x * 2 + 1) * table[k] - x * x)
+    for k in range(40):
+        check(compiled, X, k)
+    assert guardjit.cache_info(compiled).compiles < 12

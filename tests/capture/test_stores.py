@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
-from oracle import assert_same, check, check_built, whole
 
 import guardjit
+from oracle import assert_same, check, check_built, whole
 
 X = np.linspace(-2.0, 3.0, 23)
 

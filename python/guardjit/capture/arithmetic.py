@@ -119,6 +119,15 @@ def call(
     return absorb(m, result)
 
 
+def grid(m: Machine, maker: Any, key: Symbol) -> Symbol:
+    """A subscript of `np.mgrid`, `np.r_` or the like."""
+    index = operand(m, key)
+    if any(type(leaf) is str for leaf in numpy_calls.leaves([index])):
+        raise Decline(reasons.UNKNOWN_OPERATION, "a string in np.r_ or np.c_")
+    m.array_operations += 1
+    return absorb(m, numpy_calls.pure(m.builder, maker.__getitem__, [index]))
+
+
 def _has_slice(index: Any) -> bool:
     parts = index if type(index) is tuple else (index,)
     return any(type(p) is slice or p is ... or (type(p) is Value and p.is_array) for p in parts)

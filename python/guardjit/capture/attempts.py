@@ -12,10 +12,10 @@ from guardjit.capture.notes import Notes, Restart
 from guardjit.capture.state import Frame, State
 from guardjit.guards.capturing import CaptureFrame
 from guardjit.guards.options import Options
-from guardjit.ir.graph import Origin
 from guardjit.reasons import Decline
 
 _MOST_ATTEMPTS = 40
+_MOST_STEPS = 40_000  # No attempt is begun after so many instructions in all.
 
 
 def capture(
@@ -23,8 +23,10 @@ def capture(
 ) -> Captured:
     """The graph of a function from its entry, or from `start`, with its guards added to `frame`."""
     notes = Notes()
-    sizes = Sizes(lessons, notes, start.index if start else -1, options.dynamic)
+    sizes = Sizes(lessons, notes, start.index if start else -1, options)
     for _ in range(_MOST_ATTEMPTS):
+        if notes.steps > _MOST_STEPS:
+            break
         inputs = Inputs(frame, notes, sizes)
         state = State([_first_frame(inputs, start)], inputs.builder.block)
         m = Machine(inputs, notes, lessons, state)
@@ -50,12 +52,10 @@ def _first_frame(inputs: Inputs, start: Start | None) -> Frame:
 
 
 def _attempt(m: Machine, resumed: bool) -> Captured | None:
-    frame, interpreter = m.frame, Interpreter(m)
+    frame = m.frame
     if frame.program.is_generator:
         raise Decline(reasons.UNKNOWN_STATEMENT, "yield or await")
-    place = frame.code.co_filename, frame.instruction.line
-    m.guards.at(*place)
-    m.builder.origin = Origin(*place, frame.code.co_name, m.state.site)
+    m.locate()
     try:
         exits.checkpoint(m)
         if resumed:
@@ -63,10 +63,10 @@ def _attempt(m: Machine, resumed: bool) -> Captured | None:
             for depth, item in enumerate(frame.stack):
                 if type(m.peek(item)) is RangeIterator:
                     frame.stack[depth] = iterators.resumed_range(m, item)
-        interpreter.run()
+        Interpreter(m).run()
     except Restart:
         return None
-    if m.spoiled:
+    if m.spoiled or m.incomplete:
         return None
     work = m.array_operations, m.scalar_operations, m.loops
-    return Captured(m.builder.finish(), interpreter.breaks, m.returns, *work)
+    return Captured(m.builder.finish(), m.breaks, m.returns, *work)

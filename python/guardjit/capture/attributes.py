@@ -151,8 +151,12 @@ def _of_instance(m: Machine, owner: Symbol, name: str) -> Symbol:
         value = _own(m, owner, name) if m.type_of(owner).__dictoffset__ else MISSING
         if value is MISSING and found is not MISSING:
             value = _bind(m, found, owner, kind, name)
-    if value is MISSING and (fallback := classes.lookup(m, kind, "__getattr__")) is not MISSING:
-        return calls.call(m, fallback, (owner, name), {})
+    if value is MISSING or value is Flow.MOVED:
+        fallback = classes.lookup(m, kind, "__getattr__")
+        if fallback is not MISSING and value is MISSING:
+            return calls.call(m, fallback, (owner, name), {})
+        if fallback is not MISSING:
+            m.frame.hidden = True  # An AttributeError from a property must reach the fallback.
     return value
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from guardjit import numeric, reasons
 from guardjit.bytecode import Call, Op
-from guardjit.capture import arithmetic, classes, dicts, frames, iterators, lists, models
+from guardjit.capture import arithmetic, classes, dicts, draws, frames, iterators, lists, models
 from guardjit.capture.machine import Flow, Machine, handles, will_raise
 from guardjit.capture.state import Mode
 from guardjit.capture.symbols import MISSING, Bound, Method, Outside, Partial, Record, Ref, Symbol
@@ -76,6 +76,8 @@ def is_function(m: Machine, item: Symbol) -> bool:
 def unwrap(m: Machine, callee: Outside) -> Symbol:
     """What an outside method, partial or compiled function is made of."""
     kind, source, outside = m.type_of(callee), callee.source, m.inputs.outside
+    if (drawing := draws.as_method(m, callee)) is not None:
+        return drawing
     if kind is types.MethodType:
         return Bound(outside(source.method_function()), outside(source.method_self()))
     if kind is functools.partial:
@@ -168,6 +170,8 @@ def _call_method(m: Machine, method: Method, args: Sequence[Symbol], kwargs: Key
         return invoke(m, handler, name, (owner, *args), kwargs)
     if arithmetic.is_numeric(kind):
         return arithmetic.method(m, owner, name, args, kwargs)
+    if type(owner) is Outside and draws.is_generator(kind):
+        return draws.draw(m, method, args, kwargs)
     raise Decline(reasons.UNKNOWN_CALL, m.describe(method))
 
 

@@ -1,5 +1,7 @@
 """Jumps, loops, returns and yields."""
 
+from weakref import WeakKeyDictionary
+
 from guardjit import reasons
 from guardjit.bytecode import Op, Program
 from guardjit.capture import exits, frames, iterators, operators
@@ -9,20 +11,22 @@ from guardjit.capture.symbols import Either
 from guardjit.ir.graph import Value
 from guardjit.reasons import Decline
 
-_LONGEST_RAISE = 60
-_LEAVES_LINE = (Op.RETURN, Op.YIELD, Op.UNSUPPORTED)
+_doomed: "WeakKeyDictionary[Program, set[int]]" = WeakKeyDictionary()
 
 
 def only_raises(program: Program, index: int) -> bool:
-    """Whether the code from `index` runs straight into a `raise`."""
-    for _ in range(_LONGEST_RAISE):
-        instruction = program.instructions[index]
-        if instruction.op is Op.RAISE:
-            return True
-        if len(instruction.successors) != 1 or instruction.op in _LEAVES_LINE:
-            break
-        index = instruction.successors[0]
-    return False
+    """Whether every way on from `index` comes to a `raise`, with no loop before it."""
+    doomed = _doomed.get(program)
+    if doomed is None:
+        doomed, instructions = set(), program.instructions
+        for later in sorted(range(len(instructions)), key=program.rank.__getitem__, reverse=True):
+            op, successors = instructions[later].op, instructions[later].successors
+            if op is Op.RAISE or (
+                successors and op is not Op.YIELD and doomed.issuperset(successors)
+            ):
+                doomed.add(later)
+        _doomed[program] = doomed
+    return index in doomed
 
 
 @handles(Op.JUMP)

@@ -6,26 +6,24 @@ to the anchor, the last checkpoint before it began, which is right as long as no
 
 from typing import NoReturn
 
-from guardjit import reasons
-from guardjit.bytecode import Role
+from guardjit.bytecode import Op, Role
 from guardjit.capture.machine import Machine
-from guardjit.capture.notes import Restart, Unresumable
+from guardjit.capture.notes import Abandon, Unresumable
 from guardjit.capture.recipes import Recipes, hand_over
 from guardjit.capture.state import State
 from guardjit.capture.symbols import Counter, Cursor, Enumerate, KeyCursor, Ref, Site, Symbol, Zip
 from guardjit.ir.graph import Origin
-from guardjit.reasons import Decline, Reason
+from guardjit.reasons import Reason
 
 
 def break_earlier(
     m: Machine, site: Site, reason: Reason, detail: str = "", cause: Origin | None = None
 ) -> NoReturn:
-    """Start again, and this time let Python take over at `site`."""
+    """Give up the path. In the next attempt, Python takes over at `site`."""
     if not m.spoiled:  # A spoiled attempt may be on a path that does not exist.
-        if site in m.notes.breaks:
-            raise Decline(reason, detail)
-        m.notes.breaks[site] = reason, detail, cause
-    raise Restart
+        m.notes.breaks.setdefault(site, (reason, detail, cause))
+    m.incomplete = True
+    raise Abandon
 
 
 def checkpoint(m: Machine) -> None:
@@ -34,11 +32,26 @@ def checkpoint(m: Machine) -> None:
         m.builder.checkpoint(*hand_over(m, state, Role.SIDE, complete=False))
     except Unresumable as obstacle:
         if state.anchor is None:
-            break_earlier(m, obstacle.site, reasons.GENERATOR_ESCAPES)
+            break_earlier(m, obstacle.site, obstacle.reason)
         m.builder.checkpoint(*hand_over(m, state.anchor, Role.SIDE, complete=False))
     else:
         state.anchor = state.copy()
         state.anchor.anchor = None
+
+
+def ends_in_call(m: Machine) -> bool:
+    """Whether the result of a call would be all that the present instruction leaves."""
+    return m.frame.instruction.op in (Op.CALL, Op.CALL_UNPACKED)
+
+
+def checkpoint_with_result(m: Machine, result: Symbol) -> None:
+    """After a call that writes: a checkpoint just past it, from which its result can be checked."""
+    after = m.state.copy()
+    after.anchor = None
+    after.frames[-1].stack.append(result)
+    after.move(m.frame.instruction.successors[0])
+    m.builder.checkpoint(*hand_over(m, after, Role.SIDE, complete=False))
+    m.next_anchor = after
 
 
 def poll(m: Machine) -> Site | None:

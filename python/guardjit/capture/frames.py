@@ -38,12 +38,18 @@ class Suspension(NamedTuple):
     started: bool
 
 
-def is_internal(code: CodeType) -> bool:
+def _is_internal(code: CodeType) -> bool:
     """Whether code belongs to the standard library, NumPy or guardjit, which are not inlined."""
     path = code.co_filename
     if path.startswith(_STANDARD) and "-packages" not in path[len(_STANDARD) :]:
         return True
     return path.startswith(_INTERNAL)
+
+
+def _is_foreign(code: CodeType, root: CodeType) -> bool:
+    """Whether code is from some other installed package, and so is inlined whole or not at all."""
+    head, mark, tail = code.co_filename.partition("-packages" + os.sep)
+    return bool(mark) and not root.co_filename.startswith(head + mark + tail.partition(os.sep)[0])
 
 
 def code_of(m: Machine, function: Symbol) -> CodeType:
@@ -61,19 +67,19 @@ def enter(
     function: Symbol,
     args: Sequence[Symbol],
     kwargs: dict[str, Symbol],
-    hidden: bool = False,
 ) -> Symbol:
     """Call a Python function: gives a generator, or MOVED once its frame is the innermost."""
     code = code_of(m, function)
     program = program_of(code)
     if not models.is_model(code):
-        _admit(m, code, program, hidden)
+        _admit(m, code, program)
     variables = _bind(m, function, code, args, kwargs)
     if program.is_generator:
         fixed = Suspension(code, program, 0, tuple(variables), (), False)
         return m.new(Generator(function, tuple(variables.values()), (), fixed=fixed))
     frame = Frame(code, program, function, variables)
-    frame.hidden, frame.forks = hidden or models.is_model(code), m.state.forks
+    frame.hidden = models.is_model(code) or _is_foreign(code, m.state.frames[0].code)
+    frame.forks = m.state.forks
     frame.work = m.work
     m.state.frames.append(frame)
     return Flow.MOVED
@@ -83,11 +89,11 @@ def enter_model(m: Machine, model: Callable[..., Any], *args: Symbol) -> Symbol:
     return enter(m, model, args, {})
 
 
-def _admit(m: Machine, code: CodeType, program: Program, hidden: bool) -> None:
+def _admit(m: Machine, code: CodeType, program: Program) -> None:
     name, state = code.co_qualname, m.state
     if is_skipped(code):
         raise Decline(reasons.SKIPPED_CALL, name)
-    if code.co_flags & _ASYNCHRONOUS or (is_internal(code) and not hidden):
+    if code.co_flags & _ASYNCHRONOUS or _is_internal(code):
         raise Decline(reasons.UNKNOWN_CALL, name)
     if program.inspects_frame:
         raise Decline(reasons.READS_FRAME, name)

@@ -46,7 +46,8 @@ def get_type(m: Machine, item: Symbol, /) -> Symbol:
     return classes.class_of(m, item)
 
 
-def _alternatives(m: Machine, given: Symbol) -> list[Symbol]:
+def alternatives(m: Machine, given: Symbol) -> list[Symbol]:
+    """The classes in a class, a union, or a tuple of these."""
     if m.type_of(given) is types.UnionType:
         given = (
             m.inputs.outside(given.source.attr("__args__"))
@@ -55,14 +56,14 @@ def _alternatives(m: Machine, given: Symbol) -> list[Symbol]:
         )
     if m.type_of(given) is not tuple:
         return [m.resolve(given)]
-    return [kind for part in lists.items(m, given) for kind in _alternatives(m, part)]
+    return [kind for part in lists.items(m, given) for kind in alternatives(m, part)]
 
 
 @stands_for(issubclass)
 def is_subclass(m: Machine, kind: Symbol, parents: Symbol, /) -> Symbol:
     if not issubclass(m.type_of(kind), type):
         raise will_raise(TypeError, "in issubclass")
-    return any(classes.is_subclass(m, m.resolve(kind), p) for p in _alternatives(m, parents))
+    return any(classes.is_subclass(m, m.resolve(kind), p) for p in alternatives(m, parents))
 
 
 @stands_for(isinstance)
@@ -215,6 +216,14 @@ def new_product(m: Machine, /, *pools: Symbol, repeat: Symbol = 1) -> Symbol:
     if len(pools) not in (2, 3) or not all(m.type_of(pool) in (range, tuple) for pool in pools):
         raise Decline(reasons.UNKNOWN_ITERATOR, "itertools.product of other than ranges or tuples")
     return frames.enter_model(m, models.pairs if len(pools) == 2 else models.triples, *pools)
+
+
+@stands_for(np.ndindex)
+def new_indices(m: Machine, /, *shape: Symbol) -> Symbol:
+    sizes = lists.items(m, shape[0]) if len(shape) == 1 and lists.is_tuple(m, shape[0]) else shape
+    for size in sizes:
+        m.builder.check(m.ints.at_most(0, arithmetic.integer(m, size)), reasons.WILL_RAISE)
+    return new_product(m, *[new_range(m, size) for size in sizes])
 
 
 @stands_for(next)

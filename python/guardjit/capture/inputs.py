@@ -1,6 +1,7 @@
 """Turns outside objects into graph inputs and constants, guarding only what is asked for."""
 
 import types
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from guardjit.capture.oracle import Oracle
 from guardjit.capture.symbols import MISSING, Outside, Symbol, Unknown
 from guardjit.guards import values
 from guardjit.guards.capturing import CaptureFrame, CaptureSource
+from guardjit.guards.options import Options
 from guardjit.ir import ops
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
@@ -19,6 +21,7 @@ from guardjit.ir.types import INT, is_native, number_type
 from guardjit.reasons import Decline
 
 TINY = 16  # The first compile fixes sizes up to this, which gives straight-line code.
+_MOST_VALUES = 8
 
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 _BY_VALUE = frozenset(
@@ -69,10 +72,19 @@ def _is_library_function(found: Any) -> bool:
 
 
 class Sizes:
-    """Decides which sizes of the input arrays a compile fixes."""
+    """Decides which sizes and other integers a compile fixes."""
 
-    def __init__(self, lessons: Lessons, notes: Notes, start: int, dynamic: bool | None) -> None:
-        self._lessons, self._notes, self._start, self._dynamic = lessons, notes, start, dynamic
+    def __init__(self, lessons: Lessons, notes: Notes, start: int, options: Options) -> None:
+        self._lessons, self._notes, self._start = lessons, notes, start
+        self._dynamic = options.dynamic
+        self._insists = options.fullgraph or options.dynamic is False
+
+    def may_pin(self, key: Hashable, value: Hashable) -> bool:
+        """Whether to guard on one more value of something, or to break as it keeps changing."""
+        seen = self._lessons.pinned.setdefault((self._start, key), set())
+        if len(seen) < _MOST_VALUES:
+            seen.add(value)
+        return value in seen or self._insists
 
     def fixes(self, source: CaptureSource, axis: int, size: int) -> bool:
         # Broadcasting, layout and emptiness are all simpler for sizes known to be at least two.
@@ -98,7 +110,7 @@ class Inputs:
 
     def __init__(self, guards: CaptureFrame, notes: Notes, sizes: Sizes) -> None:
         self.guards = guards
-        self.oracle = Oracle()
+        self.oracle = Oracle(sizes.may_pin)
         self.builder = Builder(self.oracle)
         self.oracle.examples = self.builder.examples
         self.sizes, self._outside = sizes, notes.outside

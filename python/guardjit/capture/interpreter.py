@@ -1,18 +1,18 @@
 """Runs every path through a function, in an order that lets paths meet again."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from guardjit import reasons
-from guardjit.bytecode import Op, Role
-from guardjit.capture import exits, frames, loops, merging, models
-from guardjit.capture.interface import Break
+from guardjit.bytecode import Op
+from guardjit.capture import breaks, exits, frames, handlers, loops, merging, models
 from guardjit.capture.machine import HANDLERS, Flow, Machine
-from guardjit.capture.notes import Drain, Fork, Restart, Unresumable
+from guardjit.capture.notes import Abandon, Drain, Fork, Restart, Unresumable
 from guardjit.capture.state import Frame, Mode, State
 from guardjit.ir.graph import Origin, Value
-from guardjit.reasons import Decline, Reason
+from guardjit.reasons import Decline
 
-_MOST_STEPS = 20_000
+_MOST_STEPS = 10_000  # In one attempt.
 # These make no node that can exit, so a checkpoint can wait until they have tidied the stack.
 _SILENT = frozenset([Op.NOP, Op.POP, Op.JUMP, Op.STORE_LOCAL, Op.LOAD_CONST, Op.RETURN])
 # Where a check stood for a branch that only raises, the handler makes the branch instead.
@@ -36,17 +36,16 @@ class Interpreter:
 
     def __init__(self, m: Machine) -> None:
         self.m = m
-        self.breaks: list[Break] = []
         self._ready: list[State] = []  # These run on before anything is merged.
         self._waiting: dict[Position, list[State]] = {}
         self._steps = 0
-        self._line: tuple[str, int] = ("", 0)
 
     def run(self) -> None:
         self._wait(self.m.state)
         while self._ready or self._waiting:
             if self._ready:
-                self._follow(self._ready.pop())
+                with suppress(Abandon):
+                    self._follow(self._ready.pop())
             else:
                 self._ready += reversed(list(self._meet(self._waiting.pop(min(self._waiting)))))
 
@@ -61,21 +60,21 @@ class Interpreter:
     def _meet(self, arrivals: list[State]) -> Iterator[State]:
         m = self.m
         self._switch(arrivals[0])
-        self._locate()
+        m.locate()
         states = merging.merge(m, arrivals)
-        for state in states[merging.MOST_VERSIONS :]:
-            self._switch(state)
-            self._break(reasons.TOO_MANY_VERSIONS)
-        del states[merging.MOST_VERSIONS :]
-        headers = [s for s in states if s.frames[-1].index in s.frames[-1].program.loops]
+        versions = states[: merging.MOST_VERSIONS]
+        headers = [s for s in versions if s.frames[-1].index in s.frames[-1].program.loops]
         loops.begin(m, headers)
         for state in states:
             self._switch(state)
-            try:
-                found = loops.arrive(m) if state in headers else state
-            except Decline as decline:
-                self._break(decline.reason, decline.detail)
-            else:
+            with suppress(Abandon):
+                try:
+                    if state not in versions:
+                        raise Decline(reasons.TOO_MANY_VERSIONS)
+                    found = loops.arrive(m) if state in headers else state
+                except Decline as decline:
+                    breaks.leave(m, decline.reason, decline.detail)
+                    continue
                 if found is not None:
                     found.closing = False
                     yield found
@@ -98,25 +97,14 @@ class Interpreter:
                     if self._ready or min(self._waiting) <= _position(state):
                         return self._wait(state)
 
-    def _locate(self) -> Origin:
-        """Mark what follows as coming from the present line of the user's code."""
-        state = self.m.state
-        frame = next(f for f in reversed(state.frames) if not models.is_model(f.code))
-        line = frame.code.co_filename, frame.instruction.line
-        if line != self._line:
-            self._line = line
-            self.m.guards.at(*line)
-        self.m.builder.origin = origin = Origin(*line, frame.code.co_name, state.site)
-        return origin
-
     def _step(self, state: State) -> bool:
         """Run one instruction. Gives whether the path goes on."""
         m, frame = self.m, state.frames[-1]
-        instruction, origin = frame.instruction, self._locate()
+        instruction, origin = frame.instruction, m.locate()
         if m.builder.state is None and instruction.op not in _SILENT:
             exits.checkpoint(m)
         mark, stack, heap, stores = m.builder.mark(), frame.stack[:], state.heap, state.stores
-        m.answered, m.keeps_anchor = 0, False
+        m.answered, m.next_anchor = 0, None
         try:
             self._admit(origin, frame)
             flow = HANDLERS[instruction.op](m, instruction.arg)
@@ -128,8 +116,8 @@ class Interpreter:
             m.builder.roll_back(mark)
             return self._recover(signal)
         state.answers = ()
-        if mark.checkpoint is not None and m.builder.state is None and not m.keeps_anchor:
-            state.anchor = None
+        if m.builder.state is not mark.checkpoint:
+            state.anchor = m.next_anchor
         if not isinstance(flow, Flow):
             state.move(instruction.successors[0] if flow is None else flow)
         return flow is not Flow.ENDED
@@ -137,6 +125,7 @@ class Interpreter:
     def _admit(self, origin: Origin, frame: Frame) -> None:
         m = self.m
         self._steps += 1
+        m.notes.steps += 1
         if self._steps > _MOST_STEPS:
             if any(m.notes.unrolled.values()):
                 m.notes.unrolled = dict.fromkeys(m.notes.unrolled, False)
@@ -150,17 +139,18 @@ class Interpreter:
         if failing and op not in _BRANCHES and (origin in failing or origin.key in failing):
             raise Decline(reasons.SPECULATION, "a check here failed again and again")
         if op not in HANDLERS:
-            name = frame.instruction.arg if op is Op.UNSUPPORTED else op.name
-            raise Decline(reasons.UNKNOWN_STATEMENT, str(name))
+            raise Decline(reasons.UNKNOWN_STATEMENT, op.name)
 
     def _recover(self, signal: Decline | Drain | Unresumable) -> bool:
         m = self.m
         if isinstance(signal, Unresumable):
-            exits.break_earlier(m, signal.site, reasons.GENERATOR_ESCAPES)
+            exits.break_earlier(m, signal.site, signal.reason)
         if isinstance(signal, Decline):
             if signal.reason is reasons.NOT_CONSTANT:
                 m.prefer_unrolling()
-            self._break(signal.reason, signal.detail)
+            if handlers.catch(m, signal):
+                return True
+            breaks.leave(m, signal.reason, signal.detail)
             return False
         m.state.answers = ()
         frames.enter_model(m, models.collect, signal.iterator)
@@ -174,37 +164,3 @@ class Interpreter:
             arm.block, arm.checkpoint = block, self.m.builder.state
             arm.answers, arm.forks = (*state.answers, answer), state.forks + 1
             self._ready.append(arm)
-
-    def _callee_is_idle(self) -> bool:
-        """Whether the innermost frame, an inlined one, has computed nothing and will not.
-
-        Then a break at its call loses nothing, and has one frame less to rebuild.
-        """
-        m, frame = self.m, self.m.frame
-        if len(m.state.frames) == 1 or frame.hidden or frame.forks != m.state.forks:
-            return False
-        return frame.work == m.work and not frame.program.computes_from(frame.index)
-
-    def _break(self, reason: Reason, detail: str = "") -> None:
-        m, state = self.m, self.m.state
-        raises = reason in (reasons.WILL_RAISE, reasons.RAISES, reasons.OUT_OF_RANGE)
-        caught = any(frame.instruction.handler for frame in state.frames)
-        cold = raises and (state.forks > 0 or not caught)
-        if not raises and self._callee_is_idle():
-            exits.break_earlier(m, state.site[:-1], reason, detail, self._locate())
-        try:
-            exits.leave(m, Role.SIDE if reason is reasons.RAISES else Role.BREAK, complete=not cold)
-        except Unresumable as obstacle:
-            if not (cold and state.forks and state.anchor):
-                exits.break_earlier(m, obstacle.site, reason, detail, self._locate())
-            m.state = state.anchor
-            exits.leave(m, Role.SIDE, complete=False)
-            m.state = state
-        origin = self._locate()
-        if (early := m.notes.breaks.get(state.site)) and early[2] is not None:
-            origin = early[2]
-        inlined = tuple([(frame.code, frame.index) for frame in state.frames[1:]])
-        place = origin.file, origin.line, state.frames[0].index
-        found = Break(reason, detail, *place, cold, inlined)
-        if found not in self.breaks:
-            self.breaks.append(found)

@@ -136,8 +136,8 @@ def exhaust(m: Machine, iterator: Ref) -> None:
         for part in record.parts if record.fixed else ():
             m.builder.check(m.ints.negate(has_more(m, part)), reasons.WILL_RAISE)
         # Python has taken one more item from some of them.
-        for part in record.parts[:-1]:
-            m.put(part, Spent(fixed=part.site))
+        for ref, _ in [found for part in record.parts for found in beneath(m, part)]:
+            m.put(ref, Spent(fixed=ref.site))
     elif type(record) is Cursor and m.type_of(record.parts[0]) is list:
         m.put(iterator, Cursor((), 0, fixed=True))  # It must not see items that are added later.
 

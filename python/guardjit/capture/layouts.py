@@ -4,6 +4,7 @@ import operator
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
+from guardjit.capture.notes import Notes
 from guardjit.capture.state import Place, Space, State, Store
 from guardjit.capture.symbols import Dict, List, Outside, Record, Ref, Site, Symbol
 
@@ -23,11 +24,11 @@ def _is_flat(item: Symbol) -> bool:
     return type(item) is not Ref and all(map(_is_flat, _children(item) or ()))
 
 
-def strip(state: State) -> Dead:
+def strip(notes: Notes, state: State) -> Dead:
     """Take the dead locals out of a state. Gives those that can be put back into another."""
     dead: Dead = {}
     for depth, frame in enumerate(state.frames):
-        live = frame.program.live(frame.index)
+        live = notes.live(state, depth)
         for name in [name for name in frame.locals if name not in live]:
             if _is_flat(item := frame.locals.pop(name)):
                 dead[depth, name] = item

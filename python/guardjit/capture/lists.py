@@ -52,7 +52,7 @@ def derive(m: Machine, call: Make, *parents: Symbol) -> Ref:
     """The new real list that a call gives, with the items of other sequences."""
     ref = m.new(RealList(m.builder.call(call)))
     for parent in parents:
-        if not is_real(m, parent):
+        if not is_long(m, parent):
             for item in items(m, parent):
                 _observe(m, ref.site, item)
             continue
@@ -114,6 +114,13 @@ def _tail(m: Machine, item: Outside) -> tuple[Symbol, ...]:
     return () if held is MISSING else held
 
 
+def _fixed_length(m: Machine, item: Outside) -> int:
+    size = item.source.stored_length()
+    if not m.inputs.sizes.may_pin(str(item.source), size.peek()):
+        raise Decline(reasons.NOT_CONSTANT, f"the length of {item.source} keeps changing")
+    return int(size)
+
+
 def items(m: Machine, item: Symbol) -> list[Symbol]:
     """Everything in a tuple or list, whose length must be known."""
     if is_real(m, item):
@@ -124,7 +131,8 @@ def items(m: Machine, item: Symbol) -> list[Symbol]:
     size = item.source.stored_length()
     if size.peek() > MOST_ITEMS:
         raise Decline(reasons.TOO_LONG, f"{item.source} has over {MOST_ITEMS} items")
-    found: list[Symbol] = [m.inputs.outside(item.source.stored_item(i)) for i in range(int(size))]
+    count = _fixed_length(m, item)
+    found: list[Symbol] = [m.inputs.outside(item.source.stored_item(i)) for i in range(count)]
     for index, value in stores.changes(m, Space.ELEMENT, item):
         found[index] = value  # type: ignore[call-overload]
     return [*found, *_tail(m, item)]
@@ -150,7 +158,7 @@ def length(m: Machine, item: Symbol, exact: bool = False) -> Size:
         return len(items(m, item))
     size = item.source.stored_length()
     if exact or (m.type_of(item) is not list and size.peek() <= MOST_ITEMS):
-        return int(size) + len(_tail(m, item))
+        return _fixed_length(m, item) + len(_tail(m, item))
     if m.inputs.sizes.fixes(item.source, -1, size.peek()):
         return int(size) + len(_tail(m, item))
     return m.ints.add(_measure(m, handle(m, item), size.peek()), len(_tail(m, item)))
@@ -257,7 +265,8 @@ def _change(m: Machine, item: Symbol, function: Any, *arguments: Any) -> None:
     target, anchor = handle(m, item), m.state.anchor
     m.builder.call(Make(function, target, *arguments), None, writes=True)
     # If the list was made since the anchor, Python can still redo everything from there.
-    m.keeps_anchor = target.op is ops.CALL and anchor is not None and item not in anchor.heap
+    if target.op is ops.CALL and anchor is not None and item not in anchor.heap:
+        m.next_anchor = anchor
 
 
 # What real lists hold.

@@ -67,7 +67,7 @@ def begin(m: Machine, states: list[State]) -> None:
     for (_, short), group in entering.items():  # type: ignore[misc]
         frame, depth = group[0].frames[-1], len(group[0].frames) - 1
         loop = frame.program.loops[frame.index]
-        dead = layouts.common([layouts.strip(state) for state in group])
+        dead = layouts.common([layouts.strip(m.notes, state) for state in group])
         dead = {k: v for k, v in dead.items() if k[0] != depth or k[1] not in loop.assigned}
         dominator = m.builder.common_dominator([state.block for state in group])
         # While a generator is suspended, the frames outside it assign their locals.
@@ -103,7 +103,7 @@ def arrive(m: Machine) -> State | None:
     run = _run_of(state)
     if run is None:
         return state
-    layouts.strip(state)
+    layouts.strip(m.notes, state)
     for place, setter in m.notes.carried.get(run.site, {}).items():
         stores.provide(m, state, place, setter)
     mixing.tag(m, state)

@@ -10,13 +10,13 @@ import numpy as np
 
 from guardjit import reasons
 from guardjit.bytecode import Op
-from guardjit.capture import symbols
+from guardjit.capture import models, symbols
 from guardjit.capture.inputs import Inputs
-from guardjit.capture.interface import Lessons
+from guardjit.capture.interface import Break, Lessons
 from guardjit.capture.notes import Fork, Notes, Restart, Unresumable
 from guardjit.capture.state import Frame, State
 from guardjit.capture.symbols import Outside, Record, Ref, Site, Symbol, Unknown
-from guardjit.ir.graph import Value
+from guardjit.ir.graph import Origin, Value
 from guardjit.ir.integers import Truth
 from guardjit.ir.types import Number
 from guardjit.reasons import Decline
@@ -57,11 +57,14 @@ class Machine:
         self.lessons = lessons
         self.state = state
         self.answered = 0  # How many of the state's answers the instruction has used.
-        self.keeps_anchor = False  # What the instruction wrote did not exist at the anchor.
-        self.spoiled = False  # Something was noted, so the attempt goes on only to learn more.
+        self.next_anchor: State | None = None  # Set by an instruction that writes but has one.
+        # With either of these set, the attempt goes on only to learn more.
+        self.spoiled = False  # A guess was wrong, so some paths may not exist.
+        self.incomplete = False  # A path was abandoned.
         self.maybe_unbound: set[Outside] = set()
         self.samples: dict[Site | Outside, Symbol] = {}  # The last item put in each real list.
         self.consulted: set[Site | Outside] = set()  # The real lists whose kinds were relied on.
+        self.breaks: list[Break] = []
         self.returns = False
         self.array_operations = self.scalar_operations = self.loops = 0
 
@@ -72,6 +75,15 @@ class Machine:
     @property
     def work(self) -> int:
         return self.array_operations + self.scalar_operations + self.loops
+
+    def locate(self) -> Origin:
+        """Mark the nodes and guards that follow as coming from the user's present line."""
+        frame = next(f for f in reversed(self.state.frames) if not models.is_model(f.code))
+        line = frame.code.co_filename, frame.instruction.line
+        if line != self.builder.origin[:2]:
+            self.guards.at(*line)
+        self.builder.origin = origin = Origin(*line, frame.code.co_name, self.state.site)
+        return origin
 
     # The stack.
 
@@ -117,6 +129,8 @@ class Machine:
 
     def view(self, item: Symbol) -> Symbol:
         """`resolve`, and for a reference the record that it names."""
+        if type(item) is symbols.Caught:
+            raise Unresumable(item.fixed[0], reasons.WILL_RAISE)
         if type(item) is not Ref:
             return self.resolve(item)
         record = self.state.heap[item]
@@ -207,6 +221,13 @@ def handles(*instructions: Op) -> Callable[[_Handler], _Handler]:
     return register
 
 
-def will_raise(exception: type[BaseException], detail: object = "") -> Decline:
-    """What to raise where Python certainly would."""
-    return Decline(reasons.WILL_RAISE, f"{exception.__name__} {detail}".rstrip())
+class Certain(Decline):
+    """Python would raise just this class of exception."""
+
+    exception: type[BaseException]
+
+
+def will_raise(exception: type[BaseException], detail: object = "") -> Certain:
+    certain = Certain(reasons.WILL_RAISE, f"{exception.__name__} {detail}".rstrip())
+    certain.exception = exception
+    return certain

@@ -60,7 +60,7 @@ def merge(m: Machine, states: list[State]) -> list[State]:
     """One state for each set of those given that agree. The others are its versions."""
     if len(states) == 1:
         return states
-    dead = {state: layouts.strip(state) for state in states}
+    dead = {state: layouts.strip(m.notes, state) for state in states}
     groups: list[list[Layout]] = []
     for state in _with_aligned_stores(m, states):
         mixing.tag(m, state)

@@ -3,12 +3,12 @@
 from collections.abc import Hashable
 from typing import Any
 
-from guardjit.capture.state import Place
+from guardjit.capture.state import Place, State
 from guardjit.capture.symbols import Outside, Ref, Site
 from guardjit.guards.capturing import CaptureSource
 from guardjit.ir.graph import Origin, Value
 from guardjit.ir.types import Number
-from guardjit.reasons import Reason
+from guardjit.reasons import GENERATOR_ESCAPES, Reason
 
 
 class Notes:
@@ -26,17 +26,29 @@ class Notes:
         # Where Python must take over early: why, and the place of the cause if it is elsewhere.
         self.breaks: dict[Site, tuple[Reason, str, Origin | None]] = {}
         self.resized = False  # A size that an earlier compile fixed has changed.
+        self.kept: dict[Site, set[str]] = {}  # By call: dead locals that are treated as live.
+        self.steps = 0
+
+    def live(self, state: State, depth: int) -> frozenset[str]:
+        frame = state.frames[depth]
+        live = frame.program.live(frame.index)
+        return live.union(self.kept.get(state.site[:depth], ())) if self.kept else live
 
 
 class Restart(Exception):
     """Something has been noted, and the attempt is not worth finishing."""
 
 
+class Abandon(Exception):
+    """Something has been noted, and the present path is not worth finishing."""
+
+
 class Unresumable(Exception):
     """Python could not take over from this state, because of what began at `site`."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, reason: Reason = GENERATOR_ESCAPES) -> None:
         self.site = site
+        self.reason = reason
 
 
 class Fork(Exception):

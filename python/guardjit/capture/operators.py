@@ -44,6 +44,7 @@ from guardjit.reasons import Decline
 
 _EQUALITIES = (operator.eq, operator.ne)
 _COMPARISONS = (*_EQUALITIES, operator.lt, operator.le, operator.gt, operator.ge)
+_GRIDS = {type(grid): grid for grid in (np.mgrid, np.ogrid, np.r_, np.c_)}
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul lshift rshift and_ or_ xor".split()
 
 
@@ -337,6 +338,8 @@ def get_item(m: Machine, container: Symbol, key: Symbol, /) -> Symbol:
         if container.source.own_attr("maketuple").guard_value() and m.type_of(key) is not tuple:
             return (key,)
         return key
+    if kind in _GRIDS:
+        return arithmetic.grid(m, _GRIDS[kind], key)
     if (method := special(m, container, "__getitem__")) is MISSING:
         m.refuse("a subscript", container)
     return calls.call(m, Bound(method, container), (key,), {})

@@ -1,7 +1,7 @@
 """Answers questions about input sizes and numbers with guards."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from guardjit.guards.capturing import CaptureSource
@@ -39,7 +39,8 @@ _DEEPEST = 60
 class Oracle:
     """Knows the source of each input of one graph."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_pin: Callable[[Hashable, Hashable], bool]) -> None:
+        self._may_pin = may_pin
         self.sources: dict[Value, CaptureSource] = {}
         self.examples = Examples()
         self._levels: dict[Value, int] = {}
@@ -51,6 +52,9 @@ class Oracle:
         A test of floats is never settled, as that would guard each on its value.
         """
         level = self._level(value)
+        if level != _DATA and value.type != BOOL:
+            if not self._may_pin(self._name(value), repr(self.examples[value])):
+                return None
         if level <= _INTEGERS:
             found = self._express(value)
             return bool(found) if value.type == BOOL else int(found)
@@ -69,6 +73,12 @@ class Oracle:
             return False
         equal = self._express(left) == self._express(right)
         return equal if isinstance(equal, bool) else equal.peek() and bool(equal)
+
+    def _name(self, value: Value) -> Hashable:
+        """The same for the same number in the next compile."""
+        if value.op in (ops.UNBOX, ops.SIZE, ops.STRIDE):
+            return value.op.name, str(self.sources[value.args[0]]), value.attrs.get("axis")
+        return value.op.name, value.origin.key
 
     def _level(self, value: Value, depth: int = 0) -> int:
         if value not in self._levels:

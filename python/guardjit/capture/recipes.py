@@ -7,12 +7,13 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from guardjit import reasons
 from guardjit._cache import UNBOUND, Resume
 from guardjit.bytecode import Role, point
 from guardjit.capture import symbols
 from guardjit.capture.machine import Machine
 from guardjit.capture.notes import Unresumable
-from guardjit.capture.state import Frame, Mode, Place, Space, State, Store
+from guardjit.capture.state import Mode, Place, Space, State, Store
 from guardjit.capture.symbols import MISSING, Outside, Record, Ref, Symbol
 from guardjit.ir.graph import Value
 from guardjit.ir.recipe import THROWN, Make
@@ -152,12 +153,16 @@ class Recipes:
     def _generator(self, ref: Ref, record: Record) -> Any:
         raise Unresumable(ref.site)
 
+    def _caught(self, record: Record) -> Any:
+        raise Unresumable(record.fixed[0], reasons.WILL_RAISE)
+
     def _spent(self, ref: Ref, record: Record) -> Any:
         raise Unresumable(record.fixed)
 
 
 _IMMUTABLE: dict[type, Callable[[Recipes, Any], Any]] = {
     symbols.Either: lambda r, it: Make(operator.getitem, r._all(it.parts[1:]), it.parts[0]),
+    symbols.Caught: Recipes._caught,
     symbols.Range: lambda r, it: Make(range, *r._all(it.parts)),
     symbols.Named: lambda r, it: Make(tuple.__new__, r.tree(it.parts[0]), r._all(it.parts[1:])),
     symbols.Bound: lambda r, it: Make(types.MethodType, *r._all(it.parts)),
@@ -194,18 +199,20 @@ def hand_over(m: Machine, state: State, role: Role, complete: bool) -> tuple[Mak
     for depth, frame in enumerate(state.frames):
         if frame.hidden:
             raise Unresumable(state.site[:depth])
+        if not frame.instruction.resumable:
+            raise Unresumable(frame.raised, reasons.WILL_RAISE)
     recipes = Recipes(m, state)
     recipes.apply_stores()
     roles = [Role.CALLER if f.mode is Mode.PUSH else Role.CALLER_DISCARD for f in state.frames[1:]]
     arguments: list[Any] = [None if role is Role.BREAK else THROWN]
-    for frame, part in zip(state.frames, [*roles, role], strict=True):
-        values = (*_locals(m, state, recipes, frame, complete), *map(recipes.tree, frame.stack))
+    for depth, (frame, part) in enumerate(zip(state.frames, [*roles, role], strict=True)):
+        values = (*_locals(m, state, recipes, depth, complete), *map(recipes.tree, frame.stack))
         arguments += [point(frame.index, part), recipes.tree(frame.function), values]
     return Make(Resume, *arguments), recipes.effects
 
 
-def _locals(m: Machine, state: State, recipes: Recipes, frame: Frame, complete: bool) -> list[Any]:
-    live, trees = frame.program.live(frame.index), []
+def _locals(m: Machine, state: State, recipes: Recipes, depth: int, complete: bool) -> list[Any]:
+    frame, live, trees = state.frames[depth], m.notes.live(state, depth), []
     for name in frame.program.locals:
         item = frame.locals.get(name, UNBOUND)
         if name not in live and not (_buildable(m, state, item) if complete else _is_free(item)):

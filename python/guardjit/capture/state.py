@@ -27,7 +27,7 @@ class Frame:
 
     __slots__ = (
         "code", "forks", "function", "hidden", "index", "locals", "loops", "mode", "program",
-        "stack", "subject", "work",
+        "raised", "stack", "subject", "work",
     )  # fmt: skip
 
     def __init__(
@@ -42,6 +42,7 @@ class Frame:
         self.mode = Mode.PUSH
         self.subject: Ref | None = None  # The iterator, for ITERATE and DRAIN.
         self.hidden = False  # Python cannot take over while this frame is running.
+        self.raised: Site = ()  # Where the exception that it is handling came from.
         self.loops: tuple[Any, ...] = ()  # The rolled loops that it is in, outermost first.
         self.forks = 0  # Those of the state when it was called.
         self.work = 0  # That of the machine when it was called.
@@ -53,7 +54,7 @@ class Frame:
     def copy(self) -> Frame:
         twin = Frame(self.code, self.program, self.function, dict(self.locals))
         twin.index, twin.stack, twin.loops = self.index, list(self.stack), self.loops
-        twin.mode, twin.subject = self.mode, self.subject
+        twin.mode, twin.subject, twin.raised = self.mode, self.subject, self.raised
         twin.hidden, twin.forks, twin.work = self.hidden, self.forks, self.work
         return twin
 

@@ -76,6 +76,10 @@ class Either(Record):
     """A number of one of the types that are fixed. Parts: which one, then a number of each."""
 
 
+class Caught(Record):
+    """An exception being handled. Fixed: the site that raised it, and its class."""
+
+
 class Range(Record):
     """Parts: start, stop, step."""
 

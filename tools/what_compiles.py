@@ -36,9 +36,9 @@ An operation runs in one of three ways. All three give NumPy's results.
 
 | Way | Cost | When |
 |---|---|---|
-| Native | No Python runs, and neighbouring operations fuse | The function is listed as native, and its options are among those handled |
-| Call | NumPy's usual cost; the code around it stays compiled | Any other use of a function on this page that changes no argument |
-| Python | A break in the graph | Everything else; `guardjit.explain` gives one of the [reasons](#reasons) |
+| Native | No Python; fuses with its neighbours | Listed as native, with options that are handled |
+| Call | NumPy's own, with no break | Any other use of a function on this page, if it is pure |
+| Python | A break in the graph | The rest; `guardjit.explain` gives a [reason](#reasons) |
 
 Arrays must be exact, aligned `ndarray`s of bool, integers, float32, float64, complex64 or
 complex128, in native byte order. [How NumPy is lowered](numpy.md) has the conditions under which a
@@ -63,6 +63,8 @@ For the others, a kernel calls NumPy's inner loop on blocks of elements:
 {native}
 
 Attributes: {attributes}.
+
+`ndarray.sort`, `ndarray.partition`, `putmask` and `ufunc.at` are calls that write in place.
 
 ## Functions that are always calls
 

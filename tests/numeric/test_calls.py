@@ -7,14 +7,14 @@ import warnings
 
 import numpy as np
 import pytest
-from array_cases import check_line, function_of
-from oracle import check, whole
 
 import guardjit
+from array_cases import check_line, function_of
 from guardjit import numeric
 from guardjit.numeric import pure
 from guardjit.numeric.quiet import quietly
 from guardjit.numeric.table import HANDLERS
+from oracle import check, whole
 
 OWNERS = {"ndarray": np.ndarray, "generic": np.float64, "ufunc": np.add}
 

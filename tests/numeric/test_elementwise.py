@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from array_cases import check_line, laid_out
-from oracle import check, check_built, whole
 
 import guardjit
+from array_cases import check_line, laid_out
+from oracle import check, check_built, whole
 
 NATIVE = """
 a + b, a - v, a * u[:, None], a / s, t * a
@@ -52,6 +52,7 @@ np.allclose(a, a), np.allclose(a, b, 1.0), np.allclose(x, 1.7)
 np.nan_to_num(a), np.nan_to_num(a, nan=1, posinf=2.5, neginf=-x), np.nan_to_num(s)
 np.subtract.outer(u, v), np.multiply.outer(a, v), np.outer(u, v), np.outer(a, [1, 2])
 np.diff(v), np.diff(a, axis=0), np.diff(t, 2), np.diff(m)
+np.angle(a * 1j), np.angle(x + 1j), np.angle(s * 1j)
 np.tril(a), np.triu(a, 1), np.triu(t, -k)
 """
 

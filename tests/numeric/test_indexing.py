@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-from array_cases import check_line
-from oracle import check, whole
 
 import guardjit
+from array_cases import check_line
+from oracle import check, whole
 
 NATIVE = """
 a[0], a[-1, 1], a[k], a[k, n], v[np.uint8(1)], len(a)
@@ -29,6 +29,9 @@ a[k:n] *= 2; a[0, 0] += 1; a[0] -= v; a
 a[m] = 0; a
 a[m[:, 0]] = x; a[:, m[0]] = 1; t[0, m] = s; a
 a[1:, m[0]] = k; a[a > 1] = 1; a
+a[[0, k]] = a[[k, 0]]; a[:, [1, -1]] = a[:, :2]; v[[0, 1, 0]] = [x, 2, 3]; a[[1]] = 0; a
+v[[1, 2]] = v[:2]; t[0, [1, 1]] = v; a[1:, [0, 2]] = [1, 2]; a
+np.unravel_index(a.argmax(), a.shape), np.unravel_index(k, t.shape), np.unravel_index(1, len(v))
 a.fill(k); v.fill(x); a
 np.copyto(a, v); np.copyto(b, 1); a
 np.copyto(a, 1, where=m); np.copyto(b, b[0], where=m); a
@@ -42,7 +45,7 @@ a[np.array(0)], a[i[:, None].repeat(2, 1).T], a[[]]
 a[m] *= 2; a
 a[m] = b[m] + 1; a
 a[i] = v; a[i, j] = 1; v[j] += 1; a
-v[[0, 1]] = [x, 2]; v
+v[[0, 1, 2, 3, 4]] = [x, 2, 3, 4, 5]; a[[0, 1], [1, 0]] = (1, 2); v
 np.add.at(v, j, 1); np.maximum.at(a, (i, j), a[0, 0]); v
 a.sort(); b.sort(axis=0); v.partition(1); a
 np.putmask(a, m, 1); a

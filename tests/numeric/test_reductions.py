@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+
 from array_cases import check_line, laid_out
 from oracle import check_built, whole
 
@@ -26,7 +27,7 @@ np.sum(a, 0, out=np.empty_like(a[0] * 1)), np.matmul(q, q, np.empty(q.shape, q.d
 a @ q, a @ v, u @ a, v @ w, a.T @ a, np.matmul(a, b.T)
 t @ q, t @ v, u @ t, t @ t.mT, a.T @ t, t[None] @ q
 a @= q; a
-np.dot(v, w), v.dot(v), np.inner(v, w), np.vdot(v, w), np.vdot(a, b), np.dot(v[:k], w[:k])
+np.dot(v, w), v.dot(v), np.inner(v, w), np.vdot(i, j), np.dot(v[:k], w[:k])
 np.dot(a, v), np.dot(u, a), a.dot(q), np.dot(a.T, a), np.dot(a[1:, 1:], v[1:])
 np.cross(v[:3], w[:3]), np.cross(a[:, :3], v[:3]), np.cross([1, 0, x], t[..., :3])
 np.linalg.norm(v), np.linalg.norm(a), np.linalg.norm(t, keepdims=True), np.linalg.norm(v, 2)
@@ -36,7 +37,7 @@ NEEDS_OUT_OF_ONE_TYPE = ("np.sum(a, 0, out", "a @= q")
 
 CALLS = """
 a.sum(where=m), a.max(initial=1), np.sum(s), z.sum(), a.sum(axis=()), a.std(ddof=0.5)
-np.dot(t, q), np.dot(x, a), np.inner(a, b), np.linalg.norm(v, 3), np.subtract.reduce(a * 1.0)
+np.vdot(v, w), np.vdot(a, b), np.dot(t, q), np.dot(x, a), np.inner(a, b), np.linalg.norm(v, 3), np.subtract.reduce(a * 1.0)
 """
 
 

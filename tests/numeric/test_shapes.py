@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from array_cases import check_line
 from oracle import check, whole
 
@@ -33,6 +34,10 @@ np.concatenate([[0], v, [x]]), np.append(v, s), np.append(a, v[None], 0), np.app
 np.stack([a, b]), np.stack((v, w), axis=1), np.stack([s, x]), np.stack([a, b], -1)
 np.hstack([a, b]), np.hstack((v, x)), np.vstack([v, a]), np.column_stack([u, a, u])
 np.pad(a, 1), np.pad(v, (1, k)), np.pad(a, ((0, 1), (n, 0)), constant_values=1), np.pad(t, [(1, 0)], "constant")
+np.pad(a, 1, "edge"), np.pad(v, (n, 0), mode="edge"), np.pad(t, ((0, 0), (1, 2), (2, 1)), "wrap")
+np.pad(a, 2, "reflect"), np.pad(v, (1, k), "symmetric"), np.pad(t, 1, "symmetric"), np.pad(v, k, "reflect")
+np.split(a, 2), np.split(t, [1, k], axis=-1), np.split(v, 1), np.split(v, [])
+a[:, :4].reshape(len(a), 2, 2), a.T.reshape(-1, 2, 2), t.swapaxes(0, 1).reshape(t.shape[1], -1), v[3::-1].reshape(2, 2)
 np.repeat(v, 2), a.repeat(n, axis=0), np.repeat(a, 2), np.repeat(t, 1, -1)
 np.tile(v, 2), np.tile(v, (n, 1)), np.tile(a, 2), np.tile(a, (1, 1))
 np.meshgrid(u, v), np.meshgrid(u, v, w, indexing="ij"), np.meshgrid(v)
@@ -46,7 +51,7 @@ np.finfo(float).eps * a, np.iinfo(i.dtype).max, np.dtype("f4").itemsize, np.can_
 CALLS = """
 a.reshape(-1, order="F"), a.ravel("K"), t[:, ::2].reshape(len(t), -1), a.T.reshape(a.shape)
 np.arange(0.5, x, 0.25), np.arange(3, 9, dtype="u1"), np.linspace(v, w, 3), np.linspace(0, 1, 1)
-np.concatenate([a.T, b.T]), np.pad(a, 1, "edge"), np.repeat(v[:2], [1, 2]), np.array(range(4))
+np.concatenate([a.T, b.T]), np.pad(a, 1, "mean"), np.repeat(v[:2], [1, 2]), np.array(range(4))
 np.array([1, 2], ndmin=2), np.array([[1, k], [2, 3]], order="F"), a.copy().view(np.uint8)
 """
 

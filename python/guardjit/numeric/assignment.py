@@ -17,6 +17,7 @@ from guardjit.numeric import (
     operands,
     options,
     scalars,
+    slices,
     subscripts,
     ufuncs,
 )
@@ -24,6 +25,8 @@ from guardjit.numeric.assumptions import require
 from guardjit.numeric.options import is_array
 from guardjit.numeric.table import Tree, handles, unhandled
 from guardjit.reasons import Decline
+
+_MOST_POSITIONS = 4
 
 
 def _target(tree: Tree) -> Value:
@@ -83,6 +86,27 @@ def _assign_where(builder: Builder, target: Value, mask: Tree, source: Tree) -> 
     maps.overwrite(builder, target, maps.choose(builder, mask, source, target, domain))
 
 
+def _assign_to_few(builder: Builder, target: Value, axis: int, indices: Value, tree: Tree) -> None:
+    """A scatter to so few positions along one axis that each gets a write of its own."""
+    shape, count = list(target.array.shape), indices.array.shape[0]
+    if indices.array.ndim > 1 or not isinstance(count, int) or not 0 < count <= _MOST_POSITIONS:
+        raise unhandled("a scatter")
+    picks = [builder.arrays.load(indices, [at]) for at in range(count)]
+    positions = [slices.position(builder, pick, shape[axis]) for pick in picks]
+    shape[axis] = count
+    source = _source(builder, target, tree)
+    if is_array(source):  # The copy keeps the later parts safe from the earlier writes.
+        source = maps.copy(builder, broadcasting.stretch(builder, source, shape), target.dtype)
+    parts = [
+        axes.pick(builder, source, axis, at) if is_array(source) else source for at in range(count)
+    ]
+    for position, part in zip(positions, parts, strict=True):
+        if len(shape) == 1:
+            builder.arrays.store(target, [position], part)
+        else:
+            maps.overwrite(builder, axes.pick(builder, target, axis, position), part)
+
+
 def _assign_natively(builder: Builder, base: Value, index: Tree, tree: Tree) -> None:
     found = subscripts.parse(builder, base, index)
     if found.is_element:
@@ -91,8 +115,10 @@ def _assign_natively(builder: Builder, base: Value, index: Tree, tree: Tree) -> 
     if not found.arrays:
         return assign(builder, view, tree)
     (first, mask), *others = found.arrays.items()
-    if others or mask.dtype != BOOL.dtype:
-        raise unhandled("a scatter")
+    if others or not (found.adjacent or mask.dtype == BOOL.dtype):
+        raise unhandled("a scatter along several axes")
+    if mask.dtype != BOOL.dtype:
+        return _assign_to_few(builder, view, first, mask, tree)
     covered = range(first, first + mask.array.ndim)
     operands.require_same_shape(builder, mask.array.shape, [found.shape[axis] for axis in covered])
     if added := [axis for axis in range(view.array.ndim) if axis not in covered]:
@@ -185,11 +211,9 @@ def ufunc_at(builder: Builder, ufunc: np.ufunc, a: Tree, indices: Tree, b: Tree,
     if ufunc not in (np.add, np.subtract, np.multiply, np.maximum, np.minimum, np.bitwise_or):
         raise unhandled(f"{ufunc.__name__}.at")
     target, values = _target(a), operands.operand(builder, b)
-    if (
-        ufuncs.resolve(ufunc, [target, operands.strong(builder, values)])[-1].kind
-        != target.dtype.kind
-    ):
-        raise unhandled("a cast to another kind of dtype")
-    if target.dtype.kind in "fc":
+    dtype = ufuncs.resolve(ufunc, [target, operands.strong(builder, values)])[-1]
+    if dtype.kind == "c" and target.dtype.kind != "c":
+        raise unhandled("a cast that drops the imaginary part")
+    if dtype.kind in "fc":
         calls.require_lenient_errors(builder)  # A condition is reported only after the writes.
     calls.writing(builder, ufunc.at, target, indices, values)

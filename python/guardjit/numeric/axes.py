@@ -23,11 +23,16 @@ def insert(builder: Builder, array: Value, places: Collection[int]) -> Value:
     return arrange(builder, array, [None if axis in places else next(old) for axis in range(ndim)])
 
 
+def block(builder: Builder, array: Value, starts: Sequence[Size], shape: Sequence[Size]) -> Value:
+    """A view of consecutive positions along every axis."""
+    return builder.arrays.view(array, starts, [((axis, 1),) for axis in range(len(shape))], shape)
+
+
 def section(builder: Builder, array: Value, axis: int, start: Size, length: Size) -> Value:
     """A view of `length` positions along one axis."""
     shape, starts = list(array.array.shape), list[Size]([0] * array.array.ndim)
     shape[axis], starts[axis] = length, start
-    return builder.arrays.view(array, starts, [((a, 1),) for a in range(len(shape))], shape)
+    return block(builder, array, starts, shape)
 
 
 def pick(builder: Builder, array: Value, axis: int, index: Size) -> Value:

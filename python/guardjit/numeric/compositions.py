@@ -162,3 +162,12 @@ def _triangle(compare: np.ufunc, builder: Builder, /, m: Tree, k: Tree = 0) -> V
 
 handles("tril")(partial(_triangle, np.less_equal))
 handles("triu")(partial(_triangle, np.greater_equal))
+
+
+@handles("angle", folds=True)
+def angle(builder: Builder, z: Tree) -> Tree:
+    source = operands.strong(builder, z)
+    if maps.dtype_of(source).kind != "c":
+        raise unhandled("the angle of real numbers")
+    part = builder.arrays.part if is_array(source) else partial(scalars.attribute, builder)
+    return ufuncs.apply(builder, np.arctan2, part(source, "imag"), part(source, "real"))

@@ -24,6 +24,7 @@ from guardjit.numeric import (  # noqa: F401 - importing these enters their hand
     operands,
     operators,
     options,
+    padding,
     products,
     pure,
     reductions,

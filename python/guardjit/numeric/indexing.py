@@ -100,3 +100,19 @@ def take(builder: Builder, a: Tree, indices: Tree, axis: Tree = None) -> Value:
         builder, base, along, slices.position(builder, chosen, base.array.shape[along])
     )
     return maps.copy(builder, part, order=range(part.array.ndim)) if part.is_array else part
+
+
+@handles("unravel_index", folds=True)
+def unravel_index(builder: Builder, indices: Tree, shape: Tree) -> tuple[Tree, ...]:
+    ints, sizes = builder.ints, options.shape(builder, shape, 1)
+    if not sizes or is_array(indices):
+        raise unhandled("anything but one index")
+    rest = options.integer(builder, indices)
+    builder.check(ints.within(rest, ints.product(sizes)), reasons.OUT_OF_RANGE)
+    # The check has made both extremes idle, but they keep the division safe wherever it is moved.
+    rest, found = ints.maximum(rest, 0), []
+    for size in reversed(sizes):
+        outer = ints.quotient(rest, ints.maximum(size, 1))
+        found.append(ints.subtract(rest, ints.multiply(outer, size)))
+        rest = outer
+    return tuple([scalars.cast(builder, index, np.dtype(np.intp)) for index in reversed(found)])

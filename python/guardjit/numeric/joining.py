@@ -88,57 +88,6 @@ def append(builder: Builder, arr: Tree, values: Tree, axis: Tree = None) -> Valu
     return concatenate(builder, parts, axis)
 
 
-def _margins(builder: Builder, widths: Tree, ndim: int) -> list[list[Size]]:
-    """The widths before and after each axis."""
-    if not options.is_sequence(widths):
-        pairs = [(widths, widths)] * ndim
-    elif len(widths) == 2 and not any(map(options.is_sequence, widths)):
-        pairs = [widths] * ndim
-    else:
-        pairs = list(widths) * (ndim if len(widths) == 1 else 1)
-    if len(pairs) != ndim or not all(options.is_sequence(p) and len(p) == 2 for p in pairs):
-        raise unhandled("these widths")
-    if any(
-        maps.dtype_of(width).kind != "i" or options.is_array(width) for p in pairs for width in p
-    ):
-        raise unhandled("these widths")
-    return [[options.shape(builder, width, 1)[0] for width in pair] for pair in pairs]
-
-
-@handles("pad")
-def pad(
-    builder: Builder,
-    array: Tree,
-    pad_width: Tree,
-    mode: Tree = "constant",
-    *,
-    constant_values: Tree = 0,
-) -> Value:
-    source, ints = operands.array(builder, array), builder.ints
-    kind = source.array
-    if (
-        type(mode) is not str
-        or mode != "constant"
-        or not kind.ndim
-        or not layout.is_c_ordered(kind)
-    ):
-        raise unhandled("this padding")
-    if not scalars.is_number(constant_values):
-        raise unhandled("several padding values")
-    margins = _margins(builder, pad_width, kind.ndim)
-    sizes = [
-        ints.add(ints.add(n, before), after)
-        for n, (before, after) in zip(kind.shape, margins, strict=True)
-    ]
-    padded = builder.arrays.dense(kind.dtype, options.shape(builder, sizes, kind.dtype.itemsize))
-    number = scalars.assign(builder, operands.strong(builder, constant_values), kind.dtype)
-    result = maps.filled(builder, number, padded)
-    walks = [((axis, 1),) for axis in range(kind.ndim)]
-    middle = builder.arrays.view(result, [before for before, _ in margins], walks, kind.shape)
-    maps.overwrite(builder, middle, source, fresh=True)
-    return result
-
-
 def _repeated(
     builder: Builder, array: Value, counts: dict[int, Size], shape: Sequence[Size]
 ) -> Value:

@@ -33,7 +33,7 @@ def dtype_of(operand: Tree) -> DType:
 
 
 def is_weak(operand: Tree) -> bool:
-    """Whether it is a Python int, float or complex, which takes on the other operands' precision."""
+    """Whether it is a Python int, float or complex, which takes on the others' precision."""
     kind = kind_of_number(operand)
     return kind is not None and kind.python and kind.dtype.kind != "b"
 

@@ -1,5 +1,9 @@
 """Matrix and vector products, arranged so that BLAS gets the operands that NumPy would give it."""
 
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
 import numpy as np
 
 from guardjit.ir.builder import Builder
@@ -16,7 +20,22 @@ from guardjit.numeric import (
     ufuncs,
 )
 from guardjit.numeric.assumptions import require
+from guardjit.numeric.quiet import quietly
 from guardjit.numeric.table import Tree, handles, unhandled
+
+
+@cache
+def _reports(function: Callable[..., Any]) -> bool:
+    huge = np.full(2, 1e300)
+    with quietly() as listener:
+        function(huge, huge)
+    return listener.heard
+
+
+def _require_reports(function: Callable[..., Any], dtype: DType) -> None:
+    """Native products report overflow, so they cannot stand for a function that keeps quiet."""
+    if dtype.kind in "fc" and not _reports(function):
+        raise unhandled(f"{function.__name__}, which reports no floating-point conditions")
 
 
 def _factors(builder: Builder, left: Tree, right: Tree, in_c: bool) -> tuple[Value, Value, DType]:
@@ -105,6 +124,7 @@ def dot(builder: Builder, a: Tree, b: Tree, /) -> Value:
         raise unhandled("dot on more than two axes")
     if dtype.kind not in "fc":
         return _multiply(builder, left, right)
+    _require_reports(np.dot, dtype)
     left, right = _for_blas(builder, left), _for_blas(builder, right)
     if ranks == (1, 1):
         return builder.arrays.dot(left, right)
@@ -125,13 +145,11 @@ def inner(builder: Builder, a: Tree, b: Tree, /) -> Value:
 
 @handles("vdot", folds=True)
 def vdot(builder: Builder, a: Tree, b: Tree, /) -> Value:
-    pair = [operands.array(builder, item) for item in (a, b)]
-    if any(
-        item.dtype.kind == "c" or not (item.array.ndim == 1 or layout.is_c_dense(item.array))
-        for item in pair
-    ):
-        raise unhandled("vdot on these arrays")
-    left, right = [x if x.array.ndim == 1 else maps.flattened(builder, x) for x in pair]
+    left, right = operands.array(builder, a), operands.array(builder, b)
+    dtype = np.promote_types(left.dtype, right.dtype)
+    if (left.array.ndim, right.array.ndim) != (1, 1) or dtype.kind == "c":
+        raise unhandled("vdot on anything but real vectors")
+    _require_reports(np.vdot, dtype)
     return matmul(builder, left, right)
 
 
@@ -172,6 +190,7 @@ def _length(builder: Builder, array: Value) -> Tree:
     kind = array.array
     if layout.repeated_axes(kind):
         raise unhandled("the norm of a broadcast")
+    _require_reports(np.dot, kind.dtype)
     if not layout.is_c_ordered(kind):
         array = axes.arrange(builder, array, layout.kept_order(kind))
     flat = maps.flattened(builder, array)

@@ -40,8 +40,8 @@ _GROUPS = {
     "polynomial.hermite.": "hermgauss hermval",
     "ndarray.": """
         all any argmax argmin argpartition argsort astype choose clip compress conj conjugate copy
-        cumprod cumsum diagonal dot flatten item max mean min nonzero prod ravel repeat reshape round
-        searchsorted squeeze std sum swapaxes take trace transpose var view
+        cumprod cumsum diagonal dot flatten item max mean min nonzero prod ravel repeat reshape
+        round searchsorted squeeze std sum swapaxes take trace transpose var view
     """,
     "generic.": """
         all any astype clip copy flatten max mean min prod ravel reshape round squeeze sum view

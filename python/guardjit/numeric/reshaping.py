@@ -1,15 +1,20 @@
 """Changes of shape, which give a view or a copy as NumPy's would."""
 
 from collections.abc import Sequence
+from itertools import pairwise, product
+from typing import TypeAlias
 
 from guardjit import reasons
+from guardjit.ir.arrays import Walk
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
-from guardjit.ir.types import Size
+from guardjit.ir.types import Array, Size
 from guardjit.numeric import axes, layout, maps, operands, options
 from guardjit.numeric.assumptions import is_special, require
 from guardjit.numeric.table import Tree, handles, unhandled
 from guardjit.reasons import Decline
+
+_Group: TypeAlias = tuple[list[int], list[int]]  # Old axes, and the new ones that they become.
 
 
 def _missing_size(builder: Builder, old: Sequence[Size], given: Sequence[Size]) -> Size:
@@ -42,18 +47,50 @@ def _new_shape(builder: Builder, array: Value, tree: Tree) -> list[Size]:
     return sizes
 
 
-def _can_merge(builder: Builder, array: Value) -> bool:
-    """Commit to whether one stride reaches all elements in C order."""
-    kind, ints = array.array, builder.ints
-    if any(is_special(builder, ints.equal(size, 0)) for size in kind.shape):
-        return True
-    long = [a for a, size in enumerate(kind.shape) if not is_special(builder, ints.equal(size, 1))]
-    return all(
+def _groups(builder: Builder, old: Sequence[Size], new: Sequence[Size]) -> list[_Group]:
+    """Pair the shortest runs of old and new axes that provably have as many elements."""
+    ints, groups = builder.ints, []
+    sources, targets = [[a for a, size in enumerate(shape) if size != 1] for shape in (old, new)]
+    while sources and targets:
+        for i, j in sorted(
+            product(range(1, len(sources) + 1), range(1, len(targets) + 1)), key=sum
+        ):
+            counts = (
+                ints.product(old[a] for a in sources[:i]),
+                ints.product(new[a] for a in targets[:j]),
+            )
+            if counts[0] == counts[1]:
+                break
+        groups.append((sources[:i], targets[:j]))
+        sources, targets = sources[i:], targets[j:]
+    if sources or targets:
+        raise unhandled("sizes that are one only at run time")
+    return groups
+
+
+def _has_gap(builder: Builder, kind: Array, merged: Sequence[int]) -> bool:
+    """Commit to whether these axes lack a single stride that reaches their elements in C order."""
+    ints = builder.ints
+    long = [axis for axis in merged if not is_special(builder, ints.equal(kind.shape[axis], 1))]
+    return not all(
         is_special(
             builder, ints.equal(kind.strides[a], ints.multiply(kind.strides[b], kind.shape[b]))
         )
-        for a, b in zip(long, long[1:], strict=False)
+        for a, b in pairwise(long)
     )
+
+
+def _split_axes(
+    builder: Builder, array: Value, groups: Sequence[_Group], shape: Sequence[Size]
+) -> Value:
+    walks: list[Walk] = [()] * len(shape)
+    for [source], targets in groups:
+        for index, target in enumerate(targets):
+            step = builder.ints.product(shape[axis] for axis in targets[index + 1 :])
+            if not isinstance(step, int):
+                raise unhandled("a view with a step that is known only at run time")
+            walks[target] = ((source, step),)
+    return builder.arrays.view(array, [0] * array.array.ndim, walks, shape, whole=True)
 
 
 def _copy_as(builder: Builder, array: Value, shape: Sequence[Size]) -> Value:
@@ -78,7 +115,13 @@ def reshape(builder: Builder, a: Tree, shape: Tree, /, order: Tree = "C") -> Val
         return axes.arrange(builder, array, [None if n == 1 else next(pending) for n in sizes])
     if layout.is_c_dense(kind):
         return builder.arrays.reshape(array, sizes)
-    if len(new) == 1 and not _can_merge(builder, array):
+    if any(is_special(builder, builder.ints.equal(size, 0)) for size in kind.shape):
+        raise unhandled("an empty array with gaps")
+    groups = _groups(builder, kind.shape, sizes)
+    if all(len(sources) == 1 for sources, _ in groups):
+        return _split_axes(builder, array, groups, sizes)
+    # Several old and several new axes may pair off further once their sizes are known.
+    if any(len(new) == 1 and _has_gap(builder, kind, old) for old, new in groups if len(old) > 1):
         return _copy_as(builder, array, sizes)
     raise unhandled("a reshape that may or may not copy")
 

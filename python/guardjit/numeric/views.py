@@ -1,14 +1,18 @@
 """Functions that rearrange the axes of an array without copying it."""
 
+from itertools import pairwise
+
 from guardjit import reasons
 from guardjit.ir.arrays import Walk
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
-from guardjit.numeric import broadcasting, operands, options
+from guardjit.numeric import broadcasting, operands, options, slices
 from guardjit.numeric.assumptions import require
-from guardjit.numeric.axes import arrange, diagonal, insert
+from guardjit.numeric.axes import arrange, diagonal, insert, section
 from guardjit.numeric.table import Tree, handles, unhandled
 from guardjit.reasons import Decline
+
+_MOST_PIECES = 32
 
 
 def _as_tuple(tree: Tree) -> Tree:
@@ -149,3 +153,20 @@ def sliding_window_view(builder: Builder, x: Tree, window_shape: Tree, axis: Tre
         shape[at] = ints.add(ints.subtract(shape[at], width), 1)
     options.require_addressable(builder, shape + widths, array.dtype.itemsize)
     return builder.arrays.view(array, [0] * len(shape), walks, shape + widths, readonly=True)
+
+
+@handles("split")
+def split(builder: Builder, ary: Tree, cuts: Tree, /, axis: Tree = 0) -> list[Value]:
+    array, ints = operands.array(builder, ary), builder.ints
+    along = options.axis(builder, axis, array.array.ndim)
+    size = array.array.shape[along]
+    if options.is_sequence(cuts) and len(cuts) < _MOST_PIECES:
+        bounds = [None, *[options.integer(builder, cut) for cut in cuts], None]
+        ranges = [slices.resolve(builder, slice(*pair), size) for pair in pairwise(bounds)]
+        return [section(builder, array, along, part.start, part.length) for part in ranges]
+    count = options.fixed_integer(builder, cuts)
+    if not 0 < count <= _MOST_PIECES:
+        raise unhandled(f"{count} pieces")
+    length = ints.quotient(size, count)
+    require(builder, ints.equal(ints.multiply(length, count), size))
+    return [section(builder, array, along, ints.multiply(length, i), length) for i in range(count)]

@@ -42,8 +42,9 @@ class Parameter:
     def __init__(
         self, builder: Builder, block: Block, like: Value, varying: Collection[int] = ()
     ) -> None:
-        self.varying = sorted(varying)
         kind, extents = like.type, list(_extents(like))
+        # Sizes of one and strides of zero are part of the kind, whatever else has varied there.
+        self.varying = [p for p in sorted(varying) if extents[p] != int(p < like.array.ndim)]
         for place in self.varying:
             extents[place] = extent = Value(ops.PARAMETER, (), INT)
             low = 0 if place < like.array.ndim else -LARGEST_SIZE

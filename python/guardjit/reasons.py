@@ -170,3 +170,8 @@ KEEPS_LEAVING = reason(
     "run-time checks still fail after several recompiles",
     "Keep dtypes, shapes and integer sizes steady, or use guardjit.skip on this function.",
 )
+LISTS_COST_MORE = reason(
+    "lists-cost-more",
+    "a loop does little but read and change lists, which Python does faster",
+    "Keep the numbers in an array made before the loop.",
+)

@@ -553,6 +553,34 @@ def test_a_loop_over_a_long_list_of_numbers_rolls():
     check(compiled, [0.5] * 20 + [1, np.float32(2)])
 
 
+def test_a_loop_that_only_shuffles_lists_is_left_to_python():
+    def f(x, n):
+        table = [0] * n
+        for i in range(1, n):
+            table[i] = table[i - 1]
+        return x * table[-1]
+
+    compiled = guardjit.compile(f)
+    check(compiled, X, 99)
+    assert "lists" in str(guardjit.explain(compiled))
+
+
+def test_equal_sizes_from_different_versions_of_a_header():
+    def f(a, b, c):
+        for i in range(len(b)):
+            for _ in range(len(b)):
+                if i % 2:
+                    c = c + a
+                a = c
+            c = c + a
+        return c
+
+    def build():
+        return np.ones((17, 17)), np.ones(17), np.ones((17, 17), int)[::-1, ::-1]
+
+    check_built(whole(f), build)
+
+
 def test_a_temporary_lives_into_a_branch():
     def f(m, x):
         early = m @ x

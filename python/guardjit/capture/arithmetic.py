@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from guardjit import numeric, reasons
-from guardjit.capture import dicts, lists
+from guardjit.capture import dicts, ledger, lists
 from guardjit.capture.inputs import is_permanent
 from guardjit.capture.machine import Machine
 from guardjit.capture.symbols import Named, Outside, Range, RealList, Record, Symbol, Unknown
@@ -96,9 +96,9 @@ def absorb(m: Machine, tree: Any) -> Symbol:
 def _count(m: Machine, operands: Sequence[Any], result: Any, element: bool) -> None:
     values = [item for item in (*operands, result) if type(item) is Value]
     if any(value.is_array for value in values) and not element:
-        m.array_operations += 1
+        m.count(ledger.ARRAY_OPERATION)
     elif values:
-        m.scalar_operations += 1
+        m.count(ledger.SCALAR_OPERATION)
 
 
 def call(
@@ -107,7 +107,7 @@ def call(
     keywords = {name: operand(m, item) for name, item in (kwargs or {}).items()}
     if function in _GATHERERS and args and type(m.view(args[0])) is RealList:
         options = [operand(m, item) for item in args[1:]]
-        m.array_operations += 1
+        m.count(ledger.ARRAY_OPERATION)
         return _gather(m, function, args[0], *options, **keywords)
     operands = [operand(m, item) for item in args]
     result = numeric.call(m.builder, function, operands, keywords)
@@ -124,7 +124,7 @@ def grid(m: Machine, maker: Any, key: Symbol) -> Symbol:
     index = operand(m, key)
     if any(type(leaf) is str for leaf in numpy_calls.leaves([index])):
         raise Decline(reasons.UNKNOWN_OPERATION, "a string in np.r_ or np.c_")
-    m.array_operations += 1
+    m.count(ledger.ARRAY_OPERATION)
     return absorb(m, numpy_calls.pure(m.builder, maker.__getitem__, [index]))
 
 

@@ -35,6 +35,8 @@ def capture(
         finally:
             inputs.close()
         if captured is not None:
+            if m.ledger.saving < 0 and not options.fullgraph:
+                raise Decline(reasons.LISTS_COST_MORE)
             return captured
         frame.clear()
     raise Decline(reasons.TOO_LONG)
@@ -68,5 +70,5 @@ def _attempt(m: Machine, resumed: bool) -> Captured | None:
         return None
     if m.spoiled or m.incomplete:
         return None
-    work = m.array_operations, m.scalar_operations, m.loops
+    work = m.ledger.array_operations, m.ledger.scalar_operations, m.ledger.loops
     return Captured(m.builder.finish(), m.breaks, m.returns, *work)

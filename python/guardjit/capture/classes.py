@@ -59,14 +59,11 @@ def inherits(m: Machine, owner: Symbol, name: str, *bases: type) -> bool:
 
 def order(m: Machine, owner: Symbol) -> tuple[type, ...]:
     """The method resolution order, which assigning to `__bases__` can change."""
-    found: tuple[type, ...]
     if type(owner) is not Outside:
-        found = owner.__mro__
-    elif is_plain_metaclass(m.type_of(owner)):
-        found = owner.source.attr("__mro__").guard_value()
-    else:
+        return tuple(owner.__mro__)
+    if not is_plain_metaclass(m.type_of(owner)):
         m.refuse("a test of inheritance", owner)
-    return found
+    return tuple(owner.source.attr("__mro__").guard_value())
 
 
 def lookup_after(m: Machine, owner: Symbol, after: type, name: str) -> Symbol:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from guardjit import reasons
-from guardjit.capture import arithmetic, exits
+from guardjit.capture import arithmetic, exits, ledger
 from guardjit.capture.machine import Machine
 from guardjit.capture.symbols import Method, Outside, Symbol
 from guardjit.ir.graph import Value
@@ -76,7 +76,7 @@ def draw(m: Machine, method: Method, args: Sequence[Symbol], kwargs: dict[str, S
     drawn = m.builder.call(call, example, writes=True)
     exits.checkpoint_with_result(m, drawn)
     if type(example) is np.ndarray:
-        m.array_operations += 1
+        m.count(ledger.ARRAY_OPERATION)
     return numpy_calls.adopt(m.builder, drawn, example)
 
 

@@ -54,11 +54,11 @@ def _is_foreign(code: CodeType, root: CodeType) -> bool:
 
 def code_of(m: Machine, function: Symbol) -> CodeType:
     """The code of a Python function, under a guard."""
-    code: CodeType
     if type(function) is Outside:
         code = function.source.code().guard_identity()
     else:
         code = m.peek(m.view(function).parts[1]) if type(function) is Ref else function.__code__
+    assert isinstance(code, CodeType)
     return code
 
 
@@ -80,7 +80,7 @@ def enter(
     frame = Frame(code, program, function, variables)
     frame.hidden = models.is_model(code) or _is_foreign(code, m.state.frames[0].code)
     frame.forks = m.state.forks
-    frame.work = m.work
+    frame.work = m.ledger.work
     m.state.frames.append(frame)
     return Flow.MOVED
 

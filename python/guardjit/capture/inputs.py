@@ -115,7 +115,7 @@ class Inputs:
         self.oracle.examples = self.builder.examples
         self.sizes, self._outside = sizes, notes.outside
         self._types: dict[Outside, type] = {}
-        self._resolved: dict[Outside, Symbol, Unknown] = {}
+        self._resolved: dict[Outside, Symbol] = {}
         self._boxed: dict[Outside, Value] = {}
 
     def outside(self, source: CaptureSource) -> Outside:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from guardjit import reasons
 from guardjit.bytecode import Op
-from guardjit.capture import breaks, exits, frames, handlers, loops, merging, models
+from guardjit.capture import breaks, exits, frames, handlers, ledger, loops, merging, models
 from guardjit.capture.machine import HANDLERS, Flow, Machine
 from guardjit.capture.notes import Abandon, Drain, Fork, Restart, Unresumable
 from guardjit.capture.state import Frame, Mode, State
@@ -124,6 +124,7 @@ class Interpreter:
 
     def _admit(self, origin: Origin, frame: Frame) -> None:
         m = self.m
+        m.count(ledger.INSTRUCTION)
         self._steps += 1
         m.notes.steps += 1
         if self._steps > _MOST_STEPS:

@@ -44,7 +44,7 @@ def range_parts(m: Machine, item: Symbol) -> tuple[Size, Size, Size]:
     parts = found.parts if type(found) is Range else (found.start, found.stop, found.step)
     if any(type(part) is int and not SMALLEST < part < LARGEST for part in parts):
         raise Decline(reasons.OVERFLOW)
-    return parts  # type: ignore[return-value]
+    return parts
 
 
 def is_rising(m: Machine, step: Size) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from guardjit import reasons
-from guardjit.capture import stores
+from guardjit.capture import ledger, stores
 from guardjit.capture.machine import Machine, will_raise
 from guardjit.capture.notes import Restart
 from guardjit.capture.recipes import Recipes
@@ -106,7 +106,7 @@ def is_untouched(m: Machine, item: Symbol) -> bool:
 
 def handle(m: Machine, item: Symbol) -> Value:
     """The object for a real list or an outside sequence."""
-    return m.inputs.forward(item) if type(item) is Outside else m.view(item).parts[0]  # type: ignore[no-any-return]
+    return m.inputs.forward(item) if type(item) is Outside else m.view(item).parts[0]
 
 
 def _tail(m: Machine, item: Outside) -> tuple[Symbol, ...]:
@@ -164,8 +164,15 @@ def length(m: Machine, item: Symbol, exact: bool = False) -> Size:
     return m.ints.add(_measure(m, handle(m, item), size.peek()), len(_tail(m, item)))
 
 
+def _call(m: Machine, purpose: str, call: Make, example: Any = None) -> Value:
+    m.count(ledger.LIST_CALL)
+    node = m.builder.call(call, example, writes=purpose == "change")
+    node.attrs["list"] = purpose
+    return node
+
+
 def _measure(m: Machine, sequence: Value, example: int = 2) -> Size:
-    counted = m.builder.call(Make(len, sequence), example)
+    counted = _call(m, "length", Make(len, sequence), example)
     return m.ints.assume(m.builder.unbox(counted, INT), 0, LARGEST_SIZE)
 
 
@@ -263,7 +270,7 @@ def pop(m: Machine, item: Symbol, index: Size) -> Symbol:
 
 def _change(m: Machine, item: Symbol, function: Any, *arguments: Any) -> None:
     target, anchor = handle(m, item), m.state.anchor
-    m.builder.call(Make(function, target, *arguments), None, writes=True)
+    _call(m, "change", Make(function, target, *arguments))
     # If the list was made since the anchor, Python can still redo everything from there.
     if target.op is ops.CALL and anchor is not None and item not in anchor.heap:
         m.next_anchor = anchor
@@ -359,7 +366,7 @@ def _example(m: Machine, sample: Any) -> Any:
 
 def _fetch(m: Machine, item: Symbol, call: Make) -> Symbol:
     kinds = _kinds(m, item)
-    return _speculate(m, m.builder.call(call), kinds, m.samples.get(_origin(m, item), MISSING))
+    return _speculate(m, _call(m, "item", call), kinds, m.samples.get(_origin(m, item), MISSING))
 
 
 def _speculate(m: Machine, found: Value, kinds: list[Any], sample: Any) -> Symbol:

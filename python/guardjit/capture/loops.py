@@ -142,6 +142,7 @@ def _misfits(m: Machine, version: Version, layout: Layout) -> dict[Hashable, set
     if version.layout.structure != layout.structure:
         return None
     wanted: dict[Hashable, set[int]] = {}
+    inside = m.builder.common_dominator([version.block, m.builder.block]) is version.block
     for number, (mine, theirs) in enumerate(zip(version.layout.leaves, layout.leaves, strict=True)):
         parameter = version.parameters.get(number)
         if parameter is None and merging.identical(mine, theirs):
@@ -150,7 +151,9 @@ def _misfits(m: Machine, version: Version, layout: Layout) -> dict[Hashable, set
             return None
         held = parameter.value if parameter else m.builder.constant(m.resolve(mine))
         given = m.builder.constant(m.resolve(theirs))
-        places = merging.differences(m, held, given) - set(parameter.varying if parameter else ())
+        places = merging.differences(m, held, given, inside) - set(
+            parameter.varying if parameter else ()
+        )
         if places or (parameter is None and held is not given):
             wanted[layout.paths[number]] = places
     return wanted
@@ -169,7 +172,7 @@ def _close(m: Machine, run: Run, version: Version, layout: Layout) -> None:
     _jump(m, version, layout)
     if not run.closed:
         run.closed = True
-        m.loops += 1
+        m.ledger.loops += 1
 
 
 def _open(m: Machine, run: Run, layout: Layout) -> State:

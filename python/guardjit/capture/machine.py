@@ -13,6 +13,7 @@ from guardjit.bytecode import Op
 from guardjit.capture import models, symbols
 from guardjit.capture.inputs import Inputs
 from guardjit.capture.interface import Break, Lessons
+from guardjit.capture.ledger import Ledger
 from guardjit.capture.notes import Fork, Notes, Restart, Unresumable
 from guardjit.capture.state import Frame, State
 from guardjit.capture.symbols import Outside, Record, Ref, Site, Symbol, Unknown
@@ -66,15 +67,14 @@ class Machine:
         self.consulted: set[Site | Outside] = set()  # The real lists whose kinds were relied on.
         self.breaks: list[Break] = []
         self.returns = False
-        self.array_operations = self.scalar_operations = self.loops = 0
+        self.ledger = Ledger()
 
     @property
     def frame(self) -> Frame:
         return self.state.frames[-1]
 
-    @property
-    def work(self) -> int:
-        return self.array_operations + self.scalar_operations + self.loops
+    def count(self, saving: int) -> None:
+        self.ledger.enter(self.state, saving)
 
     def locate(self) -> Origin:
         """Mark the nodes and guards that follow as coming from the user's present line."""

@@ -43,13 +43,19 @@ def compatible(m: Machine, first: Symbol, second: Symbol) -> bool:
     return joins.kind_of(left) == joins.kind_of(right)
 
 
-def differences(m: Machine, first: Value, second: Value) -> set[int]:
-    """The extents of `second` that cannot be shown to equal those of `first`."""
+def differences(m: Machine, first: Value, second: Value, dominates: bool) -> set[int]:
+    """The extents of `second` for which those of `first` cannot stand.
+
+    They can if they are equal, and reach where `second` is: because `first` itself `dominates`
+    that place, or because they are constants or come from the entry block.
+    """
     places = joins.differences(first, second)
     if not places:
         return places
     left, right = ((*v.array.shape, *v.array.strides) for v in (first, second))
-    return {place for place in places if not _equal(m, left[place], right[place])}
+    entry = m.builder.graph.blocks[0].nodes
+    reach = {p for p in places if dominates or isinstance(left[p], int) or left[p] in entry}
+    return places - {place for place in reach if _equal(m, left[place], right[place])}
 
 
 def _equal(m: Machine, left: Size, right: Size) -> bool:
@@ -83,15 +89,12 @@ def merge(m: Machine, states: list[State]) -> list[State]:
 
 def make_lists_real(m: Machine, versions: Sequence[Layout]) -> None:
     """Start again if lists of different lengths are what keeps the versions apart."""
-    growing = [
-        origin
-        for origin in dict.fromkeys(origin for v in versions for origin in v.lengths)
-        if len(
-            {v.lengths.get(origin, 0 if type(origin) is Outside else -1) for v in versions} - {-1}
-        )
-        > 1
-        and origin not in m.notes.real
-    ]
+    growing = []
+    for origin in dict.fromkeys(origin for version in versions for origin in version.lengths):
+        # For an outside list, the length is that of what has been appended.
+        lengths = {v.lengths.get(origin, 0 if type(origin) is Outside else None) for v in versions}
+        if len(lengths - {None}) > 1 and origin not in m.notes.real:
+            growing.append(origin)
     if growing:
         m.prefer_unrolling()
         m.notes.real.update(dict.fromkeys(growing))
@@ -143,15 +146,8 @@ def _join(m: Machine, group: list[Layout]) -> State:
 
 
 def _parameter(m: Machine, block: Block, values: tuple[Value, ...]) -> joins.Parameter:
-    first, varying = values[0], set[int]()
-    if first.is_array:
-        # Of sizes that are equal but not identical, only those of the entry block reach the merge.
-        entry, extents = m.builder.graph.blocks[0].nodes, (*first.array.shape, *first.array.strides)
-        for other in values[1:]:
-            varying |= differences(m, first, other)
-            for place in joins.differences(first, other):
-                if isinstance(extents[place], Value) and extents[place] not in entry:
-                    varying.add(place)
+    first = values[0]
+    varying = {p for other in values[1:] for p in differences(m, first, other, dominates=False)}
     parameter = joins.Parameter(m.builder, block, first, varying)
     if first.type == INT:
         lows, highs = zip(*map(m.ints.bounds, values), strict=True)

@@ -105,7 +105,7 @@ def _repeat(m: Machine, sequence: Symbol, count: Any) -> Symbol:
 
 def _real_call(m: Machine, function: Any, *operands: Symbol) -> Make:
     """A call on copies of the lists that are not real, which must hold nothing mutable."""
-    recipes, trees = Recipes(m, m.state), []
+    recipes, trees = Recipes(m, m.state), list[Any]()
     for item in operands:
         if m.type_of(item) is list and not lists.is_real(m, item):
             trees.append([recipes.tree(part) for part in lists.items(m, item)])

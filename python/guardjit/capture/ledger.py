@@ -1,0 +1,22 @@
+"""Counts the work that a graph takes over from Python."""
+
+from guardjit.capture.state import State
+
+# Nanoseconds, roughly, that compiled code saves.
+INSTRUCTION, SCALAR_OPERATION, ARRAY_OPERATION, LIST_CALL = 3, 25, 400, -85
+_TRIPS = 30  # What a rolled loop is taken to run.
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.array_operations = self.scalar_operations = self.loops = 0
+        self.saving = 0
+
+    @property
+    def work(self) -> int:
+        return self.array_operations + self.scalar_operations + self.loops
+
+    def enter(self, state: State, saving: int) -> None:
+        self.array_operations += saving == ARRAY_OPERATION
+        self.scalar_operations += saving == SCALAR_OPERATION
+        self.saving += saving * _TRIPS ** sum([len(frame.loops) for frame in state.frames])

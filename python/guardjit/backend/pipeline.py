@@ -21,10 +21,13 @@ from guardjit.passes.fusion import fuse
 from guardjit.passes.hazards import mark_hazards
 from guardjit.passes.hoisting import hoist_in_blocks
 from guardjit.passes.isolation import isolate_broadcasts, isolate_operands
+from guardjit.passes.loads import carry_recurrences, reuse_loads
 from guardjit.passes.loop_invariants import hoist_from_loops
 from guardjit.passes.memory import plan_memory
 from guardjit.passes.ownership import place_ownership
+from guardjit.passes.selects import branches_to_selects
 from guardjit.passes.slicing import push_views
+from guardjit.passes.vectorizing import vectorize
 
 Pass = Callable[[Graph], None]
 
@@ -98,7 +101,13 @@ def lower(graph: Graph, choices: Choices) -> Iterator[str]:
     fusing: list[Pass] = [
         *[mark_fast] * choices.fastmath,
         *[check_flags] * choices.checks_flags,
+        branches_to_selects,
+        reuse_loads,
         hoist_from_loops,
+        remove_dead,
+        lambda graph: vectorize(graph, choices.fastmath),
+        carry_recurrences,
+        simplify_control,
         unify_views,
         overwrites_to_values,
         mark_unwritten,

@@ -214,6 +214,9 @@ class Arrays:
         """
         return self._builder.emit(ops.MATMUL, (left, right), kind)
 
-    def dot(self, left: Value, right: Value) -> Value:
-        """The dtype's own dot function, on two vectors of one length with their own strides."""
-        return self._builder.emit(ops.DOT, (left, right), Number(left.dtype))
+    def dot(self, left: Value, right: Value, single: bool = False) -> Value:
+        """The dtype's own dot function, on two vectors of one length with their own strides.
+
+        With `single`, vectors of length one give their plain product, as in `np.dot`.
+        """
+        return self._builder.emit(ops.DOT, (left, right), Number(left.dtype), single=single)

@@ -115,7 +115,7 @@ GATHER = Op("take", lambda node, base, *indices, shape: base[indices])
 IOTA = Op("indices", lambda node, shape: np.indices(shape)[node.attrs["axis"]])
 REDUCE = _Arithmetic("reduce", _reduce)
 MATMUL = _Arithmetic("matmul", lambda node, left, right, shape=(): np.matmul(left, right))
-DOT = _Arithmetic("dot", lambda node, left, right: np.dot(left, right))
+DOT = _Arithmetic("dot", lambda node, a, b: np.dot(a, b) if node.attrs["single"] else a @ b)
 CALL = Op("call", _call, exits=True, needed=True)
 
 # Control.

@@ -58,7 +58,7 @@ EXPAND = Routine("expand", _expand, writes=True)
 # (mask) -> as many int64 as its COUNT.
 FLATNONZERO = Routine("flatnonzero", lambda node, mask, shape: np.flatnonzero(mask))
 
-# (target, offsets, values): in turn, stores each value, or one number, at its int64 offset in bytes.
+# (target, offsets, values): in turn, stores each value, or one number, at an int64 byte offset.
 SCATTER = Routine("scatter", _scatter, writes=True)
 
 # (terms) -> their running sums along the middle one of three axes; 64-bit integers, or floats.

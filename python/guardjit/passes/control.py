@@ -7,7 +7,15 @@ from guardjit.ir.graph import Block, Graph, Value
 
 
 def simplify_control(graph: Graph) -> None:
-    """Drop parameters that get only one value, and join blocks that always follow each other."""
+    """Drop branches on constants and parameters with one value, and join straight-line blocks."""
+    for block in graph.blocks:
+        if block.nodes and (last := block.nodes[-1]).op is ops.BRANCH:
+            if (outcome := last.args[0].constant) is not None:
+                last.op, last.args, last.attrs = (
+                    ops.JUMP,
+                    [],
+                    {"targets": (block.successors[not outcome],)},
+                )
     graph.blocks = reverse_postorder(graph.blocks[0])
     predecessors = Flow(graph).predecessors
     replacements: dict[Value, Value] = {}

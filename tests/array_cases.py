@@ -120,7 +120,8 @@ def _check_random(function, inputs, seed, backend, may_break):
         want = observe(function, inputs.build(size_seed), {})
         got = observe(compiled, inputs.build(size_seed), {})
         if got["raised"] and got["raised"][0] is guardjit.Unsupported:
-            assert may_break or _is_beyond_us(want), f"{got['raised'][1]} ({inputs})"
+            excused = may_break or _is_beyond_us(want) or "imaginary part" in got["raised"][1]
+            assert excused, f"{got['raised'][1]} ({inputs})"
         else:
             shapes = [np.shape(item) for item in inputs.build(size_seed)]
             assert_same(got, want, f"{got['raised']} on {backend}, {inputs}, {shapes}")

@@ -32,6 +32,15 @@ a[1:, m[0]] = k; a[a > 1] = 1; a
 a[[0, k]] = a[[k, 0]]; a[:, [1, -1]] = a[:, :2]; v[[0, 1, 0]] = [x, 2, 3]; a[[1]] = 0; a
 v[[1, 2]] = v[:2]; t[0, [1, 1]] = v; a[1:, [0, 2]] = [1, 2]; a
 np.unravel_index(a.argmax(), a.shape), np.unravel_index(k, t.shape), np.unravel_index(1, len(v))
+a[m], v[v > 1], a[m[:, 0]], a[:, m[0]], t[:, m[:, 0], 1], t[0, m], a[m] + b[m], t[t > 1]
+a[m[:, 0], 0], t[m[0, :1].repeat(len(t))], a[:2][[True, False]], t[:, m[:, 0], :1]
+np.flatnonzero(a), np.nonzero(v), m[0].nonzero(), np.where(v > 1)
+a[m] *= 2; a[m] = b[m] + 1; v[v > 1] = w[:1]; a
+m[m] = ~m[m]; a[m] = b[m]; m
+a[m[:, 0]] = v; a[:, m[0]] = u[:, None]; a[m[:, 0], 1] = u[m[:, 0]]; a
+a[i] = v; a[i, j] = 1; v[j] += 1; a
+v[j] = j; a[:, j] = j; a[i[:, None], j] = j; t[0, :, j] = u; t[:, i, j] = j; a
+v[[0, 1, 2, 3, 4]] = v[::-1]; a[[0, 1], [1, 0]] = (1, x); v
 a.fill(k); v.fill(x); a
 np.copyto(a, v); np.copyto(b, 1); a
 np.copyto(a, 1, where=m); np.copyto(b, b[0], where=m); a
@@ -40,12 +49,9 @@ float(z), int(z), bool(z), z.item(), not v[:1], a[:1, :1].item(), v[:3].tolist()
 """
 
 CALLS = """
-a[m], v[v > 1], a[m[:, 0]], a[:, m[0]], t[:, m], a[True]
+t[:, m], a[True]
 a[np.array(0)], a[i[:, None].repeat(2, 1).T], a[[]]
-a[m] *= 2; a
-a[m] = b[m] + 1; a
-a[i] = v; a[i, j] = 1; v[j] += 1; a
-v[[0, 1, 2, 3, 4]] = [x, 2, 3, 4, 5]; a[[0, 1], [1, 0]] = (1, 2); v
+t[:, m] = a[m]; t[j * 0] = 1; a[i] = v[None, None]; a
 np.add.at(v, j, 1); np.maximum.at(a, (i, j), a[0, 0]); v
 a.sort(); b.sort(axis=0); v.partition(1); a
 np.putmask(a, m, 1); a

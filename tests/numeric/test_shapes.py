@@ -18,7 +18,7 @@ np.lib.stride_tricks.sliding_window_view(v, 2), np.lib.stride_tricks.sliding_win
 a.reshape(-1), a.reshape(a.shape[::-1]), t.reshape(len(t), -1), np.reshape(v, (-1, 1)), z.reshape(1, 1)
 a.reshape(k, -1), a.reshape(1, *a.shape), a[:1, :1].reshape(())
 a.ravel(), np.ravel(v), t.flatten(), v.flatten(), a.T.ravel(), a.T.reshape(-1), v[::2].ravel(), z.ravel()
-np.zeros(3), np.ones((k, n), int), np.zeros([2, 3], order="F"), np.ones((), "f4"), np.empty((0, n))
+np.zeros(3), np.ones((k, n), int), np.zeros([2, 3], order="F"), np.ones((), "f4"), np.empty((0, n)), np.ndarray((n, 0), int)
 np.full(a.shape, x), np.full(3, k, np.uint8), np.full(a.shape, v), np.full(2, s), np.full(2, True)
 np.zeros_like(t), np.ones_like(a, bool), np.full_like(a, 1), np.zeros_like(a, shape=(2, 2)), np.ones_like(s)
 np.empty_like(t).shape, np.ones_like(a, order="F"), np.zeros_like([1, x]), np.full_like(a, s)

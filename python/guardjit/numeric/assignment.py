@@ -5,7 +5,7 @@ import operator
 import numpy as np
 
 from guardjit import reasons
-from guardjit.ir import ops
+from guardjit.ir import ops, routines
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
 from guardjit.ir.types import BOOL
@@ -13,20 +13,25 @@ from guardjit.numeric import (
     axes,
     broadcasting,
     calls,
+    layout,
     maps,
+    masks,
     operands,
     options,
     scalars,
+    selection,
     slices,
     subscripts,
     ufuncs,
 )
 from guardjit.numeric.assumptions import require
 from guardjit.numeric.options import is_array
+from guardjit.numeric.subscripts import Subscript
 from guardjit.numeric.table import Tree, handles, unhandled
 from guardjit.reasons import Decline
 
-_MOST_POSITIONS = 4
+_FEW = [(count,) for count in range(1, 5)]  # The shapes of index arrays that are unrolled.
+_LONGEST_SCATTERED_ROW = 8
 
 
 def _target(tree: Tree) -> Value:
@@ -86,15 +91,15 @@ def _assign_where(builder: Builder, target: Value, mask: Tree, source: Tree) -> 
     maps.overwrite(builder, target, maps.choose(builder, mask, source, target, domain))
 
 
-def _assign_to_few(builder: Builder, target: Value, axis: int, indices: Value, tree: Tree) -> None:
+def _assign_to_few(
+    builder: Builder, target: Value, axis: int, indices: Value, source: Tree
+) -> None:
     """A scatter to so few positions along one axis that each gets a write of its own."""
     shape, count = list(target.array.shape), indices.array.shape[0]
-    if indices.array.ndim > 1 or not isinstance(count, int) or not 0 < count <= _MOST_POSITIONS:
-        raise unhandled("a scatter")
+    assert isinstance(count, int)
     picks = [builder.arrays.load(indices, [at]) for at in range(count)]
     positions = [slices.position(builder, pick, shape[axis]) for pick in picks]
     shape[axis] = count
-    source = _source(builder, target, tree)
     if is_array(source):  # The copy keeps the later parts safe from the earlier writes.
         source = maps.copy(builder, broadcasting.stretch(builder, source, shape), target.dtype)
     parts = [
@@ -114,16 +119,37 @@ def _assign_natively(builder: Builder, base: Value, index: Tree, tree: Tree) -> 
     view = found.view(builder, base)
     if not found.arrays:
         return assign(builder, view, tree)
-    (first, mask), *others = found.arrays.items()
-    if others or not (found.adjacent or mask.dtype == BOOL.dtype):
-        raise unhandled("a scatter along several axes")
-    if mask.dtype != BOOL.dtype:
-        return _assign_to_few(builder, view, first, mask, tree)
+    _assign_selected(builder, view, found, tree)
+
+
+def _assign_masked(builder: Builder, target: Value, first: int, mask: Value, source: Tree) -> None:
+    selection.require_mask_fits(builder, target, first, mask)
+    if is_array(source):
+        mask = masks.marks(builder, mask)
+        shape = [masks.count(builder, mask), *target.array.shape[mask.array.ndim :]]
+        values = maps.contiguous(
+            builder, broadcasting.stretch(builder, source, shape), target.dtype
+        )
+        return builder.arrays.update(routines.EXPAND, target, mask, values)
     covered = range(first, first + mask.array.ndim)
-    operands.require_same_shape(builder, mask.array.shape, [found.shape[axis] for axis in covered])
-    if added := [axis for axis in range(view.array.ndim) if axis not in covered]:
+    if added := [axis for axis in range(target.array.ndim) if axis not in covered]:
         mask = axes.insert(builder, mask, added)
-    _assign_where(builder, view, mask, _number(builder, base, tree))
+    _assign_where(builder, target, mask, source)
+
+
+def _assign_selected(builder: Builder, target: Value, found: Subscript, tree: Tree) -> None:
+    source, shape = _source(builder, target, tree), target.array.shape
+    (first, index), *others = found.arrays.items()
+    if not others and index.dtype == BOOL.dtype:
+        if not is_array(source) or (not first and layout.is_c_dense(target.array)):
+            return _assign_masked(builder, target, first, index, source)
+    elif not others and found.adjacent and index.array.shape in _FEW:
+        return _assign_to_few(builder, target, first, index, source)
+    row = builder.ints.product(n for axis, n in enumerate(shape) if axis not in found.arrays)
+    if builder.guard(builder.ints.at_most(row, _LONGEST_SCATTERED_ROW)) is not True:
+        raise unhandled("a scatter of long rows, which NumPy copies faster")
+    chosen = selection.select(builder, target, found.arrays, found.place, in_c=True)
+    selection.scatter(builder, target, chosen, source)
 
 
 @handles("operator.setitem")
@@ -132,7 +158,8 @@ def set_item(builder: Builder, base: Tree, index: Tree, tree: Tree, /) -> None:
     try:
         return _assign_natively(builder, base, index, tree)
     except Decline as decline:
-        if decline.reason not in (reasons.NUMPY_USE, reasons.NOT_CONSTANT):
+        # A value with surplus axes of size one is legal, though it does not broadcast.
+        if decline.reason is reasons.OUT_OF_RANGE:
             raise
         builder.roll_back(mark)
     if options.is_sequence(tree):

@@ -21,6 +21,11 @@ def steadiest(sizes: Sequence[Size]) -> Size:
     )
 
 
+def _is_thin(builder: Builder, size: Size) -> bool:
+    """Whether it is one or zero, as the length of `[k : k + 1]` is."""
+    return isinstance(size, Value) and builder.ints.bounds(size)[1] <= 1
+
+
 def common_shape(builder: Builder, shapes: Sequence[Sequence[Size]]) -> list[Size]:
     """The shape that these probably broadcast to. It is `stretch` that checks."""
     result: list[Size] = []
@@ -28,6 +33,7 @@ def common_shape(builder: Builder, shapes: Sequence[Sequence[Size]]) -> list[Siz
         found = [shape[axis] for shape in shapes if len(shape) >= -axis]
         sizes = list(dict.fromkeys(size for size in found if size != 1))
         if len(sizes) > 1:
+            sizes = [size for size in sizes if not _is_thin(builder, size)] or sizes
             sizes = [size for size in sizes if hint(builder, size) != 1] or sizes
         result.append(steadiest(sizes or [1]))
     return result
@@ -37,6 +43,9 @@ def _is_stretched(builder: Builder, size: Size, target: Size) -> bool:
     ints = builder.ints
     if size == target or size == 1:
         return size != target
+    if _is_thin(builder, size) and not _is_thin(builder, target):
+        require(builder, ints.either(ints.equal(size, 1), ints.equal(size, target)))
+        return True
     if hint(builder, size) == 1:
         if hint(builder, target) == 1 and builder.decide(ints.equal(size, target)):
             return False

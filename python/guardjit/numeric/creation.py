@@ -69,6 +69,11 @@ for _name, _content in (("empty", None), ("zeros", False), ("ones", True)):
     handles(f"{_name}_like")(partial(_new_like, _content))
 
 
+@handles("ndarray")
+def construct(builder: Builder, shape: Tree, dtype: Tree = None, *, order: Tree = "C") -> Value:
+    return _new(None, builder, shape, dtype, order)
+
+
 @handles("full")
 def full(
     builder: Builder, shape: Tree, fill_value: Tree, dtype: Tree = None, order: Tree = "C"

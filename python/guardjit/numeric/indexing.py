@@ -1,26 +1,23 @@
-"""Reading by subscript: elements, views, and gathers by integer arrays."""
-
-from collections.abc import Mapping, Sequence
+"""Reading by subscript: elements, views, and selections by masks and integer arrays."""
 
 import numpy as np
 
 from guardjit import reasons
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
-from guardjit.ir.types import BOOL, INT, Number, Size
+from guardjit.ir.types import BOOL, INT
 from guardjit.numeric import (
     axes,
-    broadcasting,
     layout,
     maps,
+    masks,
     operands,
     options,
     scalars,
+    selection,
     slices,
     subscripts,
-    ufuncs,
 )
-from guardjit.numeric.maps import Domain
 from guardjit.numeric.options import is_array
 from guardjit.numeric.table import Tree, handles, unhandled
 
@@ -35,54 +32,17 @@ def get_item(builder: Builder, base: Tree, index: Tree, /) -> Value:
     view = found.view(builder, base)
     if not found.arrays:
         return view
-    return _gather(builder, view, found.arrays, min(found.arrays) if found.adjacent else 0)
+    (first, index), *others = found.arrays.items()
+    if index.dtype == BOOL.dtype and not first and not others and _can_compress(view, index):
+        selection.require_mask_fits(builder, view, 0, index)
+        return masks.compress(builder, view, index)
+    chosen = selection.select(builder, view, found.arrays, found.place, in_c=False)
+    return selection.gather(builder, view, chosen)
 
 
-def _in_range(builder: Builder, indices: Value, size: Size) -> Tree:
-    """An index array as int64, checked against the size of its axis."""
-    if indices.dtype.kind not in "iu":
-        raise unhandled("an index array that holds no integers")
-    indices = maps.convert(builder, indices, INT.dtype)
-    above = ufuncs.apply(builder, np.greater_equal, indices, builder.ints.subtract(0, size))
-    valid = ufuncs.apply(
-        builder, np.logical_and, above, ufuncs.apply(builder, np.less, indices, size)
-    )
-    everywhere = builder.arrays.reduce(
-        "logical_and", valid, range(valid.array.ndim), Number(BOOL.dtype)
-    )
-    builder.check(scalars.truth(builder, everywhere), reasons.OUT_OF_RANGE)
-    return indices
-
-
-def _gather(
-    builder: Builder, base: Value, arrays: Mapping[int, Value], place: int, c_order: bool = False
-) -> Value:
-    """Index some axes by arrays, whose common axes come at `place` in the result.
-
-    In memory NumPy puts those axes outermost, and the rest in the order that they had.
-    """
-    kind = base.array
-    checked = [_in_range(builder, indices, kind.shape[axis]) for axis, indices in arrays.items()]
-    aligned, inner = maps.align(builder, checked)
-    if not c_order and list(inner.order) != sorted(inner.order):
-        raise unhandled("index arrays that are not in C order")
-    rest = [axis for axis in range(kind.ndim) if axis not in arrays]
-    moved = {axis: at if at < place else at + len(inner.shape) for at, axis in enumerate(rest)}
-    shape = [kind.shape[axis] for axis in rest]
-    shape[place:place] = inner.shape
-    order: Sequence[int] = range(len(shape))
-    if not c_order:
-        order = [
-            *order[place:][: len(inner.shape)],
-            *[moved[a] for a in layout.kept_order(kind) if a in moved],
-        ]
-    domain = Domain(shape, layout.complete([a for a in order if shape[a] != 1], len(shape)))
-    per_axis = {axis: maps.positions(builder, domain, at) for axis, at in moved.items()}
-    for axis, indices in zip(arrays, aligned, strict=True):
-        spread = axes.insert(builder, indices, list(moved.values())) if moved else indices
-        per_axis[axis] = broadcasting.stretch(builder, spread, shape)
-    result = builder.arrays.dense(kind.dtype, *domain)
-    return builder.arrays.gather(base, [per_axis[axis] for axis in range(kind.ndim)], result)
+def _can_compress(base: Value, mask: Value) -> bool:
+    """Rows with gaps are gathered instead, which copies only those that are selected."""
+    return layout.is_c_dense(base.array) or 1 < mask.array.ndim == base.array.ndim
 
 
 @handles("take", "ndarray.take")
@@ -95,7 +55,8 @@ def take(builder: Builder, a: Tree, indices: Tree, axis: Tree = None) -> Value:
     if not np.can_cast(maps.dtype_of(chosen), INT.dtype):
         raise unhandled("these indices")
     if is_array(chosen):
-        return _gather(builder, base, {along: chosen}, along, c_order=True)
+        arrays = {along: maps.contiguous(builder, chosen, INT.dtype)}
+        return selection.gather(builder, base, selection.select(builder, base, arrays, along, True))
     part = axes.pick(
         builder, base, along, slices.position(builder, chosen, base.array.shape[along])
     )

@@ -81,10 +81,16 @@ def copy(
     return builder.arrays.map(elementwise.CAST, [array], kind)
 
 
+def contiguous(builder: Builder, array: Value, dtype: DType | None = None) -> Value:
+    """The array itself if it is dense in C order and of that dtype, or else such a copy."""
+    if layout.is_c_dense(array.array) and (dtype is None or dtype == array.dtype):
+        return array
+    return copy(builder, array, dtype, range(array.array.ndim))
+
+
 def flattened(builder: Builder, array: Value) -> Value:
     """The elements in C order as a contiguous vector, which may or may not be a copy."""
-    if not layout.is_c_dense(array.array):
-        array = copy(builder, array, order=range(array.array.ndim))
+    array = contiguous(builder, array)
     if array.array.ndim == 1:
         return array
     return builder.arrays.reshape(array, [builder.ints.product(array.array.shape)])

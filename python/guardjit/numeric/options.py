@@ -116,4 +116,6 @@ def require_addressable(builder: Builder, sizes: Iterable[Size], itemsize: int) 
     ints, total = builder.ints, itemsize
     for size in sizes:
         total = known(ints.multiply(total, ints.maximum(size, 1), checked=True))
+        if isinstance(total, int) and total > LARGEST_SIZE:
+            break
     builder.check(ints.at_most(total, LARGEST_SIZE), reasons.WILL_RAISE)

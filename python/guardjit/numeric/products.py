@@ -8,7 +8,7 @@ import numpy as np
 
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
-from guardjit.ir.types import DType, Number, Type
+from guardjit.ir.types import DType
 from guardjit.numeric import (
     axes,
     broadcasting,
@@ -58,8 +58,14 @@ def _factors(builder: Builder, left: Tree, right: Tree, in_c: bool) -> tuple[Val
 
 def _multiply(builder: Builder, left: Value, right: Value) -> Value:
     shape = left.array.shape[:-1] + right.array.shape[1:]
-    kind: Type = builder.arrays.dense(left.dtype, shape) if shape else Number(left.dtype)
-    return builder.arrays.matmul(left, right, kind)
+    if not shape:  # The loop of `matmul` would call the same function.
+        return builder.arrays.dot(left, right)
+    return builder.arrays.matmul(left, right, builder.arrays.dense(left.dtype, shape))
+
+
+def _dot_vectors(builder: Builder, left: Value, right: Value) -> Value:
+    lengths = [builder.ints.equal(vector.array.shape[0], 1) for vector in (left, right)]
+    return builder.arrays.dot(left, right, single=not any(one is False for one in lengths))
 
 
 @handles("matmul", "linalg.matmul", "operator.matmul")
@@ -127,7 +133,7 @@ def dot(builder: Builder, a: Tree, b: Tree, /) -> Value:
     _require_reports(np.dot, dtype)
     left, right = _for_blas(builder, left), _for_blas(builder, right)
     if ranks == (1, 1):
-        return builder.arrays.dot(left, right)
+        return _dot_vectors(builder, left, right)
     # With one term to each sum, `np.dot` scales instead, which treats zeros differently.
     terms = broadcasting.steadiest([left.array.shape[-1], right.array.shape[0]])
     if builder.guard(builder.ints.equal(terms, 1)) is not False:

@@ -6,6 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from guardjit import reasons
+from guardjit.ir import routines
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
 from guardjit.ir.types import BOOL, INT, DType, Number, Type, is_native
@@ -13,6 +14,7 @@ from guardjit.numeric import (
     axes,
     layout,
     maps,
+    masks,
     operands,
     options,
     scalars,
@@ -179,11 +181,34 @@ handles("amin", folds=True)(partial(_selected, np.minimum))
 
 @handles("count_nonzero", folds=True)
 def count_nonzero(builder: Builder, a: Tree, axis: Tree = None, *, keepdims: Tree = False) -> Tree:
-    marks = maps.convert(builder, operands.array(builder, a), BOOL.dtype)
-    count = reduce(builder, np.add, marks, axis, INT.dtype, keepdims)
-    if axis is None and not count.is_array and not hasattr(np.count_nonzero([0]), "dtype"):
-        return scalars.index(builder, count)
-    return count
+    array = operands.array(builder, a)
+    if axis is not None or keepdims is not False or not array.array.ndim:
+        marks = maps.convert(builder, array, BOOL.dtype)
+        return reduce(builder, np.add, marks, axis, INT.dtype, keepdims)
+    if not layout.is_c_ordered(array.array):
+        array = axes.arrange(builder, array, layout.kept_order(array.array))
+    count = masks.count(builder, masks.marks(builder, array))
+    is_scalar = hasattr(np.count_nonzero([0]), "dtype")  # It was a Python int before NumPy 2.3.
+    return scalars.cast(builder, count, np.dtype(np.intp)) if is_scalar else count
+
+
+@handles("cumsum", "ndarray.cumsum")
+def running_sum(builder: Builder, a: Tree, axis: Tree = None, dtype: Tree = None) -> Value:
+    array, ints = operands.array(builder, a), builder.ints
+    array = maps.flattened(builder, array) if axis is None else array
+    shape = array.array.shape
+    along = 0 if axis is None else options.axis(builder, axis, len(shape))
+    wanted = _result_dtype(
+        np.add, array.dtype, None if dtype is None else options.dtype(dtype).char
+    )
+    if not (wanted.kind == "f" or wanted.str[1:] in ("i8", "u8")):
+        raise unhandled(f"running sums in dtype {wanted}")
+    if not layout.is_c_ordered(array.array):
+        raise unhandled("running sums of an array that is not in C order")
+    layers = [ints.product(shape[:along]), shape[along], ints.product(shape[along + 1 :])]
+    terms = builder.arrays.reshape(maps.contiguous(builder, array, wanted), layers)
+    sums = builder.emit(routines.CUMSUM, [terms], builder.arrays.dense(wanted, layers))
+    return builder.arrays.reshape(sums, shape)
 
 
 @handles("trace", "ndarray.trace")

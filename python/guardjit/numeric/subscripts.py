@@ -23,6 +23,11 @@ class Subscript(NamedTuple):
     is_element: bool
     adjacent: bool  # No slice, new axis or ellipsis stands between index arrays and integers.
 
+    @property
+    def place(self) -> int:
+        """Where the axes of the index arrays come in the result."""
+        return min(self.arrays) if self.adjacent else 0
+
     def view(self, builder: Builder, base: Value) -> Value:
         source = base.array.shape
         moving = [size for size, walk in zip(self.shape, self.walks, strict=True) if walk]

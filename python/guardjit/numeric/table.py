@@ -19,7 +19,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Tree])
 
 _DISPATCHER = type(np.sum)
 _PREFIXES = {"numpy": "", "_operator": "operator.", "builtins": "builtins."}
-_CLASSES = (np.dtype, np.finfo, np.iinfo)
+_CLASSES = (np.dtype, np.finfo, np.iinfo, np.ndarray)
 
 
 class Handler(NamedTuple):

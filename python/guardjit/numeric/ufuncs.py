@@ -11,7 +11,7 @@ from guardjit.ir import elementwise
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
 from guardjit.ir.types import BOOL, INT, DType, is_native
-from guardjit.numeric import axes, broadcasting, calls, maps, operands, options, scalars
+from guardjit.numeric import axes, broadcasting, calls, maps, masks, operands, options, scalars
 from guardjit.numeric.maps import Domain
 from guardjit.numeric.options import is_array
 from guardjit.numeric.quiet import quietly
@@ -170,7 +170,13 @@ def ufunc_outer(builder: Builder, ufunc: np.ufunc, left: Tree, right: Tree, /) -
 
 
 @handles("where")
-def where(builder: Builder, condition: Tree, chosen: Tree, other: Tree, /) -> Value:
+def where_or_nonzero(builder: Builder, condition: Tree, /, *choices: Tree) -> Tree:
+    if len(choices) not in (0, 2):
+        raise Decline(reasons.WILL_RAISE, "where takes both choices or neither")
+    return where(builder, condition, *choices) if choices else masks.nonzero(builder, condition)
+
+
+def where(builder: Builder, condition: Tree, chosen: Tree, other: Tree) -> Value:
     inputs = [operands.operand(builder, item) for item in (condition, chosen, other)]
     samples = [
         _WEAK_TYPES[maps.dtype_of(x).kind]() if maps.is_weak(x) else maps.dtype_of(x)

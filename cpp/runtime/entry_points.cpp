@@ -28,8 +28,16 @@ void retain_handle(Run* run, Word handle) {
 
 void release_handle(Run* run, Word handle, Word recycle) { run->release(Handle(handle), recycle); }
 
-PyObject* call(Run* run, Word site, const Word* spill, Word report_first) {
-  return run->call(run->site(site), spill, report_first);
+PyObject* call(Run* run, Word site, const Word* spill, CallKind kind) {
+  return run->call(run->site(site), spill, kind);
+}
+
+// Null, with no error set, if the index is out of range.
+PyObject* item(Run* run, PyObject* sequence, Word index) {
+  run->need_gil();
+  PyObject* found = PySequence_GetItem(sequence, index);
+  if (!found) PyErr_Clear();
+  return found;
 }
 
 PyObject* leave(Run* run, Word site, const Word* spill, Word check) {
@@ -114,6 +122,7 @@ std::span<const EntryPoint> entry_points() {
       named("retain", retain_handle),
       named("release", release_handle),
       named("call", call),
+      named("item", item),
       named("leave", leave),
       named("out_of_memory", out_of_memory),
       named("poll", poll),

@@ -86,16 +86,16 @@ void Run::keep_error() {
   if (traceback) PyException_SetTraceback(value, traceback);
 }
 
-PyObject* Run::call(const Site& site, const Word* spill, bool report_first) {
+PyObject* Run::call(const Site& site, const Word* spill, CallKind kind) {
   need_gil();
-  collect_flags();
-  if (report_first && (!settle_flags() || thrown_)) return nullptr;
+  if (kind != CallKind::kLight) collect_flags();
+  if (kind == CallKind::kErrstate && (!settle_flags() || thrown_)) return nullptr;
   Ref<> result = follow(site, spill);
   if (!result) {
     keep_error();
     if (!is_asynchronous(thrown_)) thrown_.reset();
   }
-  discard_flags();
+  if (kind != CallKind::kLight) discard_flags();
   return result.release();
 }
 

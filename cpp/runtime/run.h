@@ -24,6 +24,12 @@ class Handle {
   Word bits_;
 };
 
+enum class CallKind : Word {
+  kNumPy,     // May raise flags and lower them.
+  kErrstate,  // Changes what is done about flags, so those raised so far are reported first.
+  kLight,     // Does no arithmetic.
+};
+
 class Run {
  public:
   Run(Plan& plan, PyObject* const* arguments) : plan_(plan), arguments_(arguments) {}
@@ -49,7 +55,7 @@ class Run {
   Ref<> follow(const Site& site, const Word* spill);
 
   // Calls and exits. `check` is the index of the check that failed, or -1.
-  PyObject* call(const Site& site, const Word* spill, bool report_first);
+  PyObject* call(const Site& site, const Word* spill, CallKind kind);
   PyObject* leave(const Site& site, const Word* spill, Word check);
   PyObject* out_of_memory(const Word* owned, std::size_t count);
   bool must_exit_at_poll(PyObject* recheck, bool needs_no_gil);

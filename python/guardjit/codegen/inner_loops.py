@@ -26,10 +26,6 @@ def binary_loop(ufunc: np.ufunc, dtype: DType) -> tuple[Pointer, Pointer]:
     return _addresses(ufunc, ufunc.types.index(f"{dtype.char * 2}->{dtype.char}"))
 
 
-def matmul_loop(dtype: DType) -> tuple[Pointer, Pointer]:
-    return binary_loop(np.matmul, dtype)
-
-
 def is_called(node: Value) -> bool:
     return isinstance(node.op, Elementwise) and node.op.lower(node) is None
 

@@ -103,6 +103,8 @@ class _Arguments:
         return self._inner.let(f"load {kind}, ptr {place}")
 
     def take(self, kind: str, text: str) -> str:
+        if not text.startswith("%"):  # A literal.
+            return text
         if text not in self._received:
             self._received[text] = self.add(kind, text)
         return self._received[text]

@@ -17,7 +17,9 @@ class Nest:
         self.reductions = [node for node in body if node.op is ops.REDUCE]
         self.folding = groups.folding_of(self.reductions[0]) if self.reductions else None
         self.rolls = [node for node in body if node.op is ops.ROLL]
-        self.writes = [n for n in body if n.op is ops.WRITE and n.args[1].op is not ops.REDUCE]
+        writes = [node for node in body if node.op is ops.WRITE]
+        self.results = {n.args[1]: n.args[0] for n in writes if n.args[1] in self.reductions}
+        self.writes = [node for node in writes if node.args[1] not in self.results]
         self.direction = next((n.attrs["direction"] for n in body if "direction" in n.attrs), 0)
         self.has_hazards = any("hazards" in node.attrs for node in self.writes)
         # The arrays whose elements go with the index of the loops.
@@ -28,11 +30,6 @@ class Nest:
             *[space.shape for space in spaces + [s.array for s in self.streams]], strict=True
         )
         self.shape = [min(same, key=lambda size: isinstance(size, Value)) for same in sizes]
-        self.results = {
-            node.args[1]: node.args[0]
-            for node in body
-            if node.op is ops.WRITE and node.args[1].op is ops.REDUCE
-        }
         self.loops = self._loops(self.folding.order if self.folding else spaces[0].order)
 
     def is_folded(self, loop: tuple[int, ...]) -> bool:

@@ -61,7 +61,7 @@ class _Loop:
 
     def _vector(self, start: Word, offset: Word, carried: list[str]) -> list[str]:
         """Returns the mask of the chunk so far."""
-        let, wide = self._writer.let, self._wide
+        wide = self._wide
         index, operands = self._words.add(start, offset), []
         for run, kept in zip(self._runs, self._kept, strict=False):
             vector = self._load(run, index)
@@ -69,9 +69,8 @@ class _Loop:
             operands.append(Term(wide, vector))
         result, doubtful = self._attempt(*operands)
         wide.store(result.lane, self._place(self._runs[-1], index))
-        bits = let(f"bitcast {doubtful.type} {doubtful.text} to i{_WIDTH}")
-        bits = let(f"shl i64 {let(f'zext i{_WIDTH} {bits} to i64')}, {offset}")
-        return [let(f"or i64 {carried[0]}, {bits}")]
+        marks = doubtful.packed().binary("shl", Term(self._single, Lane(INT64, (str(offset),))))
+        return [self._writer.let(f"or i64 {carried[0]}, {marks.text}")]
 
     def _chunk(self, stop: str, start: Word, carried: list[str]) -> tuple[Word, list[str]]:
         """Returns where the next chunk starts, and where the calls must take over."""

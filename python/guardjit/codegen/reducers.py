@@ -7,6 +7,7 @@ import numpy as np
 
 from guardjit.codegen.nest import Nest
 from guardjit.ir.elementwise import reducing
+from guardjit.ir.elementwise.terms import Term
 from guardjit.ir.graph import Value
 from guardjit.ir.types import INT, DType
 from guardjit.llvm.lanes import Lane, Lanes, part_count
@@ -138,10 +139,9 @@ def _beats(lanes: Lanes, node: Value, item: Lane, best: Lane) -> str:
     pair = (item, best) if node.attrs["how"] == "argmax" else (best, item)
     if item.dtype.kind != "f":
         return reducing.greater(lanes, *pair).text
-    let, kind = lanes.writer.let, lanes.type(item.dtype)
-    unordered_or_better = let(f"fcmp ugt {kind} {pair[0].text}, {pair[1].text}")
-    is_number = let(f"fcmp ord {kind} {best.text}, {best.text}")
-    return let(f"and {lanes.vector('i1')} {unordered_or_better}, {is_number}")
+    unordered_or_better = Term(lanes, pair[0]).compare("ugt", Term(lanes, pair[1]))
+    is_number = Term(lanes, best).compare("ord", Term(lanes, best))
+    return (unordered_or_better & is_number).text
 
 
 class _Tree:

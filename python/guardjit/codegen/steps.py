@@ -1,5 +1,6 @@
 """Writes the steps of a plan's main function, one handler for each operation."""
 
+import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -15,13 +16,14 @@ from guardjit.codegen.context import (
     address,
     call_runtime,
 )
-from guardjit.codegen.inner_loops import call_on_numbers, in_memory, matmul_loop
+from guardjit.codegen.inner_loops import call_on_numbers, in_memory
 from guardjit.codegen.kernels import write_kernel
+from guardjit.codegen.products import write_dot, write_matmul
 from guardjit.ir import ops
 from guardjit.ir.graph import Value
 from guardjit.ir.op import Elementwise, Op
 from guardjit.ir.routines import Routine
-from guardjit.ir.types import BOOL, INT, Number
+from guardjit.ir.types import BOOL, INT, OBJECT, Number
 from guardjit.llvm.lanes import Lane, Lanes
 from guardjit.llvm.words import Word
 from guardjit.passes.groups import static_size
@@ -33,6 +35,8 @@ _HANDLERS: dict[Op, Handler] = {}
 _LAYOUT_FLAGS = {"A": 0, "C": 1, "F": 2}
 _WRITEABLE, _WARNS_ON_WRITE = 0x400, 1 << 31
 
+_NUMPY, _ERRSTATE, _LIGHT = range(3)  # The kinds of call in cpp/runtime/run.h.
+_LIGHT_WORK = 50
 _ALL_THE_BUDGET = 1 << 30  # The length of a call is unknown, so the clock is read after each.
 
 
@@ -48,7 +52,7 @@ def write_step(context: Context, node: Value) -> None:
     _HANDLERS.get(node.op, _routine if isinstance(node.op, Routine) else _scalar)(context, node)
 
 
-_writes(ops.KERNEL)(write_kernel)
+_HANDLERS |= {ops.KERNEL: write_kernel, ops.MATMUL: write_matmul, ops.DOT: write_dot}
 
 
 def _define(context: Context, node: Value, text: str) -> None:
@@ -149,11 +153,22 @@ def _is_writeable(context: Context, node: Value) -> None:
 
 @_writes(ops.CALL)
 def _call(context: Context, node: Value) -> None:
-    site = context.site(node.attrs["recipe"], node.args)
-    result = context.runtime("ptr", "call", site, Pointer(SPILL), int("errstate" in node.attrs))
+    if node.attrs.get("list") == "item" and _is_subscript(node):
+        sequence, index = node.args
+        result = context.runtime("ptr", "item", context.objects[sequence], context.word(index))
+    else:
+        site = context.site(node.attrs["recipe"], node.args)
+        kind = _LIGHT if "list" in node.attrs else _ERRSTATE if "errstate" in node.attrs else _NUMPY
+        result = context.runtime("ptr", "call", site, Pointer(SPILL), kind)
     context.objects[node] = Pointer(result)
     context.exit_if(context.is_zero(Pointer(result)), node)
-    context.charge(_ALL_THE_BUDGET)
+    context.charge(_LIGHT_WORK if "list" in node.attrs else _ALL_THE_BUDGET)
+
+
+def _is_subscript(call: Value) -> bool:
+    steps = call.attrs["recipe"].steps
+    is_plain = len(steps) == 4 and steps[0].constant is operator.getitem
+    return is_plain and [arg.type for arg in call.args] == [OBJECT, INT]
 
 
 @_writes(ops.RETAIN)
@@ -248,44 +263,3 @@ def _load(context: Context, node: Value) -> None:
 def _store(context: Context, node: Value) -> None:
     place = _element(context, node.args[0], node.args[2:])
     context.lanes.store(context.number(node.args[1]), place)
-
-
-# Products.
-
-
-def _as_matrix(layout: list[Word], place: int) -> list[Word]:
-    """The layout with an axis of size one put in at `place`."""
-    data, item_size, rank, *extents = layout
-    assert isinstance(rank, int)
-    extents.insert(rank + place, 0)
-    extents.insert(place, 1)
-    return [data, item_size, rank + 1, *extents]
-
-
-@_writes(ops.MATMUL)
-def _matmul(context: Context, node: Value) -> None:
-    left, right = context.layout(node.args[0]), context.layout(node.args[1])
-    result = "" if node.is_array else context.writer.stack(node.dtype.itemsize)
-    out = [Pointer(result), node.dtype.itemsize, 0] if result else context.layout(node.args[2])
-    if node.args[0].array.ndim == 1:
-        left, out = _as_matrix(left, 0), _as_matrix(out, 0)
-    if node.args[1].array.ndim == 1:
-        right, out = _as_matrix(right, 1), _as_matrix(out, 1)
-    context.runtime("void", "matmul", *matmul_loop(node.dtype), context.spill(left + right + out))
-    if result:
-        context.numbers[node] = context.lanes.load(node.dtype, result)
-    for operand in node.args[:2]:
-        context.charge(context.words.product(context.all_words(operand.array.shape)))
-
-
-@_writes(ops.DOT)
-def _dot(context: Context, node: Value) -> None:
-    result, length = context.writer.stack(node.dtype.itemsize), node.args[0].array.shape[0]
-    arguments = []
-    for vector in node.args:
-        stride = context.word(vector.array.strides[0])
-        arguments += [("ptr", str(context.arrays[vector].data)), ("i64", str(stride))]
-    arguments += [("ptr", result), ("i64", str(context.word(length))), ("ptr", "null")]
-    context.writer.call_pointer("void", address(_runtime.dot_function(node.dtype)), *arguments)
-    context.numbers[node] = context.lanes.load(node.dtype, result)
-    context.charge(context.word(length))

@@ -45,7 +45,7 @@ def reuse_loads(graph: Graph) -> None:
 
 
 def carry_recurrences(graph: Graph) -> None:
-    """In `x[i] = f(x[i - 1])`, pass the element on instead of waiting for it to come from memory."""
+    """In `x[i] = f(x[i - 1])`, pass the element on instead of waiting for it from memory."""
     flow = Flow(graph)
     for loop in flow.loops:
         counter = find_counter(flow, loop, values_in(loop)) if len(loop.blocks) == 2 else None

@@ -17,12 +17,8 @@ def push_views(graph: Graph) -> None:
     for node in graph.nodes():
         for operand in node.args if node.op is ops.CHECKPOINT else node.operands():
             users[operand].append(node)
-    replacements: dict[Value, Value] = {}
     for block in graph.blocks:
-        _push_in_block(block, users, replacements)
-    for node in graph.nodes():
-        if node.op is not ops.CHECKPOINT:
-            node.args = [replacements.get(arg, arg) for arg in node.args]
+        _push_in_block(block, users)
 
 
 def _is_slice(view: Value, users: dict[Value, list[Value]]) -> bool:
@@ -31,9 +27,8 @@ def _is_slice(view: Value, users: dict[Value, list[Value]]) -> bool:
     return all(w or size == 1 for w, size in zip(view.attrs["axes"], view.array.shape, strict=True))
 
 
-def _push_in_block(
-    block: Block, users: dict[Value, list[Value]], replacements: dict[Value, Value]
-) -> None:
+def _push_in_block(block: Block, users: dict[Value, list[Value]]) -> None:
+    replacements: dict[Value, Value] = {}
     nodes: list[Value] = []
     builder: Builder | None = None
     cost: dict[Value, int] = {}  # Of the quiet arrays whose operands no write has touched since.
@@ -41,6 +36,7 @@ def _push_in_block(
     position = {node: index for index, node in enumerate(block.nodes)}
     for index, node in enumerate(block.nodes):
         nodes.append(node)
+        node.args = [replacements.get(arg, arg) for arg in node.args]
         if _writes(node):
             cost.clear()
         elif isinstance(node.op, Elementwise) and node.is_array and not node.op.raises_flags(node):

@@ -66,6 +66,8 @@ PyObject* fill_frame(PyObject* self) {
   }
   map.fill(*frame, resume->values);
   resume->values.reset();
+  // The original function would not have cost what it took to get here.
+  if (resume->lap.is_plain) resume->lap.began = nanoseconds_now();
   return none();
 }
 

@@ -6,6 +6,7 @@
 #include "cache/call.h"
 #include "cache/census.h"
 #include "ownership/native_type.h"
+#include "resume/audition.h"
 #include "resume/frame_map.h"
 #include "resume/trial.h"
 
@@ -14,7 +15,7 @@ namespace guardjit {
 // An instruction index and a role, encoded as bytecode/points.py does.
 class Point {
  public:
-  enum Role { kBreak, kSide, kPoll, kCaller, kCallerDiscard, kThrow, kOnward };
+  enum Role { kBreak, kSide, kPoll, kCaller, kCallerDiscard, kThrow, kOnward, kPlain };
 
   Point() = default;
   explicit Point(long encoded) : encoded_(encoded) {}
@@ -46,6 +47,7 @@ struct Resume : NativeObject {
   Ref<> values;       // A tuple; null while they are in the frame.
   Ref<Resume> inner;  // The inlined frame that this one is waiting for.
   Ref<> thrown;
+  Lap lap;  // Of the outermost frame, if an audition is timing this call.
 
   const Caller* caller = nullptr;  // Set while the continuation runs.
   Ref<Gate> gate;                  // The one by which it has left.

@@ -109,6 +109,15 @@ class Trampoline {
   Ref<> function_;  // Of the last continuation, which a loop will want again.
 };
 
+[[gnu::noinline]] Ref<> finish_timed(const Caller& caller, Ref<Resume> resume) {
+  // A plain lap has no gate, so its Resume holds no values by the time that the lap is read.
+  const Ref<Resume> plain = resume->lap.is_plain ? resume : Ref<Resume>();
+  const Lap lap = resume->lap;
+  Ref<> result = finish(caller, std::move(resume));
+  if (result) (plain ? plain->lap : lap).end();
+  return result;
+}
+
 PyMethodDef functions[] = {
     {"set_continuation_builder", set_builder, METH_O, "Name what builds missing continuations."},
     {}};
@@ -124,12 +133,14 @@ Ref<> finish(const Caller& caller, Ref<Resume> resume) {
 bool is_resume(Borrowed<> object) { return Py_IS_TYPE(object.get(), NativeType<Resume>::get()); }
 
 Ref<> run_trampoline(const Caller& caller, Ref<> resume) {
-  return finish(caller, steal(reinterpret_cast<Resume*>(resume.release())));
+  Ref<Resume> frame = steal(reinterpret_cast<Resume*>(resume.release()));
+  return frame->lap.audition ? finish_timed(caller, std::move(frame))
+                             : finish(caller, std::move(frame));
 }
 
 bool add_resume_types(Borrowed<> module) {
   return add_unbound(module) && add_range_iterator(module) && add_handover_types(module) &&
-         PyModule_AddFunctions(module, functions) == 0;
+         add_audition(module) && PyModule_AddFunctions(module, functions) == 0;
 }
 
 }  // namespace guardjit

@@ -8,6 +8,10 @@
 
 namespace guardjit {
 
+inline int64_t nanoseconds_now() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 // Arrivals come in blocks that alternate between compiled and plain. The fastest block of each
 // kind counts, so a pause, or a spell outside the loop, changes nothing. Threads that arrive
 // together blur the times, and either verdict gives the same results.
@@ -37,8 +41,7 @@ class Trial {
 
   // Returns whether the outcome is still in doubt.
   bool end_block(int64_t arrival, bool was_plain) {
-    const int64_t now =
-        std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+    const int64_t now = nanoseconds_now();
     const int64_t took = now - block_began_.exchange(now, kRelaxed);
     if (arrival == kWarmUp) return true;
     std::atomic<int64_t>& best = was_plain ? best_plain_ : best_compiled_;

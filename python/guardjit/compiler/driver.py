@@ -34,6 +34,8 @@ def _compile_entry(frame: CaptureFrame, options: Options) -> Compiled:
     if not options.fullgraph and plain.screen(frame):
         return None
     routes = routes_of(frame.code)
+    if not options.fullgraph and plain.has_lost(frame, routes.experience):
+        return None
     try:
         if options.fullgraph:
             captured = _capture_whole(frame, routes.experience.lessons, options)
@@ -42,14 +44,17 @@ def _compile_entry(frame: CaptureFrame, options: Options) -> Compiled:
     except Decline as decline:
         plain.leave(frame, routes.experience, decline)
         return None
+    breaks = _ordinary(captured)
     if options.fullgraph or _is_worth_building(captured, resumed=False):
         routes.experience.has_compiled = True
-        return _build(frame, routes, captured, options)
-    breaks = _ordinary(captured)
+        if options.fullgraph or options.backend == "numpy" or not breaks:
+            return _build(frame, routes, captured, options)
+        frame.forward(frame.function())  # The plan must know all the arguments that it will get.
+        return plain.audition(frame, routes, _build(frame, routes, captured, options))
     if not routes.experience.waited_in_vain and any(routes.has_work_after(b.index) for b in breaks):
         plain.loosen(frame, routes.experience)
         _note_breaks(frame, routes, captured)
-        return plain.start_as_python(frame, routes)
+        return plain.audition(frame, routes, plain.start_as_python(frame, routes))
     plain.leave(frame, routes.experience, _no_gain(captured))
     _record(frame, breaks)
     return None
@@ -132,7 +137,9 @@ def _note_breaks(frame: CaptureFrame, routes: Routes, captured: Captured) -> Non
             routes.expect_break(found.index)
 
 
-def _build(frame: CaptureFrame, routes: Routes, captured: Captured, options: Options) -> Compiled:
+def _build(
+    frame: CaptureFrame, routes: Routes, captured: Captured, options: Options
+) -> Callable[..., Any]:
     # LLVM is loaded only now that something needs it.
     backend = importlib.import_module("guardjit.backend")
     _note_breaks(frame, routes, captured)
@@ -142,7 +149,7 @@ def _build(frame: CaptureFrame, routes: Routes, captured: Captured, options: Opt
     def lenient() -> bool:
         return bool(frame.root(_cache).guard_key(backend.errors_are_lenient))
 
-    compiled: Compiled = backend.build(
+    compiled: Callable[..., Any] = backend.build(
         captured.graph,
         name=options.backend,
         fastmath=options.fastmath,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from guardjit import _cache, reasons
 from guardjit.bytecode import Program
 from guardjit.capture import Lessons
+from guardjit.compiler.cases import Case
 from guardjit.guards.capturing import EntryHandle
 from guardjit.ir.graph import Origin
 from guardjit.reasons import Reason
@@ -22,6 +23,7 @@ class Experience:
         self.hot_exits = 0
         self.has_compiled = False  # Some case of the function's entry was worth it.
         self.plain_cases = 0
+        self.lost_cases: list[Case] = []  # Timed with their breaks, and slower than Python.
         self.waited_in_vain = False  # Nothing after the first break turned out to be worth it.
 
     def learn(self, origin: Origin, reason: Reason) -> bool:

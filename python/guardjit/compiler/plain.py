@@ -6,6 +6,7 @@ from collections.abc import Callable
 from guardjit import _cache, reasons
 from guardjit.bytecode import Role, point
 from guardjit.compiler import worth
+from guardjit.compiler.cases import case_of, guard_case
 from guardjit.compiler.experience import Experience
 from guardjit.compiler.routes import Routes, routes_of
 from guardjit.guards.capturing import CaptureFrame
@@ -17,6 +18,8 @@ _TYPED_CASES = 8
 
 # Calls after which a function that starts as Python must have reached something worth compiling.
 _CALLS_TO_PAY = 32
+
+_MOST_LOST_CASES = 16
 
 
 def screen(frame: CaptureFrame) -> bool:
@@ -63,11 +66,38 @@ def _guard_types(frame: CaptureFrame) -> None:
         frame.argument(position).guard_type()
 
 
+def has_lost(frame: CaptureFrame, experience: Experience) -> bool:
+    """Leave a call to the original if one like it was timed and found faster that way."""
+    if not any(guard_case(frame, case) for case in experience.lost_cases):
+        return False
+    reason = reasons.BREAKS_COST_MORE
+    frame.record("fallback", reason.message, reason.hint)
+    return True
+
+
+def audition(
+    frame: CaptureFrame, routes: Routes, compiled: Callable[..., object]
+) -> _cache.Audition:
+    """Have an entry with breaks timed against Python once it is warm, and dropped if it loses."""
+    count, position, unbound = _entry_layout(frame, routes)
+    remembered, entry, top = weakref.ref(routes), frame.handle(), point(0, Role.PLAIN)
+
+    def run_plain(*arguments: object) -> _cache.Resume:
+        return _cache.Resume(None, top, arguments[position], arguments[:count] + unbound)
+
+    def lose(*arguments: object) -> None:
+        known = remembered()
+        if known is not None and len(known.experience.lost_cases) < _MOST_LOST_CASES:
+            known.experience.lost_cases.append(case_of(arguments[:count]))
+            entry.invalidate("it was timed, and Python was faster")
+
+    return _cache.Audition(compiled, run_plain, lose)
+
+
 def start_as_python(frame: CaptureFrame, routes: Routes) -> Callable[..., _cache.Resume]:
     """Make an entry that runs a continuation from the top, so that later gates can be reached."""
-    count = len(frame.parameters)
-    unbound = (_cache.UNBOUND,) * (len(routes.program.locals) - count)
-    position, top = frame.forward(frame.function()), point(0, Role.ONWARD)
+    count, position, unbound = _entry_layout(frame, routes)
+    top = point(0, Role.ONWARD)
     remembered, entry, calls = weakref.ref(routes), frame.handle(), 0
 
     def review() -> None:
@@ -80,8 +110,15 @@ def start_as_python(frame: CaptureFrame, routes: Routes) -> Callable[..., _cache
     def start(*arguments: object) -> _cache.Resume:
         nonlocal calls
         calls += 1
-        if calls % _CALLS_TO_PAY == 0 and calls <= _CALLS_TO_PAY**2:
+        if calls == _CALLS_TO_PAY:
             _cache.call_unhooked(review)
         return _cache.Resume(None, top, arguments[position], arguments[:count] + unbound)
 
     return start
+
+
+def _entry_layout(frame: CaptureFrame, routes: Routes) -> tuple[int, int, tuple[object, ...]]:
+    """The number of parameters, the function's place among the arguments, and the other locals."""
+    count = len(frame.parameters)
+    unbound = (_cache.UNBOUND,) * (len(routes.program.locals) - count)
+    return count, frame.forward(frame.function()), unbound

@@ -99,6 +99,8 @@ class Routes(dict[int, CodeType]):
         return made
 
     def _gate_places(self, index: int, role: Role) -> list[int]:
+        if role is Role.PLAIN:
+            return []
         program = self.program
         ahead = program.ahead(index)
         places = self._handler_ends(ahead) | (self._after_breaks & ahead)

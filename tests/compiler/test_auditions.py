@@ -1,0 +1,80 @@
+"""An entry with breaks is timed against Python, and the verdict holds for calls of its size."""
+
+import numpy as np
+import pytest
+
+import guardjit
+from guardjit import reasons
+from guardjit.compiler import driver
+from guardjit.compiler.cases import case_of, guard_case
+from guardjit.compiler.routes import routes_of
+from guardjit.guards.capturing import CaptureFrame
+from oracle import assert_same
+
+X = np.linspace(-2.0, 3.0, 11)
+
+
+@guardjit.skip
+def opaque(value=None):
+    return value
+
+
+def with_a_break(x, log):
+    y = np.sin(x) * x + 1
+    log.append(opaque(len(log)))
+    return y
+
+
+def test_timed_calls_run_once_each_and_give_the_same_results():
+    compiled, log = guardjit.compile(with_a_break), []
+    for _ in range(300):
+        assert_same(compiled(X, log), np.sin(X) * X + 1)
+    assert log == list(range(300))
+
+
+def test_an_entry_that_loses_leaves_calls_of_its_size_to_python(monkeypatch):
+    build, hindered = driver._build, []
+
+    def hindering(*arguments):
+        plan = build(*arguments)
+        return lambda *given: (hindered.append(sum(range(3000))), plan(*given))[1]
+
+    monkeypatch.setattr(driver, "_build", hindering)
+    compiled = guardjit.compile(with_a_break)
+    for _ in range(300):
+        compiled(X, [])
+    assert len(hindered) < 300 and reasons.BREAKS_COST_MORE.message in str(
+        guardjit.explain(compiled)
+    )
+    before = guardjit.cache_info(compiled).fallbacks
+    compiled(X[:5], [])
+    compiled(np.ones(1000), [])
+    assert guardjit.cache_info(compiled).fallbacks == before + 1 > 1
+
+
+def test_fullgraph_ignores_a_lost_case():
+    def f(x):
+        return x * 2 + 1
+
+    routes_of(f.__code__).experience.lost_cases.append(case_of([X]))
+    compiled = guardjit.compile(f, fullgraph=True)
+    assert_same(compiled(X), f(X))
+    assert guardjit.cache_info(compiled).fallbacks == 0
+
+
+@pytest.mark.parametrize(
+    "seen, alike, unlike",
+    [
+        (np.ones((3, 4)), np.ones((20, 2)), [np.ones((3, 400)), np.ones(3), [1.0]]),
+        (10, -50, [1000, -1000, 2**80, 1.0]),
+        ([1, 2], [], [[0] * 100, (1, 2)]),
+        (True, True, [False, None]),
+    ],
+)
+def test_a_case_covers_similar_arguments_only(seen, alike, unlike):
+    case, function = case_of([seen]), lambda value: None
+    frame = CaptureFrame.of(function, seen)
+    assert guard_case(frame, case) and frame.passes(alike)
+    for other in unlike:
+        assert not guard_case(CaptureFrame.of(function, other), case)
+        assert not frame.passes(other)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from fuzzing import trials
-from fuzzing.programs import THEMES, write_program
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+
+from fuzzing import trials
+from fuzzing.programs import THEMES, write_program
 
 # Shrinking is left to `trials.shrink`, which knows about statements.
 PROGRAMS = st.builds(

@@ -25,6 +25,8 @@ BIT = np.dtype(np.bool_)
 INT32, INT64, UINT64 = np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.uint64)
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
+_REGISTER_BYTES = 32
+
 NEAREST = ("metadata", '!"round.tonearest"')
 STRICT = ("metadata", '!"fpexcept.strict"')
 
@@ -177,7 +179,11 @@ class Term:
             return self.binary(f"fcmp {predicate}", other, BIT)
         name = f"llvm.experimental.constrained.fcmp{'s' * signalling}.{lanes.suffix(self.dtype)}"
         arguments = self.argument, self.like(other).argument, ("metadata", f'!"{predicate}"')
-        return self.named(lanes.writer.call(lanes.type(BIT), name, *arguments, STRICT), BIT)
+        mask = self.named(lanes.writer.call(lanes.type(BIT), name, *arguments, STRICT), BIT)
+        if 1 < lanes.width <= _REGISTER_BYTES // self.dtype.itemsize:
+            # This costs nothing, and tells LLVM that the mask need not be repacked to be tested.
+            return mask.convert("sext", integer_dtype("i", self.dtype)) < 0
+        return mask
 
     def _order(self, relation: str, other: Operand) -> Term:
         if self.dtype.kind == "f":
@@ -221,13 +227,16 @@ class Term:
         chosen = self.lanes.select(self.text, model.like(then).lane, model.like(otherwise).lane)
         return Term(self.lanes, chosen)
 
+    def packed(self) -> Term:
+        """This mask as one word, with a bit for each lane."""
+        width, writer = self.lanes.width, self.lanes.writer
+        text = writer.let(f"bitcast {self.type} {self.text} to i{width}")
+        text = text if width == 64 else writer.let(f"zext i{width} {text} to i64")
+        return Term(Lanes(writer, 1), Lane(INT64, (text,)))
+
     def any(self) -> str:
         """The `i1` that says whether this mask holds in some lane."""
-        width, let = self.lanes.width, self.lanes.writer.let
-        if width == 1:
-            return self.text
-        packed = let(f"bitcast {self.type} {self.text} to i{width}")
-        return let(f"icmp ne i{width} {packed}, 0")
+        return self.text if self.lanes.width == 1 else self.packed().truth().text
 
     # Complex numbers.
 
@@ -256,7 +265,10 @@ def emitter(formula: Formula) -> Emit:
 
 
 def rarely(mask: Term, dtype: DType, rare: Callable[[], Term], usual: Callable[[], Term]) -> Term:
-    """Branch to `rare` if `mask` holds in any lane."""
+    """Branch to `rare` if `mask` holds in any lane.
+
+    LLVM repacks a vector mask that is used in another block, so `rare` had better make its own.
+    """
     lanes = mask.lanes
     kinds = [lanes.type(dtype)] * part_count(dtype)
     arms = (lambda: rare().lane.parts), (lambda: usual().lane.parts)
@@ -287,31 +299,31 @@ def libm(name: str, *operands: Term) -> Term:
     """Call a function of the C library on each lane in turn."""
     first = operands[0]
     if first.lanes.width > 1:
-        return _call_on_lanes(first.like(True, BIT), first, name, operands)
+        return _call_on_lanes(first.like(True, BIT).packed(), first, name, operands)
     symbol = name + "f" if first.dtype == FLOAT32 else name
     return first.named(first.lanes.writer.call(first.type, symbol, *[x.argument for x in operands]))
 
 
 def libm_where(mask: Term, otherwise: Term, name: str, *operands: Term) -> Term:
     """As `libm`, but only in the lanes where `mask` holds, which it seldom does."""
+    if mask.lanes.width == 1:
+        return rarely(mask, otherwise.dtype, lambda: libm(name, *operands), lambda: otherwise)
+    pending = mask.packed()
+    arms = (
+        (lambda: [_call_on_lanes(pending, otherwise, name, operands).text]),
+        lambda: [otherwise.text],
+    )
+    (text,) = mask.lanes.writer.choose(pending.truth().text, [otherwise.type], *arms, rare=True)
+    return otherwise.named(text)
 
-    def call() -> Term:
-        if mask.lanes.width == 1:
-            return libm(name, *operands)
-        return _call_on_lanes(mask, otherwise, name, operands)
 
-    return rarely(mask, otherwise.dtype, call, lambda: otherwise)
-
-
-def _call_on_lanes(mask: Term, otherwise: Term, name: str, operands: Sequence[Term]) -> Term:
-    """A loop over the set bits of the mask."""
-    lanes, writer, dtype = mask.lanes, mask.lanes.writer, otherwise.dtype
+def _call_on_lanes(chosen: Term, otherwise: Term, name: str, operands: Sequence[Term]) -> Term:
+    """A loop over the set bits of a packed mask."""
+    lanes, writer, dtype = otherwise.lanes, otherwise.lanes.writer, otherwise.dtype
     single, width = Lanes(writer, 1), lanes.width
     buffers = [writer.stack(width * dtype.itemsize) for _ in operands]
     for term, buffer in zip(operands, buffers, strict=True):
         lanes.store(term.lane, buffer)
-    packed = writer.let(f"bitcast {mask.type} {mask.text} to i{width}")
-    packed = packed if width == 64 else writer.let(f"zext i{width} {packed} to i64")
     numbering = ", ".join([f"i{8 * dtype.itemsize} {lane}" for lane in range(width)])
     positions = otherwise.named(f"<{numbering}>", integer_dtype("i", dtype))
 
@@ -322,8 +334,7 @@ def _call_on_lanes(mask: Term, otherwise: Term, name: str, operands: Sequence[Te
         here = positions.equals(Term(lanes, lanes.splat(lane.resize(positions.dtype).lane)))
         return [pending & (pending - 1), here.select(Term(lanes, lanes.splat(found.lane)), result)]
 
-    state = [Term(single, Lane(INT64, (packed,))), otherwise]
-    return repeat(state, lambda pending, result: pending.truth(), step)[1]
+    return repeat([chosen, otherwise], lambda pending, result: pending.truth(), step)[1]
 
 
 def branchless(formula: Formula, *operands: Term) -> Term:

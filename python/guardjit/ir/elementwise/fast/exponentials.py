@@ -64,12 +64,13 @@ def _too_large(x: Term) -> Term:
 
 def _exponential(name: str, formula: Formula, unit: float, x: Term) -> Term:
     """Masks and the tails of distributions vanish often, so that case needs no call."""
-    unusual = abs(x) > (bias(x) - 2) * unit
+    limit = (bias(x) - 2) * unit
+    unusual = abs(x) > limit
     result = formula(unusual.select(0, x))
 
     def patch() -> Term:
         vanishes = x < -(bias(x) + digits(x) + 1) * unit
-        return libm_where(unusual ^ vanishes, vanishes.select(0, result), name, x)
+        return libm_where((abs(x) > limit) ^ vanishes, vanishes.select(0, result), name, x)
 
     return rarely(unusual, x.dtype, patch, lambda: result)
 

@@ -53,6 +53,8 @@ np.nan_to_num(a), np.nan_to_num(a, nan=1, posinf=2.5, neginf=-x), np.nan_to_num(
 np.subtract.outer(u, v), np.multiply.outer(a, v), np.outer(u, v), np.outer(a, [1, 2])
 np.diff(v), np.diff(a, axis=0), np.diff(t, 2), np.diff(m)
 np.angle(a * 1j), np.angle(x + 1j), np.angle(s * 1j)
+np.gradient(v), np.gradient(a, x), np.gradient(t, k, s, axis=(0, 2)), np.gradient(a, axis=-1)
+np.polyval([1, x, k], a), np.polyval(v[:3], w)
 np.tril(a), np.triu(a, 1), np.triu(t, -k)
 """
 

@@ -41,6 +41,7 @@ a[m[:, 0]] = v; a[:, m[0]] = u[:, None]; a[m[:, 0], 1] = u[m[:, 0]]; a
 a[i] = v; a[i, j] = 1; v[j] += 1; a
 v[j] = j; a[:, j] = j; a[i[:, None], j] = j; t[0, :, j] = u; t[:, i, j] = j; a
 v[[0, 1, 2, 3, 4]] = v[::-1]; a[[0, 1], [1, 0]] = (1, x); v
+np.take_along_axis(v, j, 0), np.take_along_axis(a, j[None], 1), np.take_along_axis(a, m * 1, axis=0)
 a.fill(k); v.fill(x); a
 np.copyto(a, v); np.copyto(b, 1); a
 np.copyto(a, 1, where=m); np.copyto(b, b[0], where=m); a

@@ -22,6 +22,7 @@ np.zeros(3), np.ones((k, n), int), np.zeros([2, 3], order="F"), np.ones((), "f4"
 np.full(a.shape, x), np.full(3, k, np.uint8), np.full(a.shape, v), np.full(2, s), np.full(2, True)
 np.zeros_like(t), np.ones_like(a, bool), np.full_like(a, 1), np.zeros_like(a, shape=(2, 2)), np.ones_like(s)
 np.empty_like(t).shape, np.ones_like(a, order="F"), np.zeros_like([1, x]), np.full_like(a, s)
+np.indices(a.shape), np.indices([k]), np.isscalar((1, k)), np.iterable([x])
 np.eye(3), np.eye(n, k, 1, int), np.identity(len(a), "f4"), np.tri(n), np.eye(4, k=-k)
 np.arange(n), np.arange(k, 9), np.arange(9, k, -2), np.arange(len(v), dtype=np.float32), np.arange(1, n, 3)
 np.linspace(0, x, 7), np.linspace(k, 9, len(v)), np.linspace(-1, 1, n, endpoint=False)

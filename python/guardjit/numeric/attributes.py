@@ -104,7 +104,7 @@ def conjugate(builder: Builder, array: Value, /) -> Tree:
     return ufuncs.apply(builder, np.conjugate, array) if array.dtype.kind == "c" else array
 
 
-def _stand_in(tree: Tree) -> Any:
+def _stand_in(function: Any, tree: Tree) -> Any:
     """An object of the type, dtype and rank of a value."""
     if is_array(tree):
         return np.zeros((1,) * tree.array.ndim, tree.dtype)
@@ -112,6 +112,8 @@ def _stand_in(tree: Tree) -> Any:
     if isinstance(tree, Value) and kind is not None:
         return kind.box(0)
     if options.is_sequence(tree):
+        if function in (np.isscalar, np.iterable):
+            return ()
         raise unhandled("a sequence where a dtype is expected")
     calls.require_plain([tree], {})
     return tree
@@ -122,7 +124,7 @@ def _ask(function: Any, builder: Builder, /, *args: Tree, **kwargs: Tree) -> Any
     if any(isinstance(item, Value) for item in kwargs.values()):
         raise unhandled("an option that is not constant")
     calls.require_plain([], kwargs)
-    stand_ins = [_stand_in(item) for item in args]
+    stand_ins = [_stand_in(function, item) for item in args]
     with quietly() as listener:
         try:
             answer = function(*stand_ins, **kwargs)

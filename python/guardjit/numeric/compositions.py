@@ -13,7 +13,6 @@ from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
 from guardjit.ir.types import FLOAT, INT
 from guardjit.numeric import (
-    axes,
     creation,
     layout,
     maps,
@@ -27,7 +26,7 @@ from guardjit.numeric.options import is_array
 from guardjit.numeric.table import Tree, handles, unhandled
 
 _MOST_DECIMALS = 22  # Larger powers of ten are not exact.
-_MOST_DIFFERENCES = 4
+_MOST_COEFFICIENTS = 16
 
 
 @handles("ndarray.clip")
@@ -134,23 +133,6 @@ def nan_to_num(
     return source
 
 
-@handles("diff")
-def differences(builder: Builder, a: Tree, n: Tree = 1, axis: Tree = -1) -> Value:
-    array, times, ints = operands.array(builder, a), options.fixed_integer(builder, n), builder.ints
-    if not 0 < times <= _MOST_DIFFERENCES:
-        raise unhandled("differences of this order")
-    along = options.axis(builder, axis, array.array.ndim)
-    ufunc = np.not_equal if array.dtype.kind == "b" else np.subtract
-    for _ in range(times):
-        length = ints.maximum(ints.subtract(array.array.shape[along], 1), 0)
-        array = ufuncs.apply(
-            builder,
-            ufunc,
-            *[axes.section(builder, array, along, start, length) for start in (1, 0)],
-        )
-    return array
-
-
 def _triangle(compare: np.ufunc, builder: Builder, /, m: Tree, k: Tree = 0) -> Value:
     array = operands.array(builder, m)
     if array.array.ndim < 2:
@@ -171,3 +153,18 @@ def angle(builder: Builder, z: Tree) -> Tree:
         raise unhandled("the angle of real numbers")
     part = builder.arrays.part if is_array(source) else partial(scalars.attribute, builder)
     return ufuncs.apply(builder, np.arctan2, part(source, "imag"), part(source, "real"))
+
+
+@handles("polyval")
+def polynomial(builder: Builder, p: Tree, x: Tree) -> Tree:
+    coefficients, point = operands.array(builder, p), operands.strong(builder, x)
+    shape = [builder.fix(size) for size in coefficients.array.shape]
+    if len(shape) != 1 or not 0 < shape[0] <= _MOST_COEFFICIENTS or not is_array(point):
+        raise unhandled("this polynomial")
+    if not layout.is_c_ordered(point.array):
+        raise unhandled("points that are not in C order")
+    total = point.dtype.type(0)
+    for index in range(shape[0]):
+        scaled = ufuncs.apply(builder, np.multiply, total, point)
+        total = ufuncs.apply(builder, np.add, scaled, builder.arrays.load(coefficients, [index]))
+    return total

@@ -8,9 +8,10 @@ import numpy as np
 from guardjit import reasons
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
+from guardjit.ir.integers import LARGEST_SIZE
 from guardjit.ir.types import FLOAT, INT, Array, Size
 from guardjit.numeric import assignment, axes, layout, maps, operands, options, scalars, ufuncs
-from guardjit.numeric.assumptions import is_special
+from guardjit.numeric.assumptions import is_special, require
 from guardjit.numeric.maps import Domain
 from guardjit.numeric.table import Tree, handles, unhandled
 
@@ -100,8 +101,10 @@ def diagonal_mask(builder: Builder, compare: np.ufunc, rows: Size, columns: Size
     row, column = [
         maps.positions(builder, Domain((rows, columns), (0, 1)), axis) for axis in (0, 1)
     ]
+    offset = options.integer(builder, k)
+    require(builder, builder.ints.at_most(-LARGEST_SIZE, offset))  # NumPy negates it.
     distance = ufuncs.apply(builder, np.subtract, column, row)
-    result: Value = ufuncs.apply(builder, compare, distance, options.integer(builder, k))
+    result: Value = ufuncs.apply(builder, compare, distance, offset)
     return result
 
 
@@ -139,6 +142,18 @@ def diag(builder: Builder, v: Tree, k: Tree = 0) -> Value:
     size = builder.ints.add(array.array.shape[0], abs(offset))
     result = _new(False, builder, (size, size), array.dtype)
     maps.overwrite(builder, axes.diagonal(builder, result, offset, 0, 1, False), array, fresh=True)
+    return result
+
+
+@handles("indices")
+def indices(builder: Builder, dimensions: Tree) -> Value:
+    if not options.is_sequence(dimensions) or not dimensions:
+        raise unhandled("these dimensions")
+    result = _new(None, builder, [len(dimensions), *dimensions], int)
+    domain = Domain(result.array.shape[1:], range(len(dimensions)))
+    for axis in range(len(dimensions)):
+        grid = maps.positions(builder, domain, axis)
+        maps.overwrite(builder, axes.pick(builder, result, 0, axis), grid, fresh=True)
     return result
 
 

@@ -16,6 +16,7 @@ from guardjit.numeric import (  # noqa: F401 - importing these enters their hand
     compositions,
     conversion,
     creation,
+    differences,
     indexing,
     joining,
     layout,

@@ -18,6 +18,7 @@ from guardjit.numeric import (
     slices,
     subscripts,
 )
+from guardjit.numeric.maps import Domain
 from guardjit.numeric.options import is_array
 from guardjit.numeric.table import Tree, handles, unhandled
 
@@ -61,6 +62,23 @@ def take(builder: Builder, a: Tree, indices: Tree, axis: Tree = None) -> Value:
         builder, base, along, slices.position(builder, chosen, base.array.shape[along])
     )
     return maps.copy(builder, part, order=range(part.array.ndim)) if part.is_array else part
+
+
+@handles("take_along_axis")
+def take_along_axis(builder: Builder, arr: Tree, indices: Tree, axis: Tree) -> Value:
+    if not is_array(arr) or not is_array(indices) or indices.dtype.kind not in "iu":
+        raise unhandled("anything but an array and integers")
+    shape = arr.array.shape
+    along = options.axis(builder, axis, len(shape))
+    if indices.array.ndim != len(shape):
+        raise unhandled("indices of another rank")
+    arrays = {along: indices}
+    for at in set(range(len(shape))) - {along}:
+        line = Domain(
+            [size if other == at else 1 for other, size in enumerate(shape)], range(len(shape))
+        )
+        arrays[at] = maps.positions(builder, line, at)
+    return selection.gather(builder, arr, selection.select(builder, arr, arrays, 0, in_c=False))
 
 
 @handles("unravel_index", folds=True)

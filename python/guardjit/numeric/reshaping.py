@@ -20,6 +20,7 @@ _Group: TypeAlias = tuple[list[int], list[int]]  # Old axes, and the new ones th
 def _missing_size(builder: Builder, old: Sequence[Size], given: Sequence[Size]) -> Size:
     """What -1 stands for. Sizes on both sides cancel, so that the result is often an old one."""
     ints, remaining = builder.ints, list(old)
+    options.require_addressable(builder, [size for size in given if size not in old], 1)
     divisor: Size = 1
     for size in given:
         require(builder, ints.less(0, size))

@@ -59,11 +59,11 @@ def test_a_bad_command_line_says_what_is_wrong(tmp_path, arguments, complaint):
 
 def test_the_report_says_what_was_compiled_and_why_not_hottest_first(tmp_path):
     source = """
-        import numpy as np
+        import numpy as np, os
         def relax(u):
             return 0.5 * (u + 2.0 / u)
         def noisy(u):
-            return u * u + u * np.random.rand()
+            return (u * u + u * 3) * (os.getpid() > 0)
         def label(n):
             return str(n)
         u = np.arange(1.0, 9.0)
@@ -79,6 +79,7 @@ def test_the_report_says_what_was_compiled_and_why_not_hottest_first(tmp_path):
     rows = [" ".join(line.split()) for line in report.splitlines()]
     assert rows[1].startswith("compiled relax, 5,000 calls")
     assert 0 < report.index("noisy, 500 calls") < report.index("break: ") < report.index("label, ")
+    assert "getpid" in report and "importlib" not in report
     assert "program.py:6" in report
 
 

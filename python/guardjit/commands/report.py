@@ -7,6 +7,7 @@ from guardjit import reasons
 from guardjit.cache.report import Report, Row
 from guardjit.debug.inspection import cache_entries, cache_info, calls_seen, history, known_code
 
+_IMPORT_SYSTEM = "<frozen importlib"
 _MOST_IDLE = 10
 _MOST_REMARKS = 5
 _REMARKS = frozenset({"break", "fallback", "exit", "limit"})
@@ -38,7 +39,8 @@ def outcome_of(code: CodeType) -> Outcome:
 
 def report() -> Report:
     """List every function with work in it, and the hottest of the rest."""
-    outcomes = sorted(map(outcome_of, known_code()), key=lambda outcome: -outcome.calls)
+    codes = [code for code in known_code() if not code.co_filename.startswith(_IMPORT_SYSTEM)]
+    outcomes = sorted(map(outcome_of, codes), key=lambda outcome: -outcome.calls)
     idle = [outcome for outcome in outcomes if outcome.verdict == "idle"]
     unlisted = {id(outcome) for outcome in idle[_MOST_IDLE:]}
     rows = [row for outcome in outcomes if id(outcome) not in unlisted for row in _rows(outcome)]

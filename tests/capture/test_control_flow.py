@@ -555,10 +555,10 @@ def test_a_loop_over_a_long_list_of_numbers_rolls():
 
 def test_a_loop_that_only_shuffles_lists_is_left_to_python():
     def f(x, n):
-        table = [0] * n
-        for i in range(1, n):
-            table[i] = table[i - 1]
-        return x * table[-1]
+        source, target = [1] * n, []
+        while source:
+            target.append(source.pop())
+        return x * target[-1]
 
     compiled = guardjit.compile(f)
     check(compiled, X, 99)

@@ -217,6 +217,19 @@ def test_compiling_keeps_nothing_alive_without_the_collector():
     assert guardjit.cache_info(compiled).fallbacks == 0
 
 
+def test_compiling_keeps_no_code_alive_without_the_collector():
+    source = "def step(x, n):\n    for _ in range(n):\n        x = x * 2\n    return x\n"
+    compiled, scope = whole(lambda step, x: step(x, 9)), {}
+    gc.disable()
+    try:
+        exec(source, scope)
+        watched = weakref.ref(scope["step"].__code__)
+        compiled(scope.pop("step"), X)
+        assert watched() is None
+    finally:
+        gc.enable()
+
+
 def test_an_entry_dies_with_a_class_that_it_builds():
     m = module("class Box:\n    def __init__(self, v):\n        self.v = v\n")
     compiled = whole(lambda kind, x: kind(x * 2))

@@ -316,3 +316,42 @@ def test_nested_lists_indexed_at_run_time():
 
     grid = [[1] * 12 for _ in range(12)]
     check_built(guardjit.compile(f), lambda: (copy.deepcopy(grid), 12))
+
+
+def test_a_key_named_as_a_builtin_does_not_hide_it():
+    def f(table, x):
+        table["max"] = 1.0
+        return max(x[0], x[1]) * x
+
+    check(whole(f), {}, X)
+
+
+def test_an_array_in_a_growing_list_is_still_the_same_memory():
+    def f(x, given, n):
+        first = x * 2
+        rows = [first]
+        for i in range(n):
+            rows.append(row := rows[-1] + 1)
+            row[0] = i
+            before = first[1] + x[1]
+            rows[0][1] += 1
+            given[i][1] += 1
+            rows[-1][2] = first[1] + x[1] - before + row[0]
+            row[3] = row[2]
+            first += row * 0.5
+        return rows, first * 3
+
+    def build():
+        x = X.copy()
+        return x, [x if k % 2 else X.copy() for k in range(12)], 12
+
+    check_built(whole(f), build)
+
+
+def test_a_growing_list_extended_by_itself():
+    def f(x):
+        out = [v * 2 for v in x]
+        out += out
+        return out
+
+    check(guardjit.compile(f), X)

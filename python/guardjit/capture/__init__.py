@@ -10,6 +10,7 @@ from guardjit.capture import (  # noqa: F401
     mappings,
     methods,
     operators,
+    subscripts,
     text,
     variables,
 )

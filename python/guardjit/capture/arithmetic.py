@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from guardjit import numeric, reasons
-from guardjit.capture import dicts, ledger, lists
+from guardjit.capture import dicts, ledger, lists, real_lists
 from guardjit.capture.inputs import is_permanent
 from guardjit.capture.machine import Machine
 from guardjit.capture.symbols import Named, Outside, Range, RealList, Record, Symbol, Unknown
@@ -41,7 +41,7 @@ def _gather(m: Machine, function: Any, real: Symbol, *args: Any, **kwargs: Any) 
     numpy_calls.require_plain(args, kwargs)
     if any(type(leaf) is Value for leaf in numpy_calls.leaves([*args, *kwargs.values()])):
         raise Decline(reasons.NOT_CONSTANT, f"an option of {function.__name__}")
-    found, example = lists.plain_object(m, real)
+    found, example = real_lists.plain_object(m, real)
     try:
         with quietly():
             result = function(example, *args, **kwargs)

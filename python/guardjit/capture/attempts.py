@@ -32,8 +32,10 @@ def capture(
         m = Machine(inputs, notes, lessons, state)
         try:
             captured = _attempt(m, resumed=start is not None)
+        except RecursionError:
+            raise Decline(reasons.TOO_DEEP) from None
         finally:
-            inputs.close()
+            m.close()
         if captured is not None:
             if m.ledger.saving < 0 and not options.fullgraph:
                 raise Decline(reasons.LISTS_COST_MORE)

@@ -12,7 +12,17 @@ from guardjit.bytecode import Call, Op
 from guardjit.capture import arithmetic, classes, dicts, draws, frames, iterators, lists, models
 from guardjit.capture.machine import Flow, Machine, handles, will_raise
 from guardjit.capture.state import Mode
-from guardjit.capture.symbols import MISSING, Bound, Method, Outside, Partial, Record, Ref, Symbol
+from guardjit.capture.symbols import (
+    MISSING,
+    Bound,
+    Method,
+    Outside,
+    Partial,
+    Record,
+    Ref,
+    Symbol,
+    Unknown,
+)
 from guardjit.reasons import Decline
 
 Keywords: TypeAlias = dict[str, Symbol]
@@ -71,6 +81,15 @@ def is_function(m: Machine, item: Symbol) -> bool:
     if m.type_of(item) is types.FunctionType:
         return True
     return type(item) is Outside and item.source.compiled_function() is not None
+
+
+def special(m: Machine, owner: Symbol, name: str) -> Symbol:
+    """The method that a class of the user's has for an operator, or MISSING."""
+    kind = m.type_of(owner)
+    if kind is Unknown or type(owning := classes.class_of(m, owner)) is not Outside:
+        return MISSING
+    found = classes.lookup(m, owning, name)
+    return found if found is not MISSING and is_function(m, found) else MISSING
 
 
 def unwrap(m: Machine, callee: Outside) -> Symbol:

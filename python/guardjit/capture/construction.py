@@ -34,17 +34,20 @@ _LENIENT = ("ignore", "warn", None)
 _STRICT = ("raise", "call", "print", "log")
 
 
+def _refusal(m: Machine, kind: Symbol) -> Decline:
+    return Decline(reasons.UNKNOWN_CALL, m.describe(kind))
+
+
 def construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Symbol:
     """Call a class of the user's."""
     metaclass, python = m.type_of(kind), classes.pin(m, kind)
-    refusal = Decline(reasons.UNKNOWN_CALL, m.describe(kind))
     if (
         type(kind) is not Outside
         or classes.lookup(m, metaclass, "__call__") is not vars(type)["__call__"]
     ):
-        raise refusal
+        raise _refusal(m, kind)
     if not classes.is_plain_metaclass(metaclass) or inspect.isabstract(python):
-        raise refusal
+        raise _refusal(m, kind)
     if classes.lookup(m, kind, "__del__") is not MISSING:
         raise Decline(reasons.UNKNOWN_CALL, f"{m.describe(kind)}, which has a __del__")
     bases = [base for base in classes.order(m, kind)[:-1] if is_permanent(base)]
@@ -56,7 +59,7 @@ def construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keywords
                 m, m.inputs.outside(new.source.attr("__func__")), (kind, *args), kwargs
             )
     if bases or not classes.inherits(m, kind, "__new__", object):
-        raise refusal
+        raise _refusal(m, kind)
     made = m.new(Instance(kind, fixed=()))
     if plain:
         if args or kwargs:
@@ -64,10 +67,10 @@ def construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keywords
         return made
     initialise = classes.lookup(m, kind, "__init__")
     if m.type_of(initialise) is not types.FunctionType:
-        raise refusal
+        raise _refusal(m, kind)
     stack = m.frame.stack
     if frames.enter(m, initialise, (made, *args), kwargs) is not Flow.MOVED:
-        raise refusal
+        raise _refusal(m, kind)
     stack.append(made)
     m.frame.mode = Mode.INITIALISE
     return Flow.MOVED

@@ -4,7 +4,7 @@ from weakref import WeakKeyDictionary
 
 from guardjit import reasons
 from guardjit.bytecode import Op, Program
-from guardjit.capture import exits, frames, iterators, operators
+from guardjit.capture import exits, frames, iterators, predicates
 from guardjit.capture.machine import Flow, Machine, handles
 from guardjit.capture.state import Mode
 from guardjit.capture.symbols import Either
@@ -43,7 +43,7 @@ def jump_on_truth(m: Machine, target: int) -> int:
         item = m.resolve(item)
     if m.answered < len(m.state.answers):  # This is an arm, so the test need not be built again.
         return _go(m, arms[m.state.answers[-1]])
-    condition = m.settled(operators.truth(m, item))
+    condition = m.settled(predicates.truth(m, item))
     origin = m.builder.origin
     if isinstance(condition, Value) and m.lessons.breaks.isdisjoint((origin, origin.key)):
         # A check leaves the block whole, so that what is computed around it can be fused.
@@ -57,7 +57,7 @@ def jump_on_truth(m: Machine, target: int) -> int:
 @handles(Op.JUMP_IF_NONE, Op.JUMP_IF_NOT_NONE)
 def jump_on_none(m: Machine, target: int) -> int:
     instruction = m.frame.instruction
-    is_none = operators.identical(m, m.pop(), None)
+    is_none = predicates.identical(m, m.pop(), None)
     return _go(
         m, target if is_none == (instruction.op is Op.JUMP_IF_NONE) else instruction.successors[0]
     )

@@ -11,7 +11,19 @@ from typing import Any
 import numpy as np
 
 from guardjit import reasons
-from guardjit.capture import arithmetic, classes, dicts, frames, iterators, lists, models, operators
+from guardjit.capture import (
+    arithmetic,
+    calls,
+    classes,
+    dicts,
+    frames,
+    iterators,
+    lists,
+    models,
+    operators,
+    predicates,
+    real_lists,
+)
 from guardjit.capture.calls import stands_for
 from guardjit.capture.machine import Machine, will_raise
 from guardjit.capture.symbols import (
@@ -24,6 +36,7 @@ from guardjit.capture.symbols import (
     Unknown,
     View,
     Zip,
+    is_constant,
 )
 from guardjit.ir.recipe import Make
 from guardjit.reasons import Decline
@@ -90,7 +103,7 @@ def is_callable(m: Machine, item: Symbol, /) -> Symbol:
 
 @stands_for(bool, operator.truth)
 def to_bool(m: Machine, item: Symbol = False, /) -> Symbol:
-    return operators.truth(m, item)
+    return predicates.truth(m, item)
 
 
 def _converting(kind: type) -> Callable[..., Symbol]:
@@ -122,7 +135,7 @@ def length(m: Machine, item: Symbol, /) -> Symbol:
         return iterators.range_length(m, *iterators.range_parts(m, item))
     if kind is str:
         return len(dicts.constant(m, item))
-    if (method := operators.special(m, item, "__len__")) is MISSING:
+    if (method := calls.special(m, item, "__len__")) is MISSING:
         m.refuse("len", item)
     return frames.enter_model(m, models.measure, Bound(method, item))
 
@@ -150,7 +163,7 @@ def new_tuple(m: Machine, items: Symbol = (), /) -> Symbol:
 @stands_for(list)
 def new_list(m: Machine, items: Symbol = (), /) -> Symbol:
     if m.type_of(items) is list and lists.is_long(m, items):
-        return lists.derive(m, Make(list, lists.handle(m, items)), items)
+        return lists.derive(m, Make(list, real_lists.handle(m, items)), items)
     if iterators.is_countable(m, iterators.start(m, items)):
         return lists.new(m, iterators.items_of(m, items))
     return frames.enter_model(m, models.collect, items)
@@ -159,7 +172,7 @@ def new_list(m: Machine, items: Symbol = (), /) -> Symbol:
 @stands_for(sorted)
 def sort(m: Machine, items: Symbol, /, *, reverse: Symbol = False) -> Symbol:
     content = tuple([m.resolve(item) for item in iterators.items_of(m, items)])
-    if not operators.is_constant(content):
+    if not is_constant(content):
         raise Decline(reasons.UNKNOWN_CALL, "sorted, of values that are not constants")
     return operators.fold(m, sorted, content, reverse=dicts.constant(m, reverse))
 
@@ -174,7 +187,7 @@ def new_iterator(m: Machine, items: Symbol, /) -> Symbol:
 
 @stands_for(reversed)
 def new_reversed(m: Machine, items: Symbol, /) -> Symbol:
-    if operators.special(m, items, "__reversed__") is not MISSING:
+    if calls.special(m, items, "__reversed__") is not MISSING:
         m.refuse("reversed", items)
     return iterators.start(m, items, forwards=False)
 

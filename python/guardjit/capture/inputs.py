@@ -38,7 +38,8 @@ def is_permanent(kind: type) -> bool:
     flags = type.__getattribute__(kind, "__flags__")
     if not flags & _HEAP_TYPE or flags & _IMMUTABLE_TYPE:
         return True
-    return type(kind) is type and str(kind.__module__).partition(".")[0] == "numpy"
+    path = str(kind.__module__).split(".") if type(kind) is type else [""]
+    return path[0] == "numpy" and "tests" not in path and "<locals>" not in kind.__qualname__
 
 
 def _is_inert(kind: type) -> bool:
@@ -207,7 +208,6 @@ class Inputs:
             return builder.arrays.adopt(boxed, example, fixed)
 
     def close(self) -> None:
-        """Let go of the user's objects at once, as loops and the builder make cycles."""
         self.builder.close()
         self.oracle.sources.clear()
         self._types.clear()

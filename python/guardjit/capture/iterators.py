@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from guardjit import reasons
-from guardjit.capture import arithmetic, dicts, lists
+from guardjit.capture import arithmetic, dicts, lists, real_lists
 from guardjit.capture.machine import Machine, will_raise
 from guardjit.capture.notes import Drain
 from guardjit.capture.symbols import (
@@ -90,6 +90,9 @@ def start(m: Machine, item: Symbol, forwards: bool = True) -> Ref:
         view = item if type(item) is View else View(item, fixed="keys")
         return m.new(KeyCursor(view, fixed=(tuple(dicts.entries(m, view.parts[0])), 0)))
     if kind in (np.ndarray, str, list) or lists.is_tuple(m, item):
+        if forwards and kind is list and lists.is_long(m, item) and not real_lists.is_real(m, item):
+            size = real_lists.measure(m, real_lists.handle(m, item))
+            return m.new(Cursor(item, 0, size, fixed=True))
         sequence = dicts.constant(m, item) if kind is str else item
         size = _length(m, sequence) if kind is np.ndarray or not forwards else 0
         return m.new(Cursor(sequence, 0 if forwards else m.ints.subtract(size, 1), fixed=forwards))
@@ -155,7 +158,9 @@ def _counter_take(m: Machine, record: Record) -> tuple[Symbol, Record]:
 
 
 def _cursor_has_more(m: Machine, record: Record) -> Truth:
-    sequence, index = record.parts
+    sequence, index, *measured = record.parts
+    if measured and lists.is_untouched(m, sequence):
+        return m.ints.less(index, measured[0])
     if record.fixed:
         return m.ints.less(index, _length(m, sequence))
     if m.type_of(sequence) is list:
@@ -164,7 +169,7 @@ def _cursor_has_more(m: Machine, record: Record) -> Truth:
 
 
 def _cursor_take(m: Machine, record: Record) -> tuple[Symbol, Record]:
-    sequence, index = record.parts
+    sequence, index, *measured = record.parts
     kind = m.type_of(sequence)
     limit = _length(m, sequence) if kind is np.ndarray else LARGEST
     index = m.ints.confine(index, (0, 0), (limit, -1))
@@ -172,7 +177,7 @@ def _cursor_take(m: Machine, record: Record) -> tuple[Symbol, Record]:
         item = arithmetic.call(m, operator.getitem, (sequence, index))
     else:
         item = sequence[m.builder.fix(index)] if kind is str else lists.get(m, sequence, index)
-    return item, record.having(sequence, m.ints.add(index, 1 if record.fixed else -1))
+    return item, record.having(sequence, m.ints.add(index, 1 if record.fixed else -1), *measured)
 
 
 def _keys_have_more(m: Machine, record: Record) -> Truth:

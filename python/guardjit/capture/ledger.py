@@ -3,7 +3,8 @@
 from guardjit.capture.state import State
 
 # Nanoseconds, roughly, that compiled code saves.
-INSTRUCTION, SCALAR_OPERATION, ARRAY_OPERATION, LIST_CALL = 3, 25, 400, -85
+INSTRUCTION, SCALAR_OPERATION, ARRAY_OPERATION = 3, 25, 400
+LIST_CALLS = {"item": -15, "change": -45, "length": -70}
 _TRIPS = 30  # What a rolled loop is taken to run.
 
 

@@ -72,6 +72,7 @@ def begin(m: Machine, states: list[State]) -> None:
         dominator = m.builder.common_dominator([state.block for state in group])
         # While a generator is suspended, the frames outside it assign their locals.
         run = Run(loop, group[0].site, dominator, {} if frame.hidden else dead, short)
+        m.runs.append(run)
         for state in group:
             state.frames[-1].loops += (run,)
             state.closing = False

@@ -66,12 +66,19 @@ class Machine:
         self.samples: dict[Site | Outside, Symbol] = {}  # The last item put in each real list.
         self.consulted: set[Site | Outside] = set()  # The real lists whose kinds were relied on.
         self.breaks: list[Break] = []
+        self.runs: list[Any] = []  # Every rolled loop.
         self.returns = False
         self.ledger = Ledger()
 
     @property
     def frame(self) -> Frame:
         return self.state.frames[-1]
+
+    def close(self) -> None:
+        """Let go of the user's objects and code at once, as loops and the builder make cycles."""
+        for run in self.runs:
+            run.versions.clear()
+        self.inputs.close()
 
     def count(self, saving: int) -> None:
         self.ledger.enter(self.state, saving)

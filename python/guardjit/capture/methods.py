@@ -5,7 +5,7 @@ from collections.abc import Callable
 from guardjit.capture import arithmetic, dicts, iterators, lists, operators, sequences
 from guardjit.capture.calls import method_of
 from guardjit.capture.machine import Machine, will_raise
-from guardjit.capture.symbols import Symbol, Text
+from guardjit.capture.symbols import Symbol, Text, is_constant
 
 _PURE_STRING_METHODS = (
     "capitalize casefold count endswith find index isalnum isalpha isdigit islower isupper lower "
@@ -63,7 +63,7 @@ def join(m: Machine, separator: Symbol, parts: Symbol, /) -> Symbol:
     content = tuple(iterators.items_of(m, parts))
     if not all(m.type_of(part) is str for part in content):
         m.refuse("joining", parts)
-    if operators.is_constant((separator, content)):
+    if is_constant((separator, content)):
         return separator.join(content)
     return Text(separator, content, fixed=str.join)
 

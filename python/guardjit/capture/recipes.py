@@ -124,7 +124,7 @@ class Recipes:
         return made
 
     def _cursor(self, ref: Ref, record: Record) -> Make:
-        sequence, index = self._all(record.parts)
+        sequence, index = self._all(record.parts[:2])
         made = Make(iter if record.fixed else reversed, sequence)
         self.effects.append(Make(Make(getattr, made, "__setstate__"), index))
         return made

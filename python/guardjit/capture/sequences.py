@@ -4,7 +4,7 @@ import operator
 from typing import Any
 
 from guardjit import reasons
-from guardjit.capture import arithmetic, dicts, frames, iterators, lists, models
+from guardjit.capture import arithmetic, dicts, frames, iterators, lists, models, real_lists
 from guardjit.capture.machine import Flow, Machine, will_raise
 from guardjit.capture.recipes import Recipes
 from guardjit.capture.state import Mode
@@ -35,7 +35,7 @@ def subscript(m: Machine, sequence: Symbol, key: Symbol) -> Symbol:
         )
     bounds = _bounds(m, key)
     if kind is list and lists.is_long(m, sequence):
-        call = Make(operator.getitem, lists.handle(m, sequence), slice(*bounds))
+        call = Make(operator.getitem, real_lists.handle(m, sequence), slice(*bounds))
         return lists.derive(m, call, sequence)
     cut = slice(*[None if bound is None else m.builder.fix(bound) for bound in bounds])
     if kind is str:
@@ -66,6 +66,8 @@ def extend(m: Machine, target: Symbol, added: Symbol, result: Symbol = MISSING) 
     if iterators.is_countable(m, iterators.start(m, added)):
         lists.extend(m, target, iterators.items_of(m, added))
         return None
+    if m.type_of(added) is list:  # It may be the target itself.
+        added = lists.derive(m, Make(list, real_lists.handle(m, added)), added)
     stack = m.frame.stack
     frames.enter_model(m, models.extend, target, added)
     m.frame.mode = Mode.DISCARD
@@ -80,7 +82,7 @@ def combine(m: Machine, name: str, left: Symbol, right: Symbol) -> Symbol:
     if first is list and name == "iadd" and not arithmetic.is_numeric(second):
         return extend(m, left, right, left) or left
     if first is second and first in (tuple, list) and name in ("add", "iadd"):
-        if lists.is_real(m, left) or lists.is_real(m, right):
+        if real_lists.is_real(m, left) or real_lists.is_real(m, right):
             return lists.derive(m, _real_call(m, operator.add, left, right), left, right)
         content = lists.items(m, left) + lists.items(m, right)
         return lists.new(m, content) if first is list else tuple(content)
@@ -95,7 +97,9 @@ def combine(m: Machine, name: str, left: Symbol, right: Symbol) -> Symbol:
 
 def _repeat(m: Machine, sequence: Symbol, count: Any) -> Symbol:
     is_list = m.type_of(sequence) is list
-    if is_list and (isinstance(count, Value) or count > _FEW_COPIES or lists.is_real(m, sequence)):
+    if is_list and (
+        isinstance(count, Value) or count > _FEW_COPIES or real_lists.is_real(m, sequence)
+    ):
         return lists.derive(m, _real_call(m, operator.mul, sequence, count), sequence)
     content, count = lists.items(m, sequence), m.builder.fix(count)
     if len(content) * count > lists.MOST_ITEMS:
@@ -107,10 +111,10 @@ def _real_call(m: Machine, function: Any, *operands: Symbol) -> Make:
     """A call on copies of the lists that are not real, which must hold nothing mutable."""
     recipes, trees = Recipes(m, m.state), list[Any]()
     for item in operands:
-        if m.type_of(item) is list and not lists.is_real(m, item):
+        if m.type_of(item) is list and not real_lists.is_real(m, item):
             trees.append([recipes.tree(part) for part in lists.items(m, item)])
         else:
-            trees.append(lists.handle(m, item) if m.type_of(item) is list else item)
+            trees.append(real_lists.handle(m, item) if m.type_of(item) is list else item)
     if recipes.built:
         raise Decline(reasons.NOT_CONSTANT, "the length of a list of mutable objects")
     return Make(function, *trees)

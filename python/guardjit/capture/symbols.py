@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import Any, TypeAlias
 
 from guardjit.guards.capturing import CaptureSource
+from guardjit.ir.graph import Value
 
 Symbol: TypeAlias = Any
 Site: TypeAlias = tuple[int, ...]  # An instruction: its index in each frame, outermost first.
@@ -156,7 +157,10 @@ class Counter(Record):
 
 
 class Cursor(Record):
-    """Iterates over a sequence. Parts: sequence, next index. Fixed: whether it goes forwards."""
+    """Iterates over a sequence. Fixed: whether it goes forwards.
+
+    Parts: sequence, next index and, for a long outside list, its length on entry.
+    """
 
 
 class KeyCursor(Record):
@@ -177,3 +181,9 @@ class Generator(Record):
 
 class Spent(Record):
     """An iterator whose position is no longer known. Fixed: the site that used it up."""
+
+
+def is_constant(item: Symbol) -> bool:
+    if type(item) is tuple:
+        return all(map(is_constant, item))
+    return type(item) not in (Value, Outside, Ref, slice) and not isinstance(item, Record)

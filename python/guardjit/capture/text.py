@@ -10,7 +10,7 @@ from guardjit.bytecode import Format, Op
 from guardjit.capture import arithmetic, dicts, lists
 from guardjit.capture.calls import method_of, stands_for
 from guardjit.capture.machine import Machine, handles, will_raise
-from guardjit.capture.symbols import Either, Outside, Record, Symbol, Text
+from guardjit.capture.symbols import Either, Outside, Symbol, Text, is_constant
 from guardjit.guards.values import is_scalar
 from guardjit.ir.graph import Value
 from guardjit.reasons import Decline
@@ -38,12 +38,6 @@ def _example(m: Machine, item: Symbol) -> Any:
     m.refuse("formatting", item)
 
 
-def _is_known(item: Symbol) -> bool:
-    if type(item) is tuple:
-        return all(map(_is_known, item))
-    return type(item) not in (Value, Outside) and not isinstance(item, Record)
-
-
 def make(m: Machine, function: Callable[..., Any], *parts: Symbol) -> Symbol:
     """The string that a function gives, if it is sure to give one."""
     examples = [_example(m, part) for part in parts]
@@ -51,7 +45,7 @@ def make(m: Machine, function: Callable[..., Any], *parts: Symbol) -> Symbol:
         result = function(*examples)
     except Exception as error:
         raise will_raise(type(error)) from None
-    return result if _is_known(parts) else Text(*parts, fixed=function)
+    return result if is_constant(parts) else Text(*parts, fixed=function)
 
 
 @stands_for(format)

@@ -4,14 +4,12 @@ import builtins
 from types import FunctionType
 from typing import Any
 
-from guardjit import reasons
 from guardjit._cache import UNBOUND
 from guardjit.bytecode import Function, Op
 from guardjit.capture import dicts, lists, stores
 from guardjit.capture.machine import Machine, handles, will_raise
 from guardjit.capture.state import Place, Space
 from guardjit.capture.symbols import MISSING, Cell, Closure, Outside, Ref, Symbol
-from guardjit.reasons import Decline
 
 
 @handles(Op.NOP)
@@ -138,8 +136,9 @@ def load_global(m: Machine, name: str) -> None:
         return
     if stores.holds(m, Space.ITEM, name):
         item = stores.held(m, Place(Space.ITEM, _globals(m), name))
-        if item is MISSING and name not in home.source.globals().peek():
-            raise Decline(reasons.UNKNOWN_OPERATION, f"{name} may have been stored as a builtin")
+        if item is MISSING and not home.source.globals().stored_item(name).guard_exists():
+            fallback = m.inputs.outside(home.source.attr("__builtins__"))
+            item = stores.held(m, Place(Space.ITEM, fallback, name))
     if item is MISSING and (item := m.inputs.find(home.source.global_(name))) is MISSING:
         raise will_raise(NameError, name)
     m.push(item)

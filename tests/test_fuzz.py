@@ -21,7 +21,7 @@ def test_random_programs_behave_as_they_do_plain(record_property):
     outcomes = Counter()
 
     @settings(
-        max_examples=80,
+        max_examples=45,
         derandomize=True,
         database=None,
         deadline=None,

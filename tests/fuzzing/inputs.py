@@ -1,5 +1,7 @@
 """Arguments of random programs. A program's source calls these, so a failure can be replayed."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from edge_values import edges
@@ -46,3 +48,25 @@ def draw_argument(random, earlier_arrays):
         dtype = random.choice(["int64", "int64", "float64", "float64", "bool", "complex128"])
         return f"number(rng, {dtype!r}, harsh).item()"
     return f"number(rng, {random.choice(DTYPES)!r}, harsh)"
+
+
+def draw_alike(random, dtype, shape, earlier_arrays):
+    """The source of an array like all the others, which often overlaps one of them."""
+    if earlier_arrays and random.random() < 0.3:
+        other = random.choice(earlier_arrays)
+        return random.choice([other, f"{other}[::-1]", f"{other}.T", f"shifted({other})"])
+    layout = random.choice(["C", "C", "C", "inner", "inner", "F", "strided"])
+    return f"array(rng, {dtype!r}, {shape}, {layout!r}, harsh)"
+
+
+def shifted(data):
+    """The same view moved on by one element, if there is room for that."""
+    if data.base is None or data.base.shape != tuple(size + 2 for size in data.shape):
+        return data
+    return data.base[(slice(1, -1),) * (data.ndim - 1) + (slice(2, None),)]
+
+
+@dataclass
+class Box:
+    total: object = 0
+    last: object = None

@@ -1,11 +1,12 @@
 """The expressions and statements that programs are made of, as templates.
 
-A template does one operation, because NumPy may reuse an unnamed temporary and so change a result.
+A template makes no unnamed temporary array, because NumPy may reuse one and so change a result.
 Nothing here reads what is free to differ, such as the sign of a NaN. The holes are:
 
     {A} an array         {B} an array that broadcasts with it    {X} that, or a number
     {S} a number         {I} an index or a loop counter          {K} a small constant integer
     {M} a mask           {J} an array of integers                {V} a subscript of {A}
+    {E} an element of any array      {W} a shifted window of any array, all of one length
     {D} a dtype          {axis} an axis of {A}                   {reduce} arguments of a reduction
 """
 
@@ -62,6 +63,35 @@ WRITES = [
     *["np.{binary}({A}, {X}, out={A})", "np.{unary}({B}, out={A})", "{A}[{J}] += {S}"],
     *["{A}[1:] = {A}[:-1]", "{A}[:-1] += {A}[1:]", "{A}[::-1] = {A}", "np.copyto({A}, {X})"],
 ]
+LIBRARY = [
+    *["np.cumsum({A})", "np.gradient({A}, axis={axis})", "np.pad({A}, 1)", "np.tile({A}, 2)"],
+    *["np.repeat({A}, 2, {axis})", "np.nan_to_num({A})", "np.isclose({A}, {X})", "np.diag({A})"],
+    *["np.cross({A}, {B})", "np.vdot({A}, {B})", "np.inner({A}, {B})", "np.ptp({A}, {axis})"],
+    *["np.flatnonzero({A})", "np.nonzero({M})[0]", "np.polyval([{S}, 2, {S}], {A})"],
+    *["np.column_stack(({A}, {B}))", "np.vstack(({A}, {B}))", "np.append({A}, {X})"],
+    *["np.linspace({S}, {S}, len({A}))", "np.meshgrid({A}, {B})[1]", "np.moveaxis({A}, 0, -1)"],
+    *["np.add.outer({A}, {B})", "np.{binary}.reduce({A}, {axis})", "np.asfortranarray({A})"],
+    *["np.take_along_axis({A}, {J}, {axis})", "np.split({A}, [1], {axis})[1]", "np.argsort({M})"],
+    *["np.linalg.norm({A}, axis={axis})", "np.convolve({A}, {B})", "np.atleast_2d({A})"],
+    *["np.lib.stride_tricks.sliding_window_view({A}, 2, {axis})", "{A}[{J}, {J}]", "{A}[..., {J}]"],
+    *["np.einsum('...i->...', {A})", "np.array({A}, {D})", "np.angle({A})", "np.tril({A}, {K})"],
+    *["bump({A}, {S})", "pick({S}, {A}, {B})", "box.total", "notes[-1]"],
+]
+EFFECTS = [
+    *["box.total = {S}", "box.total = box.total + {S}", "box.last = {A}", "notes.append({S})"],
+    *["notes.append({A})", "notes[0] = {A}", "bump({A}, {S})", "np.add.at({A}, {J}, {S})"],
+    *["np.putmask({A}, {M}, {S})", "np.fill_diagonal({A}, {S})", "{A}[{M}] = {A}[{M}] * 2"],
+    *["np.add({A}, {X}, out={A}, where={M})", "np.matmul({A}, {B}, out={A})"],
+]
+ELEMENTS = [
+    *["{A}[{element}] = {E} {sum} {E}", "{A}[{element}] {sum}= {E} {op} {S}"] * 3,
+    *["{A}[{element}] = {E} if {E} {cmp} {S} else {S}", "{A}[{element}] = max({E}, {E})"],
+    *["{A}[{element}], {E} = {E}, {A}[{element}]", "{A}[{element}] = {I} {sum} {E}"],
+    *["{A}[{element}] = np.{unary}({E})", "{A}[{element}] = {S}", "{A}[{element}] = {E}"],
+]
+READS = ["{E}", "{E} {sum} {E}", "{E} {op} {S}", "{S} {sum} {E}", "{E} if {E} > 0 else {S}"]
+SHIFTS = ["{W} = {W}", "{W} {sum}= {W}", "{W} {sum}= {S}", "np.add({W}, {W}, out={W})"]
+WINDOWS = ["{W} {sum} {W}", "{W} {sum} {W}", "{W} * {S}", "{W}", "{W}.sum({reduce})"]
 BREAKS = ["opaque({A})", "opaque({S})", "opaque()"]
 CONDITIONS = [*["{S} {cmp} {S}"] * 4, "{S}", "{I} % 2", "{A}.any()", "{A}[{element}] > 0"]
 RANGES = [
@@ -69,4 +99,5 @@ RANGES = [
     *["range(1, len({A}))", "range(1, {A}.shape[-1] - 1)", "range(len({A}) - 1, -1, -1)"] * 2,
     *["range(3)", "range(20)", "range(0, {A}.size % 9, 2)", "reversed(range(len({A})))"],
     "range({I} % 6)",
+    *["range(1, len({A}) - 1)"] * 6,
 ]

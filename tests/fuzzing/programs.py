@@ -1,25 +1,36 @@
 """Writes random programs, trying each statement on examples so that most of them make sense."""
 
-import math
 import warnings
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from fuzzing import inputs, phrases
+from fuzzing.holes import Holes
 
 PRELUDE = """\
 import math
 import numpy as np
 import guardjit
-from fuzzing.inputs import array, number
+from fuzzing.inputs import Box, array, number, shifted
 
 @guardjit.skip
 def opaque(*seen):
     pass
+
+def bump(data, amount):
+    data[..., :1] += amount
+    return data[::-1]
+
+def pick(test, first, second):
+    if test > 0:
+        return first
+    return second
 """
 SIZES = [0, 1, 2, 3, 4, 5, 7, 8, 9, 13, 17, 33]
-_LARGEST_ARRAY = 3000
+_LONG_SIZES = [130, 520, 1100, 2100]  # Past the blocks of sums and of NumPy's inner loops.
+_LARGEST_ARRAY = 100_000
 _ATTEMPTS = 12
 
 # How often each sort of statement comes.
@@ -31,7 +42,23 @@ THEMES = {
     | {"if": 1, "loop": 3, "leave": 0.5},
 }
 THEMES["breaks"] = THEMES["loops"] | {"break": 1.5, "guard": 1}
+THEMES["long"] = THEMES["arrays"] | {"library": 1, "write": 2}
+THEMES["library"] = THEMES["loops"] | {"library": 6, "effect": 3, "loop": 1.5, "break": 0.3}
+THEMES["elements"] = {"element": 6, "read": 2, "rebind": 1, "if": 0.7, "loop": 4}
+THEMES["stencils"] = {"shift": 4, "window": 4, "elementwise": 2, "rebind": 1, "loop": 1, "fill": 3}
+_ALIKE = ("elements", "stencils")
+_COMMANDS = {
+    "write": phrases.WRITES,
+    "break": phrases.BREAKS,
+    "effect": phrases.EFFECTS,
+    "element": phrases.ELEMENTS,
+    "shift": phrases.SHIFTS,
+    "fill": ["{W} = {latest}", "{W} {sum}= {latest}"],
+}
 _EXPRESSIONS = {
+    "library": phrases.LIBRARY,
+    "read": phrases.READS,
+    "window": phrases.WINDOWS,
     "elementwise": phrases.ELEMENTWISE,
     "view": phrases.VIEWS,
     "whole": phrases.WHOLE,
@@ -71,98 +98,13 @@ class Program:
         return f"{self.source()}\n# calls={self.calls} options={self.options} errors={self.errors}"
 
 
-def _is_array(value):
-    return isinstance(value, np.ndarray) and value.ndim > 0
-
-
-def _broadcasts(value, shape):
-    pairs = zip(value.shape[::-1], shape[::-1], strict=False)
-    return all(size == other or 1 in (size, other) for size, other in pairs)
-
-
-class _Holes:
-    """Fills the holes of one template. All its `{A}` are one array."""
-
-    def __init__(self, author):
-        self.author, self.random = author, author.random
-        self.array = author.pick(_is_array)
-        self.shape = author.values[self.array].shape
-        self.subscript = self._subscript()
-
-    def __getitem__(self, hole):
-        choice = self.random.choice
-        words = {"op": phrases.OPERATORS, "cmp": phrases.COMPARISONS, "unary": phrases.UNARY}
-        words |= {"binary": phrases.BINARY, "reduction": phrases.REDUCTIONS, "math": phrases.MATH}
-        fillers = {
-            "A": lambda: self.array,
-            "V": lambda: self.subscript,
-            "B": lambda: self._partner(self.shape),
-            "X": lambda: self._partner(self.shape) if self.random.random() < 0.65 else self["S"],
-            "M": lambda: self._partner(self.shape, "b"),
-            "J": lambda: self.author.pick(lambda v: _is_array(v) and v.dtype.kind in "iu"),
-            "K": lambda: choice("0 1 1 2 3 -1".split()),
-            "D": lambda: f"np.{choice(phrases.CASTS)}",
-            "S": self._number,
-            "I": self._index,
-            "part": self._part,
-            "element": lambda: ", ".join(self._index() for _ in self.shape),
-            "axis": lambda: self.random.randrange(-1, len(self.shape)),
-            "reduce": lambda: choice(["", f"axis={self['axis']}", "axis=-1, keepdims=True"]),
-        }
-        return choice(words[hole]) if hole in words else fillers[hole]()
-
-    def _partner(self, shape, kinds="biufc"):
-        return self.author.pick(
-            lambda v: _is_array(v) and v.dtype.kind in kinds and _broadcasts(v, shape)
-        )
-
-    def _part(self):
-        target = eval(f"{self.array}[{self.subscript}]", self.author.values)
-        return self._partner(np.shape(target)) if self.random.random() < 0.7 else self._number()
-
-    def _number(self):
-        if self.random.random() < 0.7 and self.author.names(np.isscalar):
-            return self.author.pick(np.isscalar)
-        return self.random.choice(phrases.CONSTANTS)
-
-    def _index(self):
-        luck, counters = self.random.random(), self.author.counters
-        if counters and luck < 0.7:
-            return self.random.choice(counters) + self.random.choice(["", "", "", " - 1", " + 1"])
-        if luck > 0.85 and self.author.names(lambda v: isinstance(v, int | np.integer)):
-            return self.author.pick(lambda v: isinstance(v, int | np.integer))
-        return self.random.choice(["0", "0", "1", "-1", "2"])
-
-    def _subscript(self):
-        forms = [
-            ":",
-            ":",
-            "1:",
-            ":-1",
-            "1:-1",
-            "2:",
-            ":-2",
-            "::2",
-            "::-1",
-            "{}",
-            "{}",
-            "{}:",
-            ":{}",
-        ]
-        count = self.random.randint(1, len(self.shape))
-        items = [self.random.choice(forms).format(self._index()) for _ in range(count)]
-        if self.random.random() < 0.15:
-            items.insert(self.random.randint(0, count), self.random.choice(["None", "..."]))
-        return ", ".join(items)
-
-
 class _Author:
     """Keeps an example value for each variable that is in scope."""
 
-    def __init__(self, random, weights, arguments, budget):
+    def __init__(self, random, weights, namespace, arguments, budget):
         self.random, self.weights, self.budget = random, weights, budget
-        self.values = {"np": np, "math": math, "opaque": lambda *seen: None, **arguments}
-        self.scope = list(arguments)
+        self.values = namespace | arguments
+        self.scope = [name for name in arguments if name.startswith("a")]
         self.counters, self.loops, self.count = [], 0, 0
 
     def names(self, test):
@@ -178,7 +120,7 @@ class _Author:
         return f"{stem}{self.count}"
 
     def fill(self, templates):
-        return self.random.choice(templates).format_map(_Holes(self))
+        return self.random.choice(templates).format_map(Holes(self))
 
     def block(self, length, depth):
         outer, statements = list(self.scope), []
@@ -196,6 +138,8 @@ class _Author:
             try:
                 if sort in _EXPRESSIONS:
                     return self._assign(self.fill(_EXPRESSIONS[sort]))
+                if sort in _COMMANDS:
+                    return self._run(self.fill(_COMMANDS[sort]))
                 if depth < 3 or sort not in ("if", "loop", "guard"):
                     return getattr(self, f"_{sort}")(depth + 1)
             except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError, Warning):
@@ -214,12 +158,6 @@ class _Author:
             raise ValueError("not worth keeping")
         self.scope.append(name)
         return statements
-
-    def _write(self, depth):
-        return self._run(self.fill(phrases.WRITES))
-
-    def _break(self, depth):
-        return self._run(self.fill(phrases.BREAKS))
 
     def _rebind(self, depth):
         source = self.pick(lambda value: True)
@@ -289,18 +227,28 @@ class _Author:
             self.values[counter]
         self.counters.append(counter)
         self.loops += 1
-        body = self.block(self.random.randint(2, 7), depth)
+        body = self.block(self.random.randint(1, 3 if "element" in self.weights else 7), depth)
         self.scope, self.loops = outer, self.loops - 1
         self.counters.pop()
         return [*before, Statement(header, first + body)]
 
 
-def write_program(random, theme, length):
-    arguments, arrays = {}, []
+def _draw_arguments(random, theme):
+    arguments, arrays, draw = {}, [], partial(inputs.draw_argument, random)
+    if theme in _ALIKE:
+        dtype, shape = random.choice(inputs.COMMON), random.choice(["(n,)", "(n, n)"])
+        draw = partial(inputs.draw_alike, random, dtype, shape)
     for place in range(random.randint(2, 5)):
-        arguments[f"a{place}"] = source = inputs.draw_argument(random, arrays)
+        source = draw(arrays)
+        arguments[f"a{place}"] = source.replace("(n, n)", "(m, n)") if theme == "long" else source
         arrays += [f"a{place}"] * source.startswith("array")
-    n, m = random.choice(SIZES[3:]), random.choice(SIZES[3:])
+    return arguments | ({"box": "Box()", "notes": "[0.5]"} if "library" in THEMES[theme] else {})
+
+
+def write_program(random, theme, length):
+    arguments = _draw_arguments(random, theme)
+    sizes = {"long": _LONG_SIZES, "elements": [15, 17, 24], "stencils": [5, 12, 35, 70]}
+    n, m = random.choice(sizes.get(theme, SIZES[3:])), random.choice(SIZES[3:])
     calls = [(n, m, 0, False), (n, m, 1, True)]
     calls += [(*random.choices(SIZES, k=2), seed, seed == 3) for seed in (2, 3)]
     options = {"dynamic": random.choice([None, None, True, False])}
@@ -310,7 +258,7 @@ def write_program(random, theme, length):
     namespace = {}
     exec(program.source(), namespace)
     examples = dict(zip(arguments, namespace["build"](*calls[0]), strict=True))
-    author = _Author(random, THEMES[theme], examples, 2 * length)
+    author = _Author(random, THEMES[theme], namespace, examples, 2 * length)
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         warnings.simplefilter("error", np.exceptions.ComplexWarning)

@@ -1,0 +1,106 @@
+"""Fills the holes of templates from the variables that are in scope."""
+
+import numpy as np
+
+from fuzzing import phrases
+
+
+def is_array(value):
+    return isinstance(value, np.ndarray) and value.ndim > 0
+
+
+def _broadcasts(value, shape):
+    pairs = zip(value.shape[::-1], shape[::-1], strict=False)
+    return all(size == other or 1 in (size, other) for size, other in pairs)
+
+
+class Holes:
+    """Fills the holes of one template. All its `{A}` are one array."""
+
+    def __init__(self, author):
+        self.author, self.random = author, author.random
+        self.array = author.pick(is_array)
+        self.shape = author.values[self.array].shape
+        self.subscript = self._subscript()
+
+    def __getitem__(self, hole):
+        choice = self.random.choice
+        words = {"op": phrases.OPERATORS, "cmp": phrases.COMPARISONS, "unary": phrases.UNARY}
+        words |= {"binary": phrases.BINARY, "reduction": phrases.REDUCTIONS, "math": phrases.MATH}
+        fillers = {
+            "A": lambda: self.array,
+            "V": lambda: self.subscript,
+            "B": lambda: self._partner(self.shape),
+            "X": lambda: self._partner(self.shape) if self.random.random() < 0.65 else self["S"],
+            "M": lambda: self._partner(self.shape, "b"),
+            "J": lambda: self.author.pick(lambda v: is_array(v) and v.dtype.kind in "iu"),
+            "K": lambda: choice("0 1 1 2 3 -1".split()),
+            "D": lambda: f"np.{choice(phrases.CASTS)}",
+            "E": self._element,
+            "W": self._window,
+            "sum": lambda: choice("++-*"),
+            "latest": lambda: self.author.scope[-1],
+            "S": self._number,
+            "I": self._index,
+            "part": self._part,
+            "element": lambda: ", ".join(self._index() for _ in self.shape),
+            "axis": lambda: self.random.randrange(-1, len(self.shape)),
+            "reduce": lambda: choice(["", f"axis={self['axis']}", "axis=-1, keepdims=True"]),
+        }
+        return choice(words[hole]) if hole in words else fillers[hole]()
+
+    def _partner(self, shape, kinds="biufc"):
+        return self.author.pick(
+            lambda v: is_array(v) and v.dtype.kind in kinds and _broadcasts(v, shape)
+        )
+
+    def _element(self):
+        name = self.random.choice(self.author.names(is_array))
+        return f"{name}[{', '.join(self._index() for _ in self.author.values[name].shape)}]"
+
+    def _window(self):
+        names = [name for name in self.author.names(is_array) if name.startswith("a")]
+        name = self.random.choice(names)
+        windows = self.random.choices(
+            ["1:-1", "1:-1", "2:", ":-2"], k=self.author.values[name].ndim
+        )
+        return f"{name}[{', '.join(windows)}]"
+
+    def _part(self):
+        target = eval(f"{self.array}[{self.subscript}]", self.author.values)
+        return self._partner(np.shape(target)) if self.random.random() < 0.7 else self._number()
+
+    def _number(self):
+        if self.random.random() < 0.7 and self.author.names(np.isscalar):
+            return self.author.pick(np.isscalar)
+        return self.random.choice(phrases.CONSTANTS)
+
+    def _index(self):
+        luck, counters = self.random.random(), self.author.counters
+        if counters and luck < (0.95 if "element" in self.author.weights else 0.7):
+            return self.random.choice(counters) + self.random.choice(["", "", "", " - 1", " + 1"])
+        if luck > 0.85 and self.author.names(lambda v: isinstance(v, int | np.integer)):
+            return self.author.pick(lambda v: isinstance(v, int | np.integer))
+        return self.random.choice(["0", "0", "1", "-1", "2"])
+
+    def _subscript(self):
+        forms = [
+            ":",
+            ":",
+            "1:",
+            ":-1",
+            "1:-1",
+            "2:",
+            ":-2",
+            "::2",
+            "::-1",
+            "{}",
+            "{}",
+            "{}:",
+            ":{}",
+        ]
+        count = self.random.randint(1, len(self.shape))
+        items = [self.random.choice(forms).format(self._index()) for _ in range(count)]
+        if self.random.random() < 0.15:
+            items.insert(self.random.randint(0, count), self.random.choice(["None", "..."]))
+        return ", ".join(items)

@@ -140,3 +140,12 @@ def test_trials_silence_only_their_own_thread():
             warnings.warn("ours", stacklevel=1)
         warnings.warn("later", stacklevel=1)
     assert listener.heard and [str(w.message) for w in caught] == ["theirs", "later"]
+
+
+def test_a_trial_never_sees_the_infinities_that_the_function_removes(capfd):
+    def f(a):
+        a[~np.isfinite(a)] = 0
+        return np.linalg.lstsq(a, a[:, 0])[0]
+
+    check(whole(f), np.array([[1, np.nan], [np.inf, 2], [3, 5]]))
+    assert capfd.readouterr() == ("", "")

@@ -88,13 +88,21 @@ def ragged_gathers(a):
         a[4, picks[i:]] = a[5, i:]
 
 
-@pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
+def computed_steps(a):
+    for step in range(1, len(a) + 2):
+        a[0][::step] += a[1][::-step] * 0.5
+        a[2, step::step] = a[3][::step].sum()
+
+
+@pytest.mark.parametrize(
+    "function", [*CASES, computed_steps], ids=lambda function: function.__name__
+)
 def test_no_trip_needs_python(function):
     compiled = whole(function)
     for size in (6, 9, 7):
         check(compiled, np.random.default_rng(size).uniform(0.5, 2, (size, size)))
     for entry in guardjit.cache_entries(compiled):
-        assert "= call" not in entry.dump("graph")
+        assert ("= call" not in entry.dump("graph")) == (function in CASES)
 
     # Any side exit would run the rest of the call as Python, which the profiler would see.
     frames, a = [], np.random.default_rng(0).uniform(0.5, 2, (8, 8))

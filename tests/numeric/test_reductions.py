@@ -79,3 +79,30 @@ def test_products_of_no_or_one_term_keep_the_sign_of_zero():
     )
     for dtype, k in itertools.product("dD", [2, 1, 0]):
         check_built(compiled, lambda dtype=dtype, k=k: (-np.zeros(3, dtype), np.ones(3, dtype), k))
+
+
+def test_a_sum_follows_a_change_of_numpys_buffer():
+    compiled, a = whole(lambda a: (a[1:, 1:].sum(), a[1:, 2:].mean())), uneven((60, 60))
+    for size in (8192, 64, 8192):
+        with np.errstate():
+            np.setbufsize(size)
+            check_built(compiled, lambda: [a])
+
+
+@pytest.mark.parametrize(
+    "shape, width, view",
+    [
+        (60, 20, "w"),
+        (60, 20, "w.T"),
+        (60, 20, "w[:, ::2]"),
+        (60, 20, "w[::3, ::2]"),
+        ((30, 30), (19, 19), "w"),
+        ((30, 30), (19, 19), "w[:, :, ::2, ::2]"),
+        ((30, 30), (19, 19), "w[::2, ::2].T"),
+    ],
+)
+def test_overlapping_windows_are_ordered_by_their_strides(shape, width, view):
+    source = f"lambda a: (w := slide(a, {width}), ({view} * 2, {view}.sum(-1), {view}.sum(0)))[1]"
+    function = eval(source, {"slide": np.lib.stride_tricks.sliding_window_view})
+    for dynamic in (False, True):
+        check_built(whole(function, dynamic=dynamic), lambda: [uneven(shape)])

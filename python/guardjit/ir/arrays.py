@@ -113,6 +113,8 @@ class Arrays:
         order = sorted(
             range(len(axes)), key=lambda i: min((rank[a] for a, _ in axes[i]), default=-1)
         )
+        if not source.dense:
+            self._sort_by_stride(order, shape, strides)
         kind = self.dense(source.dtype, shape, order)
         pairs = zip(kind.shape, strides, kind.strides, strict=True)
         kind = kind._replace(
@@ -121,6 +123,17 @@ class Arrays:
             readonly=readonly or source.readonly,
         )
         return self._builder.emit(ops.VIEW, (base, *starts), kind, axes=tuple(axes), whole=whole)
+
+    def _sort_by_stride(self, order: list[int], shape: Sequence[Size], strides: list[Size]) -> None:
+        """Where axes overlap, as those of sliding windows do, steps and ties change their order."""
+        lengths = [abs(stride) if isinstance(stride, int) else stride for stride in strides]
+        places = [at for at, axis in enumerate(order) if shape[axis] != 1 and lengths[axis] != 0]
+        for before, after in [*pairwise(places)] * (len(places) - 1):
+            outer, inner = order[before], order[after]
+            if self._ints.bounds(lengths[outer])[0] >= 0:
+                least, most = self._ints._difference(lengths[inner], lengths[outer])
+                if least > 0 or (least == most == 0 and inner < outer):
+                    order[before], order[after] = inner, outer
 
     def reshape(
         self, base: Value, shape: Sequence[Size], order: Sequence[int] | None = None

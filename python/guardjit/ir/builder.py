@@ -4,7 +4,7 @@
 """
 
 from collections import ChainMap
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
@@ -46,6 +46,8 @@ class Builder:
     def __init__(self, oracle: Oracle) -> None:
         self.graph = Graph()
         self.oracle = oracle
+        # Asks a function of one ignored argument about global state. Capture guards the answer.
+        self.hold: Callable[[Callable[[object], Any]], Any] = lambda question: question(None)
         self.origin = NOWHERE
         self.ints = Integers(self)
         self.arrays = Arrays(self)
@@ -56,6 +58,7 @@ class Builder:
         self._inherited: dict[Block, Exit | None] = {}
         self.block = self.new_block(self.graph.blocks[0])
         self.state: Exit | None = None
+        self._writing_calls = 0
 
     def finish(self) -> Graph:
         """Hand over the graph. Every block must have been ended."""
@@ -68,6 +71,7 @@ class Builder:
         """Let go of the user's objects at once, as the builder itself is part of a cycle."""
         self.examples.known.clear()
         self.__dict__.pop("oracle", None)
+        self.__dict__.pop("hold", None)
 
     # Nodes.
 
@@ -96,9 +100,11 @@ class Builder:
         operands = [self.constant(arg) for arg in args]
         key = key or (op, tuple(operands), type, *attrs.items())
         facts = self._facts[self.block]
-        node: Value | None = facts.get(key)
+        node: Value | None = facts.get(key) or facts.get((key, self._writing_calls))
         if node is None:
-            node = facts[key] = self.emit(op, operands, type, **attrs)
+            node = self.emit(op, operands, type, **attrs)
+            # A call may enter or leave an `errstate`, after which a condition is reported anew.
+            facts[(key, self._writing_calls) if op.raises_flags(node) else key] = node
         return node
 
     def input(self, index: int, example: object) -> Value:
@@ -130,6 +136,7 @@ class Builder:
             self.examples.known[node] = example
         if writes:
             self.state = None
+            self._writing_calls += 1
         return node
 
     # Assumptions.

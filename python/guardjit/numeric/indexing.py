@@ -1,13 +1,19 @@
 """Reading by subscript: elements, views, and selections by masks and integer arrays."""
 
+import operator
+
 import numpy as np
 
 from guardjit import reasons
+from guardjit.ir import ops
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
-from guardjit.ir.types import BOOL, INT
+from guardjit.ir.integers import LARGEST_SIZE
+from guardjit.ir.recipe import Make
+from guardjit.ir.types import BOOL, INT, Array
 from guardjit.numeric import (
     axes,
+    calls,
     layout,
     maps,
     masks,
@@ -17,6 +23,7 @@ from guardjit.numeric import (
     selection,
     slices,
     subscripts,
+    trials,
 )
 from guardjit.numeric.maps import Domain
 from guardjit.numeric.options import is_array
@@ -27,6 +34,8 @@ from guardjit.numeric.table import Tree, handles, unhandled
 def get_item(builder: Builder, base: Tree, index: Tree, /) -> Value:
     if not is_array(base):
         raise unhandled("a subscript of something that is no array")
+    if type(index) is slice and base.array.ndim == 1 and _varies(builder, index.step):
+        return _every_nth(builder, base, index)
     found = subscripts.parse(builder, base, index)
     if found.is_element:
         return builder.arrays.load(base, found.starts)
@@ -39,6 +48,23 @@ def get_item(builder: Builder, base: Tree, index: Tree, /) -> Value:
         return masks.compress(builder, view, index)
     chosen = selection.select(builder, view, found.arrays, found.place, in_c=False)
     return selection.gather(builder, view, chosen)
+
+
+def _varies(builder: Builder, step: Tree) -> bool:
+    return isinstance(step, Value) and builder.oracle.settle(step) is None
+
+
+def _every_nth(builder: Builder, vector: Value, index: slice) -> Value:
+    """A slice whose step is computed. NumPy makes the view, and nothing is assumed of its stride."""
+    if layout.repeated_axes(vector.array):
+        raise unhandled("a step through a broadcast")
+    calls.require_plain([index], {})
+    call = Make(operator.getitem, vector, index)
+    boxed = builder.call(call, trials.attempt(builder, call, "the slice").result)
+    size, stride = [builder.scalar(op, (boxed,), INT, axis=0) for op in (ops.SIZE, ops.STRIDE)]
+    builder.ints.assume(size, 0, LARGEST_SIZE)
+    kind = Array(vector.dtype, (size,), (stride,), (0,), False, vector.array.readonly)
+    return builder.scalar(ops.UNBOX, (boxed,), kind)
 
 
 def _can_compress(base: Value, mask: Value) -> bool:

@@ -76,7 +76,8 @@ def pad(
         raise unhandled("padding an array that is not in C order")
     margins = _margins(builder, pad_width, kind.ndim)
     sizes = [
-        ints.add(ints.add(*pair), size) for size, pair in zip(kind.shape, margins, strict=True)
+        ints.add(ints.add(pair[0], pair[1]), size)
+        for size, pair in zip(kind.shape, margins, strict=True)
     ]
     padded = builder.arrays.dense(kind.dtype, options.shape(builder, sizes, kind.dtype.itemsize))
     if mode == "constant":

@@ -14,7 +14,6 @@ from guardjit.numeric import (
     axes,
     layout,
     maps,
-    masks,
     operands,
     options,
     scalars,
@@ -181,15 +180,12 @@ handles("amin", folds=True)(partial(_selected, np.minimum))
 
 @handles("count_nonzero", folds=True)
 def count_nonzero(builder: Builder, a: Tree, axis: Tree = None, *, keepdims: Tree = False) -> Tree:
-    array = operands.array(builder, a)
-    if axis is not None or keepdims is not False or not array.array.ndim:
-        marks = maps.convert(builder, array, BOOL.dtype)
-        return reduce(builder, np.add, marks, axis, INT.dtype, keepdims)
-    if not layout.is_c_ordered(array.array):
-        array = axes.arrange(builder, array, layout.kept_order(array.array))
-    count = masks.count(builder, masks.marks(builder, array))
-    is_scalar = hasattr(np.count_nonzero([0]), "dtype")  # It was a Python int before NumPy 2.3.
-    return scalars.cast(builder, count, np.dtype(np.intp)) if is_scalar else count
+    marks = maps.convert(builder, operands.array(builder, a), BOOL.dtype)
+    count = reduce(builder, np.add, marks, axis, INT.dtype, keepdims)
+    # Before NumPy 2.3 the count of a whole array was a Python int.
+    if axis is None and not count.is_array and not hasattr(np.count_nonzero([0]), "dtype"):
+        return scalars.index(builder, count)
+    return count
 
 
 @handles("cumsum", "ndarray.cumsum")

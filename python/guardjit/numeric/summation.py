@@ -19,6 +19,7 @@ from guardjit.numeric.assumptions import hint
 from guardjit.numeric.table import unhandled
 
 _SHORTEST_PAIRWISE = 4  # Shorter runs are added one by one, even complex ones.
+_SMALLEST_BUFFER = 16  # That `np.setbufsize` accepts.
 _EXACT_BITS = {"d": 53, "f": 24}
 
 
@@ -41,7 +42,14 @@ def _is_one_stride(builder: Builder, kind: Array, run: Sequence[int]) -> bool:
     )
 
 
-def _require_at_most(builder: Builder, count: Size, limit: int) -> None:
+def _buffer_size(ignored: object) -> int:
+    return np.getbufsize()
+
+
+def _require_one_buffer(builder: Builder, count: Size) -> None:
+    if builder.ints.at_most(count, _SMALLEST_BUFFER) is True:
+        return
+    limit = builder.hold(_buffer_size)
     fits = builder.ints.at_most(count, limit)
     outcome = builder.guard(fits)
     # A block that starts out as a single element or none is likely to be a growing one.
@@ -81,5 +89,5 @@ def pairwise_axes(builder: Builder, kind: Array, axes: Collection[int], dtype: D
             raise unhandled("a sum whose order depends on a size")
     is_direct = kind.dtype == dtype and _is_one_stride(builder, kind, run[::-1])
     if run and not (is_direct and _long_runs_stay_whole()):
-        _require_at_most(builder, ints.product(kind.shape[axis] for axis in run), np.getbufsize())
+        _require_one_buffer(builder, ints.product(kind.shape[axis] for axis in run))
     return run

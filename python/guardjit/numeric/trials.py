@@ -44,7 +44,8 @@ def _made_up(builder: Builder, value: Value, integer: int) -> Any:
 
 def _argument(builder: Builder, value: Value, kinds: str, integer: int) -> Any:
     example = None if value.is_array and value.dtype.kind in kinds else hint(builder, value)
-    if example is None:
+    # The function may have cleaned its data by a write, and LAPACK can hang or print on the rest.
+    if example is None or (value.is_array and not np.isfinite(example).all()):
         example = _made_up(builder, value, integer)
     if value.is_array:
         # A function that would write to an argument fails here, and the user's data is safe.

@@ -103,7 +103,7 @@ def test_every_record_is_covered():
         op for module in (libm, numbers) for op in vars(module).values() if type(op) is Elementwise
     }
     ours |= {op for name, op in TABLE.items() if name.startswith(("math.", "scalar.", "float."))}
-    assert ours <= {node.op for node in NODES}
+    assert ours <= {node.op for node in NODES} | {libm.HYPOT}
 
 
 @pytest.mark.parametrize("exponent", [0.5, 2.0, 3.0, 5.0, 8.0])
@@ -112,3 +112,15 @@ def test_small_powers_round_as_the_library_does(exponent):
     variant = node_of(libm.POWER, (FLOAT, exponent), FLOAT), 1, True
     got, _ = Batch([variant]).run(variant, [bases, bases])
     assert got.tolist() == [base**exponent for base in bases.tolist()]
+
+
+def test_hypot_rounds_as_cpython_does_or_exits():
+    rng, variant = np.random.default_rng(0), (node_of(libm.HYPOT, (FLOAT, FLOAT), FLOAT), 1, True)
+    batch = Batch([variant])
+    everyday = [*rng.standard_normal((2, 100_000)) * 10.0 ** rng.integers(-9, 9, (2, 100_000))]
+    whole = [*rng.integers(-99, 99, (2, 100_000)).astype(float)]
+    for columns in (everyday, whole, operand_columns([FLOAT.dtype] * 2)):
+        got, raised = batch.run(variant, columns)
+        want = np.array(list(map(math.hypot, *columns)))
+        assert (same_bits(got, want) & (raised == 0) | (raised == EXITED)).all()
+        assert len(got) < 100_000 or not raised.any()

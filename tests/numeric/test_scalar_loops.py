@@ -80,3 +80,21 @@ def test_fastmath_reaches_compiled_functions():
     got = whole(f, fastmath=True)(x)
     np.testing.assert_allclose(got, f(x), rtol=2e-15)
     assert (got != f(x))[:-1].any()
+
+
+@pytest.mark.parametrize("mode", ["ignore", "raise"])
+def test_a_repeated_operation_reports_under_each_errstate(mode):
+    def inside_first(x, y):
+        with np.errstate(all=mode):
+            first = x / y
+        return first, x / y
+
+    def outside_first(x, y):
+        first = x / y
+        with np.errstate(all=mode):
+            return first, x / y
+
+    for function in (inside_first, outside_first):
+        compiled = whole(function)
+        for divisor in (2, 0):
+            check(compiled, np.float64(1), np.float64(divisor))

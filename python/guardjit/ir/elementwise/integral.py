@@ -124,10 +124,6 @@ def minimum(left: Term, right: Term) -> Term:
     return left.intrinsic("smin" if left.dtype.kind == "i" else "umin", right)
 
 
-def _clip_booleans(term: Term, low: Term, high: Term) -> Term:
-    return (term | low) & high
-
-
 def _comparison(formula: Formula, meaning: Callable[[int, int], bool]) -> Formula:
     """A comparison that is also exact between signed and unsigned integers."""
 
@@ -162,9 +158,9 @@ _SHARED: dict[str, Formula] = {
 
 BOOLEANS: dict[str, Formula] = {
     **_SHARED,
-    **dict.fromkeys(("add", "maximum", "fmax"), Term.__or__),
-    **dict.fromkeys(("multiply", "minimum", "fmin"), Term.__and__),
-    "clip": _clip_booleans,
+    **dict.fromkeys(("add", "maximum", "fmax"), _SHARED["bitwise_or"]),
+    **dict.fromkeys(("multiply", "minimum", "fmin"), _SHARED["bitwise_and"]),
+    "clip": lambda x, low, high: (x | low) & high,
 }
 
 INTEGERS: dict[str, Formula] = {

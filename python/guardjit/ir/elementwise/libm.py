@@ -115,6 +115,24 @@ def _modulus(z: Term) -> Term:
     return _checked(risks, partial(libm, "hypot"), z.real, z.imag)
 
 
+def _hypot(x: Term, y: Term) -> Term:
+    """CPython has its own, which works to twice the precision and so all but always rounds right.
+
+    The side exit is for extreme operands, and for the one result in billions that is too close.
+    """
+    for term in (x, y):
+        for outside in beyond(term, 2.0**-200, 2.0**200):
+            x.lanes.exit_if((outside & term.truth()).text)
+    first, second = pairs.small_power(x, 2), pairs.small_power(y, 2)
+    total = first.high + second.high
+    taken = total - first.high
+    lost = (first.high - (total - taken)) + (second.high - taken) + (first.low + second.low)
+    root = total.sqrt()
+    result = pairs.Pair(root, ((-root).fma(root, total) + lost) / root.fma(2, _TINY)).normalised()
+    x.lanes.exit_if(result.low.fma(1 + 2.0**-36, result.high).differs(result.high).text)
+    return result.high
+
+
 _FORMULAS: dict[str, Formula] = {
     **{name: partial(_unary, name) for name in _DOMAINS},
     "sqrt": _sqrt,
@@ -128,4 +146,5 @@ MATH = {
     for name, formula in _FORMULAS.items()
 }
 POWER = _record("float.power", pow, partial(power, general=_checked_power), 20)
+HYPOT = _record("math.hypot", math.hypot, _hypot, 12)
 MODULUS = _record("complex.absolute", abs, _modulus, 20)

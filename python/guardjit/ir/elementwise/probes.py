@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
+import numpy._core as _core
 
 from guardjit.ir.elementwise.status import ON_X86
 from guardjit.ir.elementwise.terms import part_dtype
@@ -17,7 +18,7 @@ from guardjit.ir.types import DType, Number
 Fusion: TypeAlias = tuple[int, int]
 UNFUSED: Fusion = (0, 0)
 
-HAS_FMA = not ON_X86 or vars(np._core)["_multiarray_umath"].__cpu_features__.get("FMA3", False)
+HAS_FMA = not ON_X86 or vars(_core)["_multiarray_umath"].__cpu_features__.get("FMA3", False)
 
 _SAMPLES = 4096  # Two good implementations of a function differ in some of so many results.
 _LENGTH = 67  # Covers the vector body of a loop and its remainder.

@@ -38,7 +38,7 @@ _UFUNCS: dict[Callable[..., Any], tuple[np.ufunc, Number]] = {
     math.isfinite: (np.isfinite, BOOL),
 }
 _CALLED = {
-    (math, FLOAT): "hypot gamma lgamma remainder ldexp nextafter ulp fma",
+    (math, FLOAT): "gamma lgamma remainder ldexp nextafter ulp fma",
     (math, INT): "factorial comb perm isqrt lcm",
     (math, BOOL): "isclose",
     (cmath, COMPLEX): "exp log log10 sqrt rect sin cos tan asin acos atan "
@@ -95,6 +95,12 @@ def _gcd(builder: Builder, *numbers: Scalar) -> Scalar:
     return known(result)
 
 
+def _hypot(builder: Builder, *sides: Scalar) -> Scalar:
+    if len(sides) != 2:
+        return by_call(builder, math.hypot, sides, FLOAT)
+    return _on_floats(libm.HYPOT, FLOAT, 2, builder, *sides)
+
+
 def _called(function: Callable[..., Any], kind: Number, builder: Builder, *args: Scalar) -> Scalar:
     return by_call(builder, function, args, kind)
 
@@ -133,6 +139,7 @@ RULES: dict[Callable[..., Any], Rule] = {
     math.degrees: partial(_scale, 180 / math.pi),
     math.radians: partial(_scale, math.pi / 180),
     math.gcd: _gcd,
+    math.hypot: _hypot,
     cmath.isnan: partial(_classify, np.isnan),
     cmath.isinf: partial(_classify, np.isinf),
     cmath.isfinite: partial(_classify, np.isfinite),

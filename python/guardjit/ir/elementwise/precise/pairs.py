@@ -42,7 +42,7 @@ def _look_up(name: str, table: Sequence[tuple[float, float]], index: Term, ahead
     while size < lanes.width:
         kind, picks = f"<{size} x double>", list(range(2 * size))
         halves = [
-            [lanes.shuffle(kind, *half[i : i + 2], picks) for i in range(0, len(half), 2)]
+            [lanes.shuffle(kind, half[i], half[i + 1], picks) for i in range(0, len(half), 2)]
             for half in halves
         ]
         size *= 2

@@ -90,6 +90,11 @@ class Inputs:
         return laid_out(elements.reshape(shape), self.layouts[name])
 
 
+def lines(table):
+    """The lines of a table. An indented one continues the one before."""
+    return table.strip().replace("\n    ", " ").splitlines()
+
+
 def function_of(line):
     """A function that runs the statements of `line` and returns the value of the last."""
     *statements, last = line.split("; ")
@@ -129,7 +134,7 @@ def _check_random(function, inputs, seed, backend, may_break):
 
 
 def check_line(line, *, native=True, may_break=False):
-    """On ordinary input it compiles whole, with no call if `native`. On any it agrees with NumPy."""
+    """Ordinary input compiles whole, with no call if `native`. Any input gives NumPy's result."""
     function, names = function_of(line)
     compiled, usual = whole(function, backend="numpy"), Inputs(names, None)
     assert not observe(function, usual.build(0), {})["raised"]

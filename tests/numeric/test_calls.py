@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import guardjit
-from array_cases import check_line, function_of
+from array_cases import check_line, function_of, lines
 from guardjit import numeric
 from guardjit.numeric import pure
 from guardjit.numeric.quiet import quietly
@@ -19,29 +19,49 @@ from oracle import check, whole
 OWNERS = {"ndarray": np.ndarray, "generic": np.float64, "ufunc": np.add}
 
 LINES = """
-np.angle(a), np.argsort(a), np.argwhere(m), np.argpartition(v, 1), np.array_equal(a, b), np.array_equiv(a, v)
-np.array_split(v, 2), np.split(a, [1, 2]), np.hsplit(a, [1]), np.vsplit(a, 2), np.dsplit(t, [2]), np.unstack(a[:2])
-np.atleast_3d(a), np.average(a, 0, u), np.bincount(abs(i)), np.block([[a, b]]), np.asarray_chkfinite(a)
+np.angle(a), np.argsort(a), np.argwhere(m), np.argpartition(v, 1), np.array_equal(a, b),
+    np.array_equiv(a, v)
+np.array_split(v, 2), np.split(a, [1, 2]), np.hsplit(a, [1]), np.vsplit(a, 2), np.dsplit(t, [2]),
+    np.unstack(a[:2])
+np.atleast_3d(a), np.average(a, 0, u), np.bincount(abs(i)), np.block([[a, b]]),
+    np.asarray_chkfinite(a)
 np.bartlett(n), np.blackman(5), np.hamming(n), np.hanning(len(v)), np.kaiser(n, x), np.i0(x)
-np.choose(m * 1, [a, b]), np.compress(m[0], v), np.convolve(v, w), np.correlate(v, w, "same"), np.extract(m, a)
+np.choose(m * 1, [a, b]), np.compress(m[0], v), np.convolve(v, w), np.correlate(v, w, "same"),
+    np.extract(m, a)
 np.corrcoef(a), np.cov(a), np.cumsum(a), a.cumprod(1), np.cumulative_sum(v, include_initial=True)
-np.delete(v, 0), np.insert(v, 1, s), np.diag_indices(n), np.diagflat(v), np.dstack([a, b]), np.ediff1d(v)
-np.digitize(v, [1, 1.5]), np.einsum("ij,kj->ik", a, b), np.einsum("ij->ji", a), np.einsum("i,i", v, w)
-np.flatnonzero(m), np.nonzero(m), m.nonzero(), np.where(m), np.geomspace(1, 8, n), np.logspace(0, 1, n)
-np.gradient(a), np.histogram(v, 3), np.histogram2d(v, w, 2), np.indices((2, n)), np.interp(v, [0, 1, 2], [1, 0, x])
+np.delete(v, 0), np.insert(v, 1, s), np.diag_indices(n), np.diagflat(v), np.dstack([a, b]),
+    np.ediff1d(v)
+np.digitize(v, [1, 1.5]), np.einsum("ij,kj->ik", a, b), np.einsum("ij->ji", a),
+    np.einsum("i,i", v, w)
+np.flatnonzero(m), np.nonzero(m), m.nonzero(), np.where(m), np.geomspace(1, 8, n),
+    np.logspace(0, 1, n)
+np.gradient(a), np.histogram(v, 3), np.histogram2d(v, w, 2), np.indices((2, n)),
+    np.interp(v, [0, 1, 2], [1, 0, x])
 np.intersect1d(i, j), np.isin(i, j), np.setdiff1d(i, j), np.setxor1d(i, j), np.union1d(i, j)
-np.iscomplex(a), np.isreal(a), np.ix_(i, j), np.kron(a, v), np.lexsort((v, w)), np.median(a, 0), np.packbits(m)
-np.nansum(a), np.nanmean(a, 0), np.nanmax(a), np.nanargmin(v), np.nanstd(a, 1), np.nancumsum(v), np.nanmedian(v)
-np.percentile(a, [10, 90]), np.quantile(v, 0.3), np.partition(v, 2), np.sort(a, 0), np.searchsorted(np.sort(v), w)
-np.polyval(v, x), np.polyder(v), np.polyint(v), np.polymul(v, w), np.polyadd(v, w), np.polyfit(v, w, 1), np.vander(v)
-np.resize(v, (2, n)), np.rot90(a), np.rollaxis(t, 2), np.select([m, ~m], [a, b]), np.sinc(a), np.trapezoid(a)
-np.take_along_axis(a, a.argsort(1), 1), np.tensordot(t, a), np.tril_indices(n), np.triu_indices_from(q), np.unwrap(v)
-np.unique(i), np.unique(i, return_counts=True), np.unique_counts(j), np.unravel_index(a.argmax(), a.shape)
-np.linalg.inv(q), np.linalg.solve(q, v), np.linalg.det(q), np.linalg.slogdet(q), np.linalg.pinv(a), np.linalg.cond(q)
-np.linalg.eigh(q), np.linalg.svd(a), np.linalg.qr(a), np.linalg.cholesky(q @ q.T + np.eye(len(q))), np.linalg.eigvalsh(q)
-np.linalg.lstsq(a, u), np.linalg.matrix_power(q, 3), np.linalg.matrix_rank(a), np.linalg.multi_dot([a, q, v])
-np.fft.fft(v), np.fft.irfft(np.fft.rfft(a)), np.fft.fft2(a), np.fft.ifftn(t), np.fft.fftshift(a), np.fft.fftfreq(n, x)
-np.emath.sqrt(v), np.polynomial.polynomial.polyval(v, w), np.polynomial.legendre.leggauss(3), s.round(1), s.sum()
+np.iscomplex(a), np.isreal(a), np.ix_(i, j), np.kron(a, v), np.lexsort((v, w)), np.median(a, 0),
+    np.packbits(m)
+np.nansum(a), np.nanmean(a, 0), np.nanmax(a), np.nanargmin(v), np.nanstd(a, 1), np.nancumsum(v),
+    np.nanmedian(v)
+np.percentile(a, [10, 90]), np.quantile(v, 0.3), np.partition(v, 2), np.sort(a, 0),
+    np.searchsorted(np.sort(v), w)
+np.polyval(v, x), np.polyder(v), np.polyint(v), np.polymul(v, w), np.polyadd(v, w),
+    np.polyfit(v, w, 1), np.vander(v)
+np.resize(v, (2, n)), np.rot90(a), np.rollaxis(t, 2), np.select([m, ~m], [a, b]), np.sinc(a),
+    np.trapezoid(a)
+np.take_along_axis(a, a.argsort(1), 1), np.tensordot(t, a), np.tril_indices(n),
+    np.triu_indices_from(q), np.unwrap(v)
+np.unique(i), np.unique(i, return_counts=True), np.unique_counts(j),
+    np.unravel_index(a.argmax(), a.shape)
+np.linalg.inv(q), np.linalg.solve(q, v), np.linalg.det(q), np.linalg.slogdet(q), np.linalg.pinv(a),
+    np.linalg.cond(q)
+np.linalg.eigh(q), np.linalg.svd(a), np.linalg.qr(a), np.linalg.cholesky(q @ q.T + np.eye(len(q))),
+    np.linalg.eigvalsh(q)
+np.linalg.lstsq(a, u), np.linalg.matrix_power(q, 3), np.linalg.matrix_rank(a),
+    np.linalg.multi_dot([a, q, v])
+np.fft.fft(v), np.fft.irfft(np.fft.rfft(a)), np.fft.fft2(a), np.fft.ifftn(t), np.fft.fftshift(a),
+    np.fft.fftfreq(n, x)
+np.emath.sqrt(v), np.polynomial.polynomial.polyval(v, w), np.polynomial.legendre.leggauss(3),
+    s.round(1), s.sum()
 """
 
 
@@ -62,7 +82,7 @@ def test_every_name_in_the_tables_is_a_function_that_is_recognised():
         assert name.startswith(("ndarray.", "generic.")) or numeric.knows(function), name
 
 
-@pytest.mark.parametrize("line", LINES.strip().splitlines())
+@pytest.mark.parametrize("line", lines(LINES))
 def test_pure_functions_stay_in_the_graph(line):
     check_line(line, native=False, may_break=True)
 

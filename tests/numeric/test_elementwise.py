@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import guardjit
-from array_cases import check_line, laid_out
+from array_cases import check_line, laid_out, lines
 from oracle import check, check_built, whole
 
 NATIVE = """
@@ -69,12 +69,12 @@ np.round(i, -1), a.imag
 """
 
 
-@pytest.mark.parametrize("line", NATIVE.strip().splitlines())
+@pytest.mark.parametrize("line", lines(NATIVE))
 def test_native(line):
     check_line(line, may_break="where=" in line)
 
 
-@pytest.mark.parametrize("line", CALLS.strip().splitlines())
+@pytest.mark.parametrize("line", lines(CALLS))
 def test_calls(line):
     check_line(line, native=False)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import guardjit
-from array_cases import check_line
+from array_cases import check_line, lines
 from oracle import check, whole
 
 NATIVE = """
@@ -60,12 +60,12 @@ np.fill_diagonal(q, v); q
 """
 
 
-@pytest.mark.parametrize("line", NATIVE.strip().splitlines())
+@pytest.mark.parametrize("line", lines(NATIVE))
 def test_native(line):
     check_line(line)
 
 
-@pytest.mark.parametrize("line", CALLS.strip().splitlines())
+@pytest.mark.parametrize("line", lines(CALLS))
 def test_calls(line):
     check_line(line, native=False)
 

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from array_cases import check_line, laid_out
+from array_cases import check_line, laid_out, lines
 from oracle import check_built, whole
 
 NATIVE = """
@@ -15,13 +15,16 @@ a.sum(keepdims=True), t.sum(1, keepdims=True), a[:, None].sum((0, 2)), a[:, :1].
 a.sum(dtype=np.complex128), m.sum(1), m.sum(dtype=float), (a * b).sum(1), m.sum(0, bool)
 a[1:, 1:].sum(), a[:, k:].sum(0), a[::2].sum(1), a[:, 0].sum()
 a.prod(), np.prod(t, 1), a.prod(0, keepdims=True), np.prod(a.shape)
-(a + 1).max(), np.min(a + 1, 0), np.amax(t + 1, (0, 1)), (t + 1).min(-1, keepdims=True), m.max(), np.max(s)
+(a + 1).max(), np.min(a + 1, 0), np.amax(t + 1, (0, 1)), (t + 1).min(-1, keepdims=True), m.max(),
+    np.max(s)
 a.any(), np.all(a, 1), m.all(0), np.any(t > 1, axis=(0, 2)), np.all(x > 1)
 np.add.reduce(a), np.logical_or.reduce(m, 1), np.maximum.reduce(t + 1, axis=None)
 a.argmax(), np.argmin(a, 0), t.argmax(axis=1), t.argmin(keepdims=True), m.argmax(-1, keepdims=True)
 np.count_nonzero(a), np.count_nonzero(m, 0), np.trace(a), t.trace(1, 1, 2), np.ptp(a + 1, axis=1)
-np.cumsum(a), a.cumsum(0), np.cumsum(t, 1), m.cumsum(-1), np.cumsum(m, dtype=np.float32), np.cumsum([k, n])
-a.mean(), a.mean(0), np.mean(t, axis=(1, 2)), a.mean(-1, keepdims=True), a.mean(keepdims=True), m.mean()
+np.cumsum(a), a.cumsum(0), np.cumsum(t, 1), m.cumsum(-1), np.cumsum(m, dtype=np.float32),
+    np.cumsum([k, n])
+a.mean(), a.mean(0), np.mean(t, axis=(1, 2)), a.mean(-1, keepdims=True), a.mean(keepdims=True),
+    m.mean()
 a.var(), a.var(0), np.var(t, axis=-1, ddof=1), v.var(keepdims=True), a.var(dtype=float)
 a.std(), np.std(a, 1, ddof=k), t.std(axis=(0, 2), keepdims=True)
 np.sum(a, 0, out=np.empty_like(a[0] * 1)), np.matmul(q, q, np.empty(q.shape, q.dtype))
@@ -32,22 +35,24 @@ np.dot(v, w), v.dot(v), np.inner(v, w), np.vdot(i, j), np.dot(v[:k], w[:k])
 np.dot(a, v), np.dot(u, a), a.dot(q), np.dot(a.T, a), np.dot(a[1:, 1:], v[1:])
 np.cross(v[:3], w[:3]), np.cross(a[:, :3], v[:3]), np.cross([1, 0, x], t[..., :3])
 np.linalg.norm(v), np.linalg.norm(a), np.linalg.norm(t, keepdims=True), np.linalg.norm(v, 2)
-np.linalg.norm(a, axis=1), np.linalg.norm(v, 1), np.linalg.norm(a, np.inf, 0), np.linalg.norm(t, axis=(1, 2))
+np.linalg.norm(a, axis=1), np.linalg.norm(v, 1), np.linalg.norm(a, np.inf, 0),
+    np.linalg.norm(t, axis=(1, 2))
 """
 NEEDS_OUT_OF_ONE_TYPE = ("np.sum(a, 0, out", "a @= q")
 
 CALLS = """
 a.sum(where=m), a.max(initial=1), np.sum(s), z.sum(), a.sum(axis=()), a.std(ddof=0.5)
-np.vdot(v, w), np.vdot(a, b), np.dot(t, q), np.dot(x, a), np.inner(a, b), np.linalg.norm(v, 3), np.subtract.reduce(a * 1.0)
+np.vdot(v, w), np.vdot(a, b), np.dot(t, q), np.dot(x, a), np.inner(a, b), np.linalg.norm(v, 3),
+    np.subtract.reduce(a * 1.0)
 """
 
 
-@pytest.mark.parametrize("line", NATIVE.strip().splitlines())
+@pytest.mark.parametrize("line", lines(NATIVE))
 def test_native(line):
     check_line(line, may_break=line.startswith(NEEDS_OUT_OF_ONE_TYPE))
 
 
-@pytest.mark.parametrize("line", CALLS.strip().splitlines())
+@pytest.mark.parametrize("line", lines(CALLS))
 def test_calls(line):
     check_line(line, native=False)
 

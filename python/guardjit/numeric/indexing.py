@@ -55,7 +55,7 @@ def _varies(builder: Builder, step: Tree) -> bool:
 
 
 def _every_nth(builder: Builder, vector: Value, index: slice) -> Value:
-    """A slice whose step is computed. NumPy makes the view, and nothing is assumed of its stride."""
+    """A slice whose step is computed: NumPy makes the view, and its stride may be anything."""
     if layout.repeated_axes(vector.array):
         raise unhandled("a step through a broadcast")
     calls.require_plain([index], {})

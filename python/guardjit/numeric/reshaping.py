@@ -88,9 +88,7 @@ def _split_axes(
     for [source], targets in groups:
         for index, target in enumerate(targets):
             step = builder.ints.product(shape[axis] for axis in targets[index + 1 :])
-            if not isinstance(step, int):
-                raise unhandled("a view with a step that is known only at run time")
-            walks[target] = ((source, step),)
+            walks[target] = ((source, builder.fix(step)),)
     return builder.arrays.view(array, [0] * array.array.ndim, walks, shape, whole=True)
 
 

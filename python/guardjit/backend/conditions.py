@@ -1,5 +1,6 @@
 """Warns of floating-point conditions as if from the user's function, so that filters apply."""
 
+import functools
 import warnings
 from types import FunctionType
 
@@ -18,7 +19,11 @@ class Warner:
     """The flags do not say which operation raised them, so this names a likely one."""
 
     def __init__(self, graph: Graph) -> None:
-        self._suspects = [(n.op.name, n.origin) for n in graph.nodes() if n.op.raises_flags(n)]
+        self._graph = graph
+
+    @functools.cached_property
+    def _suspects(self) -> list[tuple[str, Origin]]:
+        return [(n.op.name, n.origin) for n in self._graph.nodes() if n.op.raises_flags(n)]
 
     def __call__(self, function: FunctionType | None, flags: int) -> None:
         for flag, condition, likely in _CONDITIONS:

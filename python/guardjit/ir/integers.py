@@ -257,7 +257,7 @@ class Integers:
         return low, high
 
     def _limit(self, form: Polynomial, sign: int, best: int) -> int:
-        """A lower (-1) or upper (1) bound, from putting limits for confined values, latest first."""
+        """A lower (-1) or upper (1) bound, from the limits of confined values, latest first."""
         while confined := [t for t in form if len(t) == 1 and t[0] in self._limits]:
             term = max(confined, key=lambda term: self._limits[term[0]][0])
             limit = self._limits[term[0]][2 if form[term] * sign > 0 else 1]

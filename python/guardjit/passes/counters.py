@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from guardjit.ir import integers, ops
 from guardjit.ir.flow import Flow, Loop
-from guardjit.ir.graph import Block, Value
+from guardjit.ir.graph import Block, Graph, Value
 from guardjit.ir.integers import Integers, Truth
 from guardjit.ir.types import Size
 
@@ -93,3 +93,11 @@ def find_counter(flow: Flow, loop: Loop, inside: set[Value]) -> Counter | None:
         if test.args[not rising] in header.parameters and test.args[rising] not in inside:
             return Counter(loop, before, inside, rising)
     return None
+
+
+def plain_loops(graph: Graph) -> list[tuple[Counter, Block]]:
+    """The loops that have a `plain_body`, each as its counter and that body."""
+    flow = Flow(graph)
+    short = [loop for loop in flow.loops if len(loop.blocks) == 2]
+    counters = [find_counter(flow, loop, values_in(loop)) for loop in short]
+    return [(c, body) for c in counters if c and (body := c.plain_body())]

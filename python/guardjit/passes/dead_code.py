@@ -13,13 +13,20 @@ def remove_dead(graph: Graph) -> None:
         for block in graph.blocks
         for index, parameter in enumerate(block.parameters)
     }
-    pending = [node for node in graph.nodes() if node.op.needed or node.op.raises_flags(node)]
     live: set[Value] = set()
-    while pending:
-        if (value := pending.pop()) not in live:
-            live.add(value)
-            if value.op is not ops.JUMP:  # Its arguments live only if their parameters do.
-                pending += value.operands() + incoming.get(value, [])
+
+    def keep(pending: list[Value]) -> None:
+        while pending:
+            if (value := pending.pop()) not in live:
+                live.add(value)
+                if value.op is not ops.JUMP:  # Its arguments live only if their parameters do.
+                    pending += value.operands() + incoming.get(value, [])
+
+    nodes = list(graph.nodes())
+    keep([node for node in nodes if node.op.needed])
+    for node in reversed(nodes):  # Proving a node quiet is costly, so only the unused are asked.
+        if node not in live and node.op.raises_flags(node):
+            keep([node])
     for block in graph.blocks:
         if block.parameters:
             keep_parameters(block, predecessors[block], [p in live for p in block.parameters])

@@ -17,9 +17,9 @@ _AFTER_CHECKS = (ops.UNBOX, ops.SIZE, ops.STRIDE)
 
 def can_move(node: Value) -> bool:
     """Whether running the node early, or in vain, does no harm."""
-    if not node.op.pure or node.op in _AFTER_CHECKS or node.op.raises_flags(node):
-        return False
-    return not node.is_array or node.op in ops.VIEWS
+    if node.is_array:
+        return node.op in ops.VIEWS
+    return node.op.pure and node.op not in _AFTER_CHECKS and not node.op.raises_flags(node)
 
 
 def hoist_in_blocks(graph: Graph) -> None:

@@ -6,7 +6,7 @@ from guardjit.ir.flow import Flow
 from guardjit.ir.graph import Block, Graph, Value
 from guardjit.ir.types import NOTHING, Number
 from guardjit.passes.aliasing import Aliasing
-from guardjit.passes.counters import Affine, Counter, find_counter, values_in
+from guardjit.passes.counters import Affine, Counter, plain_loops
 
 Place = tuple[Value, ...]  # An array, and then an index.
 
@@ -46,12 +46,13 @@ def reuse_loads(graph: Graph) -> None:
 
 def carry_recurrences(graph: Graph) -> None:
     """In `x[i] = f(x[i - 1])`, pass the element on instead of waiting for it from memory."""
-    flow = Flow(graph)
-    for loop in flow.loops:
-        counter = find_counter(flow, loop, values_in(loop)) if len(loop.blocks) == 2 else None
-        if counter and (body := counter.plain_body()):
-            if pairs := _recurrences(counter, body, Aliasing(graph)):
-                _carry(graph, counter, body, pairs)
+    if not (loops := plain_loops(graph)):
+        return
+    aliasing, replacements = Aliasing(graph), dict[Value, Value]()
+    for counter, body in loops:
+        if pairs := _recurrences(counter, body, aliasing):
+            replacements |= _carry(graph, counter, body, pairs)
+    replace(graph, replacements)
 
 
 def _indices(counter: Counter, access: Value) -> list[Affine | None]:
@@ -77,7 +78,9 @@ def _recurrences(counter: Counter, body: Block, aliasing: Aliasing) -> list[tupl
     return pairs
 
 
-def _carry(graph: Graph, counter: Counter, body: Block, pairs: list[tuple[Value, Value]]) -> None:
+def _carry(
+    graph: Graph, counter: Counter, body: Block, pairs: list[tuple[Value, Value]]
+) -> dict[Value, Value]:
     header, entry = counter.loop.header, counter.before.nodes.pop()
     builder = appending_to(counter.before.nodes)
     # The first elements exist only if the loop makes a trip.
@@ -97,4 +100,4 @@ def _carry(graph: Graph, counter: Counter, body: Block, pairs: list[tuple[Value,
         arm.nodes.append(jump)
     place = graph.blocks.index(header)
     graph.blocks[place:place] = arms
-    replace(graph, replacements)
+    return replacements

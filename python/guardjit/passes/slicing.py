@@ -28,6 +28,10 @@ def _is_slice(view: Value, users: dict[Value, list[Value]]) -> bool:
 
 
 def _push_in_block(block: Block, users: dict[Value, list[Value]]) -> None:
+    if not any(
+        node.op is ops.VIEW and isinstance(node.args[0].op, Elementwise) for node in block.nodes
+    ):
+        return
     replacements: dict[Value, Value] = {}
     nodes: list[Value] = []
     builder: Builder | None = None

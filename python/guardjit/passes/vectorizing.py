@@ -11,13 +11,12 @@ import numpy as np
 from guardjit.ir import elementwise, ops
 from guardjit.ir.builder import Builder
 from guardjit.ir.editing import appending_to
-from guardjit.ir.flow import Flow
 from guardjit.ir.graph import Block, Graph, Value
 from guardjit.ir.integers import Truth
 from guardjit.ir.op import Elementwise
 from guardjit.ir.types import BOOL, INT, Size
 from guardjit.passes.aliasing import Aliasing
-from guardjit.passes.counters import Affine, Counter, find_counter, values_in
+from guardjit.passes.counters import Affine, Counter, plain_loops
 
 _SHORTEST = 12  # Trips.
 _TRIPS_FOR_A_TEST = 8  # About what one test for overlap costs.
@@ -29,14 +28,14 @@ Access = tuple[Value, tuple[Affine, ...]]  # An array, and its index.
 
 def vectorize(graph: Graph, reassociate: bool = False) -> None:
     """With `reassociate`, a running sum of floats may be added in another order."""
-    flow = Flow(graph)
-    for loop in flow.loops:
-        counter = find_counter(flow, loop, values_in(loop)) if len(loop.blocks) == 2 else None
-        if counter and counter.direction > 0 and (body := counter.plain_body()):
-            candidate = _Candidate(counter, body)
-            if candidate.is_independent(Aliasing(graph), reassociate):
-                place = graph.blocks.index(loop.header)
-                graph.blocks[place:place] = candidate.rewrite()
+    if not (loops := plain_loops(graph)):
+        return
+    aliasing = Aliasing(graph)
+    for counter, body in loops:
+        candidate = _Candidate(counter, body)
+        if counter.direction > 0 and candidate.is_independent(aliasing, reassociate):
+            place = graph.blocks.index(counter.loop.header)
+            graph.blocks[place:place] = candidate.rewrite()
 
 
 def _has_lanes(node: Value) -> bool:

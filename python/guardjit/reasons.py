@@ -104,8 +104,8 @@ TOO_DEEP = reason(
 )
 TOO_LONG = reason(
     "too-long",
-    "unrolled and inlined, the code is too long to compile in one piece",
-    "Loop over an array or a range instead of a long list or tuple.",
+    "unrolled and inlined, the code is too long to compile",
+    "Compile its parts separately, and loop over arrays or ranges instead of long lists.",
 )
 TOO_MANY_VERSIONS = reason(
     "too-many-versions",

@@ -468,6 +468,37 @@ def test_an_exit_hands_over_the_iterator_where_it_stood(items):
     check(guardjit.compile(scope["f"]), X)
 
 
+@pytest.mark.parametrize(
+    "items",
+    ["x", "reversed(x)", "enumerate(x, 3)", "zip(x, range(len(x)), strict=True)", "range(999)"],
+)
+def test_a_loop_goes_on_compiled_after_a_rare_break(items):
+    scope = {"np": np, "note": guardjit.skip(lambda value: value)}
+    exec(
+        f"def f(x):\n y, count = x[:5], 0\n for item in {items}:\n  count += 1\n"
+        "  y = y * 0.5 + np.array(item).sum()\n  if count % 400 == 0:\n   note(y)\n return y",
+        scope,
+    )
+    compiled = guardjit.compile(scope["f"])
+    check(compiled, np.arange(999.0))
+    hits = [entry.hits for entry in guardjit.cache_entries(compiled)]
+    assert len(hits) > 1 and 2 <= sum(hits) < 20
+
+
+def test_an_iterator_with_a_name_is_advanced_for_all_who_hold_it():
+    note = guardjit.skip(lambda items: next(items, None))
+
+    def f(x):
+        items, y = iter(x), x[:3]
+        for i, value in enumerate(items):
+            y = y * 0.5 + value * i
+            if i % 5 == 0:
+                note(items)
+        return y, next(items, None)
+
+    check(guardjit.compile(f), X)
+
+
 def test_a_variable_that_changes_type_keeps_pythons_types():
     def f(x):
         total = 0

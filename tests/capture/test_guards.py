@@ -248,8 +248,10 @@ def test_a_disabled_log_call_is_dropped_until_it_is_enabled(caplog):
         log.debug("start %s", x[0])
         return x * 2 + 1
 
+    assert whole(f)(X).tolist() == (X * 2 + 1).tolist()
     log.debug("fills the cache of levels")
-    check(whole(f), X)
+    compiled = whole(f)
+    check(compiled, X)
     compiled = guardjit.compile(f)
     compiled(X)
     with caplog.at_level(logging.DEBUG, "captured"):
@@ -278,3 +280,26 @@ def test_a_break_says_where_and_why(statement, words):
     m.open_ended, m.half = iter([1]), np.ones(11, np.float16)
     with pytest.raises(guardjit.Unsupported, match=f"<string>:3: .*{words}"):
         whole(m.f)(X)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "    x = x * 0.5 + 1\n" * 3000,
+        "    x = x * 0.5 + 1\n" * 1100,
+        "    for _ in range(n):\n        x = x + 1\n" * 70,
+    ],
+    ids=["bytecode", "nodes", "loops"],
+)
+def test_a_function_past_the_limits_runs_as_python(body):
+    compiled = guardjit.compile(module(f"def f(x, n):\n{body}    return x\n").f)
+    check(compiled, X, 2)
+    assert guardjit.cache_info(compiled).fallbacks == 2
+    assert "too long" in str(guardjit.explain(compiled))
+
+
+def test_a_class_with_no_module():
+    scope = {}
+    exec("Bare = type('Bare', (), {'gain': 2.0})", scope)
+    bare = scope["Bare"]()
+    check(whole(lambda x: x * bare.gain * isinstance(bare, int)), X)

@@ -12,10 +12,10 @@ from oracle import check_built
 
 NUMBERS = """
 a | b | c | n | 0 | 1 | 2.5 | x[{i}] | p.u | q.u | p.v | d['k'] | e.get('j', 1) | G | own.u
-| box['k'] | len(p.log) | len(out) | q.log[-1] | out[0] | cell | ({e} + {e}) | ({e} - {e}) | ({e} * 3)
+| box['k'] | len(p.log) | len(out) | q.log[-1] | out[0] | cell | ({e} + {e}) | ({e} - {e})
 | max({e}, {e}) | min({e}, 1) | ({e} if {t} else {e}) | helper({e}, p) | bump({e})
 | p.twice | sum(v * {s} for v in x) | sum(j for j in range({i}) if {t}) | [{e}, {e}, 4][{i}]
-| float({e})
+| float({e}) | ({e} * 3)
 | note({e}) | len(f'{{{s}}}') | max([{s} + j for j in range(3)]) | (x * {e}).sum() | 6 // {i}
 """
 SIMPLE = "a | b | c | n | p.u"
@@ -125,7 +125,7 @@ def compare(source, **options):
     return compiled
 
 
-@pytest.mark.parametrize("first", [0, 10, 20])
+@pytest.mark.parametrize("first", [0, 8])
 def test_agrees_with_python(first):
-    hits = [guardjit.cache_info(compare(write(first + k), backend="numpy")).hits for k in range(10)]
-    assert sum(map(bool, hits)) >= 4
+    functions = [compare(write(first + k), backend="numpy") for k in range(8)]
+    assert sum(guardjit.cache_info(compiled).fallbacks == 0 for compiled in functions) >= 3

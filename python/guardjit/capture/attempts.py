@@ -1,27 +1,29 @@
 """A capture: attempts at the function, until one needs nothing that was not yet noted."""
 
 from guardjit import reasons
-from guardjit._cache import RangeIterator
 from guardjit.bytecode import program_of
-from guardjit.capture import exits, iterators
+from guardjit.capture import exits, portable
 from guardjit.capture.inputs import Inputs, Sizes
 from guardjit.capture.interface import Captured, Lessons, Start
-from guardjit.capture.interpreter import Interpreter
+from guardjit.capture.interpreter import MOST_STEPS, Interpreter
 from guardjit.capture.machine import Machine
-from guardjit.capture.notes import Notes, Restart
+from guardjit.capture.notes import Notes, Restart, TooLong
 from guardjit.capture.state import Frame, State
 from guardjit.guards.capturing import CaptureFrame
 from guardjit.guards.options import Options
 from guardjit.reasons import Decline
 
 _MOST_ATTEMPTS = 40
-_MOST_STEPS = 40_000  # No attempt is begun after so many instructions in all.
+_MOST_STEPS = 30_000  # No attempt is begun after so many instructions in all.
 
 
 def capture(
     frame: CaptureFrame, start: Start | None, lessons: Lessons, options: Options
 ) -> Captured:
     """The graph of a function from its entry, or from `start`, with its guards added to `frame`."""
+    # An instruction takes two bytes, and the caches that follow it a few times as many.
+    if len((start.code if start else frame.code).co_code) > 6 * MOST_STEPS:
+        raise Decline(reasons.TOO_LONG)
     notes = Notes()
     sizes = Sizes(lessons, notes, start.index if start else -1, options)
     for _ in range(_MOST_ATTEMPTS):
@@ -32,6 +34,8 @@ def capture(
         m = Machine(inputs, notes, lessons, state)
         try:
             captured = _attempt(m, resumed=start is not None)
+        except TooLong:
+            break
         except RecursionError:
             raise Decline(reasons.TOO_DEEP) from None
         finally:
@@ -64,9 +68,7 @@ def _attempt(m: Machine, resumed: bool) -> Captured | None:
         exits.checkpoint(m)
         if resumed:
             m.maybe_unbound.update(frame.locals.values())
-            for depth, item in enumerate(frame.stack):
-                if type(m.peek(item)) is RangeIterator:
-                    frame.stack[depth] = iterators.resumed_range(m, item)
+            frame.stack = [portable.take_back(m, item) for item in frame.stack]
         Interpreter(m).run()
     except Restart:
         return None

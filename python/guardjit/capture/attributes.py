@@ -35,6 +35,7 @@ _FIELD = type(vars(collections.namedtuple("Pair", "first"))["first"])
 _C_METHODS = ("method_descriptor", "wrapper_descriptor", "cython_function_or_method")
 _GENERIC_GETTERS = (object, tuple, list, dict, int, float, str, types.SimpleNamespace)
 _CONSTANT_MODULES = ("math", "cmath", "numpy")
+_LOADED_LAZILY = ("fft", "linalg", "polynomial", "random")  # By NumPy, when first read.
 _IMMUTABLE = (np.finfo, np.iinfo, np.ufunc, range, type)
 
 
@@ -94,6 +95,9 @@ def _of_module(m: Machine, module: Outside, name: str) -> Symbol:
         value = stores.held(m, Place(Space.ITEM, _namespace(m, module), name))
         if value is not MISSING:
             return value
+    if name in _LOADED_LAZILY and module.source.peek() is np and name not in vars(np):
+        module.source.guard_identity()
+        return m.inputs.outside(module.source.attr(name))
     found = m.inputs.find(module.source.own_attr(name))
     if found is MISSING:  # The module's `__getattr__` may give it.
         raise _unknown(m, module, name)
@@ -162,7 +166,9 @@ def _of_instance(m: Machine, owner: Symbol, name: str) -> Symbol:
 
 def _is_generic(m: Machine, owner: Symbol, kind: Symbol) -> bool:
     """For classes written in C: only a method is taken from them, by the real `getattr`."""
-    return type(kind) is not Outside and kind.__module__.startswith(("numpy.random", "collections"))
+    return type(kind) is not Outside and getattr(kind, "__module__", "").startswith(
+        ("numpy.random", "collections")
+    )
 
 
 def _is_slot(m: Machine, kind: Symbol, descriptor: Symbol) -> bool:

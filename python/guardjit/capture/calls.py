@@ -2,14 +2,23 @@
 
 import functools
 import inspect
-import logging
 import types
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from guardjit import numeric, reasons
 from guardjit.bytecode import Call, Op
-from guardjit.capture import arithmetic, classes, dicts, draws, frames, iterators, lists, models
+from guardjit.capture import (
+    arithmetic,
+    classes,
+    dicts,
+    draws,
+    frames,
+    iterators,
+    lists,
+    loggers,
+    models,
+)
 from guardjit.capture.machine import Flow, Machine, handles, will_raise
 from guardjit.capture.state import Mode
 from guardjit.capture.symbols import (
@@ -33,9 +42,6 @@ FUNCTIONS: dict[int, Callable[..., Symbol]] = {}  # By the address of a permanen
 METHODS: dict[tuple[type, str], Callable[..., Symbol]] = {}
 # These take the machine, the callee, the arguments and the keywords.
 CALLEES: dict[type, Callable[[Machine, Any, Sequence[Symbol], Keywords], Symbol]] = {}
-
-_LEVELS = {logging.Logger.debug.__code__: logging.DEBUG, logging.Logger.info.__code__: logging.INFO}
-_IS_ENABLED = logging.Logger.isEnabledFor.__code__
 
 
 def stands_for(*functions: object) -> Callable[[_Handler], _Handler]:
@@ -143,35 +149,8 @@ def _call_constant(m: Machine, callee: Any, args: Sequence[Symbol], kwargs: Keyw
 def _call_function(
     m: Machine, function: Symbol, args: Sequence[Symbol], kwargs: Keywords
 ) -> Symbol:
-    code = frames.code_of(m, function)
-    if code is _IS_ENABLED and len(args) == 2 and not kwargs:
-        return _is_enabled(m, args[0], dicts.constant(m, args[1]), code.co_name)
-    if code.co_filename == _IS_ENABLED.co_filename and code in _LEVELS and len(args) > 1:
-        if _is_disabled(m, args[0], _LEVELS[code], code.co_name) and "msg" not in kwargs:
-            return None
-    return frames.enter(m, function, args, kwargs)
-
-
-def _is_disabled(m: Machine, logger: Symbol, level: int, name: str) -> bool:
-    if type(logger) is not Outside or logger.source.own_attr("isEnabledFor").guard_exists():
-        return False
-    test = classes.lookup(m, classes.class_of(m, logger), "isEnabledFor")
-    if type(test) is not Outside or m.type_of(test) is not types.FunctionType:
-        return False
-    return frames.code_of(m, test) is _IS_ENABLED and not _is_enabled(m, logger, level, name)
-
-
-def _is_enabled(m: Machine, logger: Symbol, level: int, name: str) -> bool:
-    """What a logger remembers of a level. It forgets whenever any level is set."""
-    if type(logger) is Outside and not any(p.key in ("disabled", level) for p in m.state.stores):
-        m.type_of(logger)
-        disabled = m.resolve(m.inputs.find(logger.source.own_attr("disabled")))
-        cache = m.inputs.find(logger.source.own_attr("_cache"))
-        if disabled is False and cache is not MISSING and m.type_of(cache) is dict:
-            enabled = m.resolve(dicts.get(m, cache, level))
-            if type(enabled) is bool:
-                return enabled
-    raise Decline(reasons.UNKNOWN_CALL, f"Logger.{name}")
+    result = loggers.answer(m, frames.code_of(m, function), args, kwargs)
+    return frames.enter(m, function, args, kwargs) if result is MISSING else result
 
 
 def _call_partial(m: Machine, partial: Partial, args: Sequence[Symbol], kwargs: Keywords) -> Symbol:

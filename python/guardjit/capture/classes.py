@@ -93,7 +93,7 @@ def is_subclass(m: Machine, owner: Symbol, parent: Symbol) -> bool:
         return True
     if metaclass is not abc.ABCMeta:
         return False
-    if type(owner) is Outside or wanted.__module__ not in _ABSTRACT_MODULES:
+    if type(owner) is Outside or vars(wanted).get("__module__") not in _ABSTRACT_MODULES:
         m.refuse("a test against an abstract class", parent)
     related = issubclass(owner, wanted)
     if not related:  # A class can be registered later, but never unregistered.

@@ -4,7 +4,7 @@ import numpy as np
 
 from guardjit import reasons
 from guardjit.bytecode import Op
-from guardjit.capture import dicts, iterators, lists, real_lists, sequences
+from guardjit.capture import dicts, iterators, ledger, lists, real_lists, sequences
 from guardjit.capture.machine import Flow, Machine, handles, will_raise
 from guardjit.capture.symbols import Symbol
 from guardjit.reasons import Decline
@@ -46,6 +46,7 @@ def _unpacked(m: Machine, item: Symbol, count: int) -> list[Symbol]:
     """The items of an iterable that should have `count`, which is checked if it is not known."""
     if m.type_of(item) is np.ndarray and (shape := m.resolve(item).array.shape):
         m.builder.check(m.settled(m.ints.equal(shape[0], count)), reasons.WILL_RAISE)
+        m.count(ledger.ARRAY_OPERATION)  # NumPy ends the iteration by raising an IndexError.
     elif m.type_of(item) is list and real_lists.is_real(m, item):
         m.builder.check(m.ints.equal(lists.length(m, item), count), reasons.WILL_RAISE)
     else:

@@ -30,7 +30,7 @@ def _spare(kind: type) -> Any:
     """A generator of the same class to try a call on, if the class is one of those known."""
     if kind is random.Random:
         return random.Random(0)
-    if kind.__module__.startswith("numpy.random"):
+    if str(getattr(kind, "__module__", "")).startswith("numpy.random"):
         if kind is np.random.Generator or kind is np.random.RandomState:
             return kind(np.random.PCG64(0))
     return None

@@ -7,11 +7,11 @@ to the anchor, the last checkpoint before it began, which is right as long as no
 from typing import NoReturn
 
 from guardjit.bytecode import Op, Role
+from guardjit.capture import portable
 from guardjit.capture.machine import Machine
 from guardjit.capture.notes import Abandon, Unresumable
 from guardjit.capture.recipes import Recipes, hand_over
-from guardjit.capture.state import State
-from guardjit.capture.symbols import Counter, Cursor, Enumerate, KeyCursor, Ref, Site, Symbol, Zip
+from guardjit.capture.symbols import Site, Symbol
 from guardjit.ir.graph import Origin
 from guardjit.reasons import Reason
 
@@ -64,17 +64,15 @@ def poll(m: Machine) -> Site | None:
         assert state.anchor is not None
         obstacle, recipe = found.site, hand_over(m, state.anchor, Role.POLL, complete=False)
     # Leaving shows held stores to other threads, but pays only if the loop can be re-entered.
-    if state.stores and obstacle is None and _can_be_reentered(state):
+    if state.stores and obstacle is None and _can_be_reentered(m):
         m.builder.poll(None, *recipe)
     else:
         m.builder.poll(m.builder.input(m.guards.forward(m.guards.recheck()), None), *recipe)
     return obstacle
 
 
-def _can_be_reentered(state: State) -> bool:
-    held = [state.heap[item] for f in state.frames for item in f.stack if type(item) is Ref]
-    iterators = (Counter, Cursor, KeyCursor, Enumerate, Zip)
-    return all(type(record) is Counter for record in held if type(record) in iterators)
+def _can_be_reentered(m: Machine) -> bool:
+    return all(portable.members(m, m.state, item) for item in portable.loop_iterators(m.state))
 
 
 def leave(m: Machine, role: Role, complete: bool) -> None:

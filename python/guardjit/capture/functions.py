@@ -5,6 +5,7 @@ import itertools
 import math
 import operator
 import types
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -91,7 +92,7 @@ def is_instance(m: Machine, item: Symbol, parents: Symbol, /) -> Symbol:
         or m.type_of(classes.lookup(m, kind, "__getattribute__")) is not types.WrapperDescriptorType
     ):
         m.refuse("isinstance", item)
-    if m.type_of(item).__module__ == "weakref":
+    if m.type_of(item) in weakref.ProxyTypes:
         m.refuse("isinstance", item)
     return False
 

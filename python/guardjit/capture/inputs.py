@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from guardjit import numeric, reasons
+from guardjit import _cache, numeric, reasons
 from guardjit.capture.interface import Lessons
 from guardjit.capture.notes import Notes, Restart
 from guardjit.capture.oracle import Oracle
@@ -38,7 +38,7 @@ def is_permanent(kind: type) -> bool:
     flags = type.__getattribute__(kind, "__flags__")
     if not flags & _HEAP_TYPE or flags & _IMMUTABLE_TYPE:
         return True
-    path = str(kind.__module__).split(".") if type(kind) is type else [""]
+    path = str(vars(kind).get("__module__")).split(".") if type(kind) is type else [""]
     return path[0] == "numpy" and "tests" not in path and "<locals>" not in kind.__qualname__
 
 
@@ -113,6 +113,7 @@ class Inputs:
         self.guards = guards
         self.oracle = Oracle(sizes.may_pin)
         self.builder = Builder(self.oracle)
+        self.builder.hold = lambda question: guards.root(_cache).guard_key(question)
         self.oracle.examples = self.builder.examples
         self.sizes, self._outside = sizes, notes.outside
         self._types: dict[Outside, type] = {}

@@ -7,12 +7,15 @@ from guardjit import reasons
 from guardjit.bytecode import Op
 from guardjit.capture import breaks, exits, frames, handlers, ledger, loops, merging, models
 from guardjit.capture.machine import HANDLERS, Flow, Machine
-from guardjit.capture.notes import Abandon, Drain, Fork, Restart, Unresumable
+from guardjit.capture.notes import Abandon, Drain, Fork, Restart, TooLong, Unresumable
 from guardjit.capture.state import Frame, Mode, State
 from guardjit.ir.graph import Origin, Value
 from guardjit.reasons import Decline
 
-_MOST_STEPS = 10_000  # In one attempt.
+MOST_STEPS = 10_000  # In one attempt.
+_MOST_NODES = 2_000
+_MOST_HEADERS = 60
+_WEIGH_EVERY = 50
 # These make no node that can exit, so a checkpoint can wait until they have tidied the stack.
 _SILENT = frozenset([Op.NOP, Op.POP, Op.JUMP, Op.STORE_LOCAL, Op.LOAD_CONST, Op.RETURN])
 # Where a check stood for a branch that only raises, the handler makes the branch instead.
@@ -127,11 +130,8 @@ class Interpreter:
         m.count(ledger.INSTRUCTION)
         self._steps += 1
         m.notes.steps += 1
-        if self._steps > _MOST_STEPS:
-            if any(m.notes.unrolled.values()):
-                m.notes.unrolled = dict.fromkeys(m.notes.unrolled, False)
-                raise Restart
-            raise Decline(reasons.TOO_LONG)
+        if self._steps % _WEIGH_EVERY == 0:
+            self._weigh()
         if m.state.raising:
             raise Decline(reasons.RAISES)
         if origin.key in m.notes.breaks:
@@ -141,6 +141,17 @@ class Interpreter:
             raise Decline(reasons.SPECULATION, "a check here failed again and again")
         if op not in HANDLERS:
             raise Decline(reasons.UNKNOWN_STATEMENT, op.name)
+
+    def _weigh(self) -> None:
+        """Give up a capture whose graph would take too long to compile."""
+        m = self.m
+        nodes = sum([len(block.nodes) for block in m.builder.graph.blocks])
+        headers = sum([len(run.versions) for run in m.runs])
+        if self._steps > MOST_STEPS or nodes > _MOST_NODES or headers > _MOST_HEADERS:
+            if not any(m.notes.unrolled.values()):
+                raise TooLong
+            m.notes.unrolled = dict.fromkeys(m.notes.unrolled, False)
+            raise Restart
 
     def _recover(self, signal: Decline | Drain | Unresumable) -> bool:
         m = self.m

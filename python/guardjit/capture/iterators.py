@@ -16,7 +16,6 @@ from guardjit.capture.symbols import (
     Enumerate,
     Generator,
     KeyCursor,
-    Outside,
     Range,
     Record,
     Ref,
@@ -61,15 +60,6 @@ def range_length(m: Machine, start: Size, stop: Size, step: Size) -> Size:
 
 def _counter(m: Machine, start: Size, stop: Size, step: Size) -> Ref:
     return m.new(Counter(start, stop, step, start, fixed=is_rising(m, step)))
-
-
-def resumed_range(m: Machine, item: Outside) -> Ref:
-    """The iterator of a loop that was left by an exit."""
-    start, stop = (m.resolve(m.inputs.outside(item.source.attr(n))) for n in ("next", "stop"))
-    m.type_of(item)
-    if m.builder.decide(m.ints.at_most(0, start)):
-        m.ints.assume(start, 0)
-    return _counter(m, start, stop, item.source.attr("step").guard_value())
 
 
 def start(m: Machine, item: Symbol, forwards: bool = True) -> Ref:

@@ -39,6 +39,10 @@ class Restart(Exception):
     """Something has been noted, and the attempt is not worth finishing."""
 
 
+class TooLong(Exception):
+    """The function is past the limits on size, and runs as Python."""
+
+
 class Abandon(Exception):
     """Something has been noted, and the present path is not worth finishing."""
 

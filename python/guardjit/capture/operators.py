@@ -169,6 +169,8 @@ def contains(m: Machine, container: Symbol, item: Symbol) -> Truth:
     if kind is dict or (type(container) is View and container.fixed == "keys"):
         mapping = container if kind is dict else container.parts[0]
         return dicts.get(m, mapping, dicts.constant(m, item)) is not MISSING
+    if kind is np.ndarray:
+        return predicates.truth(m, arithmetic.call(m, operator.contains, (container, item)))
     if kind in (str, bytes):
         return bool(fold(m, operator.contains, *dicts.constant(m, (container, item))))
     if kind in (frozenset, set) and type(container) is Outside:

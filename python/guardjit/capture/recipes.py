@@ -10,7 +10,7 @@ from typing import Any
 from guardjit import reasons
 from guardjit._cache import UNBOUND, Resume
 from guardjit.bytecode import Role, point
-from guardjit.capture import symbols
+from guardjit.capture import portable, symbols
 from guardjit.capture.machine import Machine
 from guardjit.capture.notes import Unresumable
 from guardjit.capture.state import Mode, Place, Space, State, Store
@@ -144,11 +144,12 @@ class Recipes:
         found = mapping.source.peek()
         return any(p.owner.source.peek() is found and p.key not in keys for p in stored)
 
-    def _enumerate(self, ref: Ref, record: Record) -> Make:
-        inner, count = self._all(record.parts)
-        if record.fixed:
-            count = Make(operator.add, count, self._state.heap[record.parts[0]].parts[1])
-        return Make(enumerate, inner, count)
+    def count(self, record: Record) -> Any:
+        """The next number that an `Enumerate` gives."""
+        inner, count = record.parts
+        return (
+            Make(operator.add, count, self._state.heap[inner].parts[1]) if record.fixed else count
+        )
 
     def _generator(self, ref: Ref, record: Record) -> Any:
         raise Unresumable(ref.site)
@@ -187,7 +188,7 @@ _MUTABLE: dict[type, Callable[[Recipes, Ref, Any], Any]] = {
     symbols.Counter: lambda r, ref, it: Make(iter, Make(range, *r._all(it.parts[:3]))),
     symbols.Cursor: Recipes._cursor,
     symbols.KeyCursor: Recipes._key_cursor,
-    symbols.Enumerate: Recipes._enumerate,
+    symbols.Enumerate: lambda r, ref, it: Make(enumerate, r.tree(it.parts[0]), r.count(it)),
     symbols.Zip: lambda r, ref, it: Make(zip, *r._all(it.parts), strict=it.fixed),
     symbols.Generator: Recipes._generator,
     symbols.Spent: Recipes._spent,
@@ -205,10 +206,29 @@ def hand_over(m: Machine, state: State, role: Role, complete: bool) -> tuple[Mak
     recipes.apply_stores()
     roles = [Role.CALLER if f.mode is Mode.PUSH else Role.CALLER_DISCARD for f in state.frames[1:]]
     arguments: list[Any] = [None if role is Role.BREAK else THROWN]
-    for depth, (frame, part) in enumerate(zip(state.frames, [*roles, role], strict=True)):
-        values = (*_locals(m, state, recipes, depth, complete), *map(recipes.tree, frame.stack))
-        arguments += [point(frame.index, part), recipes.tree(frame.function), values]
+    variables = [_locals(m, state, recipes, depth, complete) for depth in range(len(state.frames))]
+    _build_loop_iterators(m, state, recipes)
+    for frame, part, values in zip(state.frames, [*roles, role], variables, strict=True):
+        values += map(recipes.tree, frame.stack)
+        arguments += [point(frame.index, part), recipes.tree(frame.function), tuple(values)]
     return Make(Resume, *arguments), recipes.effects
+
+
+def _build_loop_iterators(m: Machine, state: State, recipes: Recipes) -> None:
+    """Those that nothing but their loop holds are built so that they can be taken back."""
+    loops = [(item, portable.members(m, state, item)) for item in portable.loop_iterators(state)]
+    loops = [(item, members) for item, members in loops if members]
+    if not loops:
+        return
+    for frame in state.frames:
+        for item in (frame.function, *frame.stack):
+            if not any(item is iterator for iterator, _ in loops):
+                recipes.tree(item)
+    held = [*recipes.built, *[ref for _, members in loops for ref in members or ()]]
+    for item, members in loops:
+        on_stack = sum(other is item for frame in state.frames for other in frame.stack)
+        if on_stack == 1 and all(held.count(ref) == 1 for ref in members or ()):
+            recipes.built[item] = portable.build(m, state, recipes, item)
 
 
 def _locals(m: Machine, state: State, recipes: Recipes, depth: int, complete: bool) -> list[Any]:

@@ -4,6 +4,7 @@
 #include "cache/hook_door.h"
 #include "cache/recheck.h"
 #include "cpython/code_objects.h"
+#include "cpython/profilers.h"
 #include "resume/resume.h"
 
 namespace guardjit {
@@ -14,7 +15,9 @@ constexpr size_t kCompilerStack = 96 * 1024;
 
 // The misses of the built-in compiler that must cost next to nothing.
 bool declines_to_compile(const ThreadContext& context, const Caller& caller, const Call& call) {
-  if (!caller.client->built_in || context.frozen > 0) return false;
+  if (!caller.client->built_in) return false;
+  if (is_finalizing()) return true;  // The compiler's modules may be gone.
+  if (context.frozen > 0) return false;
   const Account& account = *caller.account.get();
   if (account.warned.get() && account.held.get() >= caller.client->max_entries) return true;
   if (call.shelf && call.shelf->pause.get() > 0) return call.shelf->pause.add(-1), true;
@@ -34,7 +37,28 @@ Ref<> ask_client(ThreadContext& context, const Caller& caller, const Call& call)
                                    call.inputs.function.get(), call.code.object(), tuple.get()));
 }
 
+[[gnu::noinline]] Ref<> run_profiled(ThreadContext& context, Entry& entry, const Inputs& inputs,
+                                     RefStack& outgoing, Ref<PyCodeObject> code) {
+  const Ref<> continuations = attachment_of(code);
+  if (continuations && PyDict_Check(continuations.get()) && PyDict_Size(continuations.get()) > 0) {
+    code = namesake_of(code);
+  }
+  if (!code || !announce_call(code)) return {};
+  return announce_return(code, run_entry(context, entry, inputs, outgoing));
+}
+
 }  // namespace
+
+Ref<> run_in_view(ThreadContext& context, Entry& entry, const Inputs& inputs, RefStack& outgoing) {
+  if (!entry.callable()) return {};
+  const Ref<PyCodeObject> code =
+      retain(reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(inputs.function.get())));
+  const ShadowFrame frame(inputs.function, code);
+  if (frame.is_profiled()) [[unlikely]] {
+    return run_profiled(context, entry, inputs, outgoing, code);
+  }
+  return run_entry(context, entry, inputs, outgoing);
+}
 
 Ref<> run_forwarding(ThreadContext& context, Entry& entry, const Inputs& inputs,
                      RefStack& outgoing) {
@@ -71,6 +95,7 @@ Ref<> run_miss(ThreadContext& context, const Caller& caller, const Call& call) {
     if (value == nullptr) return {};
     outgoing.push(forwards[i] == GuardProgram::kRecheck ? Ref<>() : retain(value));
   }
+  if (caller.client->built_in) return run_in_view(context, entry, call.inputs, outgoing);
   return run_entry(context, entry, call.inputs, outgoing);
 }
 

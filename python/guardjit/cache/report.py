@@ -1,11 +1,13 @@
 """A titled table, as text for a terminal and as HTML for a notebook."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
 _WIDEST_ALIGNED = 60
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#x27;"})
 _CELL = 'style="text-align: left; vertical-align: top; padding: 0 0.6em"'
+_ALIGNED = "white-space: pre; font-family: monospace"
 
 
 class Row(NamedTuple):
@@ -35,9 +37,10 @@ class Report:
         parts = [f"<table><caption {_CELL}><b>{self._title.translate(_ESCAPES)}</b></caption>"]
         for row in self._rows:
             label, text, place = (part.translate(_ESCAPES) for part in row)
+            short = os.path.basename(row.place).translate(_ESCAPES)
             parts.append(
-                f"<tr><th {_CELL}>{label}</th>"
+                f'<tr><th {_CELL}><span style="{_ALIGNED}">{label}</span></th>'
                 f'<td {_CELL}><code style="white-space: pre-wrap">{text}</code></td>'
-                f"<td {_CELL}><small>{place}</small></td></tr>"
+                f'<td {_CELL}><small style="{_ALIGNED}" title="{place}">{short}</small></td></tr>'
             )
         return "\n".join([*parts, "</table>"])

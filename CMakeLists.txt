@@ -1,5 +1,17 @@
 cmake_minimum_required(VERSION 3.21)
-project(guardjit LANGUAGES CXX)
+project(guardjit LANGUAGES NONE)
+
+# These come before the search for a compiler, whose errors would hide them.
+if(NOT CMAKE_SYSTEM_NAME MATCHES "^(Linux|Darwin)$")
+  message(FATAL_ERROR "guardjit needs Linux or macOS; on Windows, use WSL.")
+endif()
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64|arm64)$")
+  message(FATAL_ERROR "guardjit needs an x86-64 or ARM64 processor, not ${CMAKE_SYSTEM_PROCESSOR}.")
+endif()
+enable_language(CXX)
+if(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  message(FATAL_ERROR "guardjit needs a 64-bit system.")
+endif()
 
 option(GUARDJIT_WERROR "Treat compiler warnings as errors" OFF)
 option(GUARDJIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -12,10 +24,6 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
-
-if(WIN32)
-  message(FATAL_ERROR "guardjit needs Linux or macOS; on Windows, use WSL.")
-endif()
 
 set(python_components Interpreter Development.Module NumPy)
 find_package(Python REQUIRED COMPONENTS ${python_components})

@@ -24,6 +24,7 @@ def parse(words: list[str]) -> tuple[argparse.Namespace, list[str]]:
     parser.add_argument("--sanitize", choices=SANITIZERS, help="address also checks for UB")
     parser.add_argument("--stress", type=float, metavar="SECONDS", help="run this, not pytest")
     parser.add_argument("--werror", action="store_true", help="fail on a C++ warning")
+    parser.add_argument("--ecosystem", action="store_true", help="also install Dask, SciPy...")
     split = words.index("--") if "--" in words else len(words)
     options = parser.parse_args(words[:split])
     if unknown := set(options.versions) - {*VERSIONS, "all"}:
@@ -38,9 +39,10 @@ def main() -> int:
     else:
         command = ["tools/stress.py", "--seconds", str(options.stress), *passed_on]
     variables = os.environ | sanitizer_variables(options.sanitize)
+    extras = ["test", "ecosystem"] if options.ecosystem else ["test"]
     statuses = {}
     for version in VERSIONS if "all" in options.versions else options.versions or [this_version()]:
-        python = prepare(version, ["test"], options.sanitize, options.werror)
+        python = prepare(version, extras, options.sanitize, options.werror)
         statuses[version] = subprocess.run([python, *command], cwd=ROOT, env=variables).returncode
     for version, status in statuses.items():
         print(f"CPython {version}: {'FAILED' if status else 'passed'}")

@@ -21,6 +21,8 @@ from typing import NamedTuple
 
 os.environ.setdefault("GUARDJIT_STRICT", "1")
 
+import numpy as np
+
 import guardjit
 from footprint import resident_bytes, under_sanitizer
 from sabotage import SABOTAGE
@@ -128,6 +130,11 @@ def work(options: argparse.Namespace, scenarios: list[Scenario]) -> None:
     sys.unraisablehook = lambda info: unraisable.extend(traceback.format_exception(info.exc_value))
     if options.sabotage:
         SABOTAGE[options.sabotage]()
+    # Forced collections would otherwise spend their time on the modules that are loaded.
+    guardjit.compile(lambda x: x * 2 + 1)(np.ones(3))
+    guardjit.reset()
+    gc.collect()
+    gc.freeze()
     stress = Stress(options.seed, scenarios)
     start = last_progress = time.monotonic()
     middle = None

@@ -66,8 +66,9 @@ Ref<> default_value(Borrowed<PyFunctionObject> function, Borrowed<PyCodeObject> 
 
 }  // namespace
 
-bool bind_arguments(Borrowed<PyFunctionObject> function, Borrowed<PyCodeObject> code,
-                    const Passed& passed, RefStack& bound) {
+[[gnu::flatten]] bool bind_arguments(Borrowed<PyFunctionObject> function,
+                                     Borrowed<PyCodeObject> code, const Passed& passed,
+                                     RefStack& bound) {
   const size_t named = named_count(code);
   const size_t taken = std::min(passed.positional, static_cast<size_t>(code->co_argcount));
   for (size_t i = 0; i < named; ++i) bound.push(i < taken ? retain(passed.values[i]) : Ref<>());

@@ -28,8 +28,22 @@ namespace {
   return run_call(context, caller, {inputs, code, self.home()});
 }
 
+// Counts the call, if the one entry runs the original whatever the arguments are.
+bool hits_without_arguments(const Dispatcher& self, Borrowed<PyCodeObject> code) {
+  const Ref<Table> table = self.home()->table();
+  if (!table || table->entries().size() != 1) return false;
+  Entry& entry = *table->entries()[0].get();
+  if (entry.callable() || !entry.valid() || !entry.program()->steps().empty()) return false;
+  if (!self.home()->serves(code)) return false;
+  entry.hits().add();
+  self.account()->hits.add();
+  self.account()->fallbacks.add();
+  return true;
+}
+
 [[gnu::noinline]] Ref<> bind_and_run(ThreadContext& context, const Dispatcher& self,
                                      Borrowed<PyCodeObject> code, const Passed& passed) {
+  if (self.account()->fallbacks.get() > 0 && hits_without_arguments(self, code)) return {};
   const size_t bytes = parameter_count(code) * sizeof(PyObject*);
   RefStack bound(static_cast<PyObject**>(__builtin_alloca(bytes)));
   if (!bind_arguments(self.function(), code, passed, bound)) return {};
@@ -72,6 +86,19 @@ PyObject* get_inlinable(PyObject* self, void*) {
   return built_in ? get_function(self, nullptr) : retain(Py_None).release();
 }
 
+// An attribute that can change, and that calls must see the change of, is the function's own.
+PyGetSetDef forwarded(const char* name) {
+  getter get = [](PyObject* self, void* attribute) {
+    const Borrowed<PyFunctionObject> function = reinterpret_cast<Dispatcher*>(self)->function();
+    return PyObject_GetAttrString(function.object(), static_cast<char*>(attribute));
+  };
+  setter set = [](PyObject* self, PyObject* value, void* attribute) {
+    const Borrowed<PyFunctionObject> function = reinterpret_cast<Dispatcher*>(self)->function();
+    return PyObject_SetAttrString(function.object(), static_cast<char*>(attribute), value);
+  };
+  return {name, get, set, nullptr, const_cast<char*>(name)};
+}
+
 // `fields` is the first member after the header.
 constexpr Py_ssize_t offset_of(size_t field) {
   return static_cast<Py_ssize_t>(sizeof(NativeObject) + field);
@@ -91,6 +118,13 @@ bool Dispatcher::define_type() {
       {}};
   static PyGetSetDef properties[] = {
       {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, nullptr, nullptr},
+      forwarded("__annotations__"),
+      forwarded("__builtins__"),
+      forwarded("__closure__"),
+      forwarded("__code__"),
+      forwarded("__defaults__"),
+      forwarded("__globals__"),
+      forwarded("__kwdefaults__"),
       {"_function", get_function, nullptr, nullptr, nullptr},
       {"_inlinable", get_inlinable, nullptr, nullptr, nullptr},
       {}};

@@ -41,6 +41,7 @@ Ref<> offer_frame(FreshFrame frame) {
 
 void set_auto_client(Ref<Client> client) {
   if (client) retain_frame_hook();
+  thread_context.next_frame_exempt = false;  // That frame began while there was no hook to see it.
   const Ref<Client> old = steal(std::exchange(thread_context.auto_client, client.release()));
   if (old) release_frame_hook();
 }

@@ -276,6 +276,10 @@ void bind_switches(py::module_& module) {
     const Unhooked unhooked;
     return function(*arguments);
   });
+  module.def("call_finalizer", [](py::function function, py::args arguments) {
+    const Unhooked unhooked;
+    if (!is_finalizing()) function(*arguments);
+  });
   module.def("census", [](bool everything) {
     py::dict counts;
     for (size_t kind = 0; kind < kKinds.size(); ++kind) {

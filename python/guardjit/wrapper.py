@@ -8,29 +8,11 @@ from typing import Any
 from guardjit import _cache, pickling
 from guardjit.cache.client import Client
 
-# These can change, and calls must see the change, so they are not copied.
-_FORWARDED = (
-    "__annotations__",
-    "__builtins__",
-    "__closure__",
-    "__code__",
-    "__defaults__",
-    "__globals__",
-    "__kwdefaults__",
-)
-
 
 def wrap(function: FunctionType, client: Client) -> _cache.Dispatcher:
     dispatcher = _cache.make_dispatcher(function, client, client.shelf_for(function.__code__))
     functools.update_wrapper(dispatcher, function)
     return dispatcher
-
-
-def _forwarded(name: str) -> property:
-    return property(
-        lambda self: getattr(self._function, name),
-        lambda self, value: setattr(self._function, name, value),
-    )
 
 
 def _represent(self: _cache.Dispatcher) -> str:
@@ -43,7 +25,6 @@ def _reduce(self: _cache.Dispatcher) -> Any:
 
 
 _MEMBERS = {
-    **{name: _forwarded(name) for name in _FORWARDED},
     "__repr__": _represent,
     "__reduce__": _reduce,
     "__setstate__": pickling.restore,

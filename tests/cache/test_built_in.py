@@ -97,8 +97,9 @@ def test_a_compile_that_runs_out_of_stack_is_tried_again_later():
 
 def test_it_is_never_entered_twice():
     inner = built_in(by_value, lambda key: "original")
-    outer = built_in(lambda frame, options: lambda key, seen=inner(1): seen, plain)
-    assert (outer(0), inner(1)) == ("original", "1")
+    seen = []
+    built_in(lambda frame, options: seen.append(inner(1)), plain)(0)
+    assert (seen, inner(1)) == (["original"], "1")
 
 
 def test_a_skipped_function_is_not_offered():

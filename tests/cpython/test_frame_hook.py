@@ -124,6 +124,17 @@ def test_blocks_nest_and_may_be_left_in_any_order():
     assert plain() == "original" and not _cache.hook_is_outermost()
 
 
+def test_a_block_inside_a_decorated_function_sees_its_first_call():
+    def plain(): ...
+
+    @guardjit.specialize(lambda frame: None)
+    def decorated():
+        with guardjit.auto(compiler=only(plain, int), after=0):
+            return plain()
+
+    assert decorated() == 0
+
+
 def test_a_block_that_is_kept_keeps_its_entries():
     def plain(): ...
 

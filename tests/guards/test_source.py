@@ -117,6 +117,11 @@ def test_identity_of_objects_with_and_without_weak_references():
     assert_told_apart(guardjit.Source.guard_identity, lambda: objects)
 
 
+def test_identity_of_a_method_is_that_of_its_function_and_instance():
+    owners = [collections.UserList(), collections.UserList()]
+    assert_told_apart(lambda x: x.attr("append").guard_identity(), lambda: owners)
+
+
 def test_lengths():
     function = numbered(guardjit.Source.guard_length)
     assert [function(x) for x in ([], [1], "a", np.ones((2, 5)), {1: 2}, ())] == [0, 1, 1, 2, 1, 0]

@@ -121,10 +121,11 @@ def code_comes_and_goes(run: Run) -> None:
         run.check(decorated(None), number)
         held, code = guardjit.cache_entries(decorated), weakref.ref(decorated.__code__)
         run.check(decorated(replace_code), number)
-        if code() is None:
+        run.disturb(0.1)
+        # Another thread's collection clears weak references some time before it frees the code.
+        if run.undisturbed and code() is None:
             run.count("code objects")
             run.check([entry.valid for entry in held], [False] * len(held), "entries of dead code")
-        run.disturb()
 
 
 @scenario()

@@ -87,6 +87,9 @@ ENDINGS = [
     "guardjit.auto(after=0).__enter__()",
     "Late = type('Late', (), {'__del__': lambda self, f=scale, t=things[0], x=np.ones(3): f(t, x)})"
     "\nlate = Late()",
+    "Later = type('Later', (), {'__del__': lambda self, f=scale, t=things[0]: f(t, 2)})"
+    "\nsys.later = Later()",
+    "with guardjit.auto(after=0): np.histogram2d(np.arange(9.0), np.arange(9.0), density=True)",
     "held = guardjit.cache_entries(scale) + guardjit.cache_entries(tag_of); held.append(held)",
 ]
 

@@ -123,7 +123,7 @@ def encode(text: str) -> bytes:
 
 
 def _finalizer(entry: weakref.ref[CacheEntry], watched: str) -> Callable[[Any], object]:
-    return functools.partial(_cache.call_unhooked, _on_death, entry, watched)
+    return functools.partial(_cache.call_finalizer, _on_death, entry, watched)
 
 
 def _on_death(weak_entry: weakref.ref[CacheEntry], watched: str, _: object) -> None:

@@ -1,5 +1,6 @@
 """Finding, counting and dropping the entries of a function."""
 
+import contextlib
 import sys
 from types import CodeType, FrameType, FunctionType, MethodType
 from typing import NamedTuple
@@ -128,8 +129,9 @@ def _forget_lessons(state: _cache.ExtraState) -> None:
     state.calls = 0
     state.detach()
     for link in state.continuations.copy():
-        if link() is None and link in state.continuations:
-            state.continuations.remove(link)
+        if link() is None:
+            with contextlib.suppress(ValueError):  # Another thread was quicker.
+                state.continuations.remove(link)
 
 
 def live_objects() -> dict[str, int]:

@@ -107,4 +107,16 @@ def lower(manager: GuardManager) -> tuple[Guards, list[Node]]:
 
     forwards = [registers[node] for node in manager.forwards]
     program = _cache.make_program(len(manager.parameters), rows, forwards)
-    return Guards(program, tuple(manager.guards.values()), blame), nodes
+    return Guards(program, _worth_showing(manager, nodes), blame), nodes
+
+
+def _worth_showing(manager: GuardManager, nodes: list[Node]) -> tuple[Guard, ...]:
+    """The guards, less those that others make plain: that a used source exists, an array's type."""
+    used = {*manager.forwards, *(operand for node in nodes for operand in node.operands)}
+    arrays = {node.operands for node in nodes if node.op == "Array"}
+    return tuple(
+        guard
+        for node, guard in manager.guards.items()
+        if not (node in used and _cache.RESULT_BANKS[node.op] == _OBJECTS)
+        and not (node.op == "TypeIs" and node.operands in arrays)
+    )

@@ -4,6 +4,7 @@ import enum
 import operator
 import sys
 from collections.abc import Callable
+from types import MethodType
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -92,6 +93,10 @@ class Source:
         value = self._read()
         if issubclass(type(value), enum.Enum):
             self._guard_value(value)
+        elif type(value) is MethodType and self._node.op == "Attribute":
+            # Each read makes a new one, which would never be seen again.
+            self._child("MethodFunction", f"{self}.__func__").guard_identity()
+            self._child("MethodSelf", f"{self}.__self__").guard_identity()
         else:
             constant, weak = self._manager.hold(value)
             self._check("IsReferent" if weak else "Is", constant, str(self), "is", describe(value))

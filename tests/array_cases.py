@@ -21,7 +21,7 @@ from oracle import assert_same, check_built, observe, whole
 
 SAMPLES = int(os.environ.get("GUARDJIT_TEST_SAMPLES", "1"))
 # Before this, NumPy cut up long sums and kept quiet in `dot`, which only calls can match.
-_IS_RECENT = np.lib.NumpyVersion(np.__version__) >= "2.3.0"
+IS_RECENT = np.lib.NumpyVersion(np.__version__) >= "2.3.0"
 _NAMES = "abtqvwumijzsxkn"
 _LAYOUTS = ("C", "C", "F", "gaps", "steps", "backwards", "permuted", "broadcast")
 _SIZES = (0, 1, 1, 2, 3, 3, 4, 5, 9, 20)
@@ -141,7 +141,7 @@ def check_line(line, *, native=True, may_break=False):
     check_built(compiled, lambda: usual.build(0))
     graph = guardjit.cache_entries(compiled)[0].dump("graph")
     assert not re.search(r"leave .*Resume", graph), graph
-    assert not (native and _IS_RECENT) or not re.search(r"= call\b", graph), graph
+    assert not (native and IS_RECENT) or not re.search(r"= call\b", graph), graph
     for sample in range(SAMPLES):
         seed = zlib.crc32(f"{line} {sample}".encode())
         backend = "numpy" if sample % 2 else "native"

@@ -14,7 +14,7 @@ NUMBERS = """
 a | b | c | n | 0 | 1 | 2.5 | x[{i}] | p.u | q.u | p.v | d['k'] | e.get('j', 1) | G | own.u
 | box['k'] | len(p.log) | len(out) | q.log[-1] | out[0] | cell | ({e} + {e}) | ({e} - {e})
 | max({e}, {e}) | min({e}, 1) | ({e} if {t} else {e}) | helper({e}, p) | bump({e})
-| p.twice | sum(v * {s} for v in x) | sum(j for j in range({i}) if {t}) | [{e}, {e}, 4][{i}]
+| p.twice | sum(v * {s} for v in x) | sum(j for j in range(({i}) % 5) if {t}) | [{e}, {e}, 4][{i}]
 | float({e}) | ({e} * 3)
 | note({e}) | len(f'{{{s}}}') | max([{s} + j for j in range(3)]) | (x * {e}).sum() | 6 // {i}
 """

@@ -43,7 +43,7 @@ class Holes:
             "S": self._number,
             "I": self._index,
             "part": self._part,
-            "element": lambda: ", ".join(self._index() for _ in self.shape),
+            "element": lambda: self._indices(len(self.shape)),
             "axis": lambda: self.random.randrange(-1, len(self.shape)),
             "reduce": lambda: choice(["", f"axis={self['axis']}", "axis=-1, keepdims=True"]),
         }
@@ -56,7 +56,15 @@ class Holes:
 
     def _element(self):
         name = self.random.choice(self.author.names(is_array))
-        return f"{name}[{', '.join(self._index() for _ in self.author.values[name].shape)}]"
+        return f"{name}[{self._indices(self.author.values[name].ndim)}]"
+
+    def _indices(self, count):
+        """Often as a kernel would have them: the innermost counter goes with the last axis."""
+        if "element" not in self.author.weights or self.random.random() < 0.15:
+            return ", ".join(self._index() for _ in range(count))
+        counters = ["1"] * count + self.author.counters
+        shifts = self.random.choices(["", " - 1", " + 1"], [5, 1, 1], k=count)
+        return ", ".join(map(str.__add__, counters[-count:], shifts))
 
     def _window(self):
         names = [name for name in self.author.names(is_array) if name.startswith("a")]
@@ -77,7 +85,7 @@ class Holes:
 
     def _index(self):
         luck, counters = self.random.random(), self.author.counters
-        if counters and luck < (0.95 if "element" in self.author.weights else 0.7):
+        if counters and luck < 0.7:
             return self.random.choice(counters) + self.random.choice(["", "", "", " - 1", " + 1"])
         if luck > 0.85 and self.author.names(lambda v: isinstance(v, int | np.integer)):
             return self.author.pick(lambda v: isinstance(v, int | np.integer))

@@ -99,5 +99,9 @@ RANGES = [
     *["range(1, len({A}))", "range(1, {A}.shape[-1] - 1)", "range(len({A}) - 1, -1, -1)"] * 2,
     *["range(3)", "range(20)", "range(0, {A}.size % 9, 2)", "reversed(range(len({A})))"],
     "range({I} % 6)",
+]
+INTERIORS = [
     *["range(1, len({A}) - 1)"] * 6,
+    "range(2, len({A}) - 1, 2)",
+    "range(len({A}) - 2, 0, -1)",
 ]

@@ -44,7 +44,7 @@ THEMES = {
 THEMES["breaks"] = THEMES["loops"] | {"break": 1.5, "guard": 1}
 THEMES["long"] = THEMES["arrays"] | {"library": 1, "write": 2}
 THEMES["library"] = THEMES["loops"] | {"library": 6, "effect": 3, "loop": 1.5, "break": 0.3}
-THEMES["elements"] = {"element": 6, "read": 2, "rebind": 1, "if": 0.7, "loop": 4}
+THEMES["elements"] = {"element": 6, "read": 2, "rebind": 1, "if": 0.5, "loop": 1.5}
 THEMES["stencils"] = {"shift": 4, "window": 4, "elementwise": 2, "rebind": 1, "loop": 1, "fill": 3}
 _ALIKE = ("elements", "stencils")
 _COMMANDS = {
@@ -134,6 +134,8 @@ class _Author:
     def _statement(self, depth):
         for _ in range(_ATTEMPTS):
             (sort,) = self.random.choices(list(self.weights), self.weights.values())
+            if "element" in self.weights and not depth and self.random.random() < 0.7:
+                sort = "loop"
             state = list(self.scope), list(self.counters), self.loops
             try:
                 if sort in _EXPRESSIONS:
@@ -209,13 +211,15 @@ class _Author:
             raise ValueError("deep nests are slow in plain Python")
         counter, item, luck = self.fresh("i"), self.fresh("e"), self.random.random()
         outer, before, first = list(self.scope), [], []
-        if luck < 0.15:
+        if luck < 0.15 and "element" not in self.weights:
             before, first = self._run(f"{counter} = 0"), self._run(f"{counter} += 1")
             first[0].line += "  # keep"
             header = f"while {counter} < {self.fill(['len({A}) - 1', '4'])}:"
         else:
             names, templates = counter, phrases.RANGES
-            if luck < 0.35:
+            if "element" in self.weights:
+                templates = phrases.INTERIORS
+            elif luck < 0.35:
                 names, templates = (
                     f"{counter}, {item}",
                     ["enumerate({A})", "zip(range(9), {A}[::-1])"],
@@ -227,7 +231,7 @@ class _Author:
             self.values[counter]
         self.counters.append(counter)
         self.loops += 1
-        body = self.block(self.random.randint(1, 3 if "element" in self.weights else 7), depth)
+        body = self.block(self.random.randint(1, 2 if "element" in self.weights else 7), depth)
         self.scope, self.loops = outer, self.loops - 1
         self.counters.pop()
         return [*before, Statement(header, first + body)]
@@ -247,7 +251,7 @@ def _draw_arguments(random, theme):
 
 def write_program(random, theme, length):
     arguments = _draw_arguments(random, theme)
-    sizes = {"long": _LONG_SIZES, "elements": [15, 17, 24], "stencils": [5, 12, 35, 70]}
+    sizes = {"long": _LONG_SIZES, "elements": [17, 40, 50], "stencils": [5, 12, 35, 70]}
     n, m = random.choice(sizes.get(theme, SIZES[3:])), random.choice(SIZES[3:])
     calls = [(n, m, 0, False), (n, m, 1, True)]
     calls += [(*random.choices(SIZES, k=2), seed, seed == 3) for seed in (2, 3)]

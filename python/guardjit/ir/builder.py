@@ -79,7 +79,7 @@ class Builder:
         """A Python number or NumPy scalar as a value. A value is passed through."""
         if isinstance(number, Value):
             return number
-        key = (type(number), repr(number))
+        key: Any = (type(number), repr(number))
         if key not in self._constants:
             self._constants[key] = ops.constant(number)
         return self._constants[key]

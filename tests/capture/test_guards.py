@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import sysconfig
 import types
 import weakref
 
@@ -217,6 +218,9 @@ def test_compiling_keeps_nothing_alive_without_the_collector():
     assert guardjit.cache_info(compiled).fallbacks == 0
 
 
+@pytest.mark.skipif(
+    bool(sysconfig.get_config_var("Py_GIL_DISABLED")), reason="only the collector frees code there"
+)
 def test_compiling_keeps_no_code_alive_without_the_collector():
     source = "def step(x, n):\n    for _ in range(n):\n        x = x * 2\n    return x\n"
     compiled, scope = whole(lambda step, x: step(x, 9)), {}

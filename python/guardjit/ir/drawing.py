@@ -130,7 +130,7 @@ class _Drawing:
         writes = [node for node in body if node.op is ops.WRITE]
         copies = [node for node in writes if node.args[1] not in members]
         self._statements.append(f"subgraph cluster_{self._count} {{")
-        self._statements.append(f"label={_quoted('kernel, ' + _lines(body))}; {_KERNEL}")
+        self._statements.append(f"label={_quoted('kernel', _lines(body))}; {_KERNEL}")
         for node in members + copies:
             self._ids[node] = self._declare(
                 _quoted("copy" if node in copies else _name(node)), _STEP

@@ -99,5 +99,5 @@ def sanitizer_variables(sanitizer: str | None) -> dict[str, str]:
         # CPython frees little at exit. Leaks are found by live_objects() instead.
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
         "UBSAN_OPTIONS": "print_stacktrace=1",
-        "TSAN_OPTIONS": "halt_on_error=1:die_after_fork=0",
+        "TSAN_OPTIONS": f"halt_on_error=1:die_after_fork=0:suppressions={ROOT}/tools/tsan.supp",
     }

@@ -63,9 +63,12 @@ PyObject* vectorcall(PyObject* callable, PyObject* const* values, size_t count,
     return call_exempt(context, self.function().object(), values, count, keywords).release();
   }
   const Passed passed{values, static_cast<size_t>(PyVectorcall_NARGS(count)), keywords};
-  Ref<> result = is_bound_already(code, passed)
-                     ? run_bound(context, self, code, {values, passed.positional})
-                     : bind_and_run(context, self, code, passed);
+  PyObject* ordered[12];
+  const bool as_passed = is_bound_already(code, passed);
+  Ref<> result =
+      as_passed || reorder_arguments(code, passed, ordered)
+          ? run_bound(context, self, code, {as_passed ? values : ordered, parameter_count(code)})
+          : bind_and_run(context, self, code, passed);
   if (result || PyErr_Occurred()) return result.release();
   const NestedScope nested(context, client);
   return call_exempt(context, self.function().object(), values, count, keywords).release();

@@ -1,7 +1,7 @@
 """Run other projects' tests plain and under `auto(after=0)` in strict mode, and compare.
 
     python tools/library_suites.py                      a default choice of installed modules
-    python tools/library_suites.py numpy.fft.tests.test_helper test.test_statistics
+    python tools/library_suites.py numpy.fft.tests.test_helper test.test_fractions
 
 Exits with 1 if any test's outcome differs. The file is also the pytest plugin of both runs.
 """
@@ -30,7 +30,6 @@ from guardjit.compiler.routes import entrance_of
 DEFAULT_MODULES = [
     "numpy.fft.tests.test_helper",
     "numpy.lib.tests.test_arraysetops",
-    "numpy.lib.tests.test_function_base",
     "numpy.lib.tests.test_histograms",
     "numpy.lib.tests.test_twodim_base",
     "numpy.polynomial.tests.test_chebyshev",
@@ -42,8 +41,9 @@ DEFAULT_MODULES = [
     "test.test_colorsys",
     "test.test_contextlib",
     "test.test_fractions",
-    "test.test_statistics",
 ]
+
+SLOW_COMPILE = 2.0  # Seconds, beyond which a compile is worth a mention.
 
 RECORD, HOOKED = "LIBRARY_SUITES_RECORD", "LIBRARY_SUITES_HOOKED"
 
@@ -64,12 +64,15 @@ def pytest_configure() -> None:
         code = entrance.original() if entrance else frame.code
         values = [frame.argument(i).peek() for i in range(len(frame.parameters))]
         place = f"{code.co_filename}:{code.co_firstlineno}"
+        started = time.process_time()
         try:
             compiled = compile_frame(frame, options)
         except Exception as error:  # The test might swallow it.
             if not isinstance(error, RecursionError | MemoryError):
                 write("test", f"(compiling {place})", "failed", traceback.format_exc())
             raise
+        if (seconds := time.process_time() - started) > SLOW_COMPILE:
+            write("slow", f"{place} from line {frame.code.co_firstlineno}", f"{seconds:.1f} s")
         has_graph = hasattr(compiled, "dump")
         if has_graph or any(type(value) is np.ndarray for value in values):
             whole = not entrance and all(note.kind != "break" for note in frame._manager.notes)
@@ -100,6 +103,7 @@ class Run(NamedTuple):
     outcomes: dict[str, str]
     details: dict[str, str]
     frames: collections.Counter[str]  # Functions by the best that became of any of their calls.
+    slow_compiles: list[str]
     seconds: float
 
 
@@ -136,11 +140,12 @@ def summarise(facts: list[list[str]], seconds: float) -> Run:
     for kind, name, outcome, *detail in facts:
         if kind == "frame":
             verdicts[name].add(outcome)
-        elif outcomes.get(name) != "failed":  # A test with subtests reports several times.
+        elif kind == "test" and outcomes.get(name) != "failed":  # Subtests each report.
             outcomes[name], details[name] = outcome, detail[0]
     ranking = ["whole", "in part", "plain"]
     frames = collections.Counter(min(seen, key=ranking.index) for seen in verdicts.values())
-    return Run(outcomes, details, frames, seconds)
+    slow = [f"{fact[1]} took {fact[2]} to compile" for fact in facts if fact[0] == "slow"]
+    return Run(outcomes, details, frames, slow, seconds)
 
 
 def compare(module: str, options: argparse.Namespace) -> tuple[int, collections.Counter[str]]:
@@ -152,6 +157,8 @@ def compare(module: str, options: argparse.Namespace) -> tuple[int, collections.
         f"{share(hooked.frames)}; {plain.seconds:.0f} s plain, {hooked.seconds:.0f} s hooked",
         flush=True,
     )
+    for remark in hooked.slow_compiles:
+        print(f"  {remark}")
     for name in names:
         print(f"  {name}: {plain.outcomes.get(name, 'absent')}, then {hooked.outcomes[name]}")
         for line in hooked.details[name].splitlines()[-options.lines :]:

@@ -245,3 +245,14 @@ def test_calls_that_raise_out_of_the_function_teach_nothing():
         with pytest.raises(IndexError):
             compiled(X, 99)
     assert guardjit.cache_info(compiled).compiles == before
+
+
+def test_code_that_is_too_long_is_not_captured_for_every_case(monkeypatch):
+    def overlong(frame, *rest):
+        frame.argument(0).guard_value()
+        raise reasons.Decline(reasons.TOO_LONG)
+
+    monkeypatch.setattr("guardjit.compiler.driver.capture", overlong)
+    compiled = guardjit.compile(lambda name: name * 2)
+    assert [compiled(letter) for letter in "abcdef"][-1] == "ff"
+    assert guardjit.cache_info(compiled).compiles == 2

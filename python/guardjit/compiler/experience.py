@@ -23,6 +23,7 @@ class Experience:
         self.hot_exits = 0
         self.has_compiled = False  # Some case of the function's entry was worth it.
         self.plain_cases = 0
+        self.overlong_cases = 0
         self.lost_cases: list[Case] = []  # Timed with their breaks, and slower than Python.
         self.waited_in_vain = False  # Nothing after the first break turned out to be worth it.
 

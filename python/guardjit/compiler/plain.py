@@ -46,6 +46,11 @@ def screen(frame: CaptureFrame) -> bool:
 def leave(frame: CaptureFrame, experience: Experience, why: Decline) -> None:
     """Record that the original is to run."""
     loosen(frame, experience)
+    experience.overlong_cases += why.reason is reasons.TOO_LONG
+    if why.reason is reasons.TOO_LONG and experience.overlong_cases > 1:
+        # Finding that out is slow, so similar calls do not try again.
+        frame.clear()
+        guard_case(frame, case_of([frame.argument(i).peek() for i in range(len(frame.parameters))]))
     frame.at(frame.code.co_filename, frame.code.co_firstlineno)
     frame.record("fallback", str(why), why.reason.hint)
 

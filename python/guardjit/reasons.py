@@ -51,6 +51,9 @@ SPECULATION = reason(
 OVERLAP = reason(
     "overlap", "arrays that were compiled as separate overlap", "Pass arrays that share no memory."
 )
+SELF_OVERLAP = reason(
+    "self-overlap", "the elements of an array that is written may overlap", "Write to a copy."
+)
 FLOATING_POINT = reason(
     "floating-point",
     "a floating-point condition must be raised at its own operation",

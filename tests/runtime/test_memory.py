@@ -126,3 +126,31 @@ def test_counts_balance_on_every_way_out():
     gc.collect()
     assert [sys.getrefcount(value) for value in (a, b, label)] == before
     assert compiled(a, b, label, 4, 19)[0] is b
+
+
+def test_an_array_larger_than_memory_is_left_to_numpy():
+    def f(a, n):
+        a += 1
+        try:
+            return np.ones(n).sum() + a
+        except MemoryError:
+            return a
+
+    compiled = whole(f, dynamic=True)
+    for n in (3, 4, 2**50):
+        check(compiled, np.ones(9), n)
+
+
+def test_handlers_see_a_failed_allocation_if_nothing_was_written():
+    def f(kept, a):
+        early = kept * 2
+        try:
+            return early, a[:, None] * a
+        except MemoryError:
+            return early, None
+
+    compiled, kept = whole(f, dynamic=True), np.ones(50)
+    check(compiled, kept, np.broadcast_to(1.0, 20))
+    huge, count = np.broadcast_to(1.0, 2**25), sys.getrefcount(kept)
+    assert_same(compiled(kept, huge), (kept * 2, None))
+    assert sys.getrefcount(kept) == count

@@ -20,6 +20,7 @@ from guardjit.passes.forwarding import overwrites_to_values, unify_views
 from guardjit.passes.fusion import fuse
 from guardjit.passes.hazards import mark_hazards
 from guardjit.passes.hoisting import hoist_in_blocks
+from guardjit.passes.identity import box_shared_views
 from guardjit.passes.isolation import isolate_broadcasts, isolate_operands
 from guardjit.passes.loads import carry_recurrences, reuse_loads
 from guardjit.passes.loop_invariants import hoist_from_loops
@@ -59,11 +60,12 @@ def choose(graph: Graph, request: Request) -> Choices:
     ends, and restart. Any other needs to know beforehand, and to check as it goes.
     """
     nodes, choices = list(graph.nodes()), Choices(request.fastmath, request.separate_writes)
+    choices = choices._replace(restart=_restart(graph))  # Also for when memory runs out.
     if not any(node.op.raises_flags(node) for node in nodes):
         return choices
     choices = choices._replace(reads_flags=True, function=request.function())
-    if restart := _restart(graph):
-        return choices._replace(restart=restart)
+    if choices.restart:
+        return choices
     is_strict = any(node.attrs.get("errstate") == "strict" for node in nodes)
     return choices._replace(checks_flags=is_strict or not request.lenient())
 
@@ -99,6 +101,7 @@ def new_tables(graph: Graph, choices: Choices) -> Tables:
 def lower(graph: Graph, choices: Choices) -> Iterator[str]:
     """Run the passes, pausing to name each stage that the graph reaches."""
     fusing: list[Pass] = [
+        box_shared_views,
         *[mark_fast] * choices.fastmath,
         *[check_flags] * choices.checks_flags,
         branches_to_selects,

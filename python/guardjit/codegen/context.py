@@ -162,12 +162,25 @@ class Context:
             if state:
                 self.writer.do(str(check).strip())
                 self.leave(state.recipe, state.values, owned, check.name)
+            elif self.tables.restart >= 0:
+                self._restart(owned)
             else:
                 handles = self.spill([self.handle(value) for value in owned])
                 self.writer.do(
                     f"ret ptr {self.runtime('ptr', 'out_of_memory', handles, len(owned))}"
                 )
         self.writer.stack(8 * self._spill_words, SPILL)
+
+    def _restart(self, owned: Sequence[Value]) -> None:
+        """Have Python redo the whole call, so that its handlers see a lack of memory."""
+        start, words = self.tables.sites[self.tables.restart], list(map(self.handle, owned))
+        boxes = []
+        for kind, dtype, index in start.boxes:
+            boxes.append((kind, dtype, len(words)))
+            place = self.writer.offset("%arguments", 8 * index)
+            words.append(Pointer(self.writer.let(f"load ptr, ptr {place}")))
+        site = self.tables.add(start._replace(boxes=boxes, owned=len(owned)))
+        self.writer.do(f"ret ptr {self.runtime('ptr', 'leave', site, self.spill(words), -1)}")
 
 
 def _is_whole(array: Value) -> bool:

@@ -164,6 +164,21 @@ class Arrays:
         if root.op in (ops.UNBOX, ops.PARAMETER):
             writeable = self._builder.scalar(ops.IS_WRITEABLE, (root,), BOOL)
             self._builder.check(writeable, reasons.WILL_RAISE)
+            if not root.array.dense:
+                self._require_distinct_elements(root.array)
+
+    def _require_distinct_elements(self, kind: Array) -> None:
+        """Every pass takes two indices of an array that is written to mean two places."""
+        ints = self._ints
+        extent: Size = kind.dtype.itemsize
+        for axis in reversed(kind.order):
+            size, stride = kind.shape[axis], kind.strides[axis]
+            length = ints.maximum(stride, ints.subtract(0, stride))
+            clears = ints.either(ints.less(size, 2), ints.at_most(extent, length))
+            self._builder.check(clears, reasons.SELF_OVERLAP)
+            extent = ints.add(
+                extent, ints.multiply(length, ints.maximum(ints.subtract(size, 1), 0))
+            )
 
     def store(
         self, array: Value, index: Sequence[Size], number: Any, *, fresh: bool = False

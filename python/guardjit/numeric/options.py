@@ -1,5 +1,6 @@
 """Reads the arguments that are not data: axes, flags, dtypes, sizes."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,6 +17,8 @@ from guardjit.numeric.table import Tree, unhandled
 from guardjit.reasons import Decline
 
 MOST_AXES = 16
+# NumPy makes any larger array itself: it most likely raises, even where a kernel would need none.
+_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 _PYTHON_TYPES = (bool, int, float, complex)
 
 
@@ -107,15 +110,17 @@ def shape(builder: Builder, tree: Tree, itemsize: int) -> list[Size]:
         raise unhandled(f"more than {MOST_AXES} axes")
     for size in sizes:
         require(builder, builder.ints.at_most(0, size))
-    require_addressable(builder, sizes, itemsize)
+    require_addressable(builder, sizes, itemsize, _MEMORY)
     return sizes
 
 
-def require_addressable(builder: Builder, sizes: Iterable[Size], itemsize: int) -> None:
+def require_addressable(
+    builder: Builder, sizes: Iterable[Size], itemsize: int, most: int = LARGEST_SIZE
+) -> None:
     """Check that no stride or count of bytes can overflow, even in an empty array."""
     ints, total = builder.ints, itemsize
     for size in sizes:
         total = known(ints.multiply(total, ints.maximum(size, 1), checked=True))
-        if isinstance(total, int) and total > LARGEST_SIZE:
+        if isinstance(total, int) and total > most:
             break
-    builder.check(ints.at_most(total, LARGEST_SIZE), reasons.WILL_RAISE)
+    builder.check(ints.at_most(total, most), reasons.WILL_RAISE)

@@ -23,7 +23,8 @@ def remove_dead(graph: Graph) -> None:
                     pending += value.operands() + incoming.get(value, [])
 
     nodes = list(graph.nodes())
-    keep([node for node in nodes if node.op.needed])
+    # Tests may have been decided from the fact that a checked result fits in 64 bits.
+    keep([node for node in nodes if node.op.needed or node.op.exits])
     for node in reversed(nodes):  # Proving a node quiet is costly, so only the unused are asked.
         if node not in live and node.op.raises_flags(node):
             keep([node])

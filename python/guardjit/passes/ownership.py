@@ -30,7 +30,8 @@ def _find_managed(graph: Graph) -> None:
     escaping = {
         ops.owner(arg)
         for node in graph.nodes()
-        if node.op in (ops.JUMP, ops.LEAVE) or (node.op is ops.CALL and node.attrs["writes"])
+        if node.op in (ops.JUMP, ops.LEAVE)
+        or (node.op is ops.CALL and (node.attrs["writes"] or node.attrs.get("list") == "box"))
         for arg in node.args
     }
     for node in graph.nodes():

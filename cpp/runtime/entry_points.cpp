@@ -134,6 +134,7 @@ std::span<const EntryPoint> entry_points() {
       named("launch", launch_kernel),
       named("loop", call_loop),
       named("reduce_with_loop", reduce_with_loop),
+      named("search", search_run),
       named("matmul", matmul),
       named("tick", tick),
       named("count_true", routine<count_true>),

@@ -128,6 +128,10 @@ PYBIND11_MODULE(_runtime, module, py::mod_gil_not_used()) {
   module.def("dot_function", [](py::handle dtype) {
     return address(PyDataType_GetArrFuncs(as_dtype(dtype))->dotfunc);
   });
+  module.def("search_function", [](py::handle dtype, bool largest) {
+    const PyArray_ArrFuncs* functions = PyDataType_GetArrFuncs(as_dtype(dtype));
+    return address(largest ? functions->argmax : functions->argmin);
+  });
   module.def("substitute_plans", [](py::handle substitute) {
     substitute_plans(retain(substitute.is_none() ? nullptr : substitute.ptr()));
   });

@@ -44,6 +44,17 @@ void reduce_with_loop(PyUFuncGenericFunction loop, void* data, char* result, cha
   if (rest > 0) call_loop(loop, data, operands, &rest, steps);
 }
 
+Word search_run(PyArray_ArgFunc* search, char* run, Word count) {
+  const int before = raised_flags();
+  Word position = 0;
+  search(run, count, &position, nullptr);
+  if (raised_flags() != before) {
+    std::feclearexcept(kConditions);
+    std::feraiseexcept(before);
+  }
+  return position;
+}
+
 void multiply_matrices(Run& run, PyUFuncGenericFunction loop, void* data, const Word* operands) {
   const Strided left(operands), right(left.end()), out(right.end());
   const Word bytes = out.bytes();

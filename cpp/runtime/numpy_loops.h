@@ -13,6 +13,9 @@ void call_loop(PyUFuncGenericFunction loop, void* data, char** operands, const W
 void reduce_with_loop(PyUFuncGenericFunction loop, void* data, char* result, char* run, Word count,
                       Word stride, Word item_size);
 
+// The position that `search`, a dtype's argmax or argmin, finds. It leaves the flags as they were.
+Word search_run(PyArray_ArgFunc* search, char* run, Word count);
+
 // `operands` is the layouts of the two factors and the product, each of rank two or more.
 void multiply_matrices(Run& run, PyUFuncGenericFunction loop, void* data, const Word* operands);
 

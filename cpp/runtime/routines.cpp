@@ -7,6 +7,10 @@
 #include <type_traits>
 #include <utility>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "runtime/strided.h"
 
 namespace guardjit::runtime {
@@ -25,6 +29,13 @@ std::uint64_t ones_for(const char* bytes) {
 std::uint64_t bits_for(const char* bytes, Word count) {
   std::uint64_t bits = 0;
   Word i = 0;
+#ifdef __SSE2__
+  for (; i + 16 <= count; i += 16) {
+    const __m128i part = _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + i));
+    const std::uint64_t zeros = _mm_movemask_epi8(_mm_cmpeq_epi8(part, _mm_setzero_si128()));
+    bits |= (zeros ^ 0xffff) << i;
+  }
+#endif
   for (; i + 8 <= count; i += 8) bits |= (ones_for(bytes + i) * 0x0102040810204080 >> 56) << i;
   for (; i < count; ++i) bits |= std::uint64_t{bytes[i] != 0} << i;
   return bits;
@@ -33,9 +44,10 @@ std::uint64_t bits_for(const char* bytes, Word count) {
 // Calls `visit(position, rank, length)` for the true elements, up to `most` of them. Going by the
 // bits of 64 at a time leaves one unpredictable branch for all of those.
 template <typename Visit>
-void for_each_true(Strided mask, Word most, Visit visit) {
+Word for_each_true(Strided mask, Word most, Visit visit) {
   const Word size = mask.bytes();
-  for (Word start = 0, rank = 0; start < size && rank < most; start += 64) {
+  Word rank = 0;
+  for (Word start = 0; start < size && rank < most; start += 64) {
     std::uint64_t bits = bits_for(mask.data() + start, std::min<Word>(64, size - start));
     if (bits == ~std::uint64_t{0} && rank + 64 <= most) {
       visit(start, std::exchange(rank, rank + 64), std::integral_constant<Word, 64>());
@@ -45,6 +57,7 @@ void for_each_true(Strided mask, Word most, Visit visit) {
       visit(start + std::countr_zero(bits), rank++, std::integral_constant<Word, 1>());
     }
   }
+  return rank;
 }
 
 // Calls `action` with `size`, as a constant if it is a common one.
@@ -90,14 +103,27 @@ void cumsum(const Word* layouts) {
 }  // namespace
 
 void count_true(const Word* layouts) {
+  using Bytes = std::uint8_t __attribute__((vector_size(16)));
+  constexpr Word kVectors = 4, kStride = kVectors * sizeof(Bytes);
   const Strided mask(layouts);
   const Word size = mask.bytes();
   Word count = 0, i = 0;
-  while (i + 8 <= size) {
-    std::uint64_t sums = 0;  // Eight of them, which together still fit in a byte.
-    for (int k = 0; k < 31 && i + 8 <= size; ++k, i += 8) sums += ones_for(mask.data() + i);
-    count += static_cast<Word>(sums * 0x0101010101010101 >> 56);
+  while (i + kStride <= size) {
+    Bytes zeros[kVectors] = {};  // Each byte counts up to 255.
+    for (int trip = 0; trip < 255 && i + kStride <= size; ++trip, i += kStride) {
+#pragma GCC unroll 4
+      for (int k = 0; k < kVectors; ++k) {
+        Bytes part;
+        std::memcpy(&part, mask.data() + i + k * sizeof part, sizeof part);
+        zeros[k] -= reinterpret_cast<Bytes>(part == 0);
+      }
+      count += kStride;
+    }
+    for (const Bytes& tally : zeros) {
+      for (std::size_t k = 0; k < sizeof tally; ++k) count -= tally[k];
+    }
   }
+  for (; i + 8 <= size; i += 8) count += ones_for(mask.data() + i) * 0x0101010101010101 >> 56;
   for (; i < size; ++i) count += mask.data()[i] != 0;
   std::memcpy(Strided(mask.end()).data(), &count, sizeof count);
 }
@@ -115,10 +141,11 @@ void expand(const Word* layouts) {
 void flatnonzero(const Word* layouts) {
   const Strided mask(layouts), result(mask.end());
   Word* positions = reinterpret_cast<Word*>(result.data());
-  std::fill_n(positions, result.shape()[0], 0);  // In range, even if the mask has lost some.
-  for_each_true(mask, result.shape()[0], [=](Word position, Word rank, auto length) {
-    for (Word i = 0; i < length; ++i) positions[rank + i] = position + i;
-  });
+  const Word found =
+      for_each_true(mask, result.shape()[0], [=](Word position, Word rank, auto length) {
+        for (Word i = 0; i < length; ++i) positions[rank + i] = position + i;
+      });
+  std::fill(positions + found, positions + result.shape()[0], 0);  // If the mask has lost some.
 }
 
 void scatter(const Word* layouts) {

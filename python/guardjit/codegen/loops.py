@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from guardjit.codegen import reducers
+from guardjit.codegen import reducers, searches
 from guardjit.codegen.context import Pointer, call_runtime
 from guardjit.codegen.elements import Elements, Operands, Row, Run, load, store
 from guardjit.codegen.inner_loops import binary_loop, call_on_runs, in_memory
@@ -22,6 +22,7 @@ Span = tuple[Word, Word]
 _VECTOR_BYTES = 32
 _SHORT_BODY = 12  # A body of up to this many nodes does two vectors on each trip.
 _BUFFER_BYTES = 16384  # For all buffers of a kernel together.
+_BETWEEN_LOOKS = 2048  # Elements that `any` and `all` read before they see if they can stop.
 _LONGEST_BLOCK, _SHORTEST_BLOCK = 512, 128
 
 
@@ -44,6 +45,9 @@ class _Loops:
         buffered = [node for node in self._stages.buffered if node not in self._stages.direct]
         per_element = sum(node.dtype.itemsize for node in buffered) or 1
         self._block = min(_LONGEST_BLOCK, max(_SHORTEST_BLOCK, _BUFFER_BYTES // per_element & -64))
+        self._stops_early = nest.stops_early()
+        if self._stops_early and not buffered:
+            self._block = _BETWEEN_LOOKS
         if isinstance(size := operands.sizes[-1], int):
             self._block = min(self._block, max(size, 1))
         self._buffers = {n: self._writer.stack(self._block * n.dtype.itemsize) for n in buffered}
@@ -115,7 +119,12 @@ class _Loops:
     def _row(self, row: Row, span: Span) -> None:
         if not self._folds_rows:
             self._blocks(row, span, [])
-            return
+        elif searches.suits(self._nest, row, span[1]):
+            searches.write(self._scalar, self._nest, row, span[1], lambda: self._fold(row, span))
+        else:
+            self._fold(row, span)
+
+    def _fold(self, row: Row, span: Span) -> None:
         scalar, nodes, neutral = (
             self._scalar,
             self._nest.reductions,
@@ -162,7 +171,7 @@ class _Loops:
     def _blocks(self, row: Row, span: Span, state: State) -> State:
         words, depth = self._words, len(self._nest.loops) - 1
         rolls = [node for node in self._nest.rolls if self._shift(node, depth) != 0]
-        is_short = span == (0, self._block) or not self._stages.buffered
+        is_short = span == (0, self._block) or not (self._stages.buffered or self._stops_early)
         if is_short and not rolls:
             return self._stage_by_stage(row, span, state)
 
@@ -176,6 +185,9 @@ class _Loops:
                 runs[node] = Run(words.step(run.data, lag, run.step), run.step)
             before = reducers.unflatten(state, carried)
             after = self._stage_by_stage(row._replace(runs=runs), (start, stop), before)
+            if self._stops_early:
+                is_any = self._nest.reductions[0].attrs["how"] == "logical_or"
+                stop = words.select(after[0].text, *[span[1], stop][:: 1 if is_any else -1])
             return stop, [part for lane in after for part in lane.parts]
 
         _, parts = words.repeat(span, block, reducers.flatten(self._scalar, state))
@@ -213,6 +225,14 @@ class _Loops:
         width = min(32, _VECTOR_BYTES // widest * (2 if len(work) <= _SHORT_BODY else 1))
         return min(width, 1 << max(count.bit_length() - 1, 0)) if count is not None else width
 
+    def _is_all_complex(self, work: list[Value], row: Row) -> bool:
+        """Whether all that the stage loads and stores is runs of one complex dtype."""
+        if any(node.op in (ops.IOTA, ops.GATHER, ops.REDUCE) for node in work):
+            return False
+        touched = [value for node in work for value in (node, *node.args) if value in row.runs]
+        runs = {((v.args[0] if v.op is ops.WRITE else v).dtype, row.runs[v].step) for v in touched}
+        return len(runs) == 1 and all(d.kind == "c" and step == d.itemsize for d, step in runs)
+
     def _sweep(self, work: list[Value], row: Row, span: Span, state: State) -> State:
         if not work:
             return state
@@ -221,6 +241,7 @@ class _Loops:
         width = self._width(work, state, count)
         if width > 1 and (count is None or count >= width):
             lanes = self._lanes(width)
+            lanes.any_order = not state and self._is_all_complex(work, row)
             wide = self._reducers.neutral(lanes) if state else []
             start, wide = self._steps(lanes, work, row, span, wide)
             if state:

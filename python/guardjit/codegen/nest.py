@@ -32,6 +32,13 @@ class Nest:
         self.shape = [min(same, key=lambda size: isinstance(size, Value)) for same in sizes]
         self.loops = self._loops(self.folding.order if self.folding else spaces[0].order)
 
+    def stops_early(self) -> bool:
+        """Whether the kernel is only an `any` or an `all`, so that one element can settle it."""
+        hows = [node.attrs["how"] for node in self.reductions]
+        if hows not in (["logical_or"], ["logical_and"]) or not self.is_folded(self.loops[-1]):
+            return False
+        return not self.writes and not any(node.op.raises_flags(node) for node in self.body)
+
     def is_folded(self, loop: tuple[int, ...]) -> bool:
         return bool(self.folding and loop and loop[0] in self.folding.axes)
 

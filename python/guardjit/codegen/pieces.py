@@ -22,7 +22,7 @@ SPACE = SLOT * _PIECES
 def can_cut(nest: Nest) -> bool:
     if not nest.folding or nest.folding.one_by_one or len(nest.loops) > 1:
         return False
-    if not nest.is_folded(nest.loops[0]) or nest.results or nest.has_hazards:
+    if not nest.is_folded(nest.loops[0]) or nest.results or nest.has_hazards or nest.stops_early():
         return False
     by_position = any(n.attrs["how"].startswith("arg") for n in nest.reductions)
     asks_numpy = any(node.attrs.get("signed_zeros") for node in nest.reductions)

@@ -60,6 +60,9 @@ class Lanes:
     ) -> None:
         self.writer = writer
         self.width = width
+        self.any_order = (
+            False  # Complex numbers may be loaded and stored in another order of lanes.
+        )
         self.exit_if = exit_if  # Takes the operation's side exit if the `i1` is true.
         self.flags_matter = flags_matter  # False if the plan never reads the floating-point flags.
 
@@ -126,6 +129,17 @@ class Lanes:
             parts.append(text)
         return Lane(dtype, tuple(parts))
 
+    def _elements(self, dtype: DType) -> list[int]:
+        """Which complex number of a run each lane holds."""
+        half = 16 // dtype.itemsize  # In half of a 256-bit register.
+        if not self.any_order or self.width < 4 * half:
+            return list(range(self.width))
+        # The order that unpacking two registers gives, as that moves nothing between halves.
+        starts = [
+            group + half * k for group in range(0, self.width, 4 * half) for k in (0, 2, 1, 3)
+        ]
+        return [start + k for start in starts for k in range(half)]
+
     def load(self, dtype: DType, pointer: str) -> Lane:
         """Read consecutive elements."""
         let, align = self.writer.let, dtype.alignment
@@ -140,7 +154,10 @@ class Lanes:
         raw = let(f"load {kind}, ptr {pointer}, align {align}")
         if self.width == 1:
             return Lane(dtype, tuple(let(f"extractelement {kind} {raw}, i32 {i}") for i in (0, 1)))
-        halves = [self.shuffle(kind, raw, "poison", list(range(i, count, 2))) for i in (0, 1)]
+        halves = [
+            self.shuffle(kind, raw, "poison", [2 * k + i for k in self._elements(dtype)])
+            for i in (0, 1)
+        ]
         return Lane(dtype, tuple(halves))
 
     def store(self, value: Lane, pointer: str) -> None:
@@ -154,7 +171,10 @@ class Lanes:
             second = self.writer.offset(pointer, dtype.itemsize // 2)
             self.writer.do(f"store {kind} {value.parts[1]}, ptr {second}, align {dtype.alignment}")
         elif dtype.kind == "c":
-            picks = [i + half for i in range(self.width) for half in (0, self.width)]
+            lanes = map(self._elements(dtype).index, range(self.width))
+            picks = [lane + half for lane in lanes for half in (0, self.width)]
             text = self.shuffle(kind, text, value.parts[1], picks)
             kind = f"<{2 * self.width} x {part_type(dtype)}>"
-        self.writer.do(f"store {kind} {text}, ptr {pointer}, align {dtype.alignment}")
+        # Volatile, or LLVM makes a select of the old elements a masked store, which is very slow.
+        store = "store" if self.width == 1 else "store volatile"
+        self.writer.do(f"{store} {kind} {text}, ptr {pointer}, align {dtype.alignment}")

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 
 from guardjit import reasons
-from guardjit.ir import routines
+from guardjit.ir import elementwise, ops, routines
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
 from guardjit.ir.types import BOOL, INT, DType, Number, Type, is_native
@@ -14,6 +14,7 @@ from guardjit.numeric import (
     axes,
     layout,
     maps,
+    masks,
     operands,
     options,
     scalars,
@@ -65,6 +66,18 @@ def restore_axes(builder: Builder, result: Value, gone: Sequence[int]) -> Value:
     return maps.filled(builder, result, builder.arrays.dense(result.dtype, [1] * len(gone)))
 
 
+def _is_stored_mask(array: Value) -> bool:
+    """Whether it can be counted many bytes at a time. One that is being computed fuses instead."""
+    kind = array.array
+    is_stored = ops.root(array).op in (ops.UNBOX, ops.PARAMETER)
+    return (
+        is_stored
+        and kind.dtype == BOOL.dtype
+        and kind.dense
+        and list(kind.order) == sorted(kind.order)
+    )
+
+
 def fold(
     builder: Builder,
     ufunc: np.ufunc,
@@ -82,6 +95,13 @@ def fold(
     if ufunc.identity is None:
         for axis in along:
             require(builder, builder.ints.less(0, kind.shape[axis]))
+    if (
+        ufunc is np.add
+        and len(along) == kind.ndim
+        and _is_stored_mask(array)
+        and dtype == INT.dtype
+    ):
+        return builder.emit(elementwise.CAST, [masks.count(builder, array)], Number(dtype))
     order = layout.elementwise_order(builder, [kind])
     run: list[int] = []
     if dtype.kind in "fc" and ufunc is np.add:

@@ -1,8 +1,15 @@
 """Fills the holes of templates from the variables that are in scope."""
 
+import re
+
 import numpy as np
 
 from fuzzing import phrases
+
+LARGEST_ARRAY = 100_000
+# The results of these can be as large as the product of their operands' sizes.
+_GROWING = re.compile(r"outer|eye|meshgrid|diag|tri[lu]|convolve|dot|inner|matmul|@|\{J\}")
+_LARGEST_FACTOR = 2200
 
 
 def is_array(value):
@@ -11,15 +18,17 @@ def is_array(value):
 
 def _broadcasts(value, shape):
     pairs = zip(value.shape[::-1], shape[::-1], strict=False)
-    return all(size == other or 1 in (size, other) for size, other in pairs)
+    fits = all(size == other or 1 in (size, other) for size, other in pairs)
+    return fits and np.prod(np.broadcast_shapes(value.shape, shape)) <= LARGEST_ARRAY
 
 
 class Holes:
     """Fills the holes of one template. All its `{A}` are one array."""
 
-    def __init__(self, author):
+    def __init__(self, author, template):
         self.author, self.random = author, author.random
-        self.array = author.pick(is_array)
+        self.largest = _LARGEST_FACTOR if _GROWING.search(template) else LARGEST_ARRAY
+        self.array = self._pick(lambda value: True)
         self.shape = author.values[self.array].shape
         self.subscript = self._subscript()
 
@@ -33,7 +42,7 @@ class Holes:
             "B": lambda: self._partner(self.shape),
             "X": lambda: self._partner(self.shape) if self.random.random() < 0.65 else self["S"],
             "M": lambda: self._partner(self.shape, "b"),
-            "J": lambda: self.author.pick(lambda v: is_array(v) and v.dtype.kind in "iu"),
+            "J": lambda: self._pick(lambda v: v.dtype.kind in "iu"),
             "K": lambda: choice("0 1 1 2 3 -1".split()),
             "D": lambda: f"np.{choice(phrases.CASTS)}",
             "E": self._element,
@@ -49,10 +58,11 @@ class Holes:
         }
         return choice(words[hole]) if hole in words else fillers[hole]()
 
+    def _pick(self, test):
+        return self.author.pick(lambda v: is_array(v) and v.size <= self.largest and test(v))
+
     def _partner(self, shape, kinds="biufc"):
-        return self.author.pick(
-            lambda v: is_array(v) and v.dtype.kind in kinds and _broadcasts(v, shape)
-        )
+        return self._pick(lambda v: v.dtype.kind in kinds and _broadcasts(v, shape))
 
     def _element(self):
         name = self.random.choice(self.author.names(is_array))

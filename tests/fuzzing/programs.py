@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from fuzzing import inputs, phrases
-from fuzzing.holes import Holes
+from fuzzing.holes import LARGEST_ARRAY, Holes
 
 PRELUDE = """\
 import math
@@ -30,7 +30,6 @@ def pick(test, first, second):
 """
 SIZES = [0, 1, 2, 3, 4, 5, 7, 8, 9, 13, 17, 33]
 _LONG_SIZES = [130, 520, 1100, 2100]  # Past the blocks of sums and of NumPy's inner loops.
-_LARGEST_ARRAY = 100_000
 _ATTEMPTS = 12
 
 # How often each sort of statement comes.
@@ -120,7 +119,8 @@ class _Author:
         return f"{stem}{self.count}"
 
     def fill(self, templates):
-        return self.random.choice(templates).format_map(Holes(self))
+        template = self.random.choice(templates)
+        return template.format_map(Holes(self, template))
 
     def block(self, length, depth):
         outer, statements = list(self.scope), []
@@ -156,7 +156,7 @@ class _Author:
         name = self.fresh("v")
         statements = self._run(f"{name} = {expression}")
         value = self.values[name]
-        if np.size(value) > _LARGEST_ARRAY or np.asarray(value).dtype.char in "eO":
+        if np.size(value) > LARGEST_ARRAY or np.asarray(value).dtype.char in "eO":
             raise ValueError("not worth keeping")
         self.scope.append(name)
         return statements

@@ -38,7 +38,9 @@ Ref<> ask_client(ThreadContext& context, const Caller& caller, const Call& call)
 }
 
 [[gnu::noinline]] Ref<> run_profiled(ThreadContext& context, Entry& entry, const Inputs& inputs,
-                                     RefStack& outgoing, Ref<PyCodeObject> code) {
+                                     RefStack& outgoing) {
+  Ref<PyCodeObject> code =
+      retain(reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(inputs.function.get())));
   const Ref<> continuations = attachment_of(code);
   if (continuations && PyDict_Check(continuations.get()) && PyDict_Size(continuations.get()) > 0) {
     code = namesake_of(code);
@@ -49,15 +51,11 @@ Ref<> ask_client(ThreadContext& context, const Caller& caller, const Call& call)
 
 }  // namespace
 
-Ref<> run_in_view(ThreadContext& context, Entry& entry, const Inputs& inputs, RefStack& outgoing) {
+Ref<> run_in_view(ThreadContext& context, Entry& entry, const Call& call, RefStack& outgoing) {
   if (!entry.callable()) return {};
-  const Ref<PyCodeObject> code =
-      retain(reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(inputs.function.get())));
-  const ShadowFrame frame(inputs.function, code);
-  if (frame.is_profiled()) [[unlikely]] {
-    return run_profiled(context, entry, inputs, outgoing, code);
-  }
-  return run_entry(context, entry, inputs, outgoing);
+  const ShadowFrame frame(call.inputs.function, call.code);
+  if (frame.is_profiled()) return run_profiled(context, entry, call.inputs, outgoing);
+  return run_entry(context, entry, call.inputs, outgoing);
 }
 
 Ref<> run_forwarding(ThreadContext& context, Entry& entry, const Inputs& inputs,
@@ -95,7 +93,7 @@ Ref<> run_miss(ThreadContext& context, const Caller& caller, const Call& call) {
     if (value == nullptr) return {};
     outgoing.push(forwards[i] == GuardProgram::kRecheck ? Ref<>() : retain(value));
   }
-  if (caller.client->built_in) return run_in_view(context, entry, call.inputs, outgoing);
+  if (caller.client->built_in) return run_in_view(context, entry, call, outgoing);
   return run_entry(context, entry, call.inputs, outgoing);
 }
 

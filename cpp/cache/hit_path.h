@@ -16,7 +16,7 @@ Ref<> run_forwarding(ThreadContext& context, Entry& entry, const Inputs& inputs,
                      RefStack& outgoing);
 
 // Runs an entry of the built-in compiler so that profilers charge its time to the user's function.
-Ref<> run_in_view(ThreadContext& context, Entry& entry, const Inputs& inputs, RefStack& outgoing);
+Ref<> run_in_view(ThreadContext& context, Entry& entry, const Call& call, RefStack& outgoing);
 
 // If compiled code has left early, runs the rest of the call.
 Ref<> finish_if_resumed(ThreadContext& context, const Caller& caller, Ref<> result);
@@ -72,7 +72,7 @@ inline bool must_run_plain(const ThreadContext& context, const Client& client,
       const int64_t now = call.shelf->clock.get() + 1;
       call.shelf->clock.set(now);
       entry->last_used.set(now);
-      if (caller.client->built_in) return run_in_view(context, *entry.get(), call.inputs, outgoing);
+      if (caller.client->built_in) return run_in_view(context, *entry.get(), call, outgoing);
       return run_entry(context, *entry.get(), call.inputs, outgoing);
     }
   }

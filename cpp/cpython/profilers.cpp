@@ -4,6 +4,8 @@
 
 #include <frameobject.h>
 
+#include <atomic>
+#include <cstring>
 #include <new>
 
 #include "cpython/objects.h"
@@ -92,9 +94,14 @@ bool send(Borrowed<PyCodeObject> code, Borrowed<> outcome, bool) {
 }  // namespace
 
 ShadowFrame::ShadowFrame(Borrowed<> function, Borrowed<PyCodeObject> code)
-    : thread_(PyThreadState_Get()) {
+    : thread_(PyThreadState_Get()), is_profiled_(calls_are_profiled(thread_) && !thread_->tracing) {
   static_assert(sizeof(_PyInterpreterFrame) <= sizeof(frame_));
-  auto* frame = new (frame_) _PyInterpreterFrame{};
+  // GCC would clear it in one piece with a string instruction, which takes longer than the rest.
+  constexpr size_t kHalf = sizeof(frame_) / 2;
+  std::memset(frame_, 0, kHalf);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  std::memset(frame_ + kHalf, 0, kHalf);
+  auto* frame = std::launder(reinterpret_cast<_PyInterpreterFrame*>(frame_));
   describe(*frame, reinterpret_cast<PyFunctionObject*>(function.get()), code);
   frame->previous = top_frame(thread_);
   __atomic_store_n(&top_frame(thread_), frame, __ATOMIC_RELEASE);
@@ -107,8 +114,6 @@ ShadowFrame::~ShadowFrame() {
   if (thread_->last_profiled_frame == frame) thread_->last_profiled_frame = frame->previous;
 #endif
 }
-
-bool ShadowFrame::is_profiled() const { return calls_are_profiled(thread_) && !thread_->tracing; }
 
 bool announce_call(Borrowed<PyCodeObject> code) { return send(code, nullptr, false); }
 

@@ -18,11 +18,12 @@ class ShadowFrame {
   ~ShadowFrame();
 
   // Whether cProfile is listening on this thread.
-  bool is_profiled() const;
+  bool is_profiled() const { return is_profiled_; }
 
  private:
   PyThreadState* thread_;
-  alignas(void*) std::byte frame_[13 * sizeof(void*)];
+  bool is_profiled_;
+  alignas(16) std::byte frame_[12 * sizeof(void*)];
 };
 
 // Tell cProfile that a call of `code` begins or ends. The first returns false on an error. The

@@ -89,6 +89,28 @@ def test_python_that_compiled_code_calls_sees_no_extra_frame():
     assert "logarithm" not in [frame.name for frame in stack]
 
 
+def test_other_threads_may_walk_the_stack_of_a_compiled_call(tmp_path):
+    program = """
+        import gc, sys, threading, guardjit, numpy as np
+        @guardjit.compile(fullgraph=True)
+        def spin(flags):
+            while flags[0]:
+                flags[1] += 1
+        spin(np.array([0, 0]))
+        flags = np.array([1, 0])
+        thread = threading.Thread(target=spin, args=(flags,))
+        thread.start()
+        while not flags[1]:
+            pass
+        for _ in range(3):
+            gc.collect()
+            print(sys._current_frames()[thread.ident].f_code.co_name)
+        flags[0] = 0
+        thread.join()
+    """
+    assert run_script(tmp_path, program).stdout.split() == ["run"] * 3
+
+
 def test_py_spy_finds_the_function_on_the_stack(tmp_path):
     py_spy = shutil.which("py-spy", path=sysconfig.get_path("scripts"))
     if py_spy is None:

@@ -51,6 +51,9 @@ SPECULATION = reason(
 OVERLAP = reason(
     "overlap", "arrays that were compiled as separate overlap", "Pass arrays that share no memory."
 )
+INTERLEAVED = reason(
+    "interleaved", "an array is assigned from one that it overlaps", "Copy the source first."
+)
 SELF_OVERLAP = reason(
     "self-overlap", "the elements of an array that is written may overlap", "Write to a copy."
 )

@@ -50,3 +50,85 @@ def test_writes_to_sliding_windows():
     compiled = guardjit.compile(f)
     check(compiled, np.arange(40.0))
     assert guardjit.cache_entries(compiled)
+
+
+def test_bounds_from_one_branch_do_not_reach_another():
+    def f(a, x):
+        below = x - 1
+        other = (x + 2**62) - (2**62 + 1) if a[0] > 100 else 0
+        return a * 2 + 1, other, below + 5
+
+    compiled = whole(f, dynamic=True)
+    for x in (2, 3, 2**63 - 1):
+        check(compiled, np.ones(9), x)
+
+
+def spread(m):
+    flat = m.reshape(-1)
+    flat[::2] = flat[: m.size // 2]
+
+
+def row_to_column(m):
+    for i in range(len(m) - 1):
+        m[:, i + 1] = m[i]
+
+
+def spread_by_copyto(m):
+    np.copyto(m[0, ::2], m[0, : len(m) // 2])
+
+
+def mirror(m):
+    for i in range(len(m)):
+        m[i:, i] = m[i, i:]
+        m[i, :i] = m[:i, i]
+
+
+@pytest.mark.parametrize("function", [spread, row_to_column, spread_by_copyto, mirror])
+def test_vectors_that_meet_at_different_steps_are_copied_as_numpy_does(function):
+    compiled = whole(function)
+    check(compiled, np.arange(900.0).reshape(30, 30))
+    assert ("= call" in guardjit.cache_entries(compiled)[0].dump("graph")) is (function != mirror)
+
+
+@pytest.mark.parametrize("backend", ["native", "numpy"])
+def test_arguments_that_meet_at_different_steps(backend):
+    def copy(target, source):
+        target[:] = source
+
+    def build(start):
+        both = np.arange(200.0)
+        return both[:100:2], both[start : start + 50]
+
+    compiled = whole(copy, backend=backend)
+    check_built(compiled, lambda: build(120))
+    check_built(compiled, lambda: build(0))
+
+
+def test_the_items_of_a_list_are_written_in_turn():
+    def swap(m):
+        m[:2] = m[1], m[0]
+
+    def put(m, first, second):
+        m[:2] = [first, second]
+
+    def build(swapped):
+        m = np.arange(36.0).reshape(6, 6)
+        return (m, m[1], m[0]) if swapped else (m, m[4], m[5])
+
+    check(whole(swap), np.arange(36.0).reshape(6, 6))
+    compiled = whole(put)
+    check_built(compiled, lambda: build(False))
+    check_built(compiled, lambda: build(True))
+
+
+def test_a_masked_copy_between_vectors_that_meet():
+    def copy(target, source):
+        np.copyto(target, source, where=source > 1)
+
+    def build(start):
+        both = np.arange(200.0)
+        return both[:100:2], both[start : start + 50]
+
+    compiled = whole(copy)
+    check_built(compiled, lambda: build(120))
+    check_built(compiled, lambda: build(0))

@@ -164,12 +164,12 @@ class Arrays:
         if root.op in (ops.UNBOX, ops.PARAMETER):
             writeable = self._builder.scalar(ops.IS_WRITEABLE, (root,), BOOL)
             self._builder.check(writeable, reasons.WILL_RAISE)
-            if not root.array.dense:
-                self._require_distinct_elements(root.array)
 
-    def _require_distinct_elements(self, kind: Array) -> None:
-        """Every pass takes two indices of an array that is written to mean two places."""
-        ints = self._ints
+    def _require_distinct_elements(self, array: Value) -> None:
+        """The passes take two indices in the target of a store or write to mean two places."""
+        ints, kind = self._ints, ops.root(array).array
+        if kind.dense:
+            return
         extent: Size = kind.dtype.itemsize
         for axis in reversed(kind.order):
             size, stride = kind.shape[axis], kind.strides[axis]
@@ -185,6 +185,7 @@ class Arrays:
     ) -> None:
         """Set one element to a number of the array's dtype. `fresh` is as for `write`."""
         self.require_writeable(array)
+        self._require_distinct_elements(array)
         self._builder.emit(ops.STORE, (array, number, *index), fresh=fresh)
         if not fresh:
             self._builder.state = None
@@ -196,6 +197,7 @@ class Arrays:
         redo the operation, and the checkpoint stands.
         """
         self.require_writeable(target)
+        self._require_distinct_elements(target)
         self._builder.emit(ops.WRITE, (target, source), fresh=fresh)
         if not fresh:
             self._builder.state = None

@@ -300,6 +300,8 @@ class Integers:
         key = (op.exits, frozenset(form.items()))
         attrs = {"reason": reasons.OVERFLOW} if op.exits else {}
         result = self._builder.scalar(op, (left, right), INT, key, **attrs)
+        if result in self._bounds:
+            return result  # It is older than these operands, and also used where they do not fit.
         if len(form) <= _MOST_TERMS:
             self._polynomials[result] = form
         return self.assume(result, low, high)

@@ -99,6 +99,8 @@ SIZE = Op("size", lambda node, array: array.shape[node.attrs["axis"]], pure=True
 STRIDE = Op("stride", lambda node, array: array.strides[node.attrs["axis"]], pure=True)
 UNBOX = Op("unbox", lambda node, found, shape=(): found, pure=True)
 IS_WRITEABLE = Op("is_writeable", lambda node, array: array.flags.writeable, pure=True)
+# Machine code may also answer no for two arrays that only interleave.
+DISJOINT = Op("disjoint", lambda node, a, b: not np.shares_memory(a, b), pure=True)
 
 # Memory.
 EMPTY = Op("empty", allocate)
@@ -128,7 +130,6 @@ LEAVE = Op("leave", needed=True)
 
 # Made by passes.
 KERNEL = Op("kernel", needed=True)  # Runs the nodes of `body` in one nest of loops.
-DISJOINT = Op("disjoint", pure=True)  # Two arrays share no element, or are the same view.
 NO_FLAGS = Op("check_flags", exits=True, needed=True)
 RETAIN = Op("retain", needed=True)
 RELEASE = Op("release", needed=True)

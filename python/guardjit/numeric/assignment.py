@@ -18,6 +18,7 @@ from guardjit.numeric import (
     masks,
     operands,
     options,
+    overlap,
     scalars,
     selection,
     slices,
@@ -81,7 +82,15 @@ def assign(builder: Builder, target: Value, tree: Tree, fresh: bool = False) -> 
             raise unhandled("a list nested too deeply")
         if _is_same_view(source, target):  # The end of `a[i:j] += b`.
             return builder.arrays.require_writeable(target)
-        source = _fit(builder, source, target)
+        given, source = source, _fit(builder, source, target)
+        if options.is_sequence(tree):  # NumPy writes the items of a list one after the other.
+            items = [item for item in calls.leaves([tree]) if is_array(item)]
+            if not all(overlap.rule_out(builder, item, target) for item in items):
+                if any(item.dtype != target.dtype for item in items):
+                    raise unhandled("a list that overlaps its target and needs a cast")
+                return calls.writing(builder, operator.setitem, target, ..., tree)
+        elif not fresh and not overlap.copies_safely(builder, source, target):
+            return calls.writing(builder, operator.setitem, target, ..., given)
     maps.overwrite(builder, target, source, fresh)
 
 
@@ -198,6 +207,10 @@ def copy_to(builder: Builder, dst: Tree, src: Tree, *, where: Tree = True) -> No
     narrows = is_array(source) and not np.can_cast(source.dtype, target.dtype)
     if narrows or maps.dtype_of(mask) != BOOL.dtype or not target.array.ndim:
         raise unhandled("copyto with this mask")
+    if is_array(source):
+        source = broadcasting.stretch(builder, source, target.array.shape)
+        if not overlap.copies_safely(builder, source, target):
+            raise unhandled("copyto with a mask between vectors that may overlap")
     _assign_where(builder, target, mask, maps.convert(builder, source, target.dtype))
 
 

@@ -95,3 +95,35 @@ def test_slices_of_a_quiet_array_are_all_that_is_computed():
     compiled = whole(gray)
     check(compiled, RNG.integers(0, 256, (30, 41, 3), np.uint8))
     assert kernels(compiled) == 1
+
+
+def test_slices_of_slices_of_a_quiet_array():
+    compiled = whole(lambda a, b: np.diff((a >= b)[:, 0] ** 2))
+    check(compiled, *RNG.random((2, 30, 20)))
+
+
+def test_a_reduction_to_a_number_fills_its_own_operand():
+    def f(a):
+        a[:, 2:] = a.min()
+
+    check(whole(f), RNG.random((30, 20)))
+
+
+def test_a_literal_part_serves_two_precisions():
+    def f(z, x):
+        z.fill(x)
+        z *= x
+
+    check(whole(f), np.ones(500, np.complex64), np.float64(1.5))
+
+
+def test_a_sum_over_a_block_with_gaps():
+    check(whole(lambda a: a[1:, 1:].sum()), RNG.standard_normal((40, 50)))
+
+
+@pytest.mark.parametrize("place", [0, 2047, 2048, 8999])
+def test_any_and_all_stop_early_and_still_see_every_element(place):
+    compiled = whole(lambda mask, a: (mask.any(), (a < 1).all(), mask.sum(), mask.argmax()))
+    mask = np.arange(9000) == place
+    check(compiled, mask, mask * 2.0)
+    check(compiled, mask & False, mask * 0.5)

@@ -77,3 +77,21 @@ def test_is_sees_a_view_that_came_through_a_merge():
     compiled = guardjit.compile(records)
     assert compiled(ROWS) == records(ROWS) == 29
     assert guardjit.cache_entries(compiled)
+
+
+def test_a_side_exit_keeps_two_names_for_one_view():
+    def f(a, k):
+        best, total = np.zeros(4), 0.0
+        try:
+            for row in a:
+                if row.sum() > best.sum():
+                    best = row
+                total += row[k]
+        except IndexError:
+            return row, best
+        return total
+
+    compiled = whole(f, dynamic=True)
+    assert compiled(ROWS, 2) == f(ROWS, 2)
+    row, best = compiled(ROWS, 9)
+    assert row is best and len(guardjit.cache_entries(compiled)) == 1

@@ -88,3 +88,15 @@ def test_flags_from_before_the_call_are_not_ours():
     with warnings.catch_warnings(action="error"):
         assert float("1e308") * 10 == np.inf
         assert compiled(ONES, ONES)[0] == 1
+
+
+def test_a_python_float_that_underflows_is_not_reported():
+    def f(a, tiny):
+        with np.errstate(all="warn"):
+            return a * 2 + tiny * tiny
+
+    check(whole(f), ONES, 1e-200)
+
+
+def test_argmax_over_nans_is_quiet():
+    check(whole(lambda a: (a * 2).argmax()), np.where(LAST_ZERO, 1.0, np.nan))

@@ -137,7 +137,10 @@ def enter_with(m: Machine, _: None) -> None:
     if type(manager) is not ErrorState or any(v is manager for v in m.frame.locals.values()):
         raise Decline(reasons.UNKNOWN_STATEMENT, f"with {m.describe(manager)}")
     modes = manager.entries()
-    mode = "lenient" if all(chosen in _LENIENT for chosen in modes.values()) else "strict"
+    # Python's own floats leak the underflow flag, so only Python can tell whose it is.
+    hides_underflow = (modes.get("under") or modes.get("all")) != "warn"
+    is_lenient = hides_underflow and all(chosen in _LENIENT for chosen in modes.values())
+    mode = "lenient" if is_lenient else "strict"
     made = m.builder.call(Make(np.errstate, **modes))
     m.builder.call(Make(np.errstate.__enter__, made), None, writes=True).attrs["errstate"] = mode
     m.push(ErrorExit(made, fixed=mode))

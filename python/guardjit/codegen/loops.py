@@ -14,13 +14,15 @@ from guardjit.codegen.stages import Stages
 from guardjit.ir import ops
 from guardjit.ir.elementwise import reducing
 from guardjit.ir.graph import Value
+from guardjit.ir.op import Elementwise
 from guardjit.llvm.lanes import Lane, Lanes, part_count
 from guardjit.llvm.words import Word, Words
 
 Span = tuple[Word, Word]
 
 _VECTOR_BYTES = 32
-_SHORT_BODY = 12  # A body of up to this many nodes does two vectors on each trip.
+_SHORT_BODY = 12  # Nodes.
+_POLYNOMIAL = 20  # The least cost of a function that fastmath computes in line.
 _BUFFER_BYTES = 16384  # For all buffers of a kernel together.
 _BETWEEN_LOOKS = 2048  # Elements that `any` and `all` read before they see if they can stop.
 _LONGEST_BLOCK, _SHORTEST_BLOCK = 512, 128
@@ -31,6 +33,12 @@ def write_loops(
 ) -> None:
     """Write the part of a kernel that `span` picks from its outermost loop."""
     _Loops(lanes, nest, operands, unrolled).write(span)
+
+
+def _wants_two_vectors(work: list[Value]) -> bool:
+    """A short body is bound by its loop, and a polynomial by the latency of its one long chain."""
+    costs = [n.op.cost for n in work if isinstance(n.op, Elementwise) and n.attrs.get("fast")]
+    return len(work) <= _SHORT_BODY or max(costs, default=0) >= _POLYNOMIAL
 
 
 class _Loops:
@@ -222,7 +230,7 @@ class _Loops:
             return reducers.pairwise_width(state[0].dtype)
         dtypes = [v.dtype for node in work for v in (node, *node.args) if v.is_array]
         widest = max([d.itemsize // part_count(d) for d in dtypes + [s.dtype for s in state]])
-        width = min(32, _VECTOR_BYTES // widest * (2 if len(work) <= _SHORT_BODY else 1))
+        width = min(32, _VECTOR_BYTES // widest * (2 if _wants_two_vectors(work) else 1))
         return min(width, 1 << max(count.bit_length() - 1, 0)) if count is not None else width
 
     def _is_all_complex(self, work: list[Value], row: Row) -> bool:

@@ -23,7 +23,6 @@ def box_shared_views(graph: Graph) -> None:
     for block in flow.order:
         state, nodes = states.at_start[block], []
         for node in block.nodes:
-            _use_boxes(node, boxes)
             nodes.append(node)
             state = state_after(node, state)
             if state and node in sightings.views and sightings.is_shared(node, block, flow):
@@ -33,6 +32,10 @@ def box_shared_views(graph: Graph) -> None:
                 boxes[node] = box, Value(ops.UNBOX, (box,), node.type, origin=node.origin)
                 nodes += boxes[node]
         block.nodes = nodes
+    made = {box for box, _ in boxes.values()}
+    for node in graph.nodes() if made else ():
+        if node not in made:
+            _use_boxes(node, boxes)
 
 
 def _use_boxes(node: Value, boxes: dict[Value, tuple[Value, Value]]) -> None:
@@ -48,7 +51,7 @@ class _Sightings:
 
     def __init__(self, graph: Graph) -> None:
         self._becomes: dict[Value, list[Value]] = defaultdict(list)
-        self._leaves: list[Value] = []
+        self._ways_out: list[list[Value]] = []
         self._stored: dict[Value, list[Block]] = defaultdict(list)
         for block in graph.blocks:
             for node in block.nodes:
@@ -56,8 +59,10 @@ class _Sightings:
         self.views = {value for value in (*self._becomes, *self._stored) if value.op in ops.VIEWS}
 
     def _note(self, node: Value, block: Block) -> None:
+        if node.op.exits and node.exit:
+            self._ways_out.append(node.exit.values)
         if node.op is ops.LEAVE:
-            self._leaves.append(node)
+            self._ways_out.append(node.args)
         elif node.op is ops.JUMP:
             for arg, parameter in zip(node.args, block.successors[0].parameters, strict=True):
                 self._becomes[arg].append(parameter)
@@ -74,7 +79,7 @@ class _Sightings:
             if (name := pending.pop()) not in names:
                 names.add(name)
                 pending += self._becomes.get(name, ())
-        count = max((len(names.intersection(leave.args)) for leave in self._leaves), default=0)
+        count = max((len(names.intersection(values)) for values in self._ways_out), default=0)
         for name in names:
             for block in self._stored.get(name, ()):
                 loops = [loop for loop in flow.loops if block in loop.blocks]

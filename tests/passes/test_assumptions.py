@@ -1,5 +1,7 @@
 """What the passes take for granted is checked: integers fit, and elements do not overlap."""
 
+import signal
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
@@ -132,3 +134,26 @@ def test_a_masked_copy_between_vectors_that_meet():
     compiled = whole(copy)
     check_built(compiled, lambda: build(120))
     check_built(compiled, lambda: build(0))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+def test_a_carried_element_is_read_again_after_a_signal_handler(dtype):
+    def count(x, n):
+        for _ in range(n):
+            x[0] += 1
+
+    def handler(*_):
+        if 0 < x[0].real < trips:
+            x[0] = -1e12
+            resets.append(True)
+
+    compiled, x, trips, resets = whole(count, dynamic=True), np.zeros(3, dtype), 10**8, []
+    check(compiled, x, 100)
+    before = signal.signal(signal.SIGVTALRM, handler)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.002, 0.002)
+    try:
+        compiled(x, trips)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+    assert len(resets) == 1 and x[0].real < 0

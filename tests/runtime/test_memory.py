@@ -90,11 +90,12 @@ def test_one_huge_call_does_not_pin_its_arena():
     assert _runtime.idle_bytes() == before
 
 
-@pytest.mark.parametrize("length", [2**25, 2**33])
+@pytest.mark.parametrize("length", [2**50, 2**59])
 def test_a_failed_allocation_releases_everything(length):
     def f(kept, a):
         early = kept * 2
-        return early, a[:, None] * a
+        kept += 0  # After a write, Python cannot redo the call.
+        return early, a * 2
 
     compiled, kept = whole(f, dynamic=True), np.ones(50)
     check(compiled, kept, np.broadcast_to(1.0, 20))
@@ -145,12 +146,26 @@ def test_handlers_see_a_failed_allocation_if_nothing_was_written():
     def f(kept, a):
         early = kept * 2
         try:
-            return early, a[:, None] * a
+            return early, a * 2
         except MemoryError:
             return early, None
 
     compiled, kept = whole(f, dynamic=True), np.ones(50)
     check(compiled, kept, np.broadcast_to(1.0, 20))
-    huge, count = np.broadcast_to(1.0, 2**25), sys.getrefcount(kept)
+    huge, count = np.broadcast_to(1.0, 2**50), sys.getrefcount(kept)
     assert_same(compiled(kept, huge), (kept * 2, None))
     assert sys.getrefcount(kept) == count
+
+
+def test_an_outer_product_larger_than_memory_is_left_to_numpy():
+    def f(kept, a):
+        kept += 1
+        try:
+            return (a[:, None] * a).sum()
+        except MemoryError:
+            return None
+
+    compiled, kept = whole(f, dynamic=True), np.zeros(9)
+    assert compiled(kept, np.broadcast_to(1.0, 20)) == 400
+    assert compiled(kept, np.broadcast_to(1.0, 2**25)) is None
+    assert guardjit.cache_info(compiled).hits and (kept == 2).all()

@@ -1,8 +1,11 @@
 """Writes the main function of a plan: its blocks and the flow between them."""
 
+from collections.abc import Sequence
+
 from guardjit.codegen.context import Context, Held, Pointer, address, call_runtime
+from guardjit.codegen.reducers import unflatten
 from guardjit.codegen.sites import Tables
-from guardjit.codegen.steps import write_step
+from guardjit.codegen.steps import element, write_step
 from guardjit.ir import ops
 from guardjit.ir.flow import Flow
 from guardjit.ir.graph import Block, Graph, Value
@@ -132,7 +135,32 @@ class _Function:
             recheck = context.objects[node.args[0]] if node.args else address(0)
             must_exit = context.runtime("i64", "poll", recheck, int(not self._needs_gil))
             context.exit_if(context.is_set(must_exit), node)
-            return [str(_BUDGET)]
+            return [str(_BUDGET), *[part for item in reloads for part in self._reload(*item)]]
 
+        reloads = _reloads(node)
+        lanes = [context.number(carried) for _, carried, *_ in reloads]
+        kinds = ["i64", *[part_type(lane.dtype) for lane in lanes for _ in lane.parts]]
+        kept = [str(left), *[part for lane in lanes for part in lane.parts]]
         spent = context.words.less(left, 0)
-        (context.budget,) = self._writer.choose(spent, ["i64"], serve, lambda: [str(left)], True)
+        context.budget, *parts = self._writer.choose(spent, kinds, serve, lambda: kept, True)
+        for (_, carried, *_), lane in zip(reloads, unflatten(lanes, parts), strict=True):
+            context.numbers[carried] = lane
+
+    def _reload(self, exists: Value, carried: Value, array: Value, *index: Value) -> Sequence[str]:
+        context, held = self._context, self._context.number(carried)
+        return self._writer.choose(
+            context.number(exists).text,
+            [part_type(held.dtype)] * len(held.parts),
+            lambda: context.lanes.load(held.dtype, element(context, array, list(index))).parts,
+            lambda: held.parts,
+        )
+
+
+def _reloads(poll: Value) -> list[list[Value]]:
+    """For each element that the loop carries: if it exists, its parameter, array and index."""
+    rest, found = poll.args[1:], []
+    while rest:
+        length = 3 + rest[2].array.ndim
+        found.append(rest[:length])
+        rest = rest[length:]
+    return found

@@ -232,7 +232,7 @@ def _empty(context: Context, node: Value) -> None:
         context.charge(context.words.product(layout[3 : 3 + node.array.ndim]))
 
 
-def _element(context: Context, array: Value, index: list[Value]) -> str:
+def element(context: Context, array: Value, index: list[Value]) -> str:
     pointer: str = context.arrays[array].data
     for position, stride in zip(index, array.array.strides, strict=True):
         pointer = context.words.step(pointer, context.word(position), context.word(stride))
@@ -244,7 +244,7 @@ def _view(context: Context, node: Value) -> None:
     base = node.args[0]
     data: str = context.arrays[base].data
     if node.op is ops.VIEW:
-        data = _element(context, base, node.args[1:])
+        data = element(context, base, node.args[1:])
     elif node.attrs.get("which") == "imag":
         data = context.writer.offset(data, node.dtype.itemsize)
     handle = context.handle(base)
@@ -255,11 +255,11 @@ def _view(context: Context, node: Value) -> None:
 
 @_writes(ops.LOAD)
 def _load(context: Context, node: Value) -> None:
-    place = _element(context, node.args[0], node.args[1:])
+    place = element(context, node.args[0], node.args[1:])
     context.numbers[node] = context.lanes.load(node.dtype, place)
 
 
 @_writes(ops.STORE)
 def _store(context: Context, node: Value) -> None:
-    place = _element(context, node.args[0], node.args[2:])
+    place = element(context, node.args[0], node.args[2:])
     context.lanes.store(context.number(node.args[1]), place)

@@ -9,7 +9,7 @@ from guardjit.ir.graph import Value
 from guardjit.ir.op import Elementwise
 from guardjit.ir.types import INT, Array, DType, Number, Size
 from guardjit.numeric import broadcasting, layout, scalars
-from guardjit.numeric.options import is_array, kind_of_number
+from guardjit.numeric.options import is_array, kind_of_number, require_room
 from guardjit.numeric.table import Tree, unhandled
 
 
@@ -55,6 +55,9 @@ def compute(
     """A new array over `domain`, or a number if that has no axes."""
     if not domain.shape:
         return builder.scalar(op, operands, Number(dtype))
+    arrays = [item.array for item in operands if is_array(item)]
+    if len(arrays) > 1 and builder.state and all(map(layout.repeated_axes, arrays)):
+        require_room(builder, domain.shape, dtype.itemsize)  # It may dwarf all its operands.
     return builder.arrays.map(op, operands, builder.arrays.dense(dtype, *domain))
 
 

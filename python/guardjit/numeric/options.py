@@ -110,8 +110,13 @@ def shape(builder: Builder, tree: Tree, itemsize: int) -> list[Size]:
         raise unhandled(f"more than {MOST_AXES} axes")
     for size in sizes:
         require(builder, builder.ints.at_most(0, size))
-    require_addressable(builder, sizes, itemsize, _MEMORY)
+    require_room(builder, sizes, itemsize)
     return sizes
+
+
+def require_room(builder: Builder, sizes: Iterable[Size], itemsize: int) -> None:
+    """Check that a new array is no larger than the machine's memory."""
+    require_addressable(builder, sizes, itemsize, _MEMORY)
 
 
 def require_addressable(

@@ -96,8 +96,24 @@ def _carry(
         body.nodes.remove(load)
         replacements[load] = Value(ops.PARAMETER, (), load.type)
         header.parameters.append(replacements[load])
+        _reload_at_poll(counter, replacements[load], load)
     for arm, jump in zip(arms, jumps, strict=True):
         arm.nodes.append(jump)
     place = graph.blocks.index(header)
     graph.blocks[place:place] = arms
     return replacements
+
+
+def _reload_at_poll(counter: Counter, carried: Value, load: Value) -> None:
+    """A signal handler or another thread may write the element while the loop is polling."""
+    header = counter.loop.header
+    poll = next((node for node in header.nodes if node.op is ops.POLL and node.args), None)
+    if poll is None:
+        return
+    added: list[Value] = []
+    builder = appending_to(added)
+    goes_on = builder.ints.less(*[counter.parameter, counter.stop][:: counter.direction])
+    index = [i.at(builder.ints, counter.parameter) for i in _indices(counter, load) if i]
+    poll.args += map(builder.constant, [goes_on, carried, load.args[0], *index])
+    place = header.nodes.index(poll)
+    header.nodes[place:place] = added

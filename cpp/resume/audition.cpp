@@ -36,7 +36,7 @@ enum class Verdict { kUndecided, kWins, kLoses };
 Verdict judge(const Audition& audition) {
   const size_t with = samples_in(audition.with), without = samples_in(audition.without);
   if (with < 2) return Verdict::kUndecided;
-  const int64_t compiled = lower_quartile(audition.with);
+  const int64_t compiled = lower_quartile(audition.with) + audition.handicap;
   if (compiled > kLongCall) return Verdict::kWins;
   if (without < 2) return Verdict::kUndecided;
   const int64_t plain = lower_quartile(audition.without);
@@ -94,13 +94,18 @@ PyObject* get_attribute(PyObject* self, PyObject* name) {
 }
 
 Ref<Audition> construct(Arguments arguments) {
-  if (arguments.size() != 3) return refuse<Audition>("Audition(compiled, plain, on_losing)");
+  if (arguments.size() != 4) {
+    return refuse<Audition>("Audition(compiled, plain, on_losing, handicap)");
+  }
+  const int64_t handicap = PyLong_AsLongLong(arguments[3]);
+  if (handicap == -1 && PyErr_Occurred()) return {};
   Ref<Audition> made = NativeType<Audition>::make();
   if (!made) return {};
   made->vectorcall = call;
   made->compiled = retain(arguments[0]);
   made->plain = retain(arguments[1]);
   made->on_losing = retain(arguments[2]);
+  made->handicap = handicap;
   return made;
 }
 

@@ -1,4 +1,4 @@
-// Finds out whether an entry with breaks pays, by timing some calls with it and some without.
+// Finds out whether an entry pays, by timing some calls with it and some without.
 #pragma once
 
 #include <array>
@@ -17,6 +17,8 @@ struct Audition : NativeObject {
   Ref<> compiled;
   Ref<> plain;      // Takes the same arguments, and gives a Resume that runs the whole call.
   Ref<> on_losing;  // Gets the arguments of the call that finds Python the faster.
+  // Nanoseconds that each call spends on the entry's guards, before it can be timed.
+  int64_t handicap = 0;
 
   // Threads that race here lose a sample at worst.
   std::atomic<bool> settled{false};

@@ -200,6 +200,7 @@ class Audition:
         compiled: Callable[..., object],
         plain: Callable[..., Resume],
         on_losing: Callable[..., object],
+        handicap: int,
         /,
     ) -> Audition: ...
     def __call__(self, *arguments: Any) -> Any: ...

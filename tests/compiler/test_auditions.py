@@ -1,11 +1,11 @@
-"""An entry with breaks is timed against Python, and the verdict holds for calls of its size."""
+"""A doubtful entry is timed against Python, and the verdict holds for calls of its size."""
 
 import numpy as np
 import pytest
 
 import guardjit
 from guardjit import reasons
-from guardjit.compiler import driver
+from guardjit.compiler import driver, worth
 from guardjit.compiler.cases import case_of, guard_case
 from guardjit.compiler.routes import routes_of
 from guardjit.guards.capturing import CaptureFrame
@@ -78,3 +78,17 @@ def test_a_case_covers_similar_arguments_only(seen, alike, unlike):
     for other in unlike:
         assert not guard_case(CaptureFrame.of(function, other), case)
         assert not frame.passes(other)
+
+
+def test_an_entry_with_many_guards_is_timed_too(monkeypatch):
+    monkeypatch.setattr(worth, "_GUARD", 10_000)
+    compiled, numbers = guardjit.compile(lambda x, a: (x * 2, tuple(a))), [1.0] * 200
+    for _ in range(300):
+        assert_same(compiled(X, numbers), (X * 2, tuple(numbers)))
+    assert reasons.BREAKS_COST_MORE.message in str(guardjit.explain(compiled))
+
+
+def test_a_call_left_to_python_keeps_few_guards():
+    compiled, numbers = guardjit.compile(lambda x, a: (x * 2, sorted(a))), [1.0] * 200
+    assert_same(compiled(X, numbers), (X * 2, numbers))
+    assert len(guardjit.cache_entries(compiled)[0].guards) < 10

@@ -7,21 +7,33 @@ from typing import Any
 import numpy as np
 
 from guardjit import numeric, reasons
-from guardjit.capture import dicts, ledger, lists, real_lists
+from guardjit.capture import classes, dicts, ledger, list_arguments, lists, real_lists
 from guardjit.capture.inputs import is_permanent
 from guardjit.capture.machine import Machine
-from guardjit.capture.symbols import Named, Outside, Range, RealList, Record, Symbol, Unknown
+from guardjit.capture.symbols import (
+    MISSING,
+    Named,
+    Outside,
+    Range,
+    RealList,
+    Record,
+    Symbol,
+    Unknown,
+)
 from guardjit.guards.values import is_scalar
 from guardjit.ir.graph import Value
 from guardjit.ir.integers import Truth, known
 from guardjit.ir.recipe import Make
 from guardjit.ir.types import BOOL, INT, Size
 from guardjit.numeric import calls as numpy_calls
+from guardjit.numeric import scalars
 from guardjit.numeric.quiet import quietly
 from guardjit.reasons import Decline
 
 _PYTHON_NUMBERS = (bool, int, float, complex)
-_GATHERERS = (np.array, np.asarray, np.stack, np.vstack, np.hstack, np.concatenate)
+_ARRAY_HOOKS = [
+    f"__array{name}__" for name in ("", "_ufunc", "_function", "_priority", "_interface", "_wrap")
+]
 _DEEPEST = 8
 
 
@@ -51,8 +63,8 @@ def _gather(m: Machine, function: Any, real: Symbol, *args: Any, **kwargs: Any) 
     return numpy_calls.adopt(m.builder, made, result)
 
 
-def operand(m: Machine, item: Symbol, depth: int = 0) -> Any:
-    """A symbol as a tree of values and constants."""
+def operand(m: Machine, item: Symbol, converted: bool = False, depth: int = 0) -> Any:
+    """A symbol as a tree of values and constants. A real list must be one that is `converted`."""
     viewed = m.view(item)
     kind = type(viewed)
     if kind is Value or not (kind in (tuple, slice, Outside) or isinstance(viewed, Record)):
@@ -61,21 +73,46 @@ def operand(m: Machine, item: Symbol, depth: int = 0) -> Any:
         m.refuse("deep nesting", item)
     if kind is slice:
         bounds = viewed.start, viewed.stop, viewed.step
-        return slice(*[operand(m, bound, depth + 1) for bound in bounds])
+        return slice(*[operand(m, bound, depth=depth + 1) for bound in bounds])
     if kind is Range:
         return range(*[m.builder.fix(part) for part in viewed.parts])
     if kind is RealList:
+        if not converted:
+            raise Decline(reasons.NOT_CONSTANT, "the length of a list that grows in a loop")
         return _gather(m, np.asarray, item)
     python = m.type_of(item)
     if python is dict:
-        return {key: operand(m, value, depth + 1) for key, value in dicts.entries(m, item).items()}
-    if python is list or lists.is_tuple(m, item):
-        parts = [operand(m, part, depth + 1) for part in lists.items(m, item)]
+        entries = dicts.entries(m, item)
+        return {key: operand(m, value, depth=depth + 1) for key, value in entries.items()}
+    if python in (list, tuple) or (lists.is_tuple(m, item) and not _has_array_hook(m, item)):
+        parts = [operand(m, part, converted, depth + 1) for part in lists.items(m, item)]
         return parts if python is list else tuple(parts)
     if kind is Outside and is_scalar(viewed.source.peek()):
         return viewed.source.guard_value()
     reason = reasons.NOT_CONSTANT if python in (str, Unknown) else reasons.UNKNOWN_OPERATION
     raise Decline(reason, f"a {python.__name__} is passed to NumPy or used as a number")
+
+
+def _has_array_hook(m: Machine, item: Symbol) -> bool:
+    kind = classes.class_of(m, item)
+    return any(classes.lookup(m, kind, name) is not MISSING for name in _ARRAY_HOOKS)
+
+
+def _operands(
+    m: Machine, args: Sequence[Symbol], kwargs: dict[str, Symbol], converted: Sequence[int | str]
+) -> tuple[list[Any], dict[str, Any]]:
+    keywords = {name: operand(m, item, name in converted) for name, item in kwargs.items()}
+    return [operand(m, item, place in converted) for place, item in enumerate(args)], keywords
+
+
+def _stored_list(m: Machine, target: Value, index: Any, real: Symbol) -> Any:
+    """A real list as the value of an assignment, which converts it to the target's dtype."""
+    value = _gather(m, np.asarray, real, target.dtype)
+    parts = index if type(index) is tuple else (index,)
+    picked = sum(map(scalars.is_number, parts))
+    if value.array.ndim > target.array.ndim - picked:  # NumPy allows this of an array alone.
+        m.refuse("assignment", real)
+    return value
 
 
 def absorb(m: Machine, tree: Any) -> Symbol:
@@ -104,12 +141,17 @@ def _count(m: Machine, operands: Sequence[Any], result: Any, element: bool) -> N
 def call(
     m: Machine, function: Any, args: Sequence[Symbol], kwargs: dict[str, Symbol] | None = None
 ) -> Symbol:
-    keywords = {name: operand(m, item) for name, item in (kwargs or {}).items()}
-    if function in _GATHERERS and args and type(m.view(args[0])) is RealList:
-        options = [operand(m, item) for item in args[1:]]
+    kwargs = kwargs or {}
+    if function in list_arguments.GATHERERS and args and type(m.view(args[0])) is RealList:
+        options, keywords = _operands(m, args[1:], kwargs, ())
         m.count(ledger.ARRAY_OPERATION)
         return _gather(m, function, args[0], *options, **keywords)
-    operands = [operand(m, item) for item in args]
+    converted = list_arguments.converted(m, function, args, kwargs)
+    if function is operator.setitem and converted and type(m.view(args[-1])) is RealList:
+        operands, keywords = _operands(m, args[:2], kwargs, converted)
+        operands.append(_stored_list(m, operands[0], operands[1], args[-1]))
+    else:
+        operands, keywords = _operands(m, args, kwargs, converted)
     result = numeric.call(m.builder, function, operands, keywords)
     if function is not len:
         moved = operands[-1] if function is operator.setitem else result
@@ -121,7 +163,7 @@ def call(
 
 def grid(m: Machine, maker: Any, key: Symbol) -> Symbol:
     """A subscript of `np.mgrid`, `np.r_` or the like."""
-    index = operand(m, key)
+    index = operand(m, key, converted=True)
     if any(type(leaf) is str for leaf in numpy_calls.leaves([index])):
         raise Decline(reasons.UNKNOWN_OPERATION, "a string in np.r_ or np.c_")
     m.count(ledger.ARRAY_OPERATION)
@@ -136,8 +178,8 @@ def _has_slice(index: Any) -> bool:
 def method(
     m: Machine, owner: Symbol, name: str, args: Sequence[Symbol], kwargs: dict[str, Symbol]
 ) -> Symbol:
-    value, operands = operand(m, owner), [operand(m, item) for item in args]
-    keywords = {name: operand(m, item) for name, item in kwargs.items()}
+    value = operand(m, owner)
+    operands, keywords = _operands(m, args, kwargs, list_arguments.converted_by_method(name))
     result = numeric.method(m.builder, value, name, operands, keywords)
     _count(m, [value], result, False)
     return absorb(m, result)

@@ -68,6 +68,7 @@ def _attempt(m: Machine, resumed: bool) -> Captured | None:
         exits.checkpoint(m)
         if resumed:
             m.maybe_unbound.update(frame.locals.values())
+            m.handed_over.update(frame.locals.values(), frame.stack)
             frame.stack = [portable.take_back(m, item) for item in frame.stack]
         Interpreter(m).run()
     except Restart:
@@ -75,4 +76,4 @@ def _attempt(m: Machine, resumed: bool) -> Captured | None:
     if m.spoiled or m.incomplete:
         return None
     work = m.ledger.array_operations, m.ledger.scalar_operations, m.ledger.loops
-    return Captured(m.builder.finish(), m.breaks, m.returns, *work)
+    return Captured(m.builder.finish(), m.breaks, m.returns, *work, m.ledger.list_calls)

@@ -2,13 +2,14 @@
 
 import functools
 import inspect
+import itertools
 import types
 from collections.abc import Sequence
 
 import numpy as np
 
 from guardjit import reasons
-from guardjit.bytecode import Op
+from guardjit.bytecode import Op, Program
 from guardjit.capture import calls, classes, dicts, frames, iterators
 from guardjit.capture.calls import Keywords, stands_for
 from guardjit.capture.inputs import is_permanent
@@ -36,6 +37,14 @@ _STRICT = ("raise", "call", "print", "log")
 
 def _refusal(m: Machine, kind: Symbol) -> Decline:
     return Decline(reasons.UNKNOWN_CALL, m.describe(kind))
+
+
+def _may_return_a_value(program: Program) -> bool:
+    return any(
+        step.op is Op.RETURN
+        and (index in program.merges or before.op is not Op.LOAD_CONST or before.arg is not None)
+        for index, (before, step) in enumerate(itertools.pairwise(program.instructions), 1)
+    )
 
 
 def construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Symbol:
@@ -73,6 +82,7 @@ def construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keywords
         raise _refusal(m, kind)
     stack.append(made)
     m.frame.mode = Mode.INITIALISE
+    m.frame.hidden |= _may_return_a_value(m.frame.program)  # A continuation would not check it.
     return Flow.MOVED
 
 

@@ -6,7 +6,8 @@ from guardjit import reasons
 from guardjit.bytecode import Op
 from guardjit.capture import dicts, iterators, ledger, lists, real_lists, sequences
 from guardjit.capture.machine import Flow, Machine, handles, will_raise
-from guardjit.capture.symbols import Symbol
+from guardjit.capture.notes import Drain
+from guardjit.capture.symbols import Cursor, Symbol
 from guardjit.reasons import Decline
 
 
@@ -42,6 +43,10 @@ def list_to_tuple(m: Machine, _: None) -> None:
     m.push(tuple(lists.items(m, m.pop())))
 
 
+def _is_growing(m: Machine, cursor: Cursor) -> bool:
+    return m.type_of(cursor.parts[0]) is list and real_lists.is_real(m, cursor.parts[0])
+
+
 def _unpacked(m: Machine, item: Symbol, count: int) -> list[Symbol]:
     """The items of an iterable that should have `count`, which is checked if it is not known."""
     if m.type_of(item) is np.ndarray and (shape := m.resolve(item).array.shape):
@@ -49,6 +54,14 @@ def _unpacked(m: Machine, item: Symbol, count: int) -> list[Symbol]:
         m.count(ledger.ARRAY_OPERATION)  # NumPy ends the iteration by raising an IndexError.
     elif m.type_of(item) is list and real_lists.is_real(m, item):
         m.builder.check(m.ints.equal(lists.length(m, item), count), reasons.WILL_RAISE)
+    elif iterators.is_generator(m, item):
+        raise Drain(item, count)
+    elif type(cursor := m.view(item)) is Cursor and cursor.fixed and _is_growing(m, cursor):
+        left = m.ints.subtract(lists.length(m, cursor.parts[0]), cursor.parts[1])
+        m.builder.check(m.ints.equal(left, count), reasons.WILL_RAISE)
+        content = [iterators.take(m, item) for _ in range(count)]
+        iterators.exhaust(m, item)
+        return content
     else:
         return iterators.items_of(m, item)
     iterator = iterators.start(m, item)

@@ -59,8 +59,8 @@ def draw(m: Machine, method: Method, args: Sequence[Symbol], kwargs: dict[str, S
     spare = _spare(m.type_of(owner))
     if spare is None or name not in _DRAWS or "out" in kwargs or not exits.ends_in_call(m):
         raise Decline(reasons.UNKNOWN_CALL, m.describe(method))
-    operands = [arithmetic.operand(m, item) for item in args]
-    keywords = {key: arithmetic.operand(m, item) for key, item in kwargs.items()}
+    operands = [arithmetic.operand(m, item, converted=True) for item in args]
+    keywords = {key: arithmetic.operand(m, item, True) for key, item in kwargs.items()}
     numpy_calls.require_plain(operands, keywords)
     if name.startswith(("random", "standard")) and any(map(_is_array, operands[1:])):
         raise Decline(reasons.UNKNOWN_CALL, f"{name} into an array")

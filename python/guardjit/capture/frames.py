@@ -11,7 +11,7 @@ import numpy as np
 from guardjit import reasons
 from guardjit._cache import is_skipped
 from guardjit.bytecode import Program, program_of
-from guardjit.capture import dicts, lists, models
+from guardjit.capture import dicts, iterators, lists, models
 from guardjit.capture.machine import Flow, Machine, will_raise
 from guardjit.capture.state import Frame, Mode
 from guardjit.capture.symbols import MISSING, Closure, Cursor, Generator, Outside, Ref, Symbol
@@ -75,6 +75,8 @@ def enter(
         _admit(m, code, program)
     variables = _bind(m, function, code, args, kwargs)
     if program.is_generator:
+        if ".0" in variables:  # A generator expression takes its iterator as it is made.
+            variables[".0"] = iterators.start(m, variables[".0"])
         fixed = Suspension(code, program, 0, tuple(variables), (), False)
         return m.new(Generator(function, tuple(variables.values()), (), fixed=fixed))
     frame = Frame(code, program, function, variables)

@@ -42,6 +42,8 @@ from guardjit.capture.symbols import (
 from guardjit.ir.recipe import Make
 from guardjit.reasons import Decline
 
+_MOST_REPEATS = 8
+
 
 def _optional(item: Symbol) -> tuple[Symbol, ...]:
     return () if item is MISSING else (item,)
@@ -226,7 +228,12 @@ def new_filter(m: Machine, function: Symbol, items: Symbol, /) -> Symbol:
 
 @stands_for(itertools.product)
 def new_product(m: Machine, /, *pools: Symbol, repeat: Symbol = 1) -> Symbol:
-    pools *= min(m.builder.fix(arithmetic.integer(m, repeat)), 4)
+    count = m.builder.fix(arithmetic.integer(m, repeat))
+    if not 0 < count <= _MOST_REPEATS:
+        raise Decline(reasons.UNKNOWN_ITERATOR, f"itertools.product with repeat={count}")
+    pools *= count
+    if all(m.type_of(pool) is range for pool in pools):
+        return iterators.grid(m, pools, is_ndindex=False)
     if len(pools) not in (2, 3) or not all(m.type_of(pool) in (range, tuple) for pool in pools):
         raise Decline(reasons.UNKNOWN_ITERATOR, "itertools.product of other than ranges or tuples")
     return frames.enter_model(m, models.pairs if len(pools) == 2 else models.triples, *pools)
@@ -236,8 +243,10 @@ def new_product(m: Machine, /, *pools: Symbol, repeat: Symbol = 1) -> Symbol:
 def new_indices(m: Machine, /, *shape: Symbol) -> Symbol:
     sizes = lists.items(m, shape[0]) if len(shape) == 1 and lists.is_tuple(m, shape[0]) else shape
     for size in sizes:
+        if m.type_of(size) is bool or m.type_of(size) is np.ndarray:  # NumPy's versions differ.
+            m.refuse("np.ndindex", size)
         m.builder.check(m.ints.at_most(0, arithmetic.integer(m, size)), reasons.WILL_RAISE)
-    return new_product(m, *[new_range(m, size) for size in sizes])
+    return iterators.grid(m, [new_range(m, size) for size in sizes], is_ndindex=True)
 
 
 @stands_for(next)

@@ -51,3 +51,4 @@ class Captured(NamedTuple):
     array_operations: int
     scalar_operations: int
     loops: int
+    list_calls: int  # Those in rolled loops.

@@ -127,7 +127,8 @@ class Interpreter:
 
     def _admit(self, origin: Origin, frame: Frame) -> None:
         m = self.m
-        m.count(ledger.INSTRUCTION)
+        if not models.is_model(frame.code):  # The builtin runs no instructions either.
+            m.count(ledger.INSTRUCTION)
         self._steps += 1
         m.notes.steps += 1
         if self._steps % _WEIGH_EVERY == 0:
@@ -165,7 +166,7 @@ class Interpreter:
             breaks.leave(m, signal.reason, signal.detail)
             return False
         m.state.answers = ()
-        frames.enter_model(m, models.collect, signal.iterator)
+        frames.enter_model(m, models.collect, signal.iterator, signal.most)
         m.frame.mode, m.frame.subject = Mode.DRAIN, signal.iterator
         return True
 

@@ -1,7 +1,7 @@
 """Iterators: making them, asking whether they have more, and taking items."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from guardjit.capture.symbols import (
     Cursor,
     Enumerate,
     Generator,
+    Grid,
     KeyCursor,
     Range,
     Record,
@@ -60,6 +61,13 @@ def range_length(m: Machine, start: Size, stop: Size, step: Size) -> Size:
 
 def _counter(m: Machine, start: Size, stop: Size, step: Size) -> Ref:
     return m.new(Counter(start, stop, step, start, fixed=is_rising(m, step)))
+
+
+def grid(m: Machine, ranges: Sequence[Symbol], is_ndindex: bool) -> Ref:
+    total: Size = 1
+    for item in ranges:
+        total = m.ints.multiply(total, range_length(m, *range_parts(m, item)), checked=True)
+    return m.new(Grid(0, total, *map(m.resolve, ranges), fixed=is_ndindex))
 
 
 def start(m: Machine, item: Symbol, forwards: bool = True) -> Ref:
@@ -147,6 +155,21 @@ def _counter_take(m: Machine, record: Record) -> tuple[Symbol, Record]:
     return item, record.having(m.ints.add(item, step, checked=True), stop, step, first)
 
 
+def _grid_take(m: Machine, record: Record) -> tuple[Symbol, Record]:
+    ints, (taken, total, *ranges) = m.ints, record.parts
+    rest = taken = ints.confine(taken, (0, 0), (total, -1))
+    item: list[Size] = []
+    for axis in reversed(range(len(ranges))):
+        first, stop, step = range_parts(m, ranges[axis])
+        size, place = range_length(m, first, stop, step), rest
+        if axis:
+            rest = ints.quotient(rest, size)
+            place = ints.subtract(place, ints.multiply(rest, size))
+        place = ints.confine(place, (0, 0), (size, -1))
+        item.insert(0, ints.add(first, ints.multiply(place, step, checked=True), checked=True))
+    return tuple(item), record.having(ints.add(taken, 1), total, *ranges)
+
+
 def _cursor_has_more(m: Machine, record: Record) -> Truth:
     sequence, index, *measured = record.parts
     if measured and lists.is_untouched(m, sequence):
@@ -208,6 +231,7 @@ class _Kind(NamedTuple):
 
 _KINDS: dict[type, _Kind] = {
     Counter: _Kind(_counter_has_more, _counter_take),
+    Grid: _Kind(lambda m, record: m.ints.less(*record.parts[:2]), _grid_take),
     Cursor: _Kind(_cursor_has_more, _cursor_take),
     KeyCursor: _Kind(_keys_have_more, _keys_take),
     Enumerate: _Kind(lambda m, record: has_more(m, record.parts[0]), _enumerate_take),
@@ -228,8 +252,10 @@ def beneath(m: Machine, iterator: Symbol) -> Iterator[tuple[Ref, Record]]:
 def positions(m: Machine, iterator: Symbol) -> Iterator[tuple[Ref, int]]:
     """The parts that change when an item is taken."""
     for ref, record in beneath(m, iterator):
-        if type(record) in (Counter, Cursor) or (type(record) is Enumerate and not record.fixed):
-            yield ref, 0 if type(record) is Counter else 1
+        if type(record) in (Counter, Grid):
+            yield ref, 0
+        elif type(record) is Cursor or (type(record) is Enumerate and not record.fixed):
+            yield ref, 1
 
 
 def can_roll(m: Machine, iterator: Symbol) -> bool:
@@ -239,7 +265,7 @@ def can_roll(m: Machine, iterator: Symbol) -> bool:
             kind = m.type_of(record.parts[0])
             if kind is str or not (kind is np.ndarray or lists.is_long(m, record.parts[0])):
                 return False
-        elif type(record) not in (Counter, Enumerate, Zip):
+        elif type(record) not in (Counter, Grid, Enumerate, Zip):
             return False
     return type(iterator) is Ref
 
@@ -252,6 +278,8 @@ def remaining(m: Machine, iterator: Symbol) -> int | None:
         if type(record) is Cursor and m.type_of(record.parts[0]) is np.ndarray:
             ends = (_length(m, record.parts[0]), 1) if record.fixed else (-1, -1)
             parts = (record.parts[1], *ends)
+        elif type(record) is Grid:
+            parts = (*parts[:2], 1)
         elif type(record) is not Counter:
             continue
         if all(type(part) is int for part in parts):

@@ -10,7 +10,7 @@ _TRIPS = 30  # What a rolled loop is taken to run.
 
 class Ledger:
     def __init__(self) -> None:
-        self.array_operations = self.scalar_operations = self.loops = 0
+        self.array_operations = self.scalar_operations = self.loops = self.list_calls = 0
         self.saving = 0
 
     @property
@@ -20,4 +20,6 @@ class Ledger:
     def enter(self, state: State, saving: int) -> None:
         self.array_operations += saving == ARRAY_OPERATION
         self.scalar_operations += saving == SCALAR_OPERATION
-        self.saving += saving * _TRIPS ** sum([len(frame.loops) for frame in state.frames])
+        depth = sum([len(frame.loops) for frame in state.frames])
+        self.list_calls += saving < 0 < depth
+        self.saving += saving * _TRIPS**depth

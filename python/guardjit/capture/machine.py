@@ -22,6 +22,8 @@ from guardjit.ir.integers import Truth
 from guardjit.ir.types import Number
 from guardjit.reasons import Decline
 
+_MOST_CHOICES = 32  # In one instruction, which is run again for each.
+
 
 class Flow(Enum):
     """Handlers give one of these, an index to jump to, or None for the next instruction."""
@@ -63,6 +65,7 @@ class Machine:
         self.spoiled = False  # A guess was wrong, so some paths may not exist.
         self.incomplete = False  # A path was abandoned.
         self.maybe_unbound: set[Outside] = set()
+        self.handed_over: set[Outside] = set()  # The values of a frame that is resumed.
         self.samples: dict[Site | Outside, Symbol] = {}  # The last item put in each real list.
         self.consulted: set[Site | Outside] = set()  # The real lists whose kinds were relied on.
         self.breaks: list[Break] = []
@@ -192,6 +195,8 @@ class Machine:
             return self.state.answers[self.answered - 1]
         outcome = self.settled(condition) if guard else self.builder.recall(condition)
         if not isinstance(outcome, bool):
+            if len(self.state.answers) >= _MOST_CHOICES:
+                raise Decline(reasons.TOO_LONG, f"over {_MOST_CHOICES} items are compared")
             raise Fork(outcome)
         self.state.answers += (outcome,)
         self.answered += 1

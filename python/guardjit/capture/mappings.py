@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from guardjit.capture import dicts, iterators
+from guardjit.capture import dicts, frames, iterators, models
 from guardjit.capture.calls import method_of, stands_for
 from guardjit.capture.machine import Machine, will_raise
 from guardjit.capture.symbols import MISSING, Symbol, View
@@ -55,6 +55,8 @@ def pop(m: Machine, mapping: Symbol, key: Symbol, default: Symbol = MISSING, /) 
 
 @method_of(dict, "update")
 def update(m: Machine, mapping: Symbol, given: Symbol = MISSING, /, **keywords: Symbol) -> Symbol:
+    if iterators.is_generator(m, given):  # It sees the items that it has given so far.
+        return frames.enter_model(m, models.update, mapping, given, tuple(keywords.items()))
     for key, value in (_entries(m, given) | keywords).items():
         dicts.assign(m, mapping, key, value)
     return None

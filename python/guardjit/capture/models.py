@@ -21,9 +21,11 @@ def give_up() -> None:
     """Stops the capture of the model that calls it."""
 
 
-def collect(items: Iterable[Any]) -> list[Any]:
-    collected = []
+def collect(items: Iterable[Any], most: int | None = None) -> list[Any]:
+    collected: list[Any] = []
     for item in items:
+        if most is not None and len(collected) == most:
+            raise ValueError
         collected.append(item)
     return collected
 
@@ -31,6 +33,13 @@ def collect(items: Iterable[Any]) -> list[Any]:
 def extend(target: list[Any], items: Iterable[Any]) -> None:
     for item in items:
         target.append(item)
+
+
+def update(target: dict[Any, Any], items: Iterable[Any], keywords: Iterable[Any]) -> None:
+    for key, value in items:
+        target[key] = value
+    for key, value in keywords:
+        target[key] = value
 
 
 def total(items: Iterable[Any], start: Any = 0) -> Any:
@@ -47,7 +56,8 @@ def total(items: Iterable[Any], start: Any = 0) -> Any:
         if _COMPENSATES:
             if type(item) is complex or (type(start) is float and isinstance(item, int)):
                 give_up()  # What is corrected here differs from one version to the next.
-            start = _corrected(start, error)
+            if type(start) is float:  # Nothing is corrected once another type has come between.
+                start, error, exact = _corrected(start, error), 0.0, False
         start = start + item
     return _corrected(start, error) if _COMPENSATES else start
 

@@ -63,7 +63,11 @@ class Fork(Exception):
 
 
 class Drain(Exception):
-    """The present instruction must be run again once the items of `iterator` are known."""
+    """The present instruction must be run again once the items of `iterator` are known.
 
-    def __init__(self, iterator: Ref) -> None:
+    It raises an exception, and takes no more, as soon as there are over `most`.
+    """
+
+    def __init__(self, iterator: Ref, most: int | None = None) -> None:
         self.iterator = iterator
+        self.most = most

@@ -40,6 +40,7 @@ from guardjit.ir.integers import Truth
 _EQUALITIES = (operator.eq, operator.ne)
 _COMPARISONS = (*_EQUALITIES, operator.lt, operator.le, operator.gt, operator.ge)
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul lshift rshift and_ or_ xor".split()
+_IN_PLACE = [f"i{name.rstrip('_')}" for name in _ARITHMETIC]
 
 
 def fold(m: Machine, function: Callable[..., Any], *constants: Any, **options: Any) -> Symbol:
@@ -79,7 +80,7 @@ def operate(m: Machine, function: Callable[[Any, Any], Any], left: Symbol, right
 
 
 def _defined_by_class(m: Machine, name: str, left: Symbol, right: Symbol) -> Symbol:
-    names = [name, name[1:]] if name[1:] in _ARITHMETIC or f"{name[1:]}_" in _ARITHMETIC else [name]
+    names = [name, name[1:]] if name in _IN_PLACE else [name]
     kinds = m.type_of(left), m.type_of(right)
     if kinds[0] is not kinds[1] and type.__subclasscheck__(kinds[0], kinds[1]):
         return MISSING  # The subclass may go first.
@@ -91,7 +92,7 @@ def _defined_by_class(m: Machine, name: str, left: Symbol, right: Symbol) -> Sym
             or classes.lookup(m, classes.class_of(m, left), f"__{candidate}__") is not MISSING
         ):
             break
-    if kinds[0] in (int, float, complex) and not issubclass(kinds[1], int | float | complex):
+    if kinds[0] in (int, float, complex, list) and not issubclass(kinds[1], int | float | complex):
         if (method := calls.special(m, right, f"__r{names[-1]}__")) is not MISSING:
             return frames.enter_model(m, models.operate, method, right, left)
     return MISSING
@@ -220,8 +221,7 @@ def test_membership(m: Machine, negated: bool) -> None:
 
 def _register_functions() -> None:
     """The functions of `operator` mean what the operators do."""
-    in_place = [f"i{name.rstrip('_')}" for name in _ARITHMETIC]
-    for function in (*[getattr(operator, name) for name in _ARITHMETIC + in_place], *_COMPARISONS):
+    for function in (*[getattr(operator, name) for name in _ARITHMETIC + _IN_PLACE], *_COMPARISONS):
         stands_for(function)(_applying(function))
     for function in (operator.neg, operator.pos, operator.invert, operator.abs):
         stands_for(function)(_applying_unary(function))

@@ -7,6 +7,8 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from guardjit import reasons
 from guardjit._cache import UNBOUND, Resume
 from guardjit.bytecode import Role, point
@@ -133,7 +135,15 @@ class Recipes:
         (view,), (keys, taken) = record.parts, record.fixed
         if self._has_other_keys(view.parts[0], keys):
             raise Unresumable(ref.site)  # The real iterator would have noticed, and would raise.
-        made = Make(iter, self.tree(view))
+        return self._advanced(Make(iter, self.tree(view)), taken)
+
+    def _grid(self, ref: Ref, record: Record) -> Make:
+        taken, _, *ranges = self._all(record.parts)
+        if record.fixed:
+            return self._advanced(Make(np.ndindex, *[Make(len, item) for item in ranges]), taken)
+        return self._advanced(Make(itertools.product, *ranges), taken)
+
+    def _advanced(self, made: Make, taken: Any) -> Make:
         self.effects.append(Make(next, Make(itertools.islice, made, taken, taken), None))
         return made
 
@@ -187,6 +197,7 @@ _MUTABLE: dict[type, Callable[[Recipes, Ref, Any], Any]] = {
     symbols.Closure: Recipes._closure,
     symbols.Counter: lambda r, ref, it: Make(iter, Make(range, *r._all(it.parts[:3]))),
     symbols.Cursor: Recipes._cursor,
+    symbols.Grid: Recipes._grid,
     symbols.KeyCursor: Recipes._key_cursor,
     symbols.Enumerate: lambda r, ref, it: Make(enumerate, r.tree(it.parts[0]), r.count(it)),
     symbols.Zip: lambda r, ref, it: Make(zip, *r._all(it.parts), strict=it.fixed),

@@ -75,6 +75,14 @@ class Place(NamedTuple):
     owner: Outside
     key: Hashable
 
+    # As in a dict, hashes are compared first: `==` alone finds a dtype equal to its name, and
+    # gives an array for a NumPy number and a tuple.
+    def __eq__(self, other: object) -> bool:
+        return hash(self) == hash(other) and tuple.__eq__(self, other) is True
+
+    def __hash__(self) -> int:
+        return tuple.__hash__(self)
+
 
 class Store(NamedTuple):
     """`setter(owner, key, value)` is owed if `owed`, which may be known only at run time."""

@@ -26,7 +26,7 @@ def locate(m: Machine, place: Place, state: State | None = None) -> Place:
     if place in stores:
         return place
     for other in stores:
-        if other.key != place.key:
+        if other.key not in {place.key}:
             continue
         if other.space is place.space:
             if same(m, other.owner, place.owner):

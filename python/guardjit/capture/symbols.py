@@ -156,6 +156,13 @@ class Counter(Record):
     """Iterates over a range. Parts: next, stop, step, first. Fixed: whether it counts up."""
 
 
+class Grid(Record):
+    """Iterates over a product of ranges. Fixed: whether it is an `np.ndindex`.
+
+    Parts: how many items have been taken, how many there are, then the ranges.
+    """
+
+
 class Cursor(Record):
     """Iterates over a sequence. Fixed: whether it goes forwards.
 

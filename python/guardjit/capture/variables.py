@@ -4,12 +4,14 @@ import builtins
 from types import FunctionType
 from typing import Any
 
+from guardjit import reasons
 from guardjit._cache import UNBOUND
 from guardjit.bytecode import Function, Op
 from guardjit.capture import dicts, lists, stores
 from guardjit.capture.machine import Machine, handles, will_raise
 from guardjit.capture.state import Place, Space
 from guardjit.capture.symbols import MISSING, Cell, Closure, Outside, Ref, Symbol
+from guardjit.reasons import Decline
 
 
 @handles(Op.NOP)
@@ -22,9 +24,16 @@ def load_constant(m: Machine, constant: Any) -> None:
     m.push(constant)
 
 
+def _drop(m: Machine, item: Symbol) -> None:
+    """Leave it to Python to let go of an object that it handed over, if a finaliser may run."""
+    if type(item) is Outside and item in m.handed_over:
+        if item.source.type().type_attr("__del__").exists():
+            raise Decline(reasons.UNKNOWN_CALL, f"{m.type_of(item).__name__}.__del__")
+
+
 @handles(Op.POP)
 def pop(m: Machine, _: None) -> None:
-    m.pop()
+    _drop(m, m.pop())
 
 
 @handles(Op.COPY)
@@ -57,6 +66,7 @@ def load_local(m: Machine, name: str) -> None:
 
 @handles(Op.STORE_LOCAL)
 def store_local(m: Machine, name: str) -> None:
+    _drop(m, m.frame.locals.get(name))
     m.frame.locals[name] = m.pop()
 
 
@@ -64,6 +74,7 @@ def store_local(m: Machine, name: str) -> None:
 def delete_local(m: Machine, name: str) -> None:
     if _local(m, name) is MISSING:
         raise will_raise(UnboundLocalError, name)
+    _drop(m, m.frame.locals[name])
     del m.frame.locals[name]
 
 

@@ -47,7 +47,8 @@ def _compile_entry(frame: CaptureFrame, options: Options) -> Compiled:
     breaks = _ordinary(captured)
     if options.fullgraph or _is_worth_building(captured, resumed=False):
         routes.experience.has_compiled = True
-        if options.fullgraph or options.backend == "numpy" or not breaks:
+        is_certain = not breaks and not worth.is_in_doubt(frame, captured)
+        if options.fullgraph or options.backend == "numpy" or is_certain:
             return _build(frame, routes, captured, options)
         frame.forward(frame.function())  # The plan must know all the arguments that it will get.
         return plain.audition(frame, routes, _build(frame, routes, captured, options))

@@ -15,6 +15,7 @@ from guardjit.reasons import Decline
 # While no case of a function has paid, so many keep exact guards, and so many the argument types.
 _EXACT_CASES = 3
 _TYPED_CASES = 8
+_MOST_GUARD_COST = 500  # Nanoseconds. Dearer guards give way to an outline of the arguments.
 
 # Calls after which a function that starts as Python must have reached something worth compiling.
 _CALLS_TO_PAY = 32
@@ -49,8 +50,7 @@ def leave(frame: CaptureFrame, experience: Experience, why: Decline) -> None:
     experience.overlong_cases += why.reason is reasons.TOO_LONG
     if why.reason is reasons.TOO_LONG and experience.overlong_cases > 1:
         # Finding that out is slow, so similar calls do not try again.
-        frame.clear()
-        guard_case(frame, case_of([frame.argument(i).peek() for i in range(len(frame.parameters))]))
+        _guard_outline(frame)
     frame.at(frame.code.co_filename, frame.code.co_firstlineno)
     frame.record("fallback", str(why), why.reason.hint)
 
@@ -59,11 +59,18 @@ def loosen(frame: CaptureFrame, experience: Experience) -> None:
     """Widen the guards step by step, so that such cases cannot use up the function's entries."""
     frame.rollback(frame.mark()._replace(forwards=0))
     experience.plain_cases += 1
+    if worth.guard_cost(frame) > _MOST_GUARD_COST:
+        _guard_outline(frame)
     if experience.has_compiled or experience.plain_cases <= _EXACT_CASES:
         return
     frame.clear()
     if experience.plain_cases <= _TYPED_CASES:
         _guard_types(frame)
+
+
+def _guard_outline(frame: CaptureFrame) -> None:
+    frame.clear()
+    guard_case(frame, case_of([frame.argument(i).peek() for i in range(len(frame.parameters))]))
 
 
 def _guard_types(frame: CaptureFrame) -> None:
@@ -83,7 +90,7 @@ def has_lost(frame: CaptureFrame, experience: Experience) -> bool:
 def audition(
     frame: CaptureFrame, routes: Routes, compiled: Callable[..., object]
 ) -> _cache.Audition:
-    """Have an entry with breaks timed against Python once it is warm, and dropped if it loses."""
+    """Have an entry timed against Python once it is warm, and dropped if it loses."""
     count, position, unbound = _entry_layout(frame, routes)
     remembered, entry, top = weakref.ref(routes), frame.handle(), point(0, Role.PLAIN)
 
@@ -96,7 +103,7 @@ def audition(
             known.experience.lost_cases.append(case_of(arguments[:count]))
             entry.invalidate("it was timed, and Python was faster")
 
-    return _cache.Audition(compiled, run_plain, lose)
+    return _cache.Audition(compiled, run_plain, lose, worth.guard_cost(frame))
 
 
 def start_as_python(frame: CaptureFrame, routes: Routes) -> Callable[..., _cache.Resume]:

@@ -16,6 +16,8 @@ _ARRAY_SAVING = 400
 _SCALAR_SAVING = 25
 _CROSSING = 450
 _SECOND_CROSSING = 300  # Between two breaks of a loop, the continuation's function is used again.
+_GUARD, _FORWARD = 12, 25
+_DOUBTFUL_GUARD_COST = 1200
 # Arithmetic on a few numbers gains less than the guards and the boxing cost.
 _LEAST_SCALAR_SAVING = 500
 
@@ -30,6 +32,17 @@ def pays(captured: Captured, resumed: bool) -> bool:
     saving = captured.array_operations * _ARRAY_SAVING + captured.scalar_operations * _SCALAR_SAVING
     cost = (0, _CROSSING, _CROSSING + _SECOND_CROSSING)[resumed + (not captured.returns)]
     return saving > cost + (0 if captured.array_operations else _LEAST_SCALAR_SAVING)
+
+
+def guard_cost(frame: CaptureFrame) -> int:
+    """Nanoseconds, roughly, that the guards and forwarded values so far add to each call."""
+    mark = frame.mark()
+    return _GUARD * mark.guards + _FORWARD * mark.forwards
+
+
+def is_in_doubt(frame: CaptureFrame, captured: Captured) -> bool:
+    """Whether an entry handles so many Python objects that only timing can tell if it pays."""
+    return captured.list_calls > 0 or guard_cost(frame) > _DOUBTFUL_GUARD_COST
 
 
 def callee_goes_on(found: Break) -> bool:

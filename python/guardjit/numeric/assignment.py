@@ -64,6 +64,11 @@ def _is_same_view(left: Value, right: Value) -> bool:
     return (left.args, left.attrs, left.array.shape) == (right.args, right.attrs, right.array.shape)
 
 
+def _may_share(source: Value, target: Value) -> bool:
+    root = ops.root(source)
+    return root is ops.root(target) or root.op in (ops.UNBOX, ops.PARAMETER)
+
+
 def _fit(builder: Builder, source: Value, target: Value) -> Value:
     """Broadcast for an assignment, which also drops leading axes of size one."""
     extra = source.array.ndim - target.array.ndim
@@ -128,7 +133,19 @@ def _assign_natively(builder: Builder, base: Value, index: Tree, tree: Tree) -> 
     view = found.view(builder, base)
     if not found.arrays:
         return assign(builder, view, tree)
+    if _reads_as_it_writes(base, found, tree):
+        raise unhandled("a masked assignment that may overlap its target")
     _assign_selected(builder, view, found, tree)
+
+
+def _reads_as_it_writes(base: Value, found: Subscript, tree: Tree) -> bool:
+    """Under one mask of full rank, NumPy copies neither the mask nor the values first."""
+    mask, *others = found.arrays.values()
+    if others or mask.dtype != BOOL.dtype or mask.array.ndim != len(found.shape):
+        return False
+    if mask is not base and ops.root(mask) is ops.root(base):
+        return True
+    return is_array(tree) and tree.array.shape not in ((), (1,)) and _may_share(tree, base)
 
 
 def _assign_masked(builder: Builder, target: Value, first: int, mask: Value, source: Tree) -> None:
@@ -223,7 +240,7 @@ def fill_diagonal(builder: Builder, a: Tree, val: Tree) -> None:
     if is_array(val) and val.array.ndim == 1:  # NumPy would repeat a shorter one.
         if not builder.decide(builder.ints.equal(val.array.shape[0], diagonal.array.shape[0])):
             raise unhandled("a diagonal of another length")
-        if ops.root(val) is ops.root(target) or ops.root(val).op in (ops.UNBOX, ops.PARAMETER):
+        if _may_share(val, target):
             return calls.writing(builder, np.fill_diagonal, target, _ready(builder, target, val))
         return assign(builder, diagonal, val)
     if not maps.is_weak(val) and not np.can_cast(maps.dtype_of(val), target.dtype):

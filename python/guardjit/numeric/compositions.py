@@ -29,6 +29,18 @@ _MOST_DECIMALS = 22  # Larger powers of ten are not exact.
 _MOST_COEFFICIENTS = 16
 
 
+def _bound(builder: Builder, bound: Tree, beyond: Any, limit: int, other: Tree) -> Tree:
+    """A bound of `clip` on integers, or None if NumPy drops it."""
+    if type(bound) is int:
+        return None if beyond(bound, limit) else bound
+    # Unless the other bound widens the dtype, one that does not fit fails to convert.
+    widens = other is not None and options.kind_of_number(other) != INT
+    if widens and options.kind_of_number(bound) == INT:
+        dropped = scalars.call(builder, beyond, [bound, limit])
+        builder.check(builder.ints.negate(dropped), reasons.SPECULATION)
+    return bound
+
+
 @handles("ndarray.clip")
 def clip_method(
     builder: Builder, a: Tree, /, min: Tree = None, max: Tree = None, out: Tree = None
@@ -36,8 +48,10 @@ def clip_method(
     source = operands.strong(builder, a)
     dtype = maps.dtype_of(source)
     if dtype.kind in "iu":  # A Python integer beyond the dtype's range is no bound at all.
-        min = None if type(min) is int and min <= np.iinfo(dtype).min else min
-        max = None if type(max) is int and max >= np.iinfo(dtype).max else max
+        min, max = (
+            _bound(builder, min, operator.le, np.iinfo(dtype).min, max),
+            _bound(builder, max, operator.ge, np.iinfo(dtype).max, min),
+        )
     ufunc: Any
     if min is None:
         ufunc, bounds = (np.positive, []) if max is None else (np.minimum, [max])

@@ -1,0 +1,239 @@
+"""Objects and operations that resemble one another, but that Python or NumPy tells apart."""
+
+import collections
+import itertools
+import types
+
+import numpy as np
+import pytest
+
+import guardjit
+from oracle import check, check_built, whole
+
+X = np.linspace(-2.0, 3.0, 11)
+Pair = collections.namedtuple("Pair", "left right")
+
+
+def partly(function, *args):
+    """Check a function that may break, and that some of it was compiled."""
+    compiled = guardjit.compile(function)
+    check(compiled, *args)
+    info = guardjit.cache_info(compiled)
+    assert info.hits and not info.fallbacks
+
+
+class Bits:
+    def __or__(self, other):
+        return 1
+
+    def __ror__(self, other):
+        return 2
+
+    def __rxor__(self, other):
+        return 3
+
+
+def test_xor_is_not_an_in_place_or():
+    bits = Bits()
+    check(whole(lambda x: x * (3 ^ bits)), X)
+    partly(lambda x: (np.sqrt(x * x + 1), bits ^ bits), X)
+
+
+class Aloof(Pair):
+    __slots__ = ()
+    __array_ufunc__ = None
+
+    def __radd__(self, other):
+        return 7
+
+
+class Ones(Pair):
+    __slots__ = ()
+
+    def __array__(self, dtype=None, copy=None):
+        return np.ones(3)
+
+
+def test_a_named_tuple_with_hooks_of_its_own():
+    def extend(x, pair):
+        items = [1]
+        items += pair
+        return x * 2, items
+
+    partly(lambda x, pair: np.sqrt(x * x + 1) + pair, X[:2], Aloof(1.0, 2.0))
+    partly(lambda x, pair: np.sqrt(x * x + 1).sum() * np.asarray(pair), X, Ones(1.0, 2.0))
+    check(whole(extend), X, Aloof(1.0, 2.0))
+
+
+def test_keys_that_are_equal_only_without_their_hashes():
+    def store(x, table):
+        table[x.dtype], table[np.int64(1)], table[1, 2] = 1, 2, 3
+        return x * table[1], table.get("float64"), table.get(None), table[1, 2]
+
+    check(whole(store), X, {})
+
+
+def test_update_stores_each_item_before_it_takes_the_next():
+    def number(x):
+        table = {}
+        table.update(((key, len(table)) for key in "ab"), c=5)
+        return x * 2, table
+
+    check(whole(number), X)
+
+
+def test_unpacking_takes_only_one_item_too_many():
+    def counted(x, tally):
+        for value in x:
+            tally.count += 1
+            yield value
+
+    def unpack(x, tally):
+        first, second = counted(x, tally)
+        return x * first + second
+
+    for size in (2, 4, 11):
+        check(whole(unpack), X[:size], types.SimpleNamespace(count=0))
+
+
+def test_sum_corrects_nothing_after_another_type():
+    class Nothing:
+        def __radd__(self, other):
+            return other
+
+    nothing = Nothing()
+    check(whole(lambda x, a: x * sum([a, 1.0, nothing, -a, a, 1.0, -a])), X, 1e100)
+
+
+@pytest.mark.parametrize("shape", [(), (11,), (2, 2), (20, 3), (3, 0), (2, 3, 1, 5)])
+def test_a_loop_over_ndindex_that_writes(shape):
+    def ramp(x):
+        for index in np.ndindex(x.shape):
+            x[index] += sum(index)
+
+    check(whole(ramp), np.ones(shape))
+
+
+def test_python_takes_over_a_product_of_ranges_where_it_stood():
+    def fill(x, n):
+        for i, j in itertools.product(range(n, 0, -3), range(1, len(x), 2)):
+            try:
+                x[j] += 1 / (i - 8)
+            except ZeroDivisionError:
+                x[0] += j
+        return x
+
+    compiled = whole(fill)
+    for n in (0, 30, 20):
+        check(compiled, X, n)
+
+
+def test_clip_drops_a_bound_beyond_the_dtype():
+    compiled = whole(lambda x, high: np.clip(x, 500.5, high))
+    for high in (100, 127, 300):
+        check(compiled, np.arange(4, dtype=np.int8), high)
+
+
+def test_a_long_search_is_left_to_python():
+    partly(lambda x, n: (np.sqrt(x * x + 1), n in tuple(range(200))), X, 150)
+
+
+def growing(statement):
+    scope = {"np": np}
+    exec(
+        "def f(x, small):\n"
+        "    numbers, rows = [], []\n"
+        "    for i in range(len(small)):\n"
+        "        numbers.append(i * 4)\n"
+        "        rows.append(x * i)\n"
+        f"    {statement}\n",
+        scope,
+    )
+    return scope["f"]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "return np.block(rows), np.column_stack(rows), np.array([numbers, numbers])",
+        "return np.mean(rows, axis=0), np.dot(numbers, rows), x + rows, np.sqrt(numbers)",
+        "return np.ascontiguousarray(numbers, np.int8)",
+        "small[:] = numbers",
+        "small[:8] = numbers[:8]; return small[numbers[:8]]",
+    ],
+)
+def test_a_growing_list_that_numpy_takes(statement):
+    check(whole(growing(statement)), X, np.zeros(99, np.int8))
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "return np.int64(2) * numbers",
+        "return pow(numbers, 2)",
+        "return np.trim_zeros(numbers)",
+        "return np.array([numbers], np.int8)",
+        "return np.full(99, numbers, np.int8)",
+        "return np.histogramdd(rows[:2], 2)[0]",
+        "return np.add(small, 1, numbers)",
+        "small[0] = numbers[:1]",
+    ],
+)
+def test_a_growing_list_is_no_array(statement):
+    partly(growing(statement), X, np.zeros(99, np.int8))
+
+
+def test_masked_assignment_reads_its_target_as_numpy_does():
+    def shift(x, marks):
+        x[marks] = x[:3]
+        marks[marks[::-1]] = True
+
+    def spread(x, marks, values):
+        x[marks] = values
+
+    def overlapping():
+        x = np.arange(6.0)
+        return x, x % 2 == 0, x[:3]
+
+    check(whole(shift), np.arange(6.0), np.arange(6) % 2 == 0)
+    check_built(whole(spread), overlapping)
+
+
+class Resource:
+    def __init__(self, log):
+        self.log = log
+
+    def __del__(self):
+        self.log.append("released")
+
+
+def test_a_finaliser_runs_where_its_local_is_dropped():
+    def use(x, log):
+        y = np.sqrt(x * x + 1)
+        first, second = Resource(log), Resource(log)
+        y = np.sqrt(y * y + 1)
+        del first
+        log.append("between")
+        second = None
+        return y * len(log) + 1, second
+
+    partly(use, X, [])
+
+
+def test_an_initialiser_that_returns_a_value_after_a_break():
+    class Wrong:
+        def __init__(self, x):
+            self.a = x * 2 + 1
+            print(end="")
+            return self.a * 2 + 1
+
+    partly(lambda x: Wrong(np.sqrt(x * x + 1)).a, X)
+
+
+def test_a_generator_expression_takes_its_iterator_at_once():
+    def unused(x, items):
+        y = np.sqrt(x * x + 1)
+        _ = (item for item in items)
+        return y
+
+    partly(unused, X, 3)

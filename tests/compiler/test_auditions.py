@@ -1,5 +1,7 @@
 """A doubtful entry is timed against Python, and the verdict holds for calls of its size."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -92,3 +94,23 @@ def test_a_call_left_to_python_keeps_few_guards():
     compiled, numbers = guardjit.compile(lambda x, a: (x * 2, sorted(a))), [1.0] * 200
     assert_same(compiled(X, numbers), (X * 2, numbers))
     assert len(guardjit.cache_entries(compiled)[0].guards) < 10
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_mean_that_is_always_empty_teaches_a_lesson():
+    compiled = guardjit.compile(lambda x: np.mean(x[x > 5]))
+    assert all(np.isnan(compiled(X)) for _ in range(300))
+    assert guardjit.cache_info(compiled).invalidations
+
+
+def test_a_loop_of_single_draws_gives_the_same_numbers_while_it_is_timed():
+    def total(generator):
+        value = 0.0
+        for _ in range(100):
+            value += generator.random()
+        return value
+
+    compiled, first, second = guardjit.compile(total), random.Random(1), random.Random(1)
+    for _ in range(200):
+        assert compiled(first) == total(second)
+    assert guardjit.cache_info(compiled).hits

@@ -76,4 +76,4 @@ def _attempt(m: Machine, resumed: bool) -> Captured | None:
     if m.spoiled or m.incomplete:
         return None
     work = m.ledger.array_operations, m.ledger.scalar_operations, m.ledger.loops
-    return Captured(m.builder.finish(), m.breaks, m.returns, *work, m.ledger.list_calls)
+    return Captured(m.builder.finish(), m.breaks, m.returns, *work, m.ledger.slow_calls)

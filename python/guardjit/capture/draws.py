@@ -75,8 +75,7 @@ def draw(m: Machine, method: Method, args: Sequence[Symbol], kwargs: dict[str, S
     call = Make(getattr(type(spare), name), m.inputs.forward(owner), *operands, **keywords)
     drawn = m.builder.call(call, example, writes=True)
     exits.checkpoint_with_result(m, drawn)
-    if type(example) is np.ndarray:
-        m.count(ledger.ARRAY_OPERATION)
+    m.count(ledger.ARRAY_OPERATION if type(example) is np.ndarray else ledger.SCALAR_DRAW)
     return numpy_calls.adopt(m.builder, drawn, example)
 
 

@@ -51,4 +51,4 @@ class Captured(NamedTuple):
     array_operations: int
     scalar_operations: int
     loops: int
-    list_calls: int  # Those in rolled loops.
+    slow_calls: int  # Calls in rolled loops that cost more than they do in Python.

@@ -5,12 +5,13 @@ from guardjit.capture.state import State
 # Nanoseconds, roughly, that compiled code saves.
 INSTRUCTION, SCALAR_OPERATION, ARRAY_OPERATION = 3, 25, 400
 LIST_CALLS = {"item": -15, "change": -45, "length": -70}
+SCALAR_DRAW = -15
 _TRIPS = 30  # What a rolled loop is taken to run.
 
 
 class Ledger:
     def __init__(self) -> None:
-        self.array_operations = self.scalar_operations = self.loops = self.list_calls = 0
+        self.array_operations = self.scalar_operations = self.loops = self.slow_calls = 0
         self.saving = 0
 
     @property
@@ -21,5 +22,5 @@ class Ledger:
         self.array_operations += saving == ARRAY_OPERATION
         self.scalar_operations += saving == SCALAR_OPERATION
         depth = sum([len(frame.loops) for frame in state.frames])
-        self.list_calls += saving < 0 < depth
+        self.slow_calls += saving < 0 < depth
         self.saving += saving * _TRIPS**depth

@@ -42,7 +42,7 @@ def guard_cost(frame: CaptureFrame) -> int:
 
 def is_in_doubt(frame: CaptureFrame, captured: Captured) -> bool:
     """Whether an entry handles so many Python objects that only timing can tell if it pays."""
-    return captured.list_calls > 0 or guard_cost(frame) > _DOUBTFUL_GUARD_COST
+    return captured.slow_calls > 0 or guard_cost(frame) > _DOUBTFUL_GUARD_COST
 
 
 def callee_goes_on(found: Break) -> bool:

@@ -20,16 +20,17 @@ def hint(builder: Builder, number: Any, otherwise: Any = None) -> Any:
         return otherwise
 
 
-def require(builder: Builder, condition: Truth) -> None:
-    """Check what NumPy needs in order not to raise.
+def require(builder: Builder, condition: Truth, raises: bool = True) -> None:
+    """Check what NumPy needs in order not to raise or, unless it `raises`, to go its usual way.
 
     If the inputs of this very call fail it, decline under a guard, so that calls that pass get an
     entry of their own.
     """
     condition = builder.recall(condition)
+    reason = reasons.WILL_RAISE if raises else reasons.SPECULATION
     if not hint(builder, condition, True) and builder.guard(condition) is False:
-        raise Decline(reasons.WILL_RAISE)
-    builder.check(condition, reasons.WILL_RAISE)
+        raise Decline(reason)
+    builder.check(condition, reason)
 
 
 def is_special(builder: Builder, condition: Truth) -> bool:

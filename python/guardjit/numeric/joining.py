@@ -119,7 +119,7 @@ def tile(builder: Builder, A: Tree, reps: Tree) -> Value:
     if not ndim or 2 * ndim > options.MOST_AXES or not layout.is_c_ordered(array.array):
         raise unhandled("tiling this array")
     for size in array.array.shape:  # Of an empty array NumPy returns a view.
-        require(builder, builder.ints.less(0, size))
+        require(builder, builder.ints.less(0, size), raises=False)
     array = axes.insert(builder, array, range(ndim - array.array.ndim))
     counts = [1] * (ndim - len(counts)) + counts
     options.require_addressable(builder, [*counts, *array.array.shape], array.dtype.itemsize)

@@ -26,7 +26,7 @@ def _count(builder: Builder, array: Value, along: Sequence[int], lost: Size = 0)
     count = ints.subtract(
         ints.product(array.array.shape[axis] for axis in along), lost, checked=True
     )
-    require(builder, ints.less(0, count))
+    require(builder, ints.less(0, count), raises=False)
     return scalars.cast(builder, count, INT.dtype)
 
 

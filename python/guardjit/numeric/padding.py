@@ -35,7 +35,7 @@ def _border(
     """What goes before or, if `last`, after the elements of `inside` along one axis."""
     ints, size = builder.ints, inside.array.shape[axis]
     if mode == "edge":
-        require(builder, ints.less(0, size))
+        require(builder, ints.less(0, size), raises=False)
         return axes.section(builder, inside, axis, ints.subtract(size, 1) if last else 0, 1)
     reach = ints.add(width, int(mode == "reflect"))
     if not builder.decide(ints.at_most(reach, size)):

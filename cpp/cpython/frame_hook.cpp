@@ -18,15 +18,7 @@ Borrowed<PyCodeObject> FreshFrame::code() const {
 #endif
 }
 
-Borrowed<> FreshFrame::function() const {
-#if PY_VERSION_HEX >= 0x030E0000
-  return PyStackRef_AsPyObjectBorrow(frame_->f_funcobj);
-#elif PY_VERSION_HEX >= 0x030C0000
-  return frame_->f_funcobj;
-#else
-  return reinterpret_cast<PyObject*>(frame_->f_func);
-#endif
-}
+Borrowed<> FreshFrame::function() const { return function_of(frame_); }
 
 Borrowed<> FreshFrame::argument(size_t index) const {
   const auto* locals = frame_->localsplus;

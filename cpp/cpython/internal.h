@@ -19,3 +19,25 @@
 #undef _PyGC_FINALIZED
 #include <internal/pycore_interp.h>
 #endif
+
+namespace guardjit {
+
+inline _PyInterpreterFrame*& top_frame(PyThreadState* thread) {
+#if PY_VERSION_HEX >= 0x030D0000
+  return thread->current_frame;
+#else
+  return thread->cframe->current_frame;
+#endif
+}
+
+inline PyObject* function_of(_PyInterpreterFrame* frame) {
+#if PY_VERSION_HEX >= 0x030E0000
+  return PyStackRef_AsPyObjectBorrow(frame->f_funcobj);
+#elif PY_VERSION_HEX >= 0x030C0000
+  return frame->f_funcobj;
+#else
+  return reinterpret_cast<PyObject*>(frame->f_func);
+#endif
+}
+
+}  // namespace guardjit

@@ -15,14 +15,6 @@
 namespace guardjit {
 namespace {
 
-_PyInterpreterFrame*& top_frame(PyThreadState* thread) {
-#if PY_VERSION_HEX >= 0x030D0000
-  return thread->current_frame;
-#else
-  return thread->cframe->current_frame;
-#endif
-}
-
 // The frame owns nothing and has no slots in use.
 void describe(_PyInterpreterFrame& frame, PyFunctionObject* function, PyCodeObject* code) {
   _Py_CODEUNIT* before_start = _PyCode_CODE(code) - 1;

@@ -37,24 +37,12 @@ int& recursion_remaining() {
 }  // namespace
 
 std::optional<RunningFrame> RunningFrame::current() {
-#if PY_VERSION_HEX >= 0x030D0000
-  _PyInterpreterFrame* frame = PyThreadState_Get()->current_frame;
-#else
-  _PyInterpreterFrame* frame = PyThreadState_Get()->cframe->current_frame;
-#endif
+  _PyInterpreterFrame* frame = top_frame(PyThreadState_Get());
   if (frame == nullptr || frame->owner != FRAME_OWNED_BY_THREAD) return {};
   return RunningFrame(frame);
 }
 
-Borrowed<> RunningFrame::function() const {
-#if PY_VERSION_HEX >= 0x030E0000
-  return PyStackRef_AsPyObjectBorrow(frame_->f_funcobj);
-#elif PY_VERSION_HEX >= 0x030C0000
-  return frame_->f_funcobj;
-#else
-  return reinterpret_cast<PyObject*>(frame_->f_func);
-#endif
-}
+Borrowed<> RunningFrame::function() const { return function_of(frame_); }
 
 size_t RunningFrame::stack_base() const {
 #if PY_VERSION_HEX >= 0x030D0000

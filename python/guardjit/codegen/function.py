@@ -1,6 +1,7 @@
 """Writes the main function of a plan: its blocks and the flow between them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from guardjit.codegen.context import Context, Held, Pointer, address, call_runtime
 from guardjit.codegen.reducers import unflatten
@@ -88,7 +89,7 @@ class _Function:
             context.budget = receive("i64")
 
     def _go(self, target: Block, arguments: list[Value]) -> None:
-        context, passed = self._context, []
+        context, passed = self._context, list[Any]()
         for value in arguments:
             if isinstance(value.type, Number):
                 passed += context.number(value).parts

@@ -49,7 +49,7 @@ def write_pieces(lanes: Lanes, nest: Nest, operands: Operands, span: tuple[Word,
             return [words.select(is_right, middle, start), words.select(is_right, stop, middle)]
 
         whole = [("i64", "0"), ("i64", str(operands.sizes[0]))]
-        _, (start, stop) = words.loop((0, depth), 1, halve, whole)
+        start, stop = words.loop((0, depth), 1, halve, whole)[1]
         for node in nest.reductions:
             operands.streams[node] = Stream(words.step(streams[node].data, number, SLOT), [0])
         write_loops(lanes, nest, operands, (start, stop))

@@ -23,7 +23,9 @@ def _as_matrix(layout: list[Word], place: int) -> list[Word]:
 def write_matmul(context: Context, node: Value) -> None:
     left, right = context.layout(node.args[0]), context.layout(node.args[1])
     result = "" if node.is_array else context.writer.stack(node.dtype.itemsize)
-    out = [Pointer(result), node.dtype.itemsize, 0] if result else context.layout(node.args[2])
+    out: list[int | str] = (
+        [Pointer(result), node.dtype.itemsize, 0] if result else context.layout(node.args[2])
+    )
     if node.args[0].array.ndim == 1:
         left, out = _as_matrix(left, 0), _as_matrix(out, 0)
     if node.args[1].array.ndim == 1:

@@ -94,6 +94,11 @@ def known(value: Size | Truth) -> Any:
     return value.constant if isinstance(value, Value) and value.constant is not None else value
 
 
+def _known_size(size: Size) -> Size:
+    found: Size = known(size)
+    return found
+
+
 class Integers:
     """The integer arithmetic of one builder.
 
@@ -164,7 +169,7 @@ class Integers:
 
     def quotient(self, dividend: Size, divisor: Size) -> Size:
         """Floor division of a natural number by a positive one."""
-        dividend, divisor = known(dividend), known(divisor)
+        dividend, divisor = _known_size(dividend), _known_size(divisor)
         if isinstance(dividend, int) and isinstance(divisor, int):
             return dividend // divisor
         if divisor == 1:
@@ -196,7 +201,7 @@ class Integers:
         return self._test(WITHIN, index, size)
 
     def select(self, condition: Truth, then: Size, otherwise: Size) -> Size:
-        condition, then, otherwise = known(condition), known(then), known(otherwise)
+        condition, then, otherwise = known(condition), _known_size(then), _known_size(otherwise)
         if isinstance(condition, bool) or then == otherwise:
             return then if condition else otherwise
         (a, b), (c, d) = self.bounds(then), self.bounds(otherwise)
@@ -214,7 +219,8 @@ class Integers:
         if isinstance(condition, bool):
             return not condition
         if condition.op is NOT:
-            return condition.args[0]
+            inner: Value = condition.args[0]
+            return inner
         return self._builder.scalar(NOT, (condition,), BOOL)
 
     def both(self, left: Truth, right: Truth) -> Truth:
@@ -260,7 +266,8 @@ class Integers:
         """A lower (-1) or upper (1) bound, from the limits of confined values, latest first."""
         while confined := [t for t in form if len(t) == 1 and t[0] in self._limits]:
             term = max(confined, key=lambda term: self._limits[term[0]][0])
-            limit = self._limits[term[0]][2 if form[term] * sign > 0 else 1]
+            _, lower, upper = self._limits[term[0]]
+            limit = upper if form[term] * sign > 0 else lower
             form = _sum(form, _sum(limit, {term: 1}, -1), form[term])
             best = self._span(form, (best, best))[sign > 0]
         return best

@@ -51,7 +51,8 @@ def _is_instance(node: Value, found: Any) -> bool:
 
 def _view(node: Value, base: NDArray, *starts: int, shape: Shape) -> NDArray:
     strides = [sum(base.strides[a] * step for a, step in walk) for walk in node.attrs["axes"]]
-    corner = base if 0 in shape else base[(*[slice(start, None) for start in starts], ...)]
+    index: tuple[Any, ...] = (*[slice(start, None) for start in starts], ...)
+    corner = base if 0 in shape else base[index]
     return as_strided(corner, shape, strides, writeable=not node.array.readonly)
 
 

@@ -33,7 +33,7 @@ class Aliasing:
                     if arg.is_array:
                         edges[parameter].add(ops.root(arg))
         self._close(edges)
-        called = set()
+        called: set[object] = set()
         for node in graph.nodes():
             if node.op is ops.CALL:
                 called.update(*[self._of(ops.root(arg)) for arg in node.args if arg.is_array])

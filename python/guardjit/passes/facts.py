@@ -1,7 +1,7 @@
 """Marks nodes with what their records need to know of the whole graph."""
 
 from guardjit.ir import ops
-from guardjit.ir.graph import Graph
+from guardjit.ir.graph import Graph, Value
 from guardjit.ir.op import Elementwise
 
 
@@ -14,7 +14,7 @@ def mark_fast(graph: Graph) -> None:
 
 def mark_unwritten(graph: Graph) -> None:
     """Mark the new arrays that keep their first contents, so that these can be reasoned about."""
-    exposed = set()
+    exposed: set[Value] = set()
     for node in graph.nodes():
         if node.op in (ops.JUMP, ops.CALL):
             exposed.update(map(ops.root, node.args))

@@ -114,7 +114,8 @@ class _Grouper:
         for index, arg in enumerate(node.args):
             if arg in inline and arg not in self._group_of and self._is_cheap(arg):
                 twin = next((m for m in group.body if m.attrs.get("repeats") == id(arg)), None)
-                if twin is None and groups.can_run_as_one([*group.body, twin := clone(arg), node]):
+                if twin is None and groups.can_run_as_one([*group.body, made := clone(arg), node]):
+                    twin = made
                     twin.attrs["repeats"] = id(arg)
                     group.body.append(twin)
                 if twin in group.body:

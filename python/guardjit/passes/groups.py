@@ -92,7 +92,8 @@ def needs_memory(node: Value) -> bool:
     along_rows = bool(moving) and moving[-1] in node.attrs["axes"]
     if operand.dtype.kind != "f" or not along_rows:
         return False
-    return node.attrs.setdefault("signed_zeros", not elementwise.never_negative_zero(operand))
+    may_be_negative = not elementwise.never_negative_zero(operand)
+    return bool(node.attrs.setdefault("signed_zeros", may_be_negative))
 
 
 def can_run_as_one(body: Sequence[Value]) -> bool:

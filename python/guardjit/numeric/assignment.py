@@ -133,17 +133,17 @@ def _assign_natively(builder: Builder, base: Value, index: Tree, tree: Tree) -> 
     view = found.view(builder, base)
     if not found.arrays:
         return assign(builder, view, tree)
-    if _reads_as_it_writes(base, found, tree):
+    if _reads_as_it_writes(builder, base, found, tree):
         raise unhandled("a masked assignment that may overlap its target")
     _assign_selected(builder, view, found, tree)
 
 
-def _reads_as_it_writes(base: Value, found: Subscript, tree: Tree) -> bool:
+def _reads_as_it_writes(builder: Builder, base: Value, found: Subscript, tree: Tree) -> bool:
     """Under one mask of full rank, NumPy copies neither the mask nor the values first."""
     mask, *others = found.arrays.values()
     if others or mask.dtype != BOOL.dtype or mask.array.ndim != len(found.shape):
         return False
-    if mask is not base and ops.root(mask) is ops.root(base):
+    if not overlap.masks_safely(builder, mask, base):
         return True
     return is_array(tree) and tree.array.shape not in ((), (1,)) and _may_share(tree, base)
 
@@ -224,6 +224,8 @@ def copy_to(builder: Builder, dst: Tree, src: Tree, *, where: Tree = True) -> No
     narrows = is_array(source) and not np.can_cast(source.dtype, target.dtype)
     if narrows or maps.dtype_of(mask) != BOOL.dtype or not target.array.ndim:
         raise unhandled("copyto with this mask")
+    if is_array(mask) and not overlap.masks_safely(builder, mask, target):
+        raise unhandled("copyto with a mask that may overlap its target")
     if is_array(source):
         source = broadcasting.stretch(builder, source, target.array.shape)
         if not overlap.copies_safely(builder, source, target):

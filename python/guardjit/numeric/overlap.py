@@ -22,6 +22,18 @@ def rule_out(builder: Builder, source: Value, target: Value) -> bool:
     return True
 
 
+def masks_safely(builder: Builder, mask: Value, target: Value) -> bool:
+    """Check that writing to an element cannot change another element of the mask."""
+    if mask is target:
+        return True
+    made, written = ops.root(mask), ops.root(target)
+    if made is not written and made.op not in (ops.UNBOX, ops.PARAMETER):
+        latest = next((n for n in reversed(builder.block.nodes) if n is made or n is written), None)
+        if latest is made:  # It is newer than the target, and a check would keep it from fusing.
+            return True
+    return rule_out(builder, mask, target)
+
+
 def copies_safely(builder: Builder, source: Value, target: Value) -> bool:
     """NumPy's copy between arrays of one shape does, unless they are vectors with unlike steps."""
     if target.array.ndim != 1 or target.array.shape[0] == 1:

@@ -8,6 +8,7 @@ from guardjit.capture import (  # noqa: F401
     displays,
     functions,
     mappings,
+    maths,
     methods,
     operators,
     subscripts,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from guardjit import numeric, reasons
-from guardjit.capture import classes, dicts, ledger, list_arguments, lists, real_lists
+from guardjit.capture import classes, dicts, ledger, list_arguments, lists, members, real_lists
 from guardjit.capture.inputs import is_permanent
 from guardjit.capture.machine import Machine
 from guardjit.capture.symbols import (
@@ -23,6 +23,7 @@ from guardjit.capture.symbols import (
 from guardjit.guards.values import is_scalar
 from guardjit.ir.graph import Value
 from guardjit.ir.integers import Truth, known
+from guardjit.ir.op import Elementwise
 from guardjit.ir.recipe import Make
 from guardjit.ir.types import BOOL, INT, Size
 from guardjit.numeric import calls as numpy_calls
@@ -101,6 +102,8 @@ def _has_array_hook(m: Machine, item: Symbol) -> bool:
 def _operands(
     m: Machine, args: Sequence[Symbol], kwargs: dict[str, Symbol], converted: Sequence[int | str]
 ) -> tuple[list[Any], dict[str, Any]]:
+    if "axis" in kwargs:
+        kwargs = kwargs | {"axis": members.as_index(m, kwargs["axis"])}
     keywords = {name: operand(m, item, name in converted) for name, item in kwargs.items()}
     return [operand(m, item, place in converted) for place, item in enumerate(args)], keywords
 
@@ -138,10 +141,19 @@ def _count(m: Machine, operands: Sequence[Any], result: Any, element: bool) -> N
         m.count(ledger.SCALAR_OPERATION)
 
 
+def _as_new_object(m: Machine, result: Any, rightful: Sequence[Any]) -> Any:
+    """A float that was computed before is computed again, as a NaN is known by its identity."""
+    if type(result) is not Value or not isinstance(result.op, Elementwise) or result.is_array:
+        return result
+    if result.dtype.kind not in "fc" or any(result is value for value in rightful):
+        return result
+    return m.builder.emit(result.op, result.args, result.type, **result.attrs)
+
+
 def call(
     m: Machine, function: Any, args: Sequence[Symbol], kwargs: dict[str, Symbol] | None = None
 ) -> Symbol:
-    kwargs = kwargs or {}
+    args, kwargs = members.as_arguments(m, function, args), kwargs or {}
     if function in list_arguments.GATHERERS and args and type(m.view(args[0])) is RealList:
         options, keywords = _operands(m, args[1:], kwargs, ())
         m.count(ledger.ARRAY_OPERATION)
@@ -152,7 +164,9 @@ def call(
         operands.append(_stored_list(m, operands[0], operands[1], args[-1]))
     else:
         operands, keywords = _operands(m, args, kwargs, converted)
+    start = len(m.builder.block.nodes)
     result = numeric.call(m.builder, function, operands, keywords)
+    result = _as_new_object(m, result, [*operands, *m.builder.block.nodes[start:]])
     if function is not len:
         moved = operands[-1] if function is operator.setitem else result
         indexes = function is operator.setitem or function is operator.getitem
@@ -195,6 +209,8 @@ def test(m: Machine, item: Symbol) -> Truth:
 
 def integer(m: Machine, item: Symbol) -> Size:
     """`operator.index` of a symbol."""
+    if members.is_member(m, item, int):
+        return members.integer(item)
     item = m.resolve(item)
     if type(item) is int or (type(item) is Value and item.type == INT):
         return known(item)  # type: ignore[no-any-return]

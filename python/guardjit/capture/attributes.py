@@ -1,6 +1,5 @@
 """Reads and sets attributes by Python's rules, with a guard on each step of the search."""
 
-import collections
 import enum
 import types
 from typing import Any
@@ -17,6 +16,7 @@ from guardjit.capture.state import Place, Space
 from guardjit.capture.symbols import (
     MISSING,
     Bound,
+    Flat,
     Instance,
     Method,
     Outside,
@@ -27,11 +27,13 @@ from guardjit.capture.symbols import (
     Symbol,
     Unknown,
 )
-from guardjit.guards.values import is_scalar
+from guardjit.guards.values import TUPLE_FIELD, is_scalar
 from guardjit.ir.graph import Value
+from guardjit.numeric import layout
 from guardjit.reasons import Decline
 
-_FIELD = type(vars(collections.namedtuple("Pair", "first"))["first"])
+FLAGS = type(np.empty(0).flags)
+_FLAG_NAMES = "aligned c_contiguous contiguous f_contiguous fnc forc owndata writeable".split()
 _C_METHODS = ("method_descriptor", "wrapper_descriptor", "cython_function_or_method")
 _GENERIC_GETTERS = (object, tuple, list, dict, int, float, str, types.SimpleNamespace)
 _CONSTANT_MODULES = ("math", "cmath", "numpy")
@@ -48,6 +50,10 @@ def load(m: Machine, owner: Symbol, name: str) -> Symbol:
     kind = m.type_of(owner)
     if name == "__class__" and classes.inherits(m, classes.class_of(m, owner), name, object):
         return classes.class_of(m, owner)
+    if kind is np.ndarray and name in ("flags", "flat", "strides"):
+        return _of_layout(m, owner, name)
+    if kind is FLAGS and name in _FLAG_NAMES:
+        return owner.source.attr(name).guard_value()
     if arithmetic.is_numeric(kind):
         return _of_number(m, owner, name)
     if kind is types.ModuleType:
@@ -79,6 +85,15 @@ def _of_number(m: Machine, owner: Symbol, name: str) -> Symbol:
     if numeric.has_method(value, name):
         return Method(owner, fixed=name)
     return arithmetic.absorb(m, numeric.attribute(m.builder, value, name))
+
+
+def _of_layout(m: Machine, owner: Symbol, name: str) -> Symbol:
+    array = m.resolve(owner)
+    if name == "flat" and layout.is_c_dense(array.array):
+        return Flat(array)
+    if name == "flat" or (given := m.inputs.origin(array)) is None:
+        raise _unknown(m, owner, name)
+    return m.inputs.outside(given.source.attr(name))
 
 
 def _of_constant(m: Machine, owner: Any, name: str) -> Symbol:
@@ -212,10 +227,10 @@ def _bind(m: Machine, found: Symbol, owner: Symbol, kind: Symbol, name: str) -> 
         return found
     elif sort.__name__ in _C_METHODS:
         return Method(owner, fixed=name)
-    elif sort is _FIELD and owner is not MISSING:
-        fields = dicts.constant(m, classes.lookup(m, kind, "_fields"))
-        if name in fields and lists.is_tuple(m, owner):
-            return lists.get(m, owner, fields.index(name))
+    elif sort is TUPLE_FIELD and owner is not MISSING and lists.is_tuple(m, owner):
+        field = found.source.guard_identity() if type(found) is Outside else found
+        _, (position, _) = field.__reduce__()
+        return lists.get(m, owner, position)
     raise _unknown(m, kind if owner is MISSING else owner, name)
 
 

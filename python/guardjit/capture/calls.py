@@ -24,6 +24,7 @@ from guardjit.capture.state import Mode
 from guardjit.capture.symbols import (
     MISSING,
     Bound,
+    MemberKey,
     Method,
     Outside,
     Partial,
@@ -203,6 +204,8 @@ def call_unpacked(m: Machine, has_keywords: bool) -> Flow | None:
         if m.type_of(mapping := m.pop()) is not dict:
             m.refuse("unpacking", mapping)
         keywords = dicts.entries(m, mapping)
+        if any(isinstance(name, MemberKey) for name in list[object](keywords)):
+            m.refuse("unpacking", mapping)
         if not all(type(name) is str for name in keywords):
             raise will_raise(TypeError, "as a keyword is not a string")
     args = iterators.items_of(m, m.pop())

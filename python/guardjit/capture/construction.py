@@ -1,7 +1,6 @@
 """Makes instances, named tuples, partials and error states, which stay virtual."""
 
 import functools
-import inspect
 import itertools
 import types
 from collections.abc import Sequence
@@ -47,6 +46,13 @@ def _may_return_a_value(program: Program) -> bool:
     )
 
 
+def _may_be_abstract(m: Machine, kind: Outside) -> bool:
+    names = classes.lookup(m, kind, "__abstractmethods__")
+    if names is MISSING:
+        return False
+    return m.type_of(names) is not frozenset or bool(names.source.stored_length() > 0)
+
+
 def construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Symbol:
     """Call a class of the user's."""
     metaclass, python = m.type_of(kind), classes.pin(m, kind)
@@ -55,7 +61,7 @@ def construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keywords
         or classes.lookup(m, metaclass, "__call__") is not vars(type)["__call__"]
     ):
         raise _refusal(m, kind)
-    if not classes.is_plain_metaclass(metaclass) or inspect.isabstract(python):
+    if not classes.is_plain_metaclass(metaclass) or _may_be_abstract(m, kind):
         raise _refusal(m, kind)
     if classes.lookup(m, kind, "__del__") is not MISSING:
         raise Decline(reasons.UNKNOWN_CALL, f"{m.describe(kind)}, which has a __del__")

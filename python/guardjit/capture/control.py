@@ -4,7 +4,7 @@ from weakref import WeakKeyDictionary
 
 from guardjit import reasons
 from guardjit.bytecode import Op, Program
-from guardjit.capture import exits, frames, iterators, predicates
+from guardjit.capture import exits, frames, functions, iterators, predicates
 from guardjit.capture.machine import Flow, Machine, handles
 from guardjit.capture.state import Mode
 from guardjit.capture.symbols import Either
@@ -75,8 +75,8 @@ def raise_exception(m: Machine, _: int) -> None:
 
 
 @handles(Op.GET_ITER)
-def get_iterator(m: Machine, _: None) -> None:
-    m.push(iterators.start(m, m.pop()))
+def get_iterator(m: Machine, _: None) -> Flow | None:
+    return m.deliver(functions.new_iterator(m, m.pop()))
 
 
 @handles(Op.FOR_ITER)

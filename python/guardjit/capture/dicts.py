@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from guardjit import reasons
-from guardjit.capture import stores
+from guardjit.capture import members, stores
 from guardjit.capture.machine import Machine
 from guardjit.capture.state import Place, Space
 from guardjit.capture.symbols import MISSING, Dict, Outside, Ref, Symbol, Text
@@ -32,6 +32,11 @@ def constant(m: Machine, item: Symbol) -> Any:
     if is_self_contained(m.peek(item)):
         return item.source.guard_value() if type(item) is Outside else item
     raise Decline(reasons.NOT_CONSTANT, f"a {m.type_of(item).__name__} as a key or an option")
+
+
+def key_of(m: Machine, item: Symbol) -> Any:
+    """A symbol as a key, under a guard."""
+    return members.key(m, item) if members.is_member(m, item) else constant(m, item)
 
 
 def get(m: Machine, mapping: Symbol, key: Hashable) -> Symbol:

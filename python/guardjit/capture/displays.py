@@ -29,7 +29,7 @@ def build_slice(m: Machine, count: int) -> None:
 @handles(Op.BUILD_DICT)
 def build_dict(m: Machine, count: int) -> None:
     flat = m.pop_many(2 * count)
-    keys = [dicts.constant(m, key) for key in flat[::2]]
+    keys = [dicts.key_of(m, key) for key in flat[::2]]
     m.push(dicts.new(m, dict(zip(keys, flat[1::2], strict=True))))
 
 
@@ -110,7 +110,7 @@ def extend(m: Machine, depth: int) -> Flow | None:
 @handles(Op.DICT_ADD)
 def add_entry(m: Machine, depth: int) -> None:
     key, value = m.pop_many(2)
-    dicts.assign(m, _target(m, depth, dict), dicts.constant(m, key), value)
+    dicts.assign(m, _target(m, depth, dict), dicts.key_of(m, key), value)
 
 
 @handles(Op.DICT_UPDATE, Op.DICT_MERGE)

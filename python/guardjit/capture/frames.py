@@ -200,7 +200,7 @@ def leave(m: Machine, result: Symbol) -> None:
     caller = m.frame.instruction
     if frame.mode is Mode.DRAIN:
         assert frame.subject is not None
-        m.put(frame.subject, Cursor(result, 0, fixed=True))
+        m.put(frame.subject, Cursor(result, 0, fixed=m.state.site))
     elif frame.mode is Mode.ITERATE:
         m.pop()
         m.state.move(caller.arg)

@@ -185,7 +185,16 @@ def sort(m: Machine, items: Symbol, /, *, reverse: Symbol = False) -> Symbol:
 
 @stands_for(iter)
 def new_iterator(m: Machine, items: Symbol, /) -> Symbol:
+    if (method := calls.special(m, items, "__iter__")) is not MISSING:
+        return frames.enter_model(m, models.iterate, Bound(method, items))
     return iterators.start(m, items)
+
+
+@stands_for(models.as_iterator)
+def as_iterator(m: Machine, item: Symbol, /) -> Symbol:
+    if not iterators.is_iterator(m, item):
+        raise Decline(reasons.UNKNOWN_ITERATOR, m.describe(item))
+    return item
 
 
 @stands_for(reversed)

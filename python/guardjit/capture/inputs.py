@@ -72,6 +72,10 @@ def _is_library_function(found: Any) -> bool:
     return numeric.knows(found)
 
 
+def _has_laden_dtype(found: Any) -> bool:
+    return values.carries_objects(found.dtype if type(found) is np.ndarray else found)
+
+
 class Sizes:
     """Decides which sizes and other integers a compile fixes."""
 
@@ -175,6 +179,10 @@ class Inputs:
         source = item.source
         found = source.peek()
         kind = type(found)
+        if (kind is np.ndarray or issubclass(kind, np.dtype)) and _has_laden_dtype(found):
+            self.type_of(item)
+            source.guard_key(_has_laden_dtype)  # A guard on the dtype would keep its objects alive.
+            raise Decline(reasons.UNKNOWN_ARRAY, f"the dtype of {source} carries other objects")
         if kind is np.ndarray:
             return self._array(item)
         if (type(kind) is type and kind in _BY_VALUE) or issubclass(kind, np.dtype):

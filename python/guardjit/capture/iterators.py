@@ -24,6 +24,7 @@ from guardjit.capture.symbols import (
     Symbol,
     View,
     Zip,
+    of_key,
 )
 from guardjit.ir.graph import Value
 from guardjit.ir.integers import LARGEST, SMALLEST, Truth, known
@@ -140,7 +141,8 @@ def exhaust(m: Machine, iterator: Ref) -> None:
         for ref, _ in [found for part in record.parts for found in beneath(m, part)]:
             m.put(ref, Spent(fixed=ref.site))
     elif type(record) is Cursor and m.type_of(record.parts[0]) is list:
-        m.put(iterator, Cursor((), 0, fixed=True))  # It must not see items that are added later.
+        # It must not see items that are added later.
+        m.put(iterator, Cursor((), 0, fixed=record.fixed or True))
 
 
 def _counter_has_more(m: Machine, record: Record) -> Truth:
@@ -204,7 +206,7 @@ def _keys_take(m: Machine, record: Record) -> tuple[Symbol, Record]:
     (view,), (keys, taken) = record.parts, record.fixed
     key = keys[taken]
     value = dicts.get(m, view.parts[0], key)
-    item = {"keys": key, "values": value, "items": (key, value)}[view.fixed]
+    item = {"keys": of_key(key), "values": value, "items": (of_key(key), value)}[view.fixed]
     return item, KeyCursor(view, fixed=(keys, taken + 1))
 
 

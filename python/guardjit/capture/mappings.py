@@ -17,7 +17,7 @@ def _entries(m: Machine, given: Symbol) -> dict[Any, Symbol]:
         parts = iterators.items_of(m, pair)
         if len(parts) != 2:
             raise will_raise(ValueError, "as an item is not a pair")
-        entries[dicts.constant(m, parts[0])] = parts[1]
+        entries[dicts.key_of(m, parts[0])] = parts[1]
     return entries
 
 
@@ -33,13 +33,13 @@ def copy(m: Machine, mapping: Symbol, /) -> Symbol:
 
 @method_of(dict, "get")
 def get(m: Machine, mapping: Symbol, key: Symbol, default: Symbol = None, /) -> Symbol:
-    found = dicts.get(m, mapping, dicts.constant(m, key))
+    found = dicts.get(m, mapping, dicts.key_of(m, key))
     return default if found is MISSING else found
 
 
 @method_of(dict, "setdefault")
 def set_default(m: Machine, mapping: Symbol, key: Symbol, default: Symbol = None, /) -> Symbol:
-    found = dicts.get(m, mapping, key := dicts.constant(m, key))
+    found = dicts.get(m, mapping, key := dicts.key_of(m, key))
     if found is MISSING:
         dicts.assign(m, mapping, key, default)
     return default if found is MISSING else found
@@ -47,7 +47,7 @@ def set_default(m: Machine, mapping: Symbol, key: Symbol, default: Symbol = None
 
 @method_of(dict, "pop")
 def pop(m: Machine, mapping: Symbol, key: Symbol, default: Symbol = MISSING, /) -> Symbol:
-    found = dicts.remove(m, mapping, dicts.constant(m, key))
+    found = dicts.remove(m, mapping, dicts.key_of(m, key))
     if found is MISSING and default is MISSING:
         raise will_raise(KeyError)
     return default if found is MISSING else found

@@ -155,6 +155,15 @@ def operate(method: Callable[..., Any], *operands: Any) -> Any:
     return result
 
 
+def as_iterator(item: Any) -> Any:
+    """Stops the capture of the model that calls it, unless this is an iterator."""
+
+
+def iterate(method: Callable[[], Any]) -> Any:
+    """`iter` of an object whose class defines it."""
+    return as_iterator(method())
+
+
 def measure(method: Callable[[], Any]) -> int:
     """`len` of an object whose class defines it."""
     length = method()

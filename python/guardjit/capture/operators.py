@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from guardjit import reasons
 from guardjit.bytecode import Op
 from guardjit.capture import (
     arithmetic,
@@ -17,6 +18,7 @@ from guardjit.capture import (
     frames,
     iterators,
     lists,
+    members,
     models,
     predicates,
     sequences,
@@ -53,10 +55,11 @@ def fold(m: Machine, function: Callable[..., Any], *constants: Any, **options: A
 
 def operate(m: Machine, function: Callable[[Any, Any], Any], left: Symbol, right: Symbol) -> Symbol:
     """A binary operator or a comparison."""
+    name = function.__name__.rstrip("_")
+    left, right = members.as_operands(m, name, left, right)
     kinds = m.type_of(left), m.type_of(right)
     if all(map(arithmetic.is_numeric, kinds)):
         return arithmetic.call(m, function, (left, right))
-    name = function.__name__.rstrip("_")
     if kinds[0] is str and function in (operator.mod, operator.imod):
         return text.interpolate(m, left, right)
     if (result := _defined_by_class(m, name, left, right)) is not MISSING:
@@ -156,7 +159,11 @@ def equal(m: Machine, left: Symbol, right: Symbol) -> bool:
         return True
     if kind is m.type_of(right) and issubclass(kind, float | complex | np.inexact | np.ndarray):
         if not any(is_constant(item) and item == item for item in (left, right)):
-            m.refuse("a search", left)  # A NaN is found by its identity, which is not known.
+            # A NaN is found by its identity, which is not known.
+            if not arithmetic.is_number(kind):
+                m.refuse("a search", left)
+            is_ordinary = arithmetic.test(m, arithmetic.call(m, operator.eq, (left, left)))
+            m.builder.check(is_ordinary, reasons.SPECULATION)
     depth = len(m.state.frames)
     result = operate(m, operator.eq, left, right)
     if result is Flow.MOVED:
@@ -169,7 +176,7 @@ def contains(m: Machine, container: Symbol, item: Symbol) -> Truth:
     kind, container = m.type_of(container), m.resolve(container)
     if kind is dict or (type(container) is View and container.fixed == "keys"):
         mapping = container if kind is dict else container.parts[0]
-        return dicts.get(m, mapping, dicts.constant(m, item)) is not MISSING
+        return dicts.get(m, mapping, dicts.key_of(m, item)) is not MISSING
     if kind is np.ndarray:
         return predicates.truth(m, arithmetic.call(m, operator.contains, (container, item)))
     if kind in (str, bytes):
@@ -200,6 +207,7 @@ def binary(m: Machine, function: Callable[[Any, Any], Any]) -> Flow | None:
 
 
 def unary_operation(m: Machine, function: Callable[[Any], Any], item: Symbol) -> Symbol:
+    (item,) = members.as_operands(m, function.__name__, item)
     if (method := calls.special(m, item, f"__{function.__name__}__")) is not MISSING:
         return calls.call(m, method, (item,), {})
     if not arithmetic.is_numeric(m.type_of(item)):

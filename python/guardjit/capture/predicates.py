@@ -14,6 +14,7 @@ from guardjit.capture import (
     dicts,
     iterators,
     lists,
+    members,
     real_lists,
     stores,
 )
@@ -35,6 +36,8 @@ from guardjit.reasons import Decline
 
 
 def truth(m: Machine, item: Symbol) -> Truth:
+    if members.is_member(m, item, int):
+        item = members.as_index(m, item)
     kind = m.type_of(item)
     if arithmetic.is_numeric(kind):
         return arithmetic.test(m, item)

@@ -36,6 +36,7 @@ class Recipes:
         self._state = state
         self.effects: list[Make] = []
         self.built: dict[Ref, Any] = {}
+        self.for_operands = False  # Whether all that is still to be built is on the stack.
         self._trees: dict[int, tuple[Any, Symbol]] = {}  # Holds each symbol, to pin its id.
 
     def tree(self, item: Symbol) -> Any:
@@ -72,7 +73,7 @@ class Recipes:
         if isinstance(store.owed, Value):
             setter = Make(operator.getitem, (_IGNORE, setter), store.owed)
         value = self.tree(store.value)
-        self.effects.append(Make(setter, owner, place.key, value))
+        self.effects.append(Make(setter, owner, self.tree(symbols.of_key(place.key)), value))
 
     def _all(self, items: tuple[Symbol, ...]) -> tuple[Any, ...]:
         trees = tuple([self.tree(item) for item in items])
@@ -89,6 +90,12 @@ class Recipes:
 
     def _entries(self, record: symbols.Keyed) -> dict[Any, Any]:
         return {key: self.tree(value) for key, value in record.entries().items()}
+
+    def _dict(self, ref: Ref, record: symbols.Dict) -> Any:
+        entries = self._entries(record)
+        if not any(type(key) is symbols.MemberKey for key in entries):
+            return entries
+        return Make(dict, [(self.tree(symbols.of_key(k)), v) for k, v in entries.items()])
 
     def _fill(self, ref: Ref, made: Make, setter: Any, entries: dict[str, Symbol]) -> Make:
         """Attributes are set afterwards, so that they may lead back to the object."""
@@ -126,6 +133,10 @@ class Recipes:
         return made
 
     def _cursor(self, ref: Ref, record: Record) -> Make:
+        if type(record.fixed) is tuple:
+            # Only the instruction that uses a generator up cannot tell it from its items.
+            if not self.for_operands or record.fixed != self._state.site:
+                raise Unresumable(ref.site)
         sequence, index = self._all(record.parts[:2])
         made = Make(iter if record.fixed else reversed, sequence)
         self.effects.append(Make(Make(getattr, made, "__setstate__"), index))
@@ -181,6 +192,7 @@ _IMMUTABLE: dict[type, Callable[[Recipes, Any], Any]] = {
     symbols.Partial: lambda r, it: Make(
         functools.partial, r.tree(it.parts[0]), *r._all(it.parts[1]), **r._entries(it)
     ),
+    symbols.Flat: lambda r, it: Make(getattr, r.tree(it.parts[0]), "flat"),
     symbols.Super: lambda r, it: Make(super, *r._all(it.parts)),
     symbols.Text: lambda r, it: Make(it.fixed, *r._all(it.parts)),
     symbols.View: lambda r, it: Make(getattr(dict, it.fixed), r.tree(it.parts[0])),
@@ -191,7 +203,7 @@ _MUTABLE: dict[type, Callable[[Recipes, Ref, Any], Any]] = {
     symbols.List: lambda r, ref, it: list(r._all(it.parts)),
     symbols.RealList: lambda r, ref, it: it.parts[0],
     symbols.Escaped: lambda r, ref, it: it.parts[0],
-    symbols.Dict: lambda r, ref, it: r._entries(it),
+    symbols.Dict: Recipes._dict,
     symbols.Instance: Recipes._instance,
     symbols.Cell: Recipes._cell,
     symbols.Closure: Recipes._closure,
@@ -218,6 +230,7 @@ def hand_over(m: Machine, state: State, role: Role, complete: bool) -> tuple[Mak
     roles = [Role.CALLER if f.mode is Mode.PUSH else Role.CALLER_DISCARD for f in state.frames[1:]]
     arguments: list[Any] = [None if role is Role.BREAK else THROWN]
     variables = [_locals(m, state, recipes, depth, complete) for depth in range(len(state.frames))]
+    recipes.for_operands = True
     _build_loop_iterators(m, state, recipes)
     for frame, part, values in zip(state.frames, [*roles, role], variables, strict=True):
         values += map(recipes.tree, frame.stack)

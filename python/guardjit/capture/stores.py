@@ -10,7 +10,7 @@ from typing import Any
 from guardjit import reasons
 from guardjit.capture.machine import Machine
 from guardjit.capture.state import Place, Space, State, Store
-from guardjit.capture.symbols import MISSING, Outside, Symbol
+from guardjit.capture.symbols import MISSING, MemberKey, Outside, Symbol
 from guardjit.guards.capturing import CaptureSource
 from guardjit.reasons import Decline
 
@@ -48,6 +48,8 @@ def source_of(place: Place) -> CaptureSource:
     owner, key = place.owner.source, place.key
     if place.space is Space.CELL:
         return owner.contents()
+    if type(key) is MemberKey:
+        return owner.stored_item(key.member.source if type(key.plain) is tuple else key.plain)
     if place.space in (Space.ITEM, Space.ELEMENT):
         return owner.stored_item(key)
     assert isinstance(key, str)

@@ -7,6 +7,7 @@ import numpy as np
 from guardjit.bytecode import Op
 from guardjit.capture import (
     arithmetic,
+    attributes,
     calls,
     dicts,
     lists,
@@ -17,10 +18,12 @@ from guardjit.capture.machine import Flow, Machine, handles, will_raise
 from guardjit.capture.symbols import (
     MISSING,
     Bound,
+    Flat,
     Outside,
     Symbol,
 )
 
+_FLAG_KEYS = "A ALIGNED C CONTIGUOUS C_CONTIGUOUS F F_CONTIGUOUS O OWNDATA W WRITEABLE".split()
 _GRIDS = {type(grid): grid for grid in (np.mgrid, np.ogrid, np.r_, np.c_)}
 
 
@@ -30,7 +33,7 @@ def get_item(m: Machine, container: Symbol, key: Symbol, /) -> Symbol:
     if arithmetic.is_numeric(kind):
         return arithmetic.call(m, operator.getitem, (container, key))
     if kind is dict:
-        if (found := dicts.get(m, container, name := dicts.constant(m, key))) is MISSING:
+        if (found := dicts.get(m, container, name := dicts.key_of(m, key))) is MISSING:
             raise will_raise(KeyError, repr(name))
         return found
     if kind in (list, range, str) or lists.is_tuple(m, container):
@@ -39,6 +42,11 @@ def get_item(m: Machine, container: Symbol, key: Symbol, /) -> Symbol:
         if container.source.own_attr("maketuple").guard_value() and m.type_of(key) is not tuple:
             return (key,)
         return key
+    if type(container) is Flat and m.type_of(key) is int:
+        vector = arithmetic.method(m, container.parts[0], "reshape", (-1,), {})
+        return arithmetic.call(m, operator.getitem, (vector, key))
+    if kind is attributes.FLAGS and (name := dicts.constant(m, key)) in _FLAG_KEYS:
+        return container.source.item(name).guard_value()
     if kind in _GRIDS:
         return arithmetic.grid(m, _GRIDS[kind], key)
     if (method := calls.special(m, container, "__getitem__")) is MISSING:
@@ -58,7 +66,7 @@ def store_item(m: Machine, _: None) -> Flow | None:
     if kind is np.ndarray:
         arithmetic.call(m, operator.setitem, (container, key, value))
     elif kind is dict:
-        dicts.assign(m, container, dicts.constant(m, key), value)
+        dicts.assign(m, container, dicts.key_of(m, key), value)
     elif kind is list and m.type_of(key) is not slice:
         lists.assign(m, container, arithmetic.integer(m, key), value)
     elif (method := calls.special(m, container, "__setitem__")) is not MISSING:
@@ -76,5 +84,5 @@ def delete_item(m: Machine, _: None) -> None:
         lists.pop(m, container, arithmetic.integer(m, key))
     elif kind is not dict:
         m.refuse("del", container)
-    elif dicts.remove(m, container, dicts.constant(m, key)) is MISSING:
+    elif dicts.remove(m, container, dicts.key_of(m, key)) is MISSING:
         raise will_raise(KeyError)

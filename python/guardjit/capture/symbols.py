@@ -34,6 +34,30 @@ class Outside:
         self.source = source
 
 
+class MemberKey:
+    """A member of an enum as a key. It is equal to `plain`, as the member is to its value."""
+
+    __slots__ = ("member", "plain")
+
+    def __init__(self, member: Outside, plain: object) -> None:
+        self.member = member
+        self.plain = plain
+
+    def __eq__(self, other: object) -> bool:
+        return self.plain == (other.plain if type(other) is MemberKey else other)
+
+    def __hash__(self) -> int:
+        return hash(self.plain)
+
+    def __repr__(self) -> str:
+        return str(self.member.source)
+
+
+def of_key(key: object) -> Symbol:
+    """The symbol for a key of a dict."""
+    return key.member if type(key) is MemberKey else key
+
+
 class Ref:
     """The identity of a mutable object that the function made at `site`."""
 
@@ -113,6 +137,10 @@ class View(Record):
     """Parts: a dict. Fixed: "keys", "values" or "items"."""
 
 
+class Flat(Record):
+    """The `flat` of a contiguous array, not yet advanced. Parts: the array."""
+
+
 class ErrorState(Keyed):
     """An `np.errstate` that has not been entered. Parts: the class, then keyword values."""
 
@@ -167,6 +195,7 @@ class Cursor(Record):
     """Iterates over a sequence. Fixed: whether it goes forwards.
 
     Parts: sequence, next index and, for a long outside list, its length on entry.
+    One over the items that a generator gave has the site that asked for them as what is fixed.
     """
 
 

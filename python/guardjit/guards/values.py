@@ -3,6 +3,7 @@
 Nothing here runs a user's code: classes are compared by address, and never asked for `__class__`.
 """
 
+import collections
 import enum
 import struct
 import types
@@ -13,6 +14,8 @@ from typing import Any
 import numpy as np
 
 NO_PATTERN: Any = object()
+
+TUPLE_FIELD: Any = type(vars(collections.namedtuple("Pair", "first"))["first"])
 
 _HEAP_TYPE, _COLLECTED = 1 << 9, 1 << 14
 _flags_of = type.__dict__["__flags__"].__get__
@@ -43,6 +46,16 @@ def is_scalar(value: object) -> bool:
     return id(kind) in _NATIVE_SCALARS or id(kind) in _OTHER_SCALARS or issubclass(kind, np.dtype)
 
 
+def carries_objects(dtype: np.dtype[Any]) -> bool:
+    """Whether a dtype may refer to a user's objects: by metadata, titles or a missing value."""
+    if dtype.metadata is not None or not is_scalar(getattr(dtype, "na_object", None)):
+        return True
+    if dtype.subdtype is not None:
+        return carries_objects(dtype.base)
+    fields = (dtype.fields or {}).values()
+    return any(carries_objects(field[0]) or not is_self_contained(field[2:]) for field in fields)
+
+
 def is_value(value: Any) -> bool:
     """Whether `Source.guard_value` takes `value`."""
     kind = type(value)
@@ -58,8 +71,12 @@ def is_value(value: Any) -> bool:
 def is_permanent(value: Any) -> bool:
     """Whether holding `value` keeps no object of a user's alive."""
     kind = type(value)
-    if is_scalar(value) or is_static_type(value) or kind is object:
+    if is_scalar(value):
+        return is_self_contained(value)
+    if is_static_type(value) or kind is object:
         return True
+    if kind is TUPLE_FIELD:
+        return is_self_contained(value.__doc__)
     if kind is types.BuiltinFunctionType:
         owner = value.__self__
         return owner is None or type(owner) is types.ModuleType or is_permanent(owner)
@@ -105,11 +122,11 @@ def referents(pattern: object) -> Iterator[object]:
         yield referent
 
 
-def is_self_contained(value: object) -> bool:
+def is_self_contained(value: Any) -> bool:
     """Whether `value` is a scalar, or a tuple of such, which can be a constant of a guard."""
     if type(value) is tuple:
         return all(map(is_self_contained, value))
-    return is_scalar(value)
+    return not carries_objects(value) if issubclass(type(value), np.dtype) else is_scalar(value)
 
 
 def fingerprint(value: Any) -> Hashable:

@@ -38,9 +38,9 @@ _UFUNCS: dict[Callable[..., Any], tuple[np.ufunc, Number]] = {
     math.isfinite: (np.isfinite, BOOL),
 }
 _CALLED = {
-    (math, FLOAT): "gamma lgamma remainder ldexp nextafter ulp fma",
+    (math, FLOAT): "gamma lgamma remainder ldexp nextafter ulp fma fmax fmin",
     (math, INT): "factorial comb perm isqrt lcm",
-    (math, BOOL): "isclose",
+    (math, BOOL): "isclose isnormal issubnormal signbit",
     (cmath, COMPLEX): "exp log log10 sqrt rect sin cos tan asin acos atan "
     "sinh cosh tanh asinh acosh atanh",
     (cmath, FLOAT): "phase",

@@ -57,6 +57,7 @@ def test_a_class_that_becomes_abstract():
     "function",
     [
         lambda x, a: (x + 1, a + 1 in [a + 1]),
+        lambda x, a: (x + 1, type(a)(a) in [type(a)(a)]),
         lambda x, a: (x + 1, [a + 1] == [a + 1]),
         lambda x, a: (x + 1, [a + 1].index(a + 1)),
         lambda x, a: (x + 1, (b := a + 1) in [b]),

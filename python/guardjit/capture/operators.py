@@ -152,18 +152,25 @@ def _compare_members(m: Machine, function: Any, *operands: Symbol) -> Symbol:
     return fold(m, function, *values)
 
 
+def _rule_out_nan(m: Machine, number: Symbol) -> None:
+    is_ordinary = arithmetic.test(m, arithmetic.call(m, operator.eq, (number, number)))
+    m.builder.check(is_ordinary, reasons.SPECULATION)
+
+
 def equal(m: Machine, left: Symbol, right: Symbol) -> bool:
     """Whether containers would find two items the same, with a branch if need be."""
     kind = m.type_of(left)
     if left is right:
+        if type(left) is Value and issubclass(kind, np.inexact):
+            # A cast to a scalar's own type gives a new object, but no new value.
+            _rule_out_nan(m, left)
         return True
     if kind is m.type_of(right) and issubclass(kind, float | complex | np.inexact | np.ndarray):
         if not any(is_constant(item) and item == item for item in (left, right)):
             # A NaN is found by its identity, which is not known.
             if not arithmetic.is_number(kind):
                 m.refuse("a search", left)
-            is_ordinary = arithmetic.test(m, arithmetic.call(m, operator.eq, (left, left)))
-            m.builder.check(is_ordinary, reasons.SPECULATION)
+            _rule_out_nan(m, left)
     depth = len(m.state.frames)
     result = operate(m, operator.eq, left, right)
     if result is Flow.MOVED:

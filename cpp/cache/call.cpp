@@ -13,10 +13,12 @@ namespace {
 // The C stack that the built-in compiler may need.
 constexpr size_t kCompilerStack = 96 * 1024;
 
-// The misses of the built-in compiler that must cost next to nothing.
+// The misses that must cost next to nothing.
 bool declines_to_compile(const ThreadContext& context, const Caller& caller, const Call& call) {
+  // Our modules may be gone. Only a function that its author gave to `specialize` still tries.
+  const bool is_hooked = caller.client.get() == context.hook_client();
+  if ((caller.client->built_in || is_hooked) && is_finalizing()) return true;
   if (!caller.client->built_in) return false;
-  if (is_finalizing()) return true;  // The compiler's modules may be gone.
   if (context.frozen > 0) return false;
   const Account& account = *caller.account.get();
   if (account.warned.get() && account.held.get() >= caller.client->max_entries) return true;

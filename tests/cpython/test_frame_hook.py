@@ -191,3 +191,18 @@ def test_the_gil_stays_off(tmp_path):
         print(sys._is_gil_enabled())
     """
     assert run_script(tmp_path, program).stdout == "False\n"
+
+
+def test_an_outside_compiler_is_not_asked_while_modules_are_torn_down(tmp_path):
+    program = """
+        import guardjit, numpy as np
+        with guardjit.auto(after=0):
+            np.histogram2d(np.arange(9.0), np.arange(9.0), density=True)
+        guardjit.auto(compiler=lambda frame: None, after=0).__enter__()
+        scale = guardjit.compile(lambda x: x * 2)
+        class Late:
+            def __del__(self, scale=scale, x=np.ones(3)):
+                scale(x)
+        late = Late()
+    """
+    assert run_script(tmp_path, program).stderr == ""

@@ -9,6 +9,7 @@ import objgraph
 import pytest
 
 import guardjit
+from oracle import run_script
 
 
 class Guarded:
@@ -158,3 +159,33 @@ def test_a_create_compile_drop_cycle_leaves_under_4_kb(decorate, cycles):
     finally:
         tracemalloc.stop()
     assert "CacheEntry" not in guardjit.live_objects()
+
+
+@pytest.mark.parametrize("waiting", ["waiting_compiler", "waiting_finalizer", "waiting_entry"])
+def test_a_daemon_thread_that_wakes_during_exit_releases_nothing(waiting, tmp_path):
+    """CPython before 3.14 ends such a thread by unwinding it, without the GIL."""
+    program = f"""
+        import sys, threading, time, guardjit, numpy as np
+        inside = threading.Event()
+        def wait(*ignored):
+            inside.set()
+            time.sleep(0.3)
+        def waiting_compiler():
+            guardjit.specialize(wait)(lambda thing: None)([])
+        def waiting_finalizer():
+            def replace(box, x):
+                box[0] = x * 2
+                return [x + 1, x + 2]
+            box = [type("Slow", (), dict(__del__=wait))()]
+            guardjit.compile(replace, fullgraph=True)(box, np.ones(3))
+        def waiting_entry():
+            Slow = type("Slow", (), dict(__del__=wait, __call__=lambda self, thing: None))
+            def compiler(frame):
+                frame.local("thing").guard_identity()
+                return Slow()
+            guardjit.specialize(compiler)(lambda thing: None)(set())
+        threading.Thread(target={waiting}, daemon=True).start()
+        inside.wait()
+        sys.last = type("Last", (), dict(__del__=lambda self, sleep=time.sleep: sleep(0.6)))()
+    """
+    assert run_script(tmp_path, program).stderr == ""

@@ -52,6 +52,44 @@ def power_has_shortcuts(dtype: DType) -> bool:
 
 
 @cache
+def power_reports(dtype: DType, base: float, exponent: float) -> bool:
+    """Whether the loop of `power` meets a floating-point condition on these operands."""
+    heard: list[str] = []
+    with np.errstate(all="call", call=lambda condition, _: heard.append(condition)):
+        np.power(np.full(_LENGTH, base, dtype), np.full(_LENGTH, exponent, dtype))
+    return bool(heard)
+
+
+def _operands(ufunc: np.ufunc, dtype: DType) -> list[Any]:
+    """Irregular numbers, below one and above, in enough of which any two algorithms differ."""
+    numbers = np.sqrt(np.arange(1, 8 * _SAMPLES) / (2 * _SAMPLES + 0.7))
+    if dtype.kind == "c":
+        numbers = numbers + 1j * np.roll(numbers, _SAMPLES)
+    return [np.roll(numbers, _LENGTH * place).astype(dtype) for place in range(ufunc.nin)]
+
+
+@cache
+def minds_direction(ufunc: np.ufunc, dtype: DType) -> bool:
+    """Whether the loop gives other bits on a run that goes backwards."""
+    operands = _operands(ufunc, dtype)
+    with np.errstate(all="ignore"):
+        backwards = ufunc(*[operand[::-1] for operand in operands])[::-1]
+        return not np.array_equal(backwards, ufunc(*operands), equal_nan=True)
+
+
+@cache
+def minds_overlap(ufunc: np.ufunc, dtype: DType) -> bool:
+    """Whether the loop gives other bits if its target lies between the elements of an operand."""
+    operands = _operands(ufunc, dtype)
+    with np.errstate(all="ignore"):
+        usual = ufunc(*operands)
+        if usual.dtype != dtype:
+            return False
+        table = np.stack([usual, *operands], axis=1)
+        return not np.array_equal(ufunc(*table.T[1:], out=table[:, 0]), usual, equal_nan=True)
+
+
+@cache
 def fusion(multiply: Callable[[Any, Any], Any], kind: Number, arrays: bool) -> Fusion | None:
     """How `multiply` rounds complex products, or None if that varies along an array."""
     box = kind.box

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from guardjit.ir.elementwise import constants
+from guardjit.ir.elementwise import constants, probes
 from guardjit.ir.elementwise.casts import cast
 from guardjit.ir.elementwise.series import (
     Series,
@@ -15,6 +15,7 @@ from guardjit.ir.elementwise.series import (
     split_octave,
     subtract_multiple,
 )
+from guardjit.ir.elementwise.status import DIVIDE, OVERFLOW, raise_if
 from guardjit.ir.elementwise.terms import FLOAT32, FLOAT64, Formula, Term, libm_where, rarely
 
 _LN2 = math.log(2)
@@ -164,14 +165,22 @@ def power(x: Term, y: Term, root_at_half: bool = False) -> Term:
     unusual |= abs(product) > (bias(x) - 2) * _LN2
     size = cast(_exp(unusual.select(0, product), correction), x.dtype)
     result = (exponent * 0.5).is_whole().select(size, size.copysign(x))
+    # Unlike the C library, NumPy's code for AVX-512 has conditions for infinite exponents.
+    divides = probes.power_reports(x.dtype, 0, -math.inf)
+    overflows = probes.power_reports(x.dtype, float(np.finfo(x.dtype).max), math.inf)
 
     def patch() -> Term:
-        half = unusual & y.equals(0.5)
+        if divides:
+            raise_if(x.equals(0) & y.equals(-math.inf), DIVIDE)
+        if overflows:
+            is_huge = (abs(x) >= 2.0 ** ((bias(x) + 1) // 2)) & (abs(x) < math.inf)
+            raise_if(is_huge & y.equals(math.inf), OVERFLOW)
+        half = unusual & y.equals(0.5) & root_at_half
         return libm_where(
             unusual ^ half, half.select(half.select(x, 1).sqrt(), result), "pow", x, y
         )
 
-    if root_at_half:
+    if root_at_half or divides or overflows:
         return rarely(unusual, x.dtype, patch, lambda: result)
     return libm_where(unusual, result, "pow", x, y)
 

@@ -84,6 +84,14 @@ def writing(builder: Builder, function: Any, target: Value, *args: Tree, **kwarg
     builder.call(Make(function, target, *args, **kwargs), writes=True)
 
 
+def into(builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], out: Value) -> None:
+    """Call a ufunc with a target."""
+    require_plain(inputs, {})
+    builder.arrays.require_writeable(out)
+    require_lenient_errors(builder)  # A condition is reported only after the writes.
+    builder.call(Make(ufunc, *inputs, out), writes=True)
+
+
 def require_true(builder: Builder, call: Make, reason: reasons.Reason) -> None:
     """Check the outcome of a call that gives a Python bool."""
     builder.check(builder.unbox(builder.call(call, True), BOOL), reason)

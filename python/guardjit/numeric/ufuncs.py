@@ -11,7 +11,17 @@ from guardjit.ir import elementwise
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
 from guardjit.ir.types import BOOL, INT, DType, is_native
-from guardjit.numeric import axes, broadcasting, calls, maps, masks, operands, options, scalars
+from guardjit.numeric import (
+    axes,
+    broadcasting,
+    calls,
+    detours,
+    maps,
+    masks,
+    operands,
+    options,
+    scalars,
+)
 from guardjit.numeric.maps import Domain
 from guardjit.numeric.options import is_array
 from guardjit.numeric.quiet import quietly
@@ -83,7 +93,8 @@ def apply(builder: Builder, ufunc: np.ufunc, *arguments: Tree, dtype: DType | No
     """The new array, or the number, that a ufunc with one result gives."""
     inputs = [operands.operand(builder, item) for item in arguments]
     loop = resolve(ufunc, inputs, dtype=dtype)
-    if not _is_native(builder, ufunc, inputs, loop):
+    has_loop = _is_native(builder, ufunc, inputs, loop)
+    if not has_loop or detours.may_take_one(builder, ufunc, inputs, loop):
         return calls.pure(builder, ufunc, inputs, {} if dtype is None else {"dtype": dtype})
     aligned, domain = maps.align(builder, inputs)
     return _compute(builder, ufunc, aligned, loop, domain)
@@ -114,6 +125,9 @@ def apply_into(
         if maps.dtype_of(result) != loop[-1]:
             raise unhandled("an output that changes the choice of loop")
         [result] = broadcasting.stretch_all(builder, [result], domain.shape)
+    elif where is True and detours.may_take_one(builder, ufunc, inputs, loop, out):
+        calls.into(builder, ufunc, inputs, out)
+        return out
     elif where is True:
         aligned = broadcasting.stretch_all(builder, inputs, domain.shape)
         result = _compute(builder, ufunc, aligned, loop, domain)

@@ -80,6 +80,8 @@ function(add_extension name)
 endfunction()
 
 add_extension(_cache cpython guards cache resume)
+# Packing pairs of pointers into vector registers only lengthens the way of a hit.
+target_compile_options(_cache PRIVATE -fno-tree-slp-vectorize)
 add_extension(_runtime runtime)
 
 if(GUARDJIT_CPP_TESTS)

@@ -52,10 +52,10 @@ bool hits_without_arguments(const Dispatcher& self, Borrowed<PyCodeObject> code)
 
 PyObject* vectorcall(PyObject* callable, PyObject* const* values, size_t count,
                      PyObject* keywords) {
-  if (!check_stack()) return nullptr;
+  ThreadContext& context = this_thread_context();
+  if (!check_stack(context.stack)) return nullptr;
   const Dispatcher& self = *reinterpret_cast<Dispatcher*>(callable);
   const Client& client = *self.client().get();
-  ThreadContext& context = this_thread_context();
   const Ref<PyCodeObject> code =
       retain(reinterpret_cast<PyCodeObject*>(self.function()->func_code));
   if (must_run_plain(context, client, code)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cache/account.h"
+#include "cpython/stack.h"
 
 namespace guardjit {
 
@@ -14,6 +15,7 @@ struct ThreadContext {
   bool next_frame_exempt = false;
   Client* auto_client = nullptr;    // Owned.
   Client* nested_client = nullptr;  // Borrowed from a call further up the stack.
+  StackBounds stack;  // A copy, so that a hit looks up one thread-local variable and not two.
 
   Client* hook_client() const { return auto_client ? auto_client : nested_client; }
 };

@@ -31,9 +31,10 @@ StackBounds bounds_of_this_thread() {
 
 }  // namespace
 
-bool measure_stack_room(uintptr_t address, size_t bytes) {
+bool measure_stack_room(StackBounds& bounds, uintptr_t address, size_t bytes) {
   if (stack_bounds.margin == UINTPTR_MAX) stack_bounds = bounds_of_this_thread();
-  return address - stack_bounds.low > stack_bounds.margin + bytes;
+  bounds = stack_bounds;
+  return address - bounds.low > bounds.margin + bytes;
 }
 
 void raise_stack_exhausted() {

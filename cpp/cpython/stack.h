@@ -14,19 +14,20 @@ struct StackBounds {
 
 extern constinit thread_local StackBounds stack_bounds;
 
-bool measure_stack_room(uintptr_t address, size_t bytes);
+bool measure_stack_room(StackBounds& bounds, uintptr_t address, size_t bytes);
 void raise_stack_exhausted();
 
 // An address outside the thread's own stack belongs to a coroutine library, and always passes.
-inline bool stack_has_room(size_t bytes = 0) {
+inline bool stack_has_room(size_t bytes = 0, StackBounds& bounds = stack_bounds) {
   const auto address = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  const uintptr_t room = address - stack_bounds.low;
-  return (room > bytes && room - bytes > stack_bounds.margin) || measure_stack_room(address, bytes);
+  const uintptr_t room = address - bounds.low;
+  return (room > bytes && room - bytes > bounds.margin) ||
+         measure_stack_room(bounds, address, bytes);
 }
 
 // False, with RecursionError set, when the stack is nearly used up.
-inline bool check_stack() {
-  if (stack_has_room()) [[likely]] {
+inline bool check_stack(StackBounds& bounds = stack_bounds) {
+  if (stack_has_room(0, bounds)) [[likely]] {
     return true;
   }
   raise_stack_exhausted();

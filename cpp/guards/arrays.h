@@ -29,10 +29,11 @@ inline PyArrayObject* as_array(Borrowed<> object) {
 // Rank, layout (C, else Fortran, else neither), alignment, and whether the type is exactly ndarray.
 inline int64_t array_form(PyArrayObject* array) {
   const int flags = PyArray_FLAGS(array);
-  const int layout = flags & NPY_ARRAY_C_CONTIGUOUS ? 1 : flags & NPY_ARRAY_F_CONTIGUOUS ? 2 : 0;
-  const bool aligned = flags & NPY_ARRAY_ALIGNED;
-  const bool exact = Py_IS_TYPE(reinterpret_cast<PyObject*>(array), ndarray_type);
-  return PyArray_NDIM(array) << 4 | exact << 3 | aligned << 2 | layout;
+  const int order =
+      flags & NPY_ARRAY_C_CONTIGUOUS ? NPY_ARRAY_C_CONTIGUOUS : NPY_ARRAY_F_CONTIGUOUS;
+  const bool derived = !Py_IS_TYPE(reinterpret_cast<PyObject*>(array), ndarray_type);
+  static_assert((NPY_ARRAY_ALIGNED | NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS) < 1 << 15);
+  return PyArray_NDIM(array) << 16 | derived << 15 | (flags & (NPY_ARRAY_ALIGNED | order));
 }
 
 bool equivalent_dtypes(PyArray_Descr* found, PyArray_Descr* expected);

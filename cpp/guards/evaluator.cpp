@@ -28,9 +28,14 @@ bool keep(const Step& step, std::optional<int64_t> value, Registers& registers) 
 PyObject* type_of(PyObject* object) { return reinterpret_cast<PyObject*>(Py_TYPE(object)); }
 
 bool array_matches(const Step& step, PyObject* object) {
-  PyArrayObject* array = as_array(object);
-  return array && array_form(array) == step.number &&
-         same_dtype(PyArray_DESCR(array), step.constant);
+  auto has_form_and_dtype = [&](PyArrayObject* array) {
+    return array_form(array) == step.number && same_dtype(PyArray_DESCR(array), step.constant);
+  };
+  if (PyArrayObject* exact = as_exact_array(object)) [[likely]] {
+    return has_form_and_dtype(exact);
+  }
+  PyArrayObject* derived = as_array(object);
+  return derived && has_form_and_dtype(derived);
 }
 
 bool writeable_matches(const Step& step, PyObject* object) {

@@ -33,6 +33,7 @@ np.eye(3), np.eye(n, k, 1, int), np.identity(len(a), "f4"), np.tri(n), np.eye(4,
 np.arange(n), np.arange(k, 9), np.arange(9, k, -2), np.arange(len(v), dtype=np.float32),
     np.arange(1, n, 3)
 np.linspace(0, x, 7), np.linspace(k, 9, len(v)), np.linspace(-1, 1, n, endpoint=False)
+np.hanning(len(v)), np.hamming(n + 2), np.blackman(a.size * 40), np.bartlett(9), np.bartlett(a.size)
 np.asarray(a), np.asarray(a, complex), np.asanyarray(v), np.array(t), np.asarray(a, order="F"),
     np.array(a, copy=None)
 np.ascontiguousarray(a), np.ascontiguousarray(a.T), np.asfortranarray(t), np.ascontiguousarray(z)
@@ -68,6 +69,7 @@ CALLS = """
 a.reshape(-1, order="F"), a.ravel("K"), t[:, ::2].reshape(len(t), -1), a.T.reshape(a.shape)
 np.arange(0.5, x, 0.25), np.arange(3, 9, dtype="u1"), np.linspace(v, w, 3), np.linspace(0, 1, 1)
 np.concatenate([a.T, b.T]), np.pad(a, 1, "mean"), np.repeat(v[:2], [1, 2]), np.array(range(4))
+np.hanning(1), np.hamming(0), np.blackman(-k), np.bartlett(4.5)
 np.array([1, 2], ndmin=2), np.array([[1, k], [2, 3]], order="F"), a.copy().view(np.uint8)
 """
 

@@ -34,6 +34,7 @@ from guardjit.numeric import (  # noqa: F401 - importing these enters their hand
     trials,
     ufuncs,
     views,
+    windows,
 )
 from guardjit.numeric.options import is_array
 from guardjit.numeric.table import HANDLERS, Handler, Tree, name_of, unhandled

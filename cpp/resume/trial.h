@@ -19,15 +19,23 @@ class Trial {
  public:
   enum class Advice { kEnter, kStay, kClose };
 
-  Advice arrive() {
+  Advice arrive(int64_t (*clock)() = nanoseconds_now) {
     const int64_t arrival = arrivals_.load(kRelaxed);
     if (arrival > kEnd) return Advice::kEnter;
     arrivals_.store(arrival + 1, kRelaxed);
     if (arrival < kWarmUp) return Advice::kEnter;
     const bool plain = (arrival - kWarmUp) / kBlock % 2 == 1;
-    if (arrival % kBlock == 0 && !end_block(arrival, /*was_plain=*/!plain)) {
-      arrivals_.store(kEnd + 1, kRelaxed);
-      return Advice::kEnter;
+    if (arrival % kBlock == 0) {
+      end_block(arrival, /*was_plain=*/!plain, clock());
+      if (plain && best_compiled_.load(kRelaxed) >= kBlock * kLongTrip) {
+        // A compile or a pause looks the same, so the first block is timed until it is short.
+        arrivals_.store(kWarmUp + 1, kRelaxed);
+        return Advice::kEnter;
+      }
+      if (!plain && plain_has_lost(arrival)) {
+        arrivals_.store(kEnd + 1, kRelaxed);
+        return Advice::kEnter;
+      }
     }
     if (arrival == kEnd) return plain_is_faster() ? Advice::kClose : Advice::kEnter;
     return plain ? Advice::kStay : Advice::kEnter;
@@ -39,17 +47,18 @@ class Trial {
   // Beside a trip that takes this many nanoseconds, the way out and back in hardly counts.
   static constexpr int64_t kLongTrip = 20'000;
 
-  // Returns whether the outcome is still in doubt.
-  bool end_block(int64_t arrival, bool was_plain) {
-    const int64_t now = nanoseconds_now();
+  void end_block(int64_t arrival, bool was_plain, int64_t now) {
     const int64_t took = now - block_began_.exchange(now, kRelaxed);
-    if (arrival == kWarmUp) return true;
+    if (arrival == kWarmUp) return;
     std::atomic<int64_t>& best = was_plain ? best_plain_ : best_compiled_;
     best.store(std::min(best.load(kRelaxed), took), kRelaxed);
-    const int64_t compiled = best_compiled_.load(kRelaxed);
-    if (!was_plain) return compiled < kBlock * kLongTrip;
-    const bool seen_twice = arrival >= kWarmUp + 4 * kBlock;
-    return best_plain_.load(kRelaxed) < (seen_twice ? 2 : 8) * compiled;
+  }
+
+  // Whether Python is so much slower that the other blocks need not be timed.
+  bool plain_has_lost(int64_t arrival) const {
+    const int64_t margin = arrival >= kWarmUp + 4 * kBlock ? 2 : 8;
+    return arrival > kWarmUp &&
+           best_plain_.load(kRelaxed) / margin >= best_compiled_.load(kRelaxed);
   }
 
   bool plain_is_faster() const {

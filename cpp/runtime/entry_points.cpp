@@ -74,6 +74,17 @@ Word unbox_int(Run* run, PyObject* object) {
   return PyLong_AsLongLong(object);
 }
 
+// Strings and bytes never change, so these two need no GIL.
+Word length(PyObject* string) {
+  return PyBytes_CheckExact(string) ? PyBytes_GET_SIZE(string) : PyUnicode_GET_LENGTH(string);
+}
+
+Word character(PyObject* string, Word index) {
+  if (index < 0 || index >= length(string)) return 0;
+  if (PyBytes_CheckExact(string)) return static_cast<uint8_t>(PyBytes_AS_STRING(string)[index]);
+  return PyUnicode_READ_CHAR(string, index);
+}
+
 Word are_disjoint(const Word* layouts) {
   const Strided first(layouts);
   return !may_overlap(first, Strided(first.end()));
@@ -130,6 +141,8 @@ std::span<const EntryPoint> entry_points() {
       named("is_array", is_array),
       named("is_int64", is_int64),
       named("unbox_int", unbox_int),
+      named("length", length),
+      named("character", character),
       named("disjoint", are_disjoint),
       named("launch", launch_kernel),
       named("loop", call_loop),

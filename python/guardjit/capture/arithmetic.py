@@ -89,7 +89,7 @@ def operand(m: Machine, item: Symbol, converted: bool = False, depth: int = 0) -
         parts = [operand(m, part, converted, depth + 1) for part in lists.items(m, item)]
         return parts if python is list else tuple(parts)
     if kind is Outside and is_scalar(viewed.source.peek()):
-        return viewed.source.guard_value()
+        return dicts.constant(m, viewed) if python in (str, bytes) else viewed.source.guard_value()
     reason = reasons.NOT_CONSTANT if python in (str, Unknown) else reasons.UNKNOWN_OPERATION
     raise Decline(reason, f"a {python.__name__} is passed to NumPy or used as a number")
 

@@ -12,12 +12,12 @@ from guardjit.capture.notes import Abandon, Unresumable
 from guardjit.capture.symbols import Outside
 from guardjit.reasons import Reason
 
-_RAISING = (reasons.WILL_RAISE, reasons.RAISES, reasons.OUT_OF_RANGE)
+RAISING = (reasons.WILL_RAISE, reasons.RAISES, reasons.OUT_OF_RANGE)
 
 
 def leave(m: Machine, reason: Reason, detail: str = "") -> None:
     state, origin = m.state, m.locate()
-    raises = reason in _RAISING
+    raises = reason in RAISING
     cold = raises and (state.forks > 0 or not any(f.instruction.handler for f in state.frames))
     if not raises:
         _keep_what_a_callee_may_read(m)

@@ -9,7 +9,7 @@ from guardjit.capture import members, stores
 from guardjit.capture.machine import Machine
 from guardjit.capture.state import Place, Space
 from guardjit.capture.symbols import MISSING, Dict, Outside, Ref, Symbol, Text
-from guardjit.guards.values import is_self_contained
+from guardjit.guards.values import NO_PATTERN, is_self_contained, pattern_of
 from guardjit.ir.graph import Value
 from guardjit.reasons import Decline
 
@@ -29,6 +29,8 @@ def constant(m: Machine, item: Symbol) -> Any:
         return tuple([constant(m, part) for part in item])
     if type(item) is Text:
         return item.fixed(*[constant(m, part) for part in item.parts])
+    if type(item) is Outside and m.type_of(item) in (str, bytes):
+        raise Decline(reasons.NOT_CONSTANT, f"{item.source} is long, or keeps changing")
     if is_self_contained(m.peek(item)):
         return item.source.guard_value() if type(item) is Outside else item
     raise Decline(reasons.NOT_CONSTANT, f"a {m.type_of(item).__name__} as a key or an option")
@@ -46,11 +48,15 @@ def get(m: Machine, mapping: Symbol, key: Hashable) -> Symbol:
     return m.view(mapping).entries().get(key, MISSING)
 
 
+def _can_be_guarded(keys: tuple[Any, ...]) -> bool:
+    return is_self_contained(keys) and pattern_of(keys) is not NO_PATTERN
+
+
 def entries(m: Machine, mapping: Symbol) -> dict[Any, Symbol]:
     if type(mapping) is not Outside:
         return m.view(mapping).entries()  # type: ignore[no-any-return]
     present = tuple(dict.keys(mapping.source.peek()))
-    if len(present) > _MOST_KEYS or not is_self_contained(present):
+    if len(present) > _MOST_KEYS or not _can_be_guarded(present):
         raise Decline(reasons.TOO_LONG, f"the keys of {mapping.source} are too many, or not plain")
     source = mapping.source
     found = {key: m.inputs.outside(source.stored_item(key)) for key in source.guard_keys()}

@@ -24,6 +24,7 @@ from guardjit.capture import (
     operators,
     predicates,
     real_lists,
+    strings,
 )
 from guardjit.capture.calls import stands_for
 from guardjit.capture.machine import Machine, will_raise
@@ -122,6 +123,20 @@ for _kind in (int, float, complex):
     stands_for(_kind)(_converting(_kind))
 
 
+@stands_for(ord)
+def code_point(m: Machine, item: Symbol, /) -> Symbol:
+    if m.type_of(item) not in strings.KINDS:
+        m.refuse("ord", item)
+    if (code := strings.code_of(m, item)) is None:
+        raise will_raise(TypeError, "in ord")
+    return code
+
+
+@stands_for(chr)
+def character(m: Machine, code: Symbol, /) -> Symbol:
+    return strings.character(m, arithmetic.integer(m, code))
+
+
 # Containers.
 
 
@@ -136,8 +151,8 @@ def length(m: Machine, item: Symbol, /) -> Symbol:
         return len(dicts.entries(m, item if kind is dict else item.parts[0]))
     if kind is range:
         return iterators.range_length(m, *iterators.range_parts(m, item))
-    if kind is str:
-        return len(dicts.constant(m, item))
+    if kind in strings.KINDS:
+        return 1 if strings.is_character(item) else strings.length(m, strings.for_reading(m, item))
     if (method := calls.special(m, item, "__len__")) is MISSING:
         m.refuse("len", item)
     return frames.enter_model(m, models.measure, Bound(method, item))

@@ -22,6 +22,7 @@ from guardjit.reasons import Decline
 
 TINY = 16  # The first compile fixes sizes up to this, which gives straight-line code.
 _MOST_VALUES = 8
+_LONGEST_PINNED = 256  # A longer string is data, and not worth a compile of its own.
 
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 _BY_VALUE = frozenset(
@@ -86,10 +87,20 @@ class Sizes:
 
     def may_pin(self, key: Hashable, value: Hashable) -> bool:
         """Whether to guard on one more value of something, or to break as it keeps changing."""
+        return self.is_steady(key, value, _MOST_VALUES) or self._insists
+
+    def may_pin_string(self, source: CaptureSource) -> bool:
+        found = source.peek()
+        if len(found) > _LONGEST_PINNED:
+            return self._insists
+        return self.may_pin(str(source), hash(found))
+
+    def is_steady(self, key: Hashable, value: Hashable, most: int) -> bool:
+        """Whether this is among the first `most` values that compiles have met for something."""
         seen = self._lessons.pinned.setdefault((self._start, key), set())
-        if len(seen) < _MOST_VALUES:
+        if len(seen) < most:
             seen.add(value)
-        return value in seen or self._insists
+        return value in seen
 
     def fixes(self, source: CaptureSource, axis: int, size: int) -> bool:
         # Broadcasting, layout and emptiness are all simpler for sizes known to be at least two.
@@ -185,6 +196,9 @@ class Inputs:
             raise Decline(reasons.UNKNOWN_ARRAY, f"the dtype of {source} carries other objects")
         if kind is np.ndarray:
             return self._array(item)
+        if (kind is str or kind is bytes) and not self.sizes.may_pin_string(source):
+            self.type_of(item)
+            return item
         if (type(kind) is type and kind in _BY_VALUE) or issubclass(kind, np.dtype):
             return source.guard_value()
         if is_permanent(found) if issubclass(kind, type) else _is_library_function(found):

@@ -5,7 +5,17 @@ from contextlib import suppress
 
 from guardjit import reasons
 from guardjit.bytecode import Op
-from guardjit.capture import breaks, exits, frames, handlers, ledger, loops, merging, models
+from guardjit.capture import (
+    breaks,
+    exits,
+    frames,
+    handlers,
+    ledger,
+    loops,
+    merging,
+    models,
+    strings,
+)
 from guardjit.capture.machine import HANDLERS, Flow, Machine
 from guardjit.capture.notes import Abandon, Drain, Fork, Restart, TooLong, Unresumable
 from guardjit.capture.state import Frame, Mode, State
@@ -159,6 +169,8 @@ class Interpreter:
         if isinstance(signal, Unresumable):
             exits.break_earlier(m, signal.site, signal.reason)
         if isinstance(signal, Decline):
+            if signal.reason not in breaks.RAISING:
+                strings.prefer_constants(m, m.frame.stack)
             if signal.reason is reasons.NOT_CONSTANT:
                 m.prefer_unrolling()
             if handlers.catch(m, signal):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from guardjit import reasons
-from guardjit.capture import arithmetic, dicts, lists, real_lists
+from guardjit.capture import arithmetic, dicts, lists, real_lists, strings
 from guardjit.capture.machine import Machine, will_raise
 from guardjit.capture.notes import Drain
 from guardjit.capture.symbols import (
@@ -17,6 +17,7 @@ from guardjit.capture.symbols import (
     Generator,
     Grid,
     KeyCursor,
+    Outside,
     Range,
     Record,
     Ref,
@@ -88,11 +89,11 @@ def start(m: Machine, item: Symbol, forwards: bool = True) -> Ref:
     if forwards and (kind is dict or type(item) is View):
         view = item if type(item) is View else View(item, fixed="keys")
         return m.new(KeyCursor(view, fixed=(tuple(dicts.entries(m, view.parts[0])), 0)))
-    if kind in (np.ndarray, str, list) or lists.is_tuple(m, item):
+    if kind in (np.ndarray, list, *strings.KINDS) or lists.is_tuple(m, item):
         if forwards and kind is list and lists.is_long(m, item) and not real_lists.is_real(m, item):
             size = real_lists.measure(m, real_lists.handle(m, item))
             return m.new(Cursor(item, 0, size, fixed=True))
-        sequence = dicts.constant(m, item) if kind is str else item
+        sequence = strings.for_reading(m, item) if kind in strings.KINDS else item
         size = _length(m, sequence) if kind is np.ndarray or not forwards else 0
         return m.new(Cursor(sequence, 0 if forwards else m.ints.subtract(size, 1), fixed=forwards))
     raise Decline(reasons.UNKNOWN_ITERATOR, m.describe(item))
@@ -105,8 +106,8 @@ def _length(m: Machine, sequence: Symbol) -> Size:
         if not shape:
             raise will_raise(TypeError, "as the array has no axis")
         return known(shape[0])  # type: ignore[no-any-return]
-    if kind is str:
-        return len(sequence)
+    if kind in strings.KINDS:
+        return strings.length(m, sequence)
     return lists.length(m, sequence, exact=not lists.is_long(m, sequence))
 
 
@@ -191,7 +192,7 @@ def _cursor_take(m: Machine, record: Record) -> tuple[Symbol, Record]:
     if kind is np.ndarray:
         item = arithmetic.call(m, operator.getitem, (sequence, index))
     else:
-        item = sequence[m.builder.fix(index)] if kind is str else lists.get(m, sequence, index)
+        item = (strings.item_at if kind in strings.KINDS else lists.get)(m, sequence, index)
     return item, record.having(sequence, m.ints.add(index, 1 if record.fixed else -1), *measured)
 
 
@@ -260,12 +261,18 @@ def positions(m: Machine, iterator: Symbol) -> Iterator[tuple[Ref, int]]:
             yield ref, 1
 
 
+def _is_read_at_run_time(m: Machine, sequence: Symbol) -> bool:
+    kind = m.type_of(sequence)
+    if kind in strings.KINDS:
+        return type(sequence) is Outside
+    return kind is np.ndarray or lists.is_long(m, sequence)
+
+
 def can_roll(m: Machine, iterator: Symbol) -> bool:
     """Whether every item can be taken by the same code."""
     for _, record in beneath(m, iterator):
         if type(record) is Cursor:
-            kind = m.type_of(record.parts[0])
-            if kind is str or not (kind is np.ndarray or lists.is_long(m, record.parts[0])):
+            if not _is_read_at_run_time(m, record.parts[0]):
                 return False
         elif type(record) not in (Counter, Grid, Enumerate, Zip):
             return False

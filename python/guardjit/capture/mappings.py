@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from guardjit.capture import dicts, frames, iterators, models
+from guardjit.capture import dicts, frames, iterators, models, strings
 from guardjit.capture.calls import method_of, stands_for
 from guardjit.capture.machine import Machine, will_raise
 from guardjit.capture.symbols import MISSING, Symbol, View
@@ -33,7 +33,7 @@ def copy(m: Machine, mapping: Symbol, /) -> Symbol:
 
 @method_of(dict, "get")
 def get(m: Machine, mapping: Symbol, key: Symbol, default: Symbol = None, /) -> Symbol:
-    found = dicts.get(m, mapping, dicts.key_of(m, key))
+    found = strings.look_up(m, mapping, key)
     return default if found is MISSING else found
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from guardjit.capture import arithmetic, dicts, iterators, lists, operators, sequences
+from guardjit import reasons
+from guardjit.capture import arithmetic, dicts, iterators, lists, operators, sequences, strings
 from guardjit.capture.calls import method_of
 from guardjit.capture.machine import Machine, will_raise
 from guardjit.capture.symbols import Symbol, Text, is_constant
@@ -69,7 +70,14 @@ def join(m: Machine, separator: Symbol, parts: Symbol, /) -> Symbol:
 
 
 def _folding(name: str) -> Callable[..., Symbol]:
-    return lambda m, /, *args: operators.fold(m, getattr(str, name), *dicts.constant(m, args))
+    def method(m: Machine, /, *args: Symbol) -> Symbol:
+        if name in ("find", "index") and len(args) == 2 and strings.is_character(args[1]):
+            place = strings.position(m, args[1], dicts.constant(m, args[0]))
+            m.builder.check(name == "find" or m.ints.at_most(0, place), reasons.WILL_RAISE)
+            return place
+        return operators.fold(m, getattr(str, name), *dicts.constant(m, args))
+
+    return method
 
 
 for _name in _PURE_STRING_METHODS:

@@ -22,6 +22,7 @@ class Notes:
         self.mixed: dict[Hashable, tuple[Number, ...]] = {}  # Variables with a run-time type.
         self.unrolled: dict[Site, bool] = {}  # Overrides the usual choice for a loop.
         self.real: dict[Site | Outside, None] = {}  # Lists that exist at run time, in order.
+        self.spelt: set[Hashable] = set()  # Strings whose characters are needed as constants.
         self.item_kinds: dict[Site | Outside, list[Any]] = {}  # What real lists are given.
         # Where Python must take over early: why, and the place of the cause if it is elsewhere.
         self.breaks: dict[Site, tuple[Reason, str, Origin | None]] = {}

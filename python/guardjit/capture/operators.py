@@ -22,6 +22,7 @@ from guardjit.capture import (
     models,
     predicates,
     sequences,
+    strings,
     text,
 )
 from guardjit.capture.calls import stands_for
@@ -62,6 +63,8 @@ def operate(m: Machine, function: Callable[[Any, Any], Any], left: Symbol, right
         return arithmetic.call(m, function, (left, right))
     if kinds[0] is str and function in (operator.mod, operator.imod):
         return text.interpolate(m, left, right)
+    if kinds == (str, str) and (result := _on_strings(m, function, left, right)) is not MISSING:
+        return result
     if (result := _defined_by_class(m, name, left, right)) is not MISSING:
         return result
     if function in _COMPARISONS and kinds[0] is kinds[1] and kinds[0] in (tuple, list):
@@ -73,13 +76,24 @@ def operate(m: Machine, function: Callable[[Any, Any], Any], left: Symbol, right
     if function in _COMPARISONS and (result := _compare(m, function, left, right)) is not MISSING:
         return result
     left, right = m.resolve(left), m.resolve(right)
-    if kinds == (str, str) and name in ("add", "iadd") and Text in (type(left), type(right)):
-        return Text(left, right, fixed=operator.add)
     if str in kinds and name in ("mul", "imul"):
         return text.repeat(m, left, right)
     if is_constant(left) and is_constant(right):
         return fold(m, function, left, right)
     m.refuse(name, left, right)
+
+
+def _on_strings(m: Machine, function: Any, left: Symbol, right: Symbol) -> Symbol:
+    if function in _COMPARISONS:
+        return strings.compare(m, function, left, right)
+    if function is not operator.add and function is not operator.iadd:
+        return MISSING
+    is_looping = any(frame.loops for frame in m.state.frames)
+    if is_looping and any(map(strings.is_character, (left, right))):
+        m.refuse("concatenation in a loop", left, right)  # Python can grow a string in place.
+    if Text in (type(left), type(right)) or not is_constant((m.resolve(left), m.resolve(right))):
+        return Text(left, right, fixed=operator.add)
+    return MISSING
 
 
 def _defined_by_class(m: Machine, name: str, left: Symbol, right: Symbol) -> Symbol:
@@ -183,9 +197,11 @@ def contains(m: Machine, container: Symbol, item: Symbol) -> Truth:
     kind, container = m.type_of(container), m.resolve(container)
     if kind is dict or (type(container) is View and container.fixed == "keys"):
         mapping = container if kind is dict else container.parts[0]
-        return dicts.get(m, mapping, dicts.key_of(m, item)) is not MISSING
+        return strings.look_up(m, mapping, item) is not MISSING
     if kind is np.ndarray:
         return predicates.truth(m, arithmetic.call(m, operator.contains, (container, item)))
+    if kind is str and strings.is_character(item):
+        return strings.is_among(m, item, dicts.constant(m, container))
     if kind in (str, bytes):
         return bool(fold(m, operator.contains, *dicts.constant(m, (container, item))))
     if kind in (frozenset, set) and type(container) is Outside:
@@ -193,6 +209,8 @@ def contains(m: Machine, container: Symbol, item: Symbol) -> Truth:
             m.refuse("a search", container)
         container = container.source.guard_value()
     if type(container) is frozenset:
+        if strings.is_character(item) and all(type(member) is str for member in container):
+            return strings.is_among(m, item, sorted(container))
         if not arithmetic.is_number(m.type_of(item)):
             return dicts.constant(m, item) in container
         container = tuple(container)

@@ -34,6 +34,7 @@ _LOGIC: dict[str, Callable[..., Any]] = {
 }
 _SIZES, _INTEGERS, _NUMBERS, _DATA = range(4)  # What a value depends on, from least to most.
 _DEEPEST = 60
+_MEASURES = (ops.SIZE, ops.STRIDE, ops.LENGTH)
 
 
 class Oracle:
@@ -76,7 +77,7 @@ class Oracle:
 
     def _name(self, value: Value) -> Hashable:
         """The same for the same number in the next compile."""
-        if value.op in (ops.UNBOX, ops.SIZE, ops.STRIDE):
+        if value.op in (ops.UNBOX, *_MEASURES):
             return value.op.name, str(self.sources[value.args[0]]), value.attrs.get("axis")
         return value.op.name, value.origin.key
 
@@ -89,7 +90,7 @@ class Oracle:
         op = value.op
         if op is ops.CONSTANT:
             return _SIZES if value.type in (INT, BOOL) else _NUMBERS
-        if op in (ops.SIZE, ops.STRIDE, ops.UNBOX):
+        if op in (ops.UNBOX, *_MEASURES):
             if value.args[0] not in self.sources or value.is_array:
                 return _DATA
             return _SIZES if op is not ops.UNBOX else _INTEGERS if value.type == INT else _NUMBERS
@@ -116,6 +117,8 @@ class Oracle:
             return value.constant
         if op is ops.UNBOX:
             return self.sources[args[0]].integer()
+        if op is ops.LENGTH:
+            return self.sources[args[0]].stored_length()
         if op in (ops.SIZE, ops.STRIDE):
             source, axis = self.sources[args[0]], value.attrs["axis"]
             return source.size(axis) if op is ops.SIZE else source.stride(axis)
@@ -141,7 +144,7 @@ class Oracle:
         seen.add(value)
         if value.op is ops.UNBOX:
             self.sources[value.args[0]].guard_value()
-        elif value.op in (ops.SIZE, ops.STRIDE):
+        elif value.op in _MEASURES:
             int(self._express(value))
         else:
             for operand in value.args:

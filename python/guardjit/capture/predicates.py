@@ -17,6 +17,7 @@ from guardjit.capture import (
     members,
     real_lists,
     stores,
+    strings,
 )
 from guardjit.capture.machine import Machine, handles
 from guardjit.capture.symbols import (
@@ -41,6 +42,8 @@ def truth(m: Machine, item: Symbol) -> Truth:
     kind = m.type_of(item)
     if arithmetic.is_numeric(kind):
         return arithmetic.test(m, item)
+    if kind in strings.KINDS:
+        return strings.is_filled(m, item)
     item = m.resolve(item)
     if kind is list or lists.is_tuple(m, item):
         if (

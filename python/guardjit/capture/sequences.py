@@ -4,7 +4,16 @@ import operator
 from typing import Any
 
 from guardjit import reasons
-from guardjit.capture import arithmetic, dicts, frames, iterators, lists, models, real_lists
+from guardjit.capture import (
+    arithmetic,
+    dicts,
+    frames,
+    iterators,
+    lists,
+    models,
+    real_lists,
+    strings,
+)
 from guardjit.capture.machine import Flow, Machine, will_raise
 from guardjit.capture.recipes import Recipes
 from guardjit.capture.state import Mode
@@ -28,17 +37,14 @@ def subscript(m: Machine, sequence: Symbol, key: Symbol) -> Symbol:
         index = arithmetic.integer(m, key)
         if kind is range:
             return _of_range(m, sequence, index)
-        return (
-            _fold(dicts.constant(m, sequence), m.builder.fix(index))
-            if kind is str
-            else lists.get(m, sequence, index)
-        )
+        read = strings.subscript if kind in strings.KINDS else lists.get
+        return read(m, sequence, index)
     bounds = _bounds(m, key)
     if kind is list and lists.is_long(m, sequence):
         call = Make(operator.getitem, real_lists.handle(m, sequence), slice(*bounds))
         return lists.derive(m, call, sequence)
     cut = slice(*[None if bound is None else m.builder.fix(bound) for bound in bounds])
-    if kind is str:
+    if kind in strings.KINDS:
         return _fold(dicts.constant(m, sequence), cut)
     if kind is range:
         return _fold(range(*map(m.builder.fix, iterators.range_parts(m, sequence))), cut)

@@ -12,6 +12,7 @@ from guardjit.capture import (
     dicts,
     lists,
     sequences,
+    strings,
 )
 from guardjit.capture.calls import stands_for
 from guardjit.capture.machine import Flow, Machine, handles, will_raise
@@ -21,6 +22,7 @@ from guardjit.capture.symbols import (
     Flat,
     Outside,
     Symbol,
+    is_constant,
 )
 
 _FLAG_KEYS = "A ALIGNED C CONTIGUOUS C_CONTIGUOUS F F_CONTIGUOUS O OWNDATA W WRITEABLE".split()
@@ -33,10 +35,10 @@ def get_item(m: Machine, container: Symbol, key: Symbol, /) -> Symbol:
     if arithmetic.is_numeric(kind):
         return arithmetic.call(m, operator.getitem, (container, key))
     if kind is dict:
-        if (found := dicts.get(m, container, name := dicts.key_of(m, key))) is MISSING:
-            raise will_raise(KeyError, repr(name))
+        if (found := strings.look_up(m, container, key)) is MISSING:
+            raise will_raise(KeyError, repr(key) if is_constant(key) else "")
         return found
-    if kind in (list, range, str) or lists.is_tuple(m, container):
+    if kind in (list, range, *strings.KINDS) or lists.is_tuple(m, container):
         return sequences.subscript(m, container, key)
     if kind is type(np.s_) and type(container) is Outside:
         if container.source.own_attr("maketuple").guard_value() and m.type_of(key) is not tuple:
@@ -66,7 +68,8 @@ def store_item(m: Machine, _: None) -> Flow | None:
     if kind is np.ndarray:
         arithmetic.call(m, operator.setitem, (container, key, value))
     elif kind is dict:
-        dicts.assign(m, container, dicts.key_of(m, key), value)
+        name = strings.key_in(m, container, key)
+        dicts.assign(m, container, dicts.key_of(m, key) if name is MISSING else name, value)
     elif kind is list and m.type_of(key) is not slice:
         lists.assign(m, container, arithmetic.integer(m, key), value)
     elif (method := calls.special(m, container, "__setitem__")) is not MISSING:

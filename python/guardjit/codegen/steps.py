@@ -120,6 +120,12 @@ def _extent(context: Context, node: Value) -> None:
     _define(context, node, context.writer.let(f"load i64, ptr {place}"))
 
 
+@_writes(ops.LENGTH, ops.CHARACTER)
+def _read_string(context: Context, node: Value) -> None:
+    operands = context.objects[node.args[0]], *context.all_words(node.args[1:])
+    _define(context, node, call_runtime(context.writer, "i64", node.op.name, *operands))
+
+
 @_writes(ops.UNBOX)
 def _unbox(context: Context, node: Value) -> None:
     boxed, writer = context.objects[node.args[0]], context.writer

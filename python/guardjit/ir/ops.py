@@ -49,6 +49,10 @@ def _is_instance(node: Value, found: Any) -> bool:
     )
 
 
+def _character(node: Value, string: str | bytes, index: int) -> int:
+    return ord(string[index : index + 1]) if 0 <= index < len(string) else 0
+
+
 def _view(node: Value, base: NDArray, *starts: int, shape: Shape) -> NDArray:
     strides = [sum(base.strides[a] * step for a, step in walk) for walk in node.attrs["axes"]]
     index: tuple[Any, ...] = (*[slice(start, None) for start in starts], ...)
@@ -102,6 +106,10 @@ UNBOX = Op("unbox", lambda node, found, shape=(): found, pure=True)
 IS_WRITEABLE = Op("is_writeable", lambda node, array: array.flags.writeable, pure=True)
 # Machine code may also answer no for two arrays that only interleave.
 DISJOINT = Op("disjoint", lambda node, a, b: not np.shares_memory(a, b), pure=True)
+
+# Exact strings and bytes that are inputs. An index that is out of range gives zero.
+LENGTH = Op("length", lambda node, string: len(string), pure=True)
+CHARACTER = Op("character", _character, pure=True)
 
 # Memory.
 EMPTY = Op("empty", allocate)

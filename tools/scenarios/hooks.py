@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 
 import guardjit
+from footprint import under_sanitizer
 from foreign_hook import ForeignHook
 from scenarios import Run, scenario
 
@@ -83,7 +84,9 @@ def deep_recursion(run: Run) -> None:
             except RecursionError:
                 run.count("RecursionErrors")
 
-    limit, size = sys.getrecursionlimit(), threading.stack_size(run.rng.choice([1, 4]) << 20)
+    taken = 768 << 10 if under_sanitizer() else 0  # TSan keeps its own state on a thread's stack.
+    wanted = (run.rng.choice([1, 4]) << 20) + taken
+    limit, size = sys.getrecursionlimit(), threading.stack_size(wanted)
     sys.setrecursionlimit(100_000)
     try:
         run.on_threads(1, work)

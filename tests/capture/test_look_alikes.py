@@ -237,3 +237,11 @@ def test_a_generator_expression_takes_its_iterator_at_once():
         return y
 
     partly(unused, X, 3)
+
+
+@pytest.mark.parametrize(
+    "number", [np.float32(0.1), np.float32(0.5), np.float64(2**53), np.int64(2**60 + 1), 0.2]
+)
+def test_a_set_matches_exact_values_where_a_tuple_rounds(number):
+    members = frozenset([0.1, 0.5, 2**53 + 1, 2.0**60, 1e300, np.float32(0.2)])
+    check(whole(lambda x, item: (x * 2, item in members, item in {0.1, 1e300})), X, number)

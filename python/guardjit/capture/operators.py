@@ -193,6 +193,13 @@ def equal(m: Machine, left: Symbol, right: Symbol) -> bool:
     return m.choose(predicates.truth(m, result))
 
 
+def _exact(m: Machine, item: Symbol) -> Symbol:
+    """A NumPy scalar as Python's. A set goes by hashes, so it matches nothing that `==` rounds."""
+    if not issubclass(m.type_of(item), np.number | np.bool_):
+        return item
+    return arithmetic.method(m, item, "item", (), {})
+
+
 def contains(m: Machine, container: Symbol, item: Symbol) -> Truth:
     kind, container = m.type_of(container), m.resolve(container)
     if kind is dict or (type(container) is View and container.fixed == "keys"):
@@ -213,7 +220,7 @@ def contains(m: Machine, container: Symbol, item: Symbol) -> Truth:
             return strings.is_among(m, item, sorted(container))
         if not arithmetic.is_number(m.type_of(item)):
             return dicts.constant(m, item) in container
-        container = tuple(container)
+        container, item = tuple([_exact(m, member) for member in container]), _exact(m, item)
     if kind is range and m.type_of(item) is int:
         start, stop, step = iterators.range_parts(m, container)
         if step == 1:

@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import os
 import types
 
 import numpy as np
@@ -245,3 +246,23 @@ def test_a_generator_expression_takes_its_iterator_at_once():
 def test_a_set_matches_exact_values_where_a_tuple_rounds(number):
     members = frozenset([0.1, 0.5, 2**53 + 1, 2.0**60, 1e300, np.float32(0.2)])
     check(whole(lambda x, item: (x * 2, item in members, item in {0.1, 1e300})), X, number)
+
+
+@pytest.mark.parametrize("real", [False, True])
+@pytest.mark.parametrize("given", [False, True])
+@pytest.mark.parametrize("order", [iter, reversed])
+@pytest.mark.parametrize("added", [(), (7, 8, 9, 10)])
+def test_an_iterator_keeps_its_place_past_the_end_of_a_list(real, given, order, added):
+    def f(x, items, index):
+        if not given:
+            items = [1, 2, 3, 4, 5, 6]
+        if real:
+            items[index] = 0
+        rest = order(items)
+        x = x * next(rest) + next(rest) * x + next(rest)
+        items.pop(), items.pop(), items.pop(), items.pop()
+        os.getpid()
+        items += added
+        return x, list(rest), items
+
+    partly(f, X, [1, 2, 3, 4, 5, 6], 1)

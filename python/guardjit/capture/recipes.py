@@ -34,6 +34,7 @@ class Recipes:
     def __init__(self, m: Machine, state: State) -> None:
         self._inputs = m.inputs
         self._state = state
+        self._has_real_lists = bool(m.notes.real)
         self.effects: list[Make] = []
         self.built: dict[Ref, Any] = {}
         self.for_operands = False  # Whether all that is still to be built is on the stack.
@@ -139,8 +140,25 @@ class Recipes:
                 raise Unresumable(ref.site)
         sequence, index = self._all(record.parts[:2])
         made = Make(iter if record.fixed else reversed, sequence)
-        self.effects.append(Make(Make(getattr, made, "__setstate__"), index))
+        placing = [Make(Make(getattr, made, "__setstate__"), index)]
+        if self._may_be_past_the_end(record):
+            # `__setstate__` clamps an index to the list, so the list is long enough meanwhile.
+            size, needed = Make(len, sequence), Make(operator.add, index, int(not record.fixed))
+            padding = Make(itertools.repeat, None, Make(operator.sub, needed, size))
+            placing.insert(0, Make(list.extend, sequence, padding))
+            placing.append(Make(operator.delitem, sequence, slice(size, None)))
+        self.effects += placing
         return made
+
+    def _may_be_past_the_end(self, cursor: Record) -> bool:
+        """Whether a cursor is in a list that may have lost the items before its position."""
+        sequence, index = cursor.parts[:2]
+        if type(sequence) is Outside:  # Only a real one can shrink.
+            return self._has_real_lists and self._inputs.type_of(sequence) is list
+        record = self._state.heap[sequence] if type(sequence) is Ref else None
+        if type(record) is symbols.List and type(index) is int:
+            return index + (not cursor.fixed) > len(record.parts)
+        return type(record) in (symbols.List, symbols.RealList)
 
     def _key_cursor(self, ref: Ref, record: Record) -> Make:
         (view,), (keys, taken) = record.parts, record.fixed

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import guardjit
-from oracle import check, check_built, whole
+from oracle import assert_same, check, check_built, whole
 
 X = np.linspace(-2.0, 3.0, 11)
 Pair = collections.namedtuple("Pair", "left right")
@@ -266,3 +266,26 @@ def test_an_iterator_keeps_its_place_past_the_end_of_a_list(real, given, order, 
         return x, list(rest), items
 
     partly(f, X, [1, 2, 3, 4, 5, 6], 1)
+
+
+@pytest.mark.parametrize("wrap", [lambda key: key, lambda key: (1, key)])
+@pytest.mark.parametrize("kind", [float, np.float32, complex])
+def test_a_nan_is_a_key_by_its_identity(kind, wrap):
+    def look_up(x, table, key):
+        return np.sqrt(x * x + 1) * table.get(key, 5)
+
+    def store(x, table, key):
+        x = np.sqrt(x * x + 1)
+        table[key] = 3
+        return x * table[key]
+
+    def add_up(x, table, key):
+        return np.sqrt(x * x + 1) * sum(table.values())
+
+    first, second = wrap(kind("nan")), wrap(kind("nan"))
+    for function in (look_up, store, add_up):
+        compiled = guardjit.compile(function)
+        for held, key in itertools.product([first, second], repeat=2):
+            mine, plain = {held: 2}, {held: 2}
+            assert_same((compiled(X, mine, key), mine), (function(X, plain, key), plain))
+        assert guardjit.cache_info(compiled).fallbacks == 0

@@ -38,7 +38,20 @@ def constant(m: Machine, item: Symbol) -> Any:
 
 def key_of(m: Machine, item: Symbol) -> Any:
     """A symbol as a key, under a guard."""
-    return members.key(m, item) if members.is_member(m, item) else constant(m, item)
+    if members.is_member(m, item):
+        return members.key(m, item)
+    key = constant(m, item)
+    _refuse_nan(key)
+    return key
+
+
+def _refuse_nan(key: Any) -> None:
+    """A dict finds a NaN only by its identity, which no guard on a value holds."""
+    if type(key) is tuple:
+        for part in key:
+            _refuse_nan(part)
+    elif key != key:
+        raise Decline(reasons.NOT_CONSTANT, "a NaN as a key")
 
 
 def get(m: Machine, mapping: Symbol, key: Hashable) -> Symbol:
@@ -59,7 +72,9 @@ def entries(m: Machine, mapping: Symbol) -> dict[Any, Symbol]:
     if len(present) > _MOST_KEYS or not _can_be_guarded(present):
         raise Decline(reasons.TOO_LONG, f"the keys of {mapping.source} are too many, or not plain")
     source = mapping.source
-    found = {key: m.inputs.outside(source.stored_item(key)) for key in source.guard_keys()}
+    keys = source.guard_keys()
+    _refuse_nan(keys)
+    found = {key: m.inputs.outside(source.stored_item(key)) for key in keys}
     return found | dict(stores.changes(m, Space.ITEM, mapping))
 
 

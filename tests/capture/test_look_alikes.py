@@ -289,3 +289,13 @@ def test_a_nan_is_a_key_by_its_identity(kind, wrap):
             mine, plain = {held: 2}, {held: 2}
             assert_same((compiled(X, mine, key), mine), (function(X, plain, key), plain))
         assert guardjit.cache_info(compiled).fallbacks == 0
+
+
+def test_text_follows_numpys_print_options():
+    def f(x, scale):
+        return x * 2, repr(np.float64(1.5)), str(np.float32(1 / 3)), {f"{scale!r}": 1}
+
+    compiled = whole(f)
+    for legacy in (False, "1.13", "1.25", False):
+        with np.printoptions(legacy=legacy):
+            check(compiled, X, np.int64(2))

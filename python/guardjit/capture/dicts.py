@@ -4,6 +4,8 @@ import operator
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
+
 from guardjit import reasons
 from guardjit.capture import members, stores
 from guardjit.capture.machine import Machine
@@ -20,6 +22,17 @@ def new(m: Machine, entries: dict[Any, Symbol]) -> Ref:
     return m.new(Dict(*entries.values(), fixed=tuple(entries)))
 
 
+def _has_numpy_scalar(item: Any) -> bool:
+    return (
+        any(map(_has_numpy_scalar, item)) if type(item) is tuple else isinstance(item, np.generic)
+    )
+
+
+def _print_style(ignored: object) -> object:
+    """The one print option that applies to scalars."""
+    return np.get_printoptions()["legacy"]
+
+
 def constant(m: Machine, item: Symbol) -> Any:
     """The present value of a number, string or tuple of them, under a guard."""
     item = m.view(item)
@@ -28,7 +41,10 @@ def constant(m: Machine, item: Symbol) -> Any:
     if type(item) is tuple:
         return tuple([constant(m, part) for part in item])
     if type(item) is Text:
-        return item.fixed(*[constant(m, part) for part in item.parts])
+        parts = tuple([constant(m, part) for part in item.parts])
+        if _has_numpy_scalar(parts):
+            m.builder.hold(_print_style)
+        return item.fixed(*parts)
     if type(item) is Outside and m.type_of(item) in (str, bytes):
         raise Decline(reasons.NOT_CONSTANT, f"{item.source} is long, or keeps changing")
     if is_self_contained(m.peek(item)):

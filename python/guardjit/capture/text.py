@@ -42,10 +42,11 @@ def make(m: Machine, function: Callable[..., Any], *parts: Symbol) -> Symbol:
     """The string that a function gives, if it is sure to give one."""
     examples = [_example(m, part) for part in parts]
     try:
-        result = function(*examples)
+        function(*examples)
     except Exception as error:
         raise will_raise(type(error)) from None
-    return result if is_constant(parts) else Text(*parts, fixed=function)
+    text = Text(*parts, fixed=function)
+    return dicts.constant(m, text) if is_constant(parts) else text
 
 
 @stands_for(format)

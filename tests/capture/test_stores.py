@@ -142,6 +142,36 @@ def test_an_object_and_its_dict():
         check_built(compiled, lambda shared=shared: build(shared))
 
 
+def test_two_objects_that_share_a_dict():
+    def f(a, b, x):
+        x = np.sqrt(x * x + 1)
+        a.total = 2.0
+        b.calls += 1
+        return x * b.total + a.calls
+
+    def build(shared):
+        a, b = State(), State()
+        if shared:
+            b.__dict__ = a.__dict__
+        return a, b, X
+
+    compiled = guardjit.compile(f)
+    for shared in (False, True, False):
+        check_built(compiled, lambda shared=shared: build(shared))
+    assert guardjit.cache_info(compiled).fallbacks == 0
+
+
+@pytest.mark.parametrize("name", ["total", "itself.total"])
+def test_an_object_whose_dict_is_that_of_a_module(name):
+    body = f"x = np.sqrt(x * x + 1); state.total = 2.0; return x * {name}"
+    mine = module(f"def f(x, state): {body}")
+    compiled, state = guardjit.compile(mine.f), State()
+    for scope, scale in [({}, 1.0), (vars(mine), 2.0)]:
+        state.__dict__, mine.total = scope, 1.0
+        assert_same(compiled(X, state), np.sqrt(X * X + 1) * scale)
+    assert guardjit.cache_info(compiled).fallbacks == 0
+
+
 def test_globals_under_every_name():
     source = (
         "COUNT = 0\nclass Tally:\n    seen = 0\n"

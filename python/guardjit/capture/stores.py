@@ -5,6 +5,7 @@ whether the owners are the same.
 """
 
 from collections.abc import Hashable, Iterator
+from types import GetSetDescriptorType, MemberDescriptorType, WrapperDescriptorType
 from typing import Any
 
 from guardjit import reasons
@@ -13,6 +14,8 @@ from guardjit.capture.state import Place, Space, State, Store
 from guardjit.capture.symbols import MISSING, MemberKey, Outside, Symbol
 from guardjit.guards.capturing import CaptureSource
 from guardjit.reasons import Decline
+
+_BUILT_IN_DESCRIPTORS = (GetSetDescriptorType, MemberDescriptorType, WrapperDescriptorType)
 
 
 def same(m: Machine, first: Outside, second: Outside) -> bool:
@@ -28,7 +31,10 @@ def locate(m: Machine, place: Place, state: State | None = None) -> Place:
     for other in stores:
         if other.key not in {place.key}:
             continue
-        if other.space is place.space:
+        if other.space is place.space is Space.ATTRIBUTE:
+            if _same_instance(m, other.owner, place.owner):
+                return other
+        elif other.space is place.space:
             if same(m, other.owner, place.owner):
                 return other
         elif {other.space, place.space} == {Space.ATTRIBUTE, Space.ITEM}:
@@ -37,10 +43,34 @@ def locate(m: Machine, place: Place, state: State | None = None) -> Place:
     return place
 
 
+def _dict_of(m: Machine, instance: Outside) -> CaptureSource | None:
+    """Where the `__dict__` of an instance is, if it has one."""
+    kind = m.type_of(instance)
+    if not kind.__dictoffset__:
+        return None
+    for name in ("__dict__", "__getattribute__"):
+        found = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
+        if type(found) not in _BUILT_IN_DESCRIPTORS:
+            raise Decline(reasons.UNKNOWN_ATTRIBUTE, f"{kind.__name__}.__dict__")
+    return instance.source.attr("__dict__")
+
+
+def _same_instance(m: Machine, first: Outside, second: Outside) -> bool:
+    """As `same`, but declines two objects that share a `__dict__`."""
+    if first is second or first.source.peek() is second.source.peek():
+        return same(m, first, second)
+    ours, theirs = _dict_of(m, first), _dict_of(m, second)
+    if ours is None or theirs is None:
+        return same(m, first, second)
+    if m.guards.guard_same(ours, theirs):
+        raise Decline(reasons.UNKNOWN_OPERATION, "two objects share a __dict__")
+    return False  # Objects with different dicts are different objects.
+
+
 def _keep_apart(m: Machine, instance: Outside, mapping: Outside) -> None:
-    if m.type_of(instance).__dictoffset__:
-        if m.guards.guard_same(instance.source.attr("__dict__"), mapping.source):
-            raise Decline(reasons.UNKNOWN_OPERATION, "an object is changed through its __dict__")
+    held = _dict_of(m, instance)
+    if held is not None and m.guards.guard_same(held, mapping.source):
+        raise Decline(reasons.UNKNOWN_OPERATION, "an object is changed through its __dict__")
 
 
 def source_of(place: Place) -> CaptureSource:
@@ -73,8 +103,9 @@ def write(m: Machine, place: Place, value: Symbol, setter: Any) -> None:
 
 
 def holds(m: Machine, space: Space, key: Hashable) -> bool:
-    """Whether any owner has had such a store."""
-    return any(place.space is space and place.key == key for place in m.state.stores)
+    """Whether any owner has had such a store. One to an attribute is also one to a dict."""
+    spaces = (space, Space.ATTRIBUTE) if space is Space.ITEM else (space,)
+    return any(place.space in spaces and place.key == key for place in m.state.stores)
 
 
 def changes(m: Machine, space: Space, owner: Outside) -> Iterator[tuple[Hashable, Symbol]]:

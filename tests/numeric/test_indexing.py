@@ -7,7 +7,7 @@ import pytest
 
 import guardjit
 from array_cases import check_line, lines
-from oracle import check, whole
+from oracle import check, check_built, whole
 
 NATIVE = """
 a[0], a[-1, 1], a[k], a[k, n], v[np.uint8(1)], len(a)
@@ -111,3 +111,23 @@ def test_an_accumulation_that_raises_is_not_done_twice():
     compiled = whole(f)
     with np.errstate(over="raise"):
         check(compiled, np.zeros(4), np.array([1, 1, 2]))
+
+
+@pytest.mark.parametrize("dtype", [float, np.float32])
+@pytest.mark.parametrize("shape", [(3,), (9,), (4, 5)])
+@pytest.mark.parametrize("row", [(), (2,)])
+def test_the_duplicate_that_wins_is_numpys_in_any_direction(dtype, shape, row):
+    def f(target, indices, values):
+        target *= np.sqrt(target * target + 1)
+        target[indices] = values
+
+    count = np.arange(np.prod(shape)).reshape(shape)
+    values = np.add.outer(count, np.zeros(row)).astype(dtype)
+    layouts = [np.asarray, np.flip, np.flipud, lambda a: np.broadcast_to(a[:1], a.shape)]
+    for first, second in itertools.product(layouts, repeat=2):
+        guardjit.reset()
+        compiled = guardjit.compile(f)
+        check_built(
+            compiled, lambda i=first, v=second: (np.ones((2, *row)), i(count % 2), v(values))
+        )
+        assert guardjit.cache_info(compiled).fallbacks == 0

@@ -163,8 +163,24 @@ def _assign_masked(builder: Builder, target: Value, first: int, mask: Value, sou
     _assign_where(builder, target, mask, source)
 
 
+def _goes_backwards(builder: Builder, array: Value) -> bool:
+    """Commit to whether some axis runs towards lower addresses."""
+    kind = array.array
+    steps = [step for size, step in zip(kind.shape, kind.strides, strict=True) if size != 1]
+    return any(builder.decide(builder.ints.less(step, 0)) for step in steps)
+
+
+def _may_be_turned(builder: Builder, index: Value) -> bool:
+    """NumPy turns an axis along which no operand goes forwards, and another duplicate wins."""
+    if index.dtype == BOOL.dtype:
+        return False
+    return bool(layout.repeated_axes(index.array)) or _goes_backwards(builder, index)
+
+
 def _assign_selected(builder: Builder, target: Value, found: Subscript, tree: Tree) -> None:
     source, shape = _source(builder, target, tree), target.array.shape
+    if is_array(source) and any(_may_be_turned(builder, item) for item in found.arrays.values()):
+        raise unhandled("index arrays that NumPy may go through backwards")
     (first, index), *others = found.arrays.items()
     if not others and index.dtype == BOOL.dtype:
         if not is_array(source) or (not first and layout.is_c_dense(target.array)):
@@ -188,9 +204,16 @@ def set_item(builder: Builder, base: Tree, index: Tree, tree: Tree, /) -> None:
         if decline.reason is reasons.OUT_OF_RANGE:
             raise
         builder.roll_back(mark)
+    items = index if type(index) is tuple else [index]
+    if is_array(tree) and tree.array.ndim and tree.dtype.char != base.dtype.char:
+        # The strides of the value have a say in the direction, and a cast copy has others.
+        if any(is_array(item) and _may_be_turned(builder, item) for item in items):
+            if tree.dtype.kind == "c" and base.dtype.kind not in "cb":
+                raise unhandled("a cast that drops the imaginary part")
+            calls.require_lenient_errors(builder)  # A condition is reported only after the writes.
+            return calls.writing(builder, operator.setitem, base, index, tree)
     if options.is_sequence(tree):
         # Under a basic index a list may not have more axes than its target, though an array may.
-        items = index if type(index) is tuple else [index]
         if not any(type(item) is list or (is_array(item) and item.array.ndim) for item in items):
             raise unhandled("this list as a value")
     calls.writing(builder, operator.setitem, base, index, _ready(builder, base, tree))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import guardjit
 from array_cases import check_line, lines
 from oracle import check, whole
 
@@ -101,3 +102,12 @@ def test_an_impossible_size_raises_as_in_numpy(size):
         check(compiled, n)
     with pytest.raises(ValueError, match="negative dimensions|too big"):
         compiled(size)
+
+
+@pytest.mark.parametrize("function", [np.tile, np.split, np.lib.stride_tricks.sliding_window_view])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.uint64, np.int64])
+def test_a_narrow_option_overflows_as_in_numpy(function, dtype):
+    compiled = guardjit.compile(lambda v, count: function(np.sqrt(v * v + 1), count))
+    for size, count in [(8, 2), (300, 2), (8, 0)]:
+        check(compiled, np.arange(float(size)), dtype(count))
+    assert guardjit.cache_info(compiled).hits

@@ -114,6 +114,7 @@ def repeat(builder: Builder, a: Tree, repeats: Tree, axis: Tree = None) -> Value
 @handles("tile")
 def tile(builder: Builder, A: Tree, reps: Tree) -> Value:
     array = operands.array(builder, A)
+    options.require_wide(reps)
     counts = options.shape(builder, reps, 1)
     ndim = max(len(counts), array.array.ndim)
     if not ndim or 2 * ndim > options.MOST_AXES or not layout.is_c_ordered(array.array):

@@ -10,7 +10,7 @@ from guardjit import reasons
 from guardjit.ir.builder import Builder
 from guardjit.ir.graph import Value
 from guardjit.ir.integers import LARGEST_SIZE, known
-from guardjit.ir.types import DType, Number, Size, is_native, number_type
+from guardjit.ir.types import INT, DType, Number, Size, is_native, number_type
 from guardjit.numeric import scalars
 from guardjit.numeric.assumptions import require
 from guardjit.numeric.table import Tree, unhandled
@@ -56,6 +56,14 @@ def fixed_integer(builder: Builder, tree: Tree) -> int:
     if not is_integer(tree):
         raise unhandled("an integer is needed")
     return int(builder.fix(tree))
+
+
+def require_wide(tree: Tree) -> None:
+    """For integers that NumPy does arithmetic on in their own dtype, where small ones overflow."""
+    for item in tree if is_sequence(tree) else [tree]:
+        kind = item.type if is_array(item) else kind_of_number(item)
+        if kind is not None and kind.dtype != INT.dtype:
+            raise unhandled(f"an option of dtype {kind.dtype}")
 
 
 def flag(builder: Builder, tree: Tree) -> bool:

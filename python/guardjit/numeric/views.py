@@ -143,6 +143,7 @@ def diagonal_of(
 def sliding_window_view(builder: Builder, x: Tree, window_shape: Tree, axis: Tree = None) -> Value:
     array, ints = operands.array(builder, x), builder.ints
     shape = list(array.array.shape)
+    options.require_wide(window_shape)
     widths = options.shape(builder, window_shape, 1)
     along = options.axes(builder, _as_tuple(axis), len(shape))
     if len(widths) != len(along):
@@ -164,6 +165,7 @@ def split(builder: Builder, ary: Tree, cuts: Tree, /, axis: Tree = 0) -> list[Va
         bounds = [None, *[options.integer(builder, cut) for cut in cuts], None]
         ranges = [slices.resolve(builder, slice(*pair), size) for pair in pairwise(bounds)]
         return [section(builder, array, along, part.start, part.length) for part in ranges]
+    options.require_wide(cuts)
     count = options.fixed_integer(builder, cuts)
     if not 0 < count <= _MOST_PIECES:
         raise unhandled(f"{count} pieces")

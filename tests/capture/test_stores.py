@@ -142,6 +142,31 @@ def test_an_object_and_its_dict():
         check_built(compiled, lambda shared=shared: build(shared))
 
 
+class Renamed(Slotted):
+    __slots__ = ()
+    amount = Slotted.total
+
+
+@pytest.mark.parametrize("made", [False, True])
+def test_a_slot_under_two_names(made):
+    def read_alias(state, x):
+        x = np.sqrt(x * x + 1)
+        state = Renamed() if made else state
+        state.total = 2.0
+        return x * state.amount
+
+    def write_alias(state, x):
+        x = np.sqrt(x * x + 1)
+        state = Renamed() if made else state
+        state.amount = 2.0
+        return x * state.total
+
+    for function in (read_alias, write_alias):
+        compiled = guardjit.compile(function)
+        check_built(compiled, lambda: (Renamed(), X))
+        assert guardjit.cache_info(compiled).fallbacks == 0
+
+
 def test_two_objects_that_share_a_dict():
     def f(a, b, x):
         x = np.sqrt(x * x + 1)

@@ -163,6 +163,8 @@ def _of_instance(m: Machine, owner: Symbol, name: str) -> Symbol:
     found = classes.lookup(m, kind, name)
     sort = object if found is MISSING else m.type_of(found)
     if sort is types.MemberDescriptorType and _is_slot(m, kind, found):
+        if m.state.stores or type(owner) is Ref:
+            _require_own_name(m, owner, found, name)
         value = _own(m, owner, name)
     elif _is_data_descriptor(m, found):
         value = _bind(m, found, owner, kind, name)
@@ -188,6 +190,12 @@ def _is_generic(m: Machine, owner: Symbol, kind: Symbol) -> bool:
 
 def _is_slot(m: Machine, kind: Symbol, descriptor: Symbol) -> bool:
     return type(kind) is Outside and not is_permanent(m.peek(descriptor).__objclass__)
+
+
+def _require_own_name(m: Machine, owner: Symbol, slot: Outside, name: str) -> None:
+    """Stores are found by name, and a class may give a slot a second one."""
+    if slot.source.attr("__name__").guard_value() != name:
+        raise _unknown(m, owner, name)
 
 
 def _is_data_descriptor(m: Machine, found: Symbol) -> bool:
@@ -261,6 +269,7 @@ def store(m: Machine, owner: Symbol, name: str, value: Symbol, setter: Any) -> F
             return calls.call_for_effect(m, assign, (owner, value))
         if m.type_of(found) is not types.MemberDescriptorType or not _is_slot(m, kind, found):
             raise _unknown(m, owner, name)
+        _require_own_name(m, owner, found, name)
     elif not python.__dictoffset__:
         raise will_raise(AttributeError, name)
     if type(owner) is Ref:

@@ -111,3 +111,21 @@ def test_a_narrow_option_overflows_as_in_numpy(function, dtype):
     for size, count in [(8, 2), (300, 2), (8, 0)]:
         check(compiled, np.arange(float(size)), dtype(count))
     assert guardjit.cache_info(compiled).hits
+
+
+@pytest.mark.parametrize(
+    "operation",
+    "np.tril(a,k) np.triu(a,k) np.tri(3,k=k) np.tri(3,k,-1) np.diag(v,k) np.arange(k,300) "
+    "np.arange(-200,k) np.arange(1,300,k) np.arange(k)".split(),
+)
+def test_a_narrow_offset_or_bound_overflows_as_in_numpy(operation):
+    compiled = guardjit.compile(eval(f"lambda a, v, k: (np.sqrt(v * v + 1), {operation})"))
+    for k in (np.int8(1), np.int8(127), np.int8(-128), np.uint8(1)):
+        check(compiled, np.ones((3, 3)), np.arange(300.0), k)
+    assert guardjit.cache_info(compiled).hits
+
+
+def test_a_tolerance_beyond_the_dtype_warns_as_in_numpy():
+    compiled = whole(lambda z, rtol: np.isclose(z, z, rtol=rtol))
+    for rtol in (1e-3, 1e308, -1e308):
+        check(compiled, np.array([1, 0], np.float32), rtol)

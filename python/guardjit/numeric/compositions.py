@@ -103,6 +103,12 @@ def is_close(builder: Builder, a: Tree, b: Tree, rtol: Tree = 1e-5, atol: Tree =
         allowed, is_finite = scalars.call(builder, operator.add, [atol, size]), True
     else:
         right = maps.convert(builder, right, np.result_type(maps.dtype_of(right), 1.0))
+        for tolerance in (rtol, atol):  # It must stay finite in that dtype.
+            largest = float(np.finfo(maps.dtype_of(right)).max)
+            fits = scalars.call(
+                builder, operator.le, [scalars.call(builder, abs, [tolerance]), largest]
+            )
+            builder.check(fits, reasons.SPECULATION)
         # NumPy ignores the invalid operations that infinities cause, so they must not happen.
         is_finite = apply(np.isfinite, right)
         domain = maps.align(builder, [right])[1]

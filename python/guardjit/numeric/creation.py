@@ -101,6 +101,7 @@ def diagonal_mask(builder: Builder, compare: np.ufunc, rows: Size, columns: Size
     row, column = [
         maps.positions(builder, Domain((rows, columns), (0, 1)), axis) for axis in (0, 1)
     ]
+    options.require_wide(k)
     offset = options.integer(builder, k)
     require(builder, builder.ints.at_most(-LARGEST_SIZE, offset))  # NumPy negates it.
     distance = ufuncs.apply(builder, np.subtract, column, row)
@@ -117,6 +118,7 @@ def _banded(
     k: Tree = 0,
     dtype: Tree = float,
 ) -> Value:
+    options.require_wide((N, M))
     kind = _kind(builder, (N, N if M is None else M), dtype, "C")
     return maps.copy(
         builder, diagonal_mask(builder, compare, kind.shape[0], kind.shape[1], k), kind.dtype
@@ -134,6 +136,7 @@ def identity(builder: Builder, n: Tree, dtype: Tree = None) -> Value:
 
 @handles("diag")
 def diag(builder: Builder, v: Tree, k: Tree = 0) -> Value:
+    options.require_wide(k)
     array, offset = operands.array(builder, v), options.fixed_integer(builder, k)
     if array.array.ndim not in (1, 2) or abs(offset) >= 2**31:
         raise unhandled("diag of this array")
@@ -168,6 +171,8 @@ def arange(
     bounds = (0, first) if second is None else (first, second)
     if any(maps.dtype_of(item).kind != "i" for item in (*bounds, step)):
         raise unhandled("a range that is not of signed integers")
+    if second is not None or step != 1:
+        options.require_wide((*bounds, step))
     ints, stride = builder.ints, options.fixed_integer(builder, step)
     start, stop = [options.integer(builder, item) for item in bounds]
     wanted = options.dtype(dtype, INT.dtype)

@@ -31,10 +31,9 @@ namespace {
 // Counts the call, if the one entry runs the original whatever the arguments are.
 bool hits_without_arguments(const Dispatcher& self, Borrowed<PyCodeObject> code) {
   const Ref<Table> table = self.home()->table();
-  if (!table || table->entries().size() != 1) return false;
-  Entry& entry = *table->entries()[0].get();
-  if (entry.callable() || !entry.valid() || !entry.program()->steps().empty()) return false;
-  if (!self.home()->serves(code)) return false;
+  if (!table || !table->direct_entry() || !table->direct_steps().empty()) return false;
+  Entry& entry = *table->direct_entry().get();
+  if (entry.callable() || !entry.valid() || !self.home()->serves(code)) return false;
   entry.hits().add();
   self.account()->hits.add();
   self.account()->fallbacks.add();
@@ -43,7 +42,6 @@ bool hits_without_arguments(const Dispatcher& self, Borrowed<PyCodeObject> code)
 
 [[gnu::noinline]] Ref<> bind_and_run(ThreadContext& context, const Dispatcher& self,
                                      Borrowed<PyCodeObject> code, const Passed& passed) {
-  if (self.account()->fallbacks.get() > 0 && hits_without_arguments(self, code)) return {};
   const size_t bytes = parameter_count(code) * sizeof(PyObject*);
   RefStack bound(static_cast<PyObject**>(__builtin_alloca(bytes)));
   if (!bind_arguments(self.function(), code, passed, bound)) return {};
@@ -62,14 +60,16 @@ PyObject* vectorcall(PyObject* callable, PyObject* const* values, size_t count,
     self.account()->fallbacks.add();
     return call_exempt(context, self.function().object(), values, count, keywords).release();
   }
-  const Passed passed{values, static_cast<size_t>(PyVectorcall_NARGS(count)), keywords};
-  PyObject* ordered[12];
-  const bool as_passed = is_bound_already(code, passed);
-  Ref<> result =
-      as_passed || reorder_arguments(code, passed, ordered)
-          ? run_bound(context, self, code, {as_passed ? values : ordered, parameter_count(code)})
-          : bind_and_run(context, self, code, passed);
-  if (result || PyErr_Occurred()) return result.release();
+  if (self.account()->fallbacks.get() == 0 || !hits_without_arguments(self, code)) {
+    const Passed passed{values, static_cast<size_t>(PyVectorcall_NARGS(count)), keywords};
+    PyObject* ordered[12];
+    const bool as_passed = is_bound_already(code, passed);
+    Ref<> result =
+        as_passed || reorder_arguments(code, passed, ordered)
+            ? run_bound(context, self, code, {as_passed ? values : ordered, parameter_count(code)})
+            : bind_and_run(context, self, code, passed);
+    if (result || PyErr_Occurred()) return result.release();
+  }
   const NestedScope nested(context, client);
   return call_exempt(context, self.function().object(), values, count, keywords).release();
 }

@@ -48,10 +48,28 @@ inline bool must_run_plain(const ThreadContext& context, const Client& client,
   return call_exempt(context, entry.callable(), inputs.arguments.data(), inputs.arguments.size());
 }
 
+[[gnu::always_inline]] inline Ref<> run_hit(ThreadContext& context, const Caller& caller,
+                                            const Call& call, Entry& entry, RefStack& outgoing,
+                                            bool counted) {
+  if (counted) caller.account->hits.add();
+  entry.hits().add();
+  // Ticks lost to a race only blur the order of eviction.
+  const int64_t now = call.shelf->clock.get() + 1;
+  call.shelf->clock.set(now);
+  entry.last_used.set(now);
+  if (caller.client->built_in) return run_in_view(context, entry, call, outgoing);
+  return run_entry(context, entry, call.inputs, outgoing);
+}
+
 // The entry and the forwarded values are released when this returns.
 [[gnu::always_inline]] inline Ref<> look_up_and_run(ThreadContext& context, const Caller& caller,
                                                     const Call& call, bool counted) {
   if (Ref<Table> table = call.shelf ? call.shelf->table() : Ref<Table>()) {
+    if (const Borrowed<Entry> entry = table->direct_entry();
+        entry && entry->valid() && passes_directly(table->direct_steps(), call.inputs.arguments)) {
+      RefStack outgoing(nullptr, call.inputs.arguments.size());
+      return run_hit(context, caller, call, *entry.get(), outgoing, counted);
+    }
     const size_t count = call.inputs.arguments.size(), forwards = table->most_forwards();
     auto** storage =
         static_cast<PyObject**>(__builtin_alloca((count + forwards) * sizeof(PyObject*)));
@@ -66,14 +84,7 @@ inline bool must_run_plain(const ThreadContext& context, const Client& client,
     }
     if (verdict == Verdict::kError) return {};
     if (verdict == Verdict::kPass) {
-      if (counted) caller.account->hits.add();
-      entry->hits().add();
-      // Ticks lost to a race only blur the order of eviction.
-      const int64_t now = call.shelf->clock.get() + 1;
-      call.shelf->clock.set(now);
-      entry->last_used.set(now);
-      if (caller.client->built_in) return run_in_view(context, *entry.get(), call, outgoing);
-      return run_entry(context, *entry.get(), call.inputs, outgoing);
+      return run_hit(context, caller, call, *entry.get(), outgoing, counted);
     }
   }
   if (counted) caller.account->misses.add();

@@ -15,6 +15,11 @@ Ref<Table> Table::make(std::vector<Ref<Entry>> entries) {
   table->entries_ = std::move(entries);
   table->tree_ = std::move(tree);
   table->most_forwards_ = most_forwards;
+  if (programs.size() == 1 && most_forwards == 0 &&
+      std::all_of(programs[0]->steps().begin(), programs[0]->steps().end(), is_direct)) {
+    table->direct_entry_ = table->entries_[0].get();
+    table->direct_steps_ = programs[0]->steps();
+  }
   return table;
 }
 

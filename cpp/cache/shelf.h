@@ -5,6 +5,7 @@
 
 #include "cache/entry.h"
 #include "cpython/objects.h"
+#include "guards/direct.h"
 #include "guards/tree.h"
 
 namespace guardjit {
@@ -17,6 +18,10 @@ class Table : public NativeObject {
 
   const std::vector<Ref<Entry>>& entries() const { return entries_; }
   size_t most_forwards() const { return most_forwards_; }
+
+  // The only entry, if its guards are all direct and it forwards nothing; and those guards.
+  Borrowed<Entry> direct_entry() const { return direct_entry_; }
+  std::span<const Step> direct_steps() const { return direct_steps_; }
 
   // On a pass, sets `found` and pushes what it forwards, with null in the place of its recheck.
   [[gnu::always_inline]] Verdict find(const Inputs& inputs, Ref<Entry>& found,
@@ -44,6 +49,8 @@ class Table : public NativeObject {
 
  private:
   std::vector<Ref<Entry>> entries_;
+  Borrowed<Entry> direct_entry_;
+  std::span<const Step> direct_steps_;
   GuardTree tree_;
   size_t most_forwards_ = 0;
   Counted<Kind::kTable> counted_;

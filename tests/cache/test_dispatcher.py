@@ -144,3 +144,31 @@ def test_a_hit_allocates_nothing_and_keeps_reference_counts():
     count = sys.getrefcount(x)
     assert peak_of(decorated) <= peak_of(decorated.__wrapped__)
     assert sys.getrefcount(x) == count and guardjit.cache_info(decorated).compiles == 1
+
+
+@pytest.mark.parametrize(
+    ("x", "key", "hits"),
+    [
+        (np.zeros((5, 4)), Exception(), 1),
+        (np.ones((2, 3), np.dtype("f8").newbyteorder("=")), Exception(), 1),
+        (np.ones((2, 3), "f4"), Exception(), 0),
+        (np.ones((2, 3), order="F"), Exception(), 0),
+        (np.ones((2, 6))[:, ::2], Exception(), 0),
+        (np.ones(6), Exception(), 0),
+        (np.frombuffer(bytes(49), offset=1).reshape(2, 3), Exception(), 0),
+        (np.ones((2, 3)).view(np.recarray), Exception(), 0),
+        (None, Exception(), 0),
+        (np.ones((2, 3)), ValueError(), 0),
+    ],
+)
+def test_a_lone_entry_that_checks_only_its_arguments(x, key, hits):
+    def compiler(frame):
+        if frame.local("key").guard_type() is Exception and frame.local("x").peek() is first:
+            frame.local("x").guard_array()
+            return lambda x, key: "first"
+        return lambda x, key: "second"
+
+    first, function = np.ones((2, 3)), guardjit.specialize(compiler)(lambda x, key: None)
+    assert function(first, Exception()) == "first"
+    assert function(x, key) == ("first" if hits else "second")
+    assert guardjit.cache_info(function).hits == hits

@@ -208,3 +208,21 @@ def test_a_loop_that_grows_a_string_does_not_use_up_the_entries():
     compiled = guardjit.compile(align)
     check(compiled, WORDS[5], WORDS[5][::-1], np.zeros(300))
     assert 0 < guardjit.cache_info(compiled).compiles <= 24
+
+
+@pytest.mark.parametrize(
+    "double", [lambda s: s + s, lambda s: f"{s}{s}", lambda s: "".join((s, s))]
+)
+def test_a_string_that_doubles_compiles_in_bounded_time(double):
+    def repeat(x, word, times):
+        word = f"{word}{x[0]}"
+        for _ in range(times):
+            word = double(word)
+        return np.sqrt(x * x + 1), word
+
+    compiled = guardjit.compile(repeat)
+    for times in (2, 12):
+        check(compiled, np.arange(5.0), "ab" * 150, times)
+    assert guardjit.cache_info(compiled).fallbacks == 0
+    with pytest.raises(guardjit.Unsupported, match="made of over"):
+        whole(repeat)(np.arange(5.0), "ab" * 150, 2)

@@ -3,10 +3,19 @@
 from collections.abc import Callable
 
 from guardjit import reasons
-from guardjit.capture import arithmetic, dicts, iterators, lists, operators, sequences, strings
+from guardjit.capture import (
+    arithmetic,
+    dicts,
+    iterators,
+    lists,
+    operators,
+    sequences,
+    strings,
+    text,
+)
 from guardjit.capture.calls import method_of
 from guardjit.capture.machine import Machine, will_raise
-from guardjit.capture.symbols import Symbol, Text, is_constant
+from guardjit.capture.symbols import Symbol, is_constant
 
 _PURE_STRING_METHODS = (
     "capitalize casefold count endswith find index isalnum isalpha isdigit islower isupper lower "
@@ -66,7 +75,7 @@ def join(m: Machine, separator: Symbol, parts: Symbol, /) -> Symbol:
         m.refuse("joining", parts)
     if is_constant((separator, content)):
         return separator.join(content)
-    return Text(separator, content, fixed=str.join)
+    return text.compose(str.join, separator, content)
 
 
 def _folding(name: str) -> Callable[..., Symbol]:

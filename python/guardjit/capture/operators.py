@@ -92,7 +92,7 @@ def _on_strings(m: Machine, function: Any, left: Symbol, right: Symbol) -> Symbo
     if is_looping and any(map(strings.is_character, (left, right))):
         m.refuse("concatenation in a loop", left, right)  # Python can grow a string in place.
     if Text in (type(left), type(right)) or not is_constant((m.resolve(left), m.resolve(right))):
-        return Text(left, right, fixed=operator.add)
+        return text.compose(operator.add, left, right)
     return MISSING
 
 

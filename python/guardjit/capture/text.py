@@ -16,6 +16,7 @@ from guardjit.ir.graph import Value
 from guardjit.reasons import Decline
 
 _LONGEST = 10_000
+_MOST_PIECES = 1000
 # Whether these fail depends on the value: a code point, a NaN as an integer, a width.
 _RISKY_SPEC = r"[cn]$"
 _RISKY_FIELD = r"\{[^}]*([{.\[](?![0-9]+[a-zA-Z%]?\})|[cn]\})"
@@ -38,6 +39,21 @@ def _example(m: Machine, item: Symbol) -> Any:
     m.refuse("formatting", item)
 
 
+def compose(function: Callable[..., Any], *parts: Symbol) -> Text:
+    """A `Text` of bounded size. Every exit walks it as a tree, which `s + s` doubles."""
+    pieces, pending = 0, list(parts)
+    while pending:
+        part = pending.pop()
+        if type(part) is tuple:
+            pending += part
+        elif type(part) is Text:
+            pieces += 1
+            pending += part.parts
+    if pieces > _MOST_PIECES:
+        raise Decline(reasons.TOO_LONG, f"a string is made of over {_MOST_PIECES} others")
+    return Text(*parts, fixed=function)
+
+
 def make(m: Machine, function: Callable[..., Any], *parts: Symbol) -> Symbol:
     """The string that a function gives, if it is sure to give one."""
     examples = [_example(m, part) for part in parts]
@@ -45,7 +61,7 @@ def make(m: Machine, function: Callable[..., Any], *parts: Symbol) -> Symbol:
         function(*examples)
     except Exception as error:
         raise will_raise(type(error)) from None
-    text = Text(*parts, fixed=function)
+    text = compose(function, *parts)
     return dicts.constant(m, text) if is_constant(parts) else text
 
 

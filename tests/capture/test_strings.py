@@ -183,6 +183,43 @@ def test_a_character_that_must_be_a_constant_is_one():
         check(compiled, np.arange(3), codes)
 
 
+def call_a_method(x, axes):
+    for axis in axes:
+        if axis.upper() == "X":
+            x = x + 1
+    return x
+
+
+def add_axes(x, axes):
+    for axis in axes:
+        x = x[None] if axis == "x" else x + 1
+    return x
+
+
+def grow_a_tuple(x, axes):
+    seen = ()
+    for axis in axes:
+        seen += (axis,)
+    return x + 1, seen
+
+
+def name_the_items(x, axes):
+    return dict(zip(axes, x, strict=False))
+
+
+def call_a_method_of_the_last(x, axes):
+    return x + axes[-1].islower()
+
+
+@pytest.mark.parametrize(
+    "function", [call_a_method, add_axes, grow_a_tuple, name_the_items, call_a_method_of_the_last]
+)
+def test_a_short_string_is_a_constant_where_reading_it_would_break(function):
+    compiled = whole(function)
+    for axes in ("xy", "zyx", "xzyy", "xyzxyzxyzx"):
+        check(compiled, np.arange(3.0), axes)
+
+
 def test_a_string_that_keeps_changing_stops_causing_compiles():
     def f(x, name, other):
         if name == other:

@@ -10,6 +10,7 @@ from guardjit.capture import (
     exits,
     frames,
     handlers,
+    iterators,
     ledger,
     loops,
     merging,
@@ -86,6 +87,8 @@ class Interpreter:
                         raise Decline(reasons.TOO_MANY_VERSIONS)
                     found = loops.arrive(m) if state in headers else state
                 except Decline as decline:
+                    if decline.reason is reasons.TOO_MANY_VERSIONS:
+                        strings.spell(m, iterators.strings_in_progress(m))
                     breaks.leave(m, decline.reason, decline.detail)
                     continue
                 if found is not None:
@@ -173,6 +176,7 @@ class Interpreter:
                 strings.prefer_constants(m, m.frame.stack)
             if signal.reason is reasons.NOT_CONSTANT:
                 m.prefer_unrolling()
+                strings.spell(m, iterators.strings_in_progress(m))
             if handlers.catch(m, signal):
                 return True
             breaks.leave(m, signal.reason, signal.detail)

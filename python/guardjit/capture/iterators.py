@@ -268,6 +268,16 @@ def _is_read_at_run_time(m: Machine, sequence: Symbol) -> bool:
     return kind is np.ndarray or lists.is_long(m, sequence)
 
 
+def strings_in_progress(m: Machine) -> Iterator[Outside]:
+    """The strings that the path is going through at run time, innermost first."""
+    for frame in reversed(m.state.frames):
+        for item in reversed(frame.stack):
+            for _, record in beneath(m, item):
+                if type(record) is Cursor and type(record.parts[0]) is Outside:
+                    if m.type_of(record.parts[0]) in strings.KINDS:
+                        yield record.parts[0]
+
+
 def can_roll(m: Machine, iterator: Symbol) -> bool:
     """Whether every item can be taken by the same code."""
     for _, record in beneath(m, iterator):

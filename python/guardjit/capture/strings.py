@@ -11,7 +11,7 @@ from guardjit import reasons
 from guardjit.capture import arithmetic, dicts, ledger
 from guardjit.capture.machine import Machine, will_raise
 from guardjit.capture.notes import Restart
-from guardjit.capture.symbols import MISSING, Outside, Symbol, Text
+from guardjit.capture.symbols import MISSING, Method, Outside, Symbol, Text
 from guardjit.ir import ops
 from guardjit.ir.graph import Value
 from guardjit.ir.integers import LARGEST_SIZE, Truth, known
@@ -175,7 +175,12 @@ def look_up(m: Machine, mapping: Symbol, item: Symbol) -> Symbol:
 
 def prefer_constants(m: Machine, operands: Iterable[Symbol]) -> None:
     """After a refusal: start again with the short strings that these came from as constants."""
-    for string in _origins(m, operands):
+    spell(m, _origins(m, operands))
+
+
+def spell(m: Machine, candidates: Iterable[Outside]) -> None:
+    """Start again with the first of some strings as a constant, if one is short enough."""
+    for string in candidates:
         if len(m.peek(string)) <= _MOST_SPELT and type(m.resolve(string)) is not Outside:
             if _is_at_hand(m, string):
                 m.notes.spelt.add(_spelling(m, string))
@@ -186,5 +191,5 @@ def _origins(m: Machine, items: Iterable[Symbol]) -> Iterator[Outside]:
     for item in items:
         if type(item) is Value and item.op is ops.CHARACTER:
             yield m.inputs.outside(m.inputs.oracle.sources[item.args[0]])
-        elif type(item) in (Text, tuple):
+        elif type(item) in (Text, Method, tuple):
             yield from _origins(m, item if type(item) is tuple else item.parts)

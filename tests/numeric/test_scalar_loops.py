@@ -98,3 +98,13 @@ def test_a_repeated_operation_reports_under_each_errstate(mode):
         compiled = whole(function)
         for divisor in (2, 0):
             check(compiled, np.float64(1), np.float64(divisor))
+
+
+@pytest.mark.parametrize("made", ["np.array([s, 2.0])", "np.append(v, s)", "np.hstack([s, v])"])
+def test_an_error_is_raised_after_an_array_is_made_of_numbers(made):
+    source = f"def f(v, s):\n    v[0] = 0\n    return {made}, v / v"
+    exec(source, namespace := {"np": np})
+    compiled = whole(namespace["f"])
+    for mode in ("raise", "warn"):
+        with np.errstate(all=mode):
+            check(compiled, np.ones(3), np.float64(3))

@@ -175,10 +175,15 @@ def is_counted(value: Value) -> bool:
 
 
 def is_effect(node: Value) -> bool:
-    """Whether Python must not redo the node, so that the checkpoint before it lapses."""
+    """Whether the node changes anything, other than by filling a fresh array at one stroke."""
     if node.op is WRITE:
         return not node.attrs.get("fresh")
     return node.op is STORE or bool(node.attrs.get("writes"))
+
+
+def ends_checkpoint(node: Value) -> bool:
+    """Whether Python must not redo the node, so that the checkpoint before it lapses."""
+    return is_effect(node) and not node.attrs.get("fresh")
 
 
 def can_leave(node: Value) -> bool:

@@ -8,7 +8,7 @@ from guardjit.ir.graph import Block, Exit, Value
 def state_after(node: Value, before: Exit | None) -> Exit | None:
     if node.op is ops.CHECKPOINT:
         return node.exit
-    return None if ops.is_effect(node) else before
+    return None if ops.ends_checkpoint(node) else before
 
 
 class States:

@@ -15,7 +15,8 @@ def check_flags(graph: Graph) -> None:
         state, suspect, nodes = states.at_start[block], None, []
         for node in block.nodes:
             commits = node.op in (ops.CHECKPOINT, ops.CALL) or node is block.nodes[-1]
-            if suspect and state and (commits or ops.is_effect(node)):
+            if suspect and (commits or ops.ends_checkpoint(node)):
+                assert state, "an operation that may raise has no checkpoint before it"
                 attrs = {"reason": reasons.FLOATING_POINT}
                 nodes.append(Value(ops.NO_FLAGS, (), NOTHING, attrs, suspect.origin, state))
                 suspect = None

@@ -5,12 +5,12 @@ import platform
 
 import numpy as np
 
-from guardjit.ir import ops
-from guardjit.ir.graph import Value
-from guardjit.ir.types import Array, Number
-from guardjit.llvm.engine import MachineCode
-from guardjit.llvm.lanes import Lanes
-from guardjit.llvm.writer import Module, Writer
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.types import Array, Number
+from guardjit.compiler.llvm.engine import MachineCode
+from guardjit.compiler.llvm.lanes import Lanes
+from guardjit.compiler.llvm.writer import Module, Writer
 
 # NumPy's codes for the conditions, and the processor's bits for them.
 DIVIDE, OVERFLOW, UNDERFLOW, INVALID, EXITED = 1, 2, 4, 8, 16

@@ -3,10 +3,10 @@
 import copy
 import textwrap
 
-from guardjit import backend
-from guardjit.ir.parser import parse
-from guardjit.ir.printer import show
-from guardjit.ir.verifier import verify
+from guardjit.compiler import backend
+from guardjit.compiler.ir.parser import parse
+from guardjit.compiler.ir.printer import show
+from guardjit.compiler.ir.verifier import verify
 from oracle import assert_same
 
 

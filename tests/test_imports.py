@@ -9,21 +9,23 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "python" / "guardjit"
 
-# Each part may use those that stand before it in a line in which it appears.
-BASE = "_cache errors settings reasons"
-PYTHON_LAYERS = [
-    f"{BASE} guards cache pickling wrapper decorators scopes",
-    f"{BASE} _runtime llvm ir numeric",
-    f"{BASE} _runtime llvm ir passes codegen backend",
-    f"{BASE} bytecode",
-]
-PYTHON_TOPS = {
-    "capture": f"{BASE} guards bytecode ir numeric",
-    "compiler": f"{BASE} guards bytecode ir capture backend",
-    "debug": f"{BASE} _runtime guards cache ir codegen",
-    "commands": f"{BASE} cache debug decorators scopes",
-    "__main__": "commands",
-    "__init__": "errors guards cache debug decorators scopes",
+# For each package, lines of its parts. A part may use those that stand before it in a line in which
+# it appears.
+LAYERS = {
+    "": [
+        "_cache _runtime errors settings guards cache compiler pickling wrapper decorators scopes"
+        " debug commands __main__",
+        "errors guards cache decorators scopes debug __init__",
+    ],
+    "compiler": [
+        "options reasons capture_frame client",
+        "reasons llvm ir ops lowering",
+        "reasons llvm ir ops analysis passes codegen backend",
+        "reasons capture_frame bytecode ir lowering capture tiering",
+        "options reasons capture_frame ir capture backend tiering driver",
+    ],
+    "compiler.lowering": ["scalars core indexing reductions functions dispatch __init__"],
+    "compiler.passes": ["scalar loops fusion memory"],
 }
 CPP_USES = {
     "ownership": "",
@@ -35,10 +37,15 @@ CPP_USES = {
 }
 
 
-def allowed(part):
-    lines = [line.split() for line in PYTHON_LAYERS if part in line.split()]
-    below = [name for line in lines for name in line[: line.index(part)]]
-    return {part, *below, *PYTHON_TOPS.get(part, "").split()}
+def may_use(user, used):
+    """Each is a path of names. What counts is the package in which they part."""
+    for depth, (mine, theirs) in enumerate(zip(user, used, strict=False)):
+        if mine != theirs:
+            lines = [line.split() for line in LAYERS.get(".".join(user[:depth]), ())]
+            return not lines or any(
+                mine in line and theirs in line[: line.index(mine)] for line in lines
+            )
+    return True
 
 
 def imported(file):
@@ -46,15 +53,15 @@ def imported(file):
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             names = [prefix + alias.name for alias in node.names]
-            yield from (name.split(".")[1] for name in names if name.startswith("guardjit."))
+            yield from (name.split(".")[1:] for name in names if name.startswith("guardjit."))
 
 
 def test_python_imports_point_one_way():
     wrong = [
-        (str(file.relative_to(PACKAGE)), used)
+        (str(file.relative_to(PACKAGE)), ".".join(used))
         for file in PACKAGE.rglob("*.py")
-        for used in set(imported(file))
-        if used not in allowed(file.relative_to(PACKAGE).parts[0].removesuffix(".py"))
+        for used in imported(file)
+        if not may_use(file.relative_to(PACKAGE).with_suffix("").parts, used)
     ]
     assert wrong == []
 

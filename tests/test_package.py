@@ -17,8 +17,8 @@ def test_importing_and_specializing_load_no_compiler(tmp_path):
     program = """
         import sys, guardjit
         guardjit.specialize(lambda frame: int)(lambda: None)()
-        print([name for name in ("guardjit.compiler", "guardjit.ir", "llvmlite", "bytecode", "pdb")
-               if name in sys.modules])
+        heavy = "guardjit.compiler.driver", "guardjit.compiler.ir", "llvmlite", "bytecode", "pdb"
+        print([name for name in heavy if name in sys.modules])
     """
     assert run_script(tmp_path, program).stdout == "[]\n"
 

@@ -24,8 +24,8 @@ import numpy as np
 import pytest
 
 import guardjit
-import guardjit.compiler
-from guardjit.compiler.routes import entrance_of
+import guardjit.compiler.driver
+from guardjit.compiler.tiering.continuations import entrance_of
 
 DEFAULT_MODULES = [
     "numpy.fft.tests.test_helper",
@@ -57,7 +57,7 @@ def write(*fact: object) -> None:
 
 
 def pytest_configure() -> None:
-    compile_frame = guardjit.compiler.compile_frame
+    compile_frame = guardjit.compiler.driver.compile_frame
 
     def recording(frame: Any, options: Any) -> object:
         entrance = entrance_of(frame.code)
@@ -80,7 +80,7 @@ def pytest_configure() -> None:
             write("frame", place, verdict)
         return compiled
 
-    guardjit.compiler.compile_frame = recording
+    guardjit.compiler.driver.compile_frame = recording
 
 
 @pytest.hookimpl(wrapper=True, trylast=True)

@@ -11,10 +11,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import guardjit
-from guardjit import reasons
-from guardjit.ir import op
-from guardjit.ir.elementwise import reals, ufuncs
-from guardjit.numeric import attributes, pure, table
+from guardjit.compiler import reasons
+from guardjit.compiler.ir import op
+from guardjit.compiler.lowering.core import table
+from guardjit.compiler.lowering.functions import attributes, pure
+from guardjit.compiler.ops import reals, ufuncs
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "what-compiles.md"
 

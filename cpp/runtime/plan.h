@@ -23,7 +23,7 @@ struct Box {
   std::size_t offset;  // In words.
 };
 
-// One step of a recipe, as ir/recipe.py describes it.
+// One step of a materialisation, as ir/materialisation.py describes it.
 struct Step {
   enum class Kind { kValue, kConstant, kException, kTuple, kList, kDict, kCall };
 
@@ -32,12 +32,13 @@ struct Step {
   Ref<> constant;
 };
 
-// A place where machine code hands values to a recipe: a call, an exit or a return.
+// A place where machine code hands values to a materialisation: a call, an exit or a return.
 struct Site {
   std::vector<Box> boxes;
   std::vector<Step> steps;
   std::size_t result;
-  std::size_t owned;  // The spill begins with this many handles, released after the recipe.
+  std::size_t
+      owned;  // The spill begins with this many handles, released after the materialisation.
 };
 
 struct Plan {
@@ -50,7 +51,7 @@ struct Plan {
   std::vector<Site> sites;
 
   bool reads_flags = false;
-  bool checks_flags = false;     // It exits by itself before a checkpoint if any were raised.
+  bool checks_flags = false;     // It exits by itself before a snapshot if any were raised.
   std::ptrdiff_t restart = -1;   // The site at which Python can redo the whole call, if any.
   Ref<> warn;                    // Takes the user's function, and the flags to warn of.
   std::ptrdiff_t function = -1;  // Where that function is among the arguments, if it is.

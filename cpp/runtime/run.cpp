@@ -126,7 +126,7 @@ void Run::count_failure(Word check) {
 
 PyObject* Run::leave(const Site& site, const Word* spill, Word check) {
   need_gil();
-  // In a plan that cannot restart, flags that may raise were checked before each checkpoint. So
+  // In a plan that cannot restart, flags that may raise were checked before each snapshot. So
   // those left belong to work that Python is about to redo.
   const bool restart = !settle_flags() && plan_.restart >= 0;
   if (check >= 0 && !thrown_) count_failure(check);
@@ -134,7 +134,7 @@ PyObject* Run::leave(const Site& site, const Word* spill, Word check) {
                      ? follow(plan_.sites[plan_.restart], reinterpret_cast<const Word*>(arguments_))
                      : follow(site, spill);
   release_all(spill, site.owned);
-  if (result && thrown_) {  // The recipe had no place for it.
+  if (result && thrown_) {  // The materialisation had no place for it.
     result.reset();
     PyErr_SetObject(PyExceptionInstance_Class(thrown_.get()), thrown_.get());
   }

@@ -51,7 +51,7 @@ class Run {
   PyObject* new_array(PyArray_Descr* dtype, Strided layout, bool zeroed);
   void release(Handle handle, bool recycle);
 
-  // Recipes, in run_recipe.cpp. Null with an error set.
+  // Materialisations, in run_materialisation.cpp. Null with an error set.
   Ref<> follow(const Site& site, const Word* spill);
 
   // Calls and exits. `check` is the index of the check that failed, or -1.

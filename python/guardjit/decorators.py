@@ -7,11 +7,11 @@ from types import FunctionType, MethodType
 from typing import Any, Literal, TypeVar, cast, overload
 
 from guardjit import _cache
-from guardjit.cache.built_in import BuiltInClient, BuiltInCompiler
 from guardjit.cache.outside import Compiler, OutsideClient
-from guardjit.guards.capturing import CaptureFrame
+from guardjit.compiler.capture_frame import CaptureFrame
+from guardjit.compiler.client import BuiltInClient, BuiltInCompiler
+from guardjit.compiler.options import Options, check_count
 from guardjit.guards.describe import describe
-from guardjit.guards.options import Options, check_count
 from guardjit.wrapper import wrap
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -20,7 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 @functools.cache
 def load_compiler() -> BuiltInCompiler:
     """Import the built-in compiler, which a program that never uses it should not pay for."""
-    return cast(BuiltInCompiler, importlib.import_module("guardjit.compiler").compile_frame)
+    return cast(BuiltInCompiler, importlib.import_module("guardjit.compiler.driver").compile_frame)
 
 
 def compile_frame(frame: CaptureFrame, options: Options) -> object:

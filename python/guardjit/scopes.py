@@ -5,11 +5,11 @@ import contextlib
 from collections.abc import Callable
 
 from guardjit import _cache, settings
-from guardjit.cache.built_in import DEFAULT_AFTER, BuiltInClient
 from guardjit.cache.client import Client
 from guardjit.cache.outside import Compiler, OutsideClient
+from guardjit.compiler.client import DEFAULT_AFTER, BuiltInClient
+from guardjit.compiler.options import Options, check_count
 from guardjit.decorators import check_compiler, compile_frame, load_compiler
-from guardjit.guards.options import Options, check_count
 
 _this_thread = _thread._local()
 

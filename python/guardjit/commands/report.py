@@ -3,8 +3,8 @@
 from types import CodeType
 from typing import NamedTuple
 
-from guardjit import reasons
 from guardjit.cache.report import Report, Row
+from guardjit.compiler import reasons
 from guardjit.debug.inspection import cache_entries, cache_info, calls_seen, history, known_code
 
 _IMPORT_SYSTEM = "<frozen importlib"

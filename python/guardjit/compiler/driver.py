@@ -6,16 +6,17 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from guardjit import _cache, reasons, settings
-from guardjit.capture import Break, Captured, Lessons, Start, capture
-from guardjit.compiler import plain, worth
-from guardjit.compiler.experience import hot_exit_handler
-from guardjit.compiler.routes import Routes, entrance_of, routes_of
+from guardjit import _cache, settings
+from guardjit.compiler import reasons
+from guardjit.compiler.capture import Break, Captured, Lessons, Start, capture
+from guardjit.compiler.capture_frame import CaptureFrame
+from guardjit.compiler.ir.printer import show
+from guardjit.compiler.options import Options
+from guardjit.compiler.reasons import Decline, Reason
+from guardjit.compiler.tiering import cost_model, fallbacks
+from guardjit.compiler.tiering.continuations import Routes, entrance_of, routes_of
+from guardjit.compiler.tiering.feedback import hot_exit_handler
 from guardjit.errors import Unsupported
-from guardjit.guards.capturing import CaptureFrame
-from guardjit.guards.options import Options
-from guardjit.ir.printer import show
-from guardjit.reasons import Decline, Reason
 
 Compiled = Callable[..., Any] | None
 
@@ -31,10 +32,10 @@ def compile_frame(frame: CaptureFrame, options: Options) -> Compiled:
 
 
 def _compile_entry(frame: CaptureFrame, options: Options) -> Compiled:
-    if not options.fullgraph and plain.screen(frame):
+    if not options.fullgraph and fallbacks.screen(frame):
         return None
     routes = routes_of(frame.code)
-    if not options.fullgraph and plain.has_lost(frame, routes.experience):
+    if not options.fullgraph and fallbacks.has_lost(frame, routes.experience):
         return None
     try:
         if options.fullgraph:
@@ -42,21 +43,21 @@ def _compile_entry(frame: CaptureFrame, options: Options) -> Compiled:
         else:
             captured = capture(frame, None, routes.experience.lessons, options)
     except Decline as decline:
-        plain.leave(frame, routes.experience, decline)
+        fallbacks.leave(frame, routes.experience, decline)
         return None
     breaks = _ordinary(captured)
     if options.fullgraph or _is_worth_building(captured, resumed=False):
         routes.experience.has_compiled = True
-        is_certain = not breaks and not worth.is_in_doubt(frame, captured)
+        is_certain = not breaks and not cost_model.is_in_doubt(frame, captured)
         if options.fullgraph or options.backend == "numpy" or is_certain:
             return _build(frame, routes, captured, options)
         frame.forward(frame.function())  # The plan must know all the arguments that it will get.
-        return plain.audition(frame, routes, _build(frame, routes, captured, options))
+        return fallbacks.audition(frame, routes, _build(frame, routes, captured, options))
     if not routes.experience.waited_in_vain and any(routes.has_work_after(b.index) for b in breaks):
-        plain.loosen(frame, routes.experience)
+        fallbacks.loosen(frame, routes.experience)
         _note_breaks(frame, routes, captured)
-        return plain.audition(frame, routes, plain.start_as_python(frame, routes))
-    plain.leave(frame, routes.experience, _no_gain(captured))
+        return fallbacks.audition(frame, routes, fallbacks.start_as_python(frame, routes))
+    fallbacks.leave(frame, routes.experience, _no_gain(captured))
     _record(frame, breaks)
     return None
 
@@ -118,7 +119,9 @@ def _ordinary(captured: Captured) -> list[Break]:
 
 
 def _is_worth_building(captured: Captured, resumed: bool) -> bool:
-    return worth.pays(captured, resumed) or any(map(worth.callee_goes_on, _ordinary(captured)))
+    return cost_model.pays(captured, resumed) or any(
+        map(cost_model.callee_goes_on, _ordinary(captured))
+    )
 
 
 def _no_gain(captured: Captured) -> Decline:
@@ -142,7 +145,7 @@ def _build(
     frame: CaptureFrame, routes: Routes, captured: Captured, options: Options
 ) -> Callable[..., Any]:
     # LLVM is loaded only now that something needs it.
-    backend = importlib.import_module("guardjit.backend")
+    backend = importlib.import_module("guardjit.compiler.backend")
     _note_breaks(frame, routes, captured)
     if settings.logs("graph"):
         settings.log("graph", show(captured.graph))

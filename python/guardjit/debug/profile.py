@@ -9,11 +9,11 @@ import numpy as np
 
 from guardjit import _runtime
 from guardjit.cache.report import Report, Row
-from guardjit.codegen.function import Timing
-from guardjit.ir import ops
-from guardjit.ir.graph import Value
-from guardjit.ir.printer import describe
-from guardjit.ir.routines import Routine
+from guardjit.compiler.codegen.function import Timing
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.printer import describe
+from guardjit.compiler.ir.routines import Routine
 
 _UNSPOKEN = ("write", "astype")
 
@@ -24,7 +24,7 @@ def _is_timed(node: Value) -> bool:
 
 def _name(step: Value) -> str:
     if step.op is ops.CALL:
-        return "call " + describe(step.attrs["recipe"]).partition("(")[0]
+        return "call " + describe(step.attrs["materialisation"]).partition("(")[0]
     if step.op is not ops.KERNEL:
         return step.op.name
     body = step.attrs["body"]

@@ -20,13 +20,7 @@ from guardjit.guards.describe import (
 from guardjit.guards.manager import ABSENT, GuardManager
 from guardjit.guards.nodes import Node
 from guardjit.guards.symbolic import SymInt
-from guardjit.guards.values import (
-    NO_PATTERN,
-    fingerprint,
-    is_self_contained,
-    is_value,
-    pattern_of,
-)
+from guardjit.guards.values import NO_PATTERN, fingerprint, is_self_contained, is_value, pattern_of
 
 Key = TypeVar("Key")
 

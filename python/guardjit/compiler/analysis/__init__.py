@@ -1,0 +1,1 @@
+"""What passes and code generation ask of a graph. Nothing here changes one."""

@@ -1,0 +1,103 @@
+"""Recognises loops that count, and the indices that follow their counters."""
+
+from typing import NamedTuple
+
+from guardjit.compiler.ir import integers, ops
+from guardjit.compiler.ir.flow import Flow, Loop
+from guardjit.compiler.ir.graph import Block, Graph, Value
+from guardjit.compiler.ir.integers import Integers, Truth
+from guardjit.compiler.ir.types import Size
+
+_SIGNS = {
+    integers.ADD: 1,
+    integers.CHECKED_ADD: 1,
+    integers.SUBTRACT: -1,
+    integers.CHECKED_SUBTRACT: -1,
+}
+
+
+class Affine(NamedTuple):
+    """`slope * counter + constant`, plus or minus each of some values that do not change."""
+
+    slope: int
+    constant: int
+    terms: tuple[tuple[Value, int], ...] = ()
+
+    def at(self, ints: Integers, counter: Size, checked: bool = False) -> Size:
+        total: Size = self.constant
+        for term, sign in [(counter, self.slope), *self.terms]:
+            total = ints.add(total, ints.multiply(term, sign, checked), checked)
+        return total
+
+
+def values_in(loop: Loop) -> set[Value]:
+    return {value for block in loop.blocks for value in block.parameters + block.nodes}
+
+
+class Counter:
+    """A parameter of a header that goes on while `counter < stop`, or while `stop < counter`."""
+
+    def __init__(self, loop: Loop, before: Block, inside: set[Value], rising: bool) -> None:
+        test = loop.header.nodes[-1].args[0]
+        self.parameter, self.stop = test.args if rising else test.args[::-1]
+        self.place = loop.header.parameters.index(self.parameter)
+        self.loop, self.before, self.inside = loop, before, inside
+        self.first = before.nodes[-1].args[self.place]
+        self.direction = 1 if rising else -1
+        following = {self.affine(latch.nodes[-1].args[self.place]) for latch in loop.latches}
+        self.counts_by_one = following == {Affine(1, self.direction)}
+
+    def entered(self, ints: Integers) -> Truth:
+        return ints.less(*[self.first, self.stop][:: self.direction])
+
+    def affine(self, index: Value) -> Affine | None:
+        if index.constant is not None:
+            return Affine(0, int(index.constant))
+        if index is self.parameter:
+            return Affine(1, 0)
+        if index not in self.inside:
+            return Affine(0, 0, ((index, 1),))
+        if index.op is integers.CONFINE:
+            return self.affine(index.args[0])
+        if index.op not in _SIGNS or not (left := self.affine(index.args[0])):
+            return None
+        if not (right := self.affine(index.args[1])):
+            return None
+        sign = _SIGNS[index.op]
+        terms = left.terms + tuple((term, sign * own) for term, own in right.terms)
+        return Affine(left.slope + sign * right.slope, left.constant + sign * right.constant, terms)
+
+    def plain_body(self) -> Block | None:
+        """The body, if it is one block that cannot leave, in a loop that counts by one."""
+        header, body = self.loop.header, self.loop.latches[0]
+        if not self.counts_by_one or self.loop.blocks != {header, body} or body is header:
+            return None
+        bookkeeping = (ops.SNAPSHOT, ops.POLL, integers.LESS, ops.BRANCH)
+        is_bare = all(node.op in bookkeeping for node in header.nodes)
+        return body if is_bare and not any(node.op.exits for node in body.nodes) else None
+
+
+def only_entry(flow: Flow, loop: Loop) -> Block | None:
+    entries = [block for block in flow.predecessors[loop.header] if block not in loop.blocks]
+    return entries[0] if len(entries) == 1 else None
+
+
+def find_counter(flow: Flow, loop: Loop, inside: set[Value]) -> Counter | None:
+    header, before = loop.header, only_entry(flow, loop)
+    last = header.nodes[-1]
+    if not before or last.op is not ops.BRANCH or (test := last.args[0]).op is not integers.LESS:
+        return None
+    if [target in loop.blocks for target in header.successors] != [True, False]:
+        return None
+    for rising in (True, False):
+        if test.args[not rising] in header.parameters and test.args[rising] not in inside:
+            return Counter(loop, before, inside, rising)
+    return None
+
+
+def plain_loops(graph: Graph) -> list[tuple[Counter, Block]]:
+    """The loops that have a `plain_body`, each as its counter and that body."""
+    flow = Flow(graph)
+    short = [loop for loop in flow.loops if len(loop.blocks) == 2]
+    counters = [find_counter(flow, loop, values_in(loop)) for loop in short]
+    return [(c, body) for c in counters if c and (body := c.plain_body())]

@@ -1,0 +1,117 @@
+"""A set of array operations that may run in one nest of loops, and what it touches."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from guardjit.compiler import ops as elementwise
+from guardjit.compiler.ir import integers, ops
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.op import Elementwise
+from guardjit.compiler.ir.types import Array, Size
+
+MOST_MEMBERS = 150
+_MOST_ARRAYS = 24
+
+
+def is_fusible(node: Value) -> bool:
+    if isinstance(node.op, Elementwise):
+        return node.is_array
+    return node.op in (ops.WRITE, ops.REDUCE, ops.ROLL, ops.GATHER, ops.IOTA)
+
+
+def space_of(node: Value) -> Array:
+    """The array whose elements the node goes through."""
+    return (node.args[0] if node.op in (ops.WRITE, ops.REDUCE) else node).array
+
+
+def lane_operands(node: Value) -> list[Value]:
+    """The arrays that the node reads at the index that it is working on."""
+    first = node.op in (ops.WRITE, ops.ROLL, ops.GATHER)
+    return [arg for arg in node.args[first:] if arg.is_array]
+
+
+def reads(body: Sequence[Value]) -> Iterator[tuple[Value, bool]]:
+    """The arrays that a kernel reads from memory, each with whether only at the current index."""
+    members = set(body)
+    for node in body:
+        if node.op in (ops.ROLL, ops.GATHER):
+            yield node.args[0], False
+        yield from ((operand, True) for operand in lane_operands(node) if operand not in members)
+
+
+def targets(body: Sequence[Value]) -> list[Value]:
+    return [node.args[0] for node in body if node.op is ops.WRITE]
+
+
+def static_size(shape: Sequence[Size]) -> int | None:
+    total = 1
+    for size in shape:
+        if not isinstance(size, int):
+            return None
+        total *= size
+    return total
+
+
+def runs_together(kind: Array, outer: int, inner: int) -> bool:
+    """Whether a step along `outer` is known to go just past the end of `inner`."""
+    step, size, whole = kind.strides[inner], kind.shape[inner], kind.strides[outer]
+    if kind.dense and (outer, inner) in pairwise(a for a in kind.order if kind.shape[a] != 1):
+        return True
+    if isinstance(whole, int):
+        return step == whole == 0 or static_size([step, size]) == whole
+    factors = [integers.known(arg) for arg in whole.args]
+    return whole.op is integers.MULTIPLY and factors in ([step, size], [size, step])
+
+
+class Folding(NamedTuple):
+    """What a reduction demands of the loops around it."""
+
+    axes: tuple[int, ...]
+    order: tuple[int, ...]
+    run: tuple[int, ...]  # The axes that are added pairwise as one.
+    one_by_one: bool  # Elements must be folded in turn.
+
+
+def folding_of(node: Value) -> Folding:
+    how, axes, order = node.attrs["how"], node.attrs["axes"], node.args[0].array.order
+    if how in ("argmax", "argmin"):
+        order = (*[axis for axis in order if axis not in axes], *axes)
+    if not node.op.raises_flags(node):
+        return Folding(axes, order, (), False)
+    run = order[len(order) - node.attrs["pairwise"] :] if how == "add" else ()
+    run = tuple(axis for axis in run if node.args[0].array.shape[axis] != 1)
+    return Folding(axes, order, run, not run)
+
+
+def needs_memory(node: Value) -> bool:
+    """Whether a maximum or minimum may have to ask NumPy for the sign of a zero."""
+    if node.op is not ops.REDUCE or node.attrs["how"] not in ("maximum", "minimum"):
+        return False
+    operand = node.args[0]
+    moving = [axis for axis in operand.array.order if operand.array.shape[axis] != 1]
+    along_rows = bool(moving) and moving[-1] in node.attrs["axes"]
+    if operand.dtype.kind != "f" or not along_rows:
+        return False
+    may_be_negative = not elementwise.never_negative_zero(operand)
+    return bool(node.attrs.setdefault("signed_zeros", may_be_negative))
+
+
+def can_run_as_one(body: Sequence[Value]) -> bool:
+    """Whether one nest of loops suits all of `body`, whose members have equal shapes."""
+    arrays = {array for array, _ in reads(body)}
+    if len(body) > MOST_MEMBERS or len(arrays) > _MOST_ARRAYS:
+        return False
+    foldings = {folding_of(node) for node in body if node.op is ops.REDUCE}
+    if not foldings:
+        return True
+    if len(foldings) > 1 or any(node.op is ops.ROLL for node in body):
+        return False
+    if any(needs_memory(node) for node in body) and targets(body):
+        return False
+    run = foldings.pop().run
+    if len(run) > 1 and any(node.op is ops.IOTA for node in body):
+        return False
+    spaces = [array.array for array, in_step in reads(body) if in_step]
+    spaces += [space_of(node) for node in body]
+    return all(runs_together(space, *axes) for space in spaces for axes in pairwise(run))

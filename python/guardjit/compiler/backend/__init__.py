@@ -1,0 +1,31 @@
+"""Turns a captured graph into the callable of a cache entry."""
+
+from collections.abc import Callable
+from typing import Any
+
+from guardjit._runtime import errors_are_lenient
+from guardjit.compiler.backend.native import HotExit, build_native
+from guardjit.compiler.backend.pipeline import Request
+from guardjit.compiler.backend.reference import Interpreter
+from guardjit.compiler.ir.graph import Graph
+
+__all__ = ["build", "errors_are_lenient"]
+
+
+def build(
+    graph: Graph,
+    *,
+    name: str = "native",
+    fastmath: bool = False,
+    separate_writes: bool = False,
+    lenient: Callable[[], bool] = lambda: errors_are_lenient(None),
+    function: Callable[[], int] = lambda: -1,
+    on_hot_exit: HotExit = lambda origin, reason: None,
+) -> Callable[..., Any]:
+    """`lenient` must guard its answer, and `function` forward the running function and say where.
+
+    Each is called only if the code depends on it.
+    """
+    if name == "numpy":
+        return Interpreter(graph)
+    return build_native(graph, Request(fastmath, separate_writes, lenient, function), on_hot_exit)

@@ -1,0 +1,62 @@
+"""The "native" back end: one function of machine code for the whole graph."""
+
+from collections.abc import Callable
+from typing import Any
+
+from guardjit import _runtime, settings
+from guardjit.compiler.backend import pipeline
+from guardjit.compiler.backend.pipeline import Choices, Request
+from guardjit.compiler.codegen.context import SYMBOL_PREFIX
+from guardjit.compiler.codegen.function import Timing, write_plan
+from guardjit.compiler.ir.drawing import draw
+from guardjit.compiler.ir.editing import copy
+from guardjit.compiler.ir.graph import Graph, Origin
+from guardjit.compiler.ir.printer import show
+from guardjit.compiler.llvm import engine
+from guardjit.compiler.reasons import Reason
+
+HotExit = Callable[[Origin, Reason], None]
+
+_IMPORTS = {SYMBOL_PREFIX + name: address for name, address in _runtime.SYMBOLS.items()}
+
+_runtime.limit_threads(settings.THREADS)
+
+
+class Blueprint:
+    """A captured graph and the choices made for it, from which any later stage can be redone."""
+
+    def __init__(self, graph: Graph, choices: Choices) -> None:
+        self._graph, self._choices = graph, choices
+
+    def lowered(self, until: str = "plan") -> Graph:
+        graph = copy(self._graph)
+        if until != "graph":
+            next(stage for stage in pipeline.lower(graph, self._choices) if stage == until)
+        return graph
+
+    def dump(self, stage: str) -> str:
+        if stage == "dot":
+            return draw(self.lowered())
+        if stage not in ("llvm", "asm"):
+            return show(self.lowered(stage))
+        tables = pipeline.new_tables(self._graph, self._choices)
+        text, _ = write_plan(self.lowered(), tables, self._choices.fastmath)
+        return text if stage == "llvm" else engine.assembly(text)
+
+    def build(
+        self, lowered: Graph, on_hot_exit: HotExit, timing: Timing | None = None
+    ) -> Callable[..., Any]:
+        tables = pipeline.new_tables(self._graph, self._choices)
+        text, name = write_plan(lowered, tables, self._choices.fastmath, timing)
+        imports = {symbol: address for symbol, address in _IMPORTS.items() if symbol in text}
+        code = engine.MachineCode(text, name, imports, verify=settings.STRICT)
+        checks = tables.checks
+        return _runtime.make_plan(
+            code.address, code, tables, lambda i: on_hot_exit(*checks[i]), self
+        )
+
+
+def build_native(graph: Graph, request: Request, on_hot_exit: HotExit) -> Callable[..., Any]:
+    pipeline.prepare(graph)
+    blueprint = Blueprint(graph, pipeline.choose(graph, request))
+    return blueprint.build(blueprint.lowered(), on_hot_exit)

@@ -1,0 +1,147 @@
+"""The order of the passes, and what a plan does about floating-point conditions."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from guardjit import settings
+from guardjit.compiler.analysis.aliasing import Aliasing
+from guardjit.compiler.analysis.dependences import mark_hazards
+from guardjit.compiler.backend.conditions import Warner
+from guardjit.compiler.codegen import sites
+from guardjit.compiler.codegen.sites import Site, Tables
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.graph import Graph
+from guardjit.compiler.ir.verifier import verify, verify_ownership
+from guardjit.compiler.passes.fusion.forwarding import overwrites_to_values, unify_views
+from guardjit.compiler.passes.fusion.grouping import fuse
+from guardjit.compiler.passes.fusion.isolation import isolate_broadcasts, isolate_operands
+from guardjit.compiler.passes.fusion.slicing import push_views
+from guardjit.compiler.passes.loops.loads import carry_recurrences, reuse_loads
+from guardjit.compiler.passes.loops.loop_invariants import hoist_from_loops
+from guardjit.compiler.passes.loops.vectorizing import vectorize
+from guardjit.compiler.passes.memory.buffers import add_buffers
+from guardjit.compiler.passes.memory.ownership import place_ownership
+from guardjit.compiler.passes.memory.planning import plan_memory
+from guardjit.compiler.passes.scalar.control_flow import simplify_control
+from guardjit.compiler.passes.scalar.dead_code import remove_dead
+from guardjit.compiler.passes.scalar.facts import mark_fast, mark_unwritten
+from guardjit.compiler.passes.scalar.flag_checks import check_flags
+from guardjit.compiler.passes.scalar.hoisting import hoist_in_blocks
+from guardjit.compiler.passes.scalar.identity import box_shared_views
+from guardjit.compiler.passes.scalar.if_conversion import branches_to_selects
+
+Pass = Callable[[Graph], None]
+
+
+class Request(NamedTuple):
+    """What `build` was asked for. The callables have effects, and are called only if need be."""
+
+    fastmath: bool
+    separate_writes: bool
+    lenient: Callable[[], bool]
+    function: Callable[[], int]
+
+
+class Choices(NamedTuple):
+    """All that a plan depends on besides its graph."""
+
+    fastmath: bool
+    separate_writes: bool
+    reads_flags: bool = False
+    function: int = -1
+    checks_flags: bool = False
+    restart: Site | None = None
+
+
+def choose(graph: Graph, request: Request) -> Choices:
+    """A plan reports floating-point conditions as it ends, unless a report could raise.
+
+    Then Python must redo the operation. A plan that changes nothing outside can decide that as it
+    ends, and restart. Any other needs to know beforehand, and to check as it goes.
+    """
+    nodes, choices = list(graph.nodes()), Choices(request.fastmath, request.separate_writes)
+    choices = choices._replace(restart=_restart(graph))  # Also for when memory runs out.
+    if not any(node.op.raises_flags(node) for node in nodes):
+        return choices
+    choices = choices._replace(reads_flags=True, function=request.function())
+    if choices.restart:
+        return choices
+    is_strict = any(node.attrs.get("errstate") == "strict" for node in nodes)
+    return choices._replace(checks_flags=is_strict or not request.lenient())
+
+
+def _restart(graph: Graph) -> Site | None:
+    """The first snapshot, as a site over the arguments themselves, if it stays good."""
+    effects = [node for node in graph.nodes() if ops.is_effect(node)]
+    aliasing = Aliasing(graph) if effects else None
+    if aliasing and any(e.op is ops.CALL or aliasing.is_visible(e.args[0]) for e in effects):
+        return None
+    first = next(node for node in graph.nodes() if node.op.needed and node.op is not ops.JUMP)
+    if first.op is not ops.SNAPSHOT or first.exit is None:
+        return None
+    inputs = [value.args[0] if value.op is ops.UNBOX else value for value in first.exit.values]
+    if any(value.op is not ops.INPUT for value in inputs):
+        return None
+    materialisation = first.exit.materialisation
+    return Site(
+        [(sites.OBJECT, None, v.attrs["index"]) for v in inputs],
+        materialisation.steps,
+        materialisation.result,
+    )
+
+
+def new_tables(graph: Graph, choices: Choices) -> Tables:
+    tables = Tables()
+    tables.reads_flags, tables.checks_flags = choices.reads_flags, choices.checks_flags
+    tables.restart = tables.add(choices.restart) if choices.restart else -1
+    indices = [node.attrs["index"] for node in graph.nodes() if node.op is ops.INPUT]
+    tables.argument_count = max([choices.function, *indices]) + 1
+    tables.function, tables.warn = choices.function, Warner(graph)
+    return tables
+
+
+def lower(graph: Graph, choices: Choices) -> Iterator[str]:
+    """Run the passes, pausing to name each stage that the graph reaches."""
+    fusing: list[Pass] = [
+        box_shared_views,
+        *[mark_fast] * choices.fastmath,
+        *[check_flags] * choices.checks_flags,
+        branches_to_selects,
+        reuse_loads,
+        hoist_from_loops,
+        remove_dead,
+        lambda graph: vectorize(graph, choices.fastmath),
+        carry_recurrences,
+        simplify_control,
+        unify_views,
+        overwrites_to_values,
+        mark_unwritten,
+        hoist_in_blocks,
+        remove_dead,
+        push_views,
+        isolate_operands,
+        lambda graph: fuse(graph, choices.separate_writes),
+        isolate_broadcasts,
+        remove_dead,
+        mark_hazards,
+    ]
+    stages: dict[str, list[Pass]] = {
+        "fused": fusing,
+        "ownership": [add_buffers, place_ownership],
+        "plan": [plan_memory],
+    }
+    for stage, passes in stages.items():
+        for run in passes:
+            run(graph)
+            if settings.STRICT:
+                verify(graph)
+        if settings.STRICT and stage == "ownership":
+            verify_ownership(graph)
+        yield stage
+
+
+def prepare(graph: Graph) -> None:
+    """Tidy a graph as capture left it."""
+    simplify_control(graph)
+    if settings.STRICT:
+        verify(graph)

@@ -1,0 +1,152 @@
+"""Builds the code that resumes a function in the middle.
+
+A continuation is a prologue and then whatever of the original can be reached. The prologue applies
+`~` to a constant, whose C++ side fills the frame. A gate is another such constant: `~gate` gives
+None to go on as Python, or takes the frame's values, whereupon the continuation returns.
+"""
+
+import dis
+from collections.abc import Callable, Mapping
+from types import CodeType
+from typing import Any
+
+from guardjit.compiler.bytecode.assemble import assemble
+from guardjit.compiler.bytecode.frames import FrameMap, frame_map
+from guardjit.compiler.bytecode.native import VERSION, Step
+from guardjit.compiler.bytecode.points import Role
+from guardjit.compiler.bytecode.program import Program
+from guardjit.compiler.bytecode.stack import VISIBLE, Stack
+
+
+def build_continuation(
+    code: CodeType,
+    program: Program,
+    index: int,
+    role: Role,
+    gates: Mapping[int, object],
+    make_prologue: Callable[[FrameMap], object],
+) -> CodeType:
+    """Build the continuation of a point, with a gate before each instruction in `gates`."""
+    builder = _Builder(code, program, gates)
+    builder.begin(index, role, make_prologue)
+    for later in sorted(program.ahead(index)):
+        builder.copy(later)
+    return assemble(builder.linked(), builder.constants, code)
+
+
+# RESUME's argument where a signal must wait: an inlined frame or an exception is still to come.
+_RESUME_UNINTERRUPTED = 2
+
+# Compiled code may leave a dead local unbound, and a wrong claim must not become a crash.
+_SAFE_NAMES = {"LOAD_FAST": "LOAD_FAST_CHECK"} if VERSION >= (3, 12) else {}
+
+
+class _Builder:
+    """Collects copies of steps, whose targets and handlers name the originals until `linked`."""
+
+    def __init__(self, code: CodeType, program: Program, gates: Mapping[int, object]) -> None:
+        self.code = code
+        self.program = program
+        self.gates = gates
+        self.constants: list[Any] = list(code.co_consts)
+        self.steps: list[Step] = []
+        self.copies: dict[Step, Step] = {}  # to the gate before the copy, if there is one
+        self.past_gate: dict[int, Step] = {}
+        self.entry: tuple[Step, int] | None = None
+
+    def emit(self, like: Step, name: str, arg: int = 0, target: Step | None = None) -> Step:
+        self.steps.append(step := like.beside(name, arg, target))
+        if name.startswith("POP_JUMP") and "NOT_TAKEN" in dis.opmap:
+            self.steps.append(like.beside("NOT_TAKEN"))
+        return step
+
+    def load(self, like: Step, constant: object) -> Step:
+        self.constants.append(constant)
+        return self.emit(like, "LOAD_CONST", len(self.constants) - 1)
+
+    def begin(self, index: int, role: Role, make_prologue: Callable[[FrameMap], object]) -> None:
+        group = self.program.groups[index]
+        awaits = role in (Role.CALLER, Role.CALLER_DISCARD)
+        stack = self.program.stacks[index + awaits]
+        result = _top_value(stack) if role is Role.CALLER else len(stack)
+        prologue = make_prologue(frame_map(self.code, self.program, index, stack[:result]))
+        self._fill(prologue, result)
+        here = group.main if awaits else group.steps[0]
+        if not awaits and role is not Role.THROW:
+            self.emit(here, "RESUME", 0)
+        else:
+            self.emit(here, "RESUME", _RESUME_UNINTERRUPTED)
+            self.load(here, prologue)
+            self.emit(here, "UNARY_NEGATIVE")  # Runs the inlined frame, or raises.
+            for name in (
+                ["PUSH_NULL"] * len(stack[result + 1 :]) if role is Role.CALLER else ["POP_TOP"]
+            ):
+                self.emit(here, name)
+        jump = self.emit(here, "JUMP", 0, self.program.groups[index + awaits].steps[0])
+        if not awaits and role is not Role.POLL:
+            self.entry = jump, index
+
+    def _fill(self, prologue: object, depth: int) -> None:
+        """Nothing can see the frame before its RESUME, so it is filled there."""
+        nowhere = Step("", 0, (self.code.co_firstlineno, None, None, None))
+        if self.code.co_freevars:
+            self.emit(nowhere, "COPY_FREE_VARS", len(self.code.co_freevars))
+        if VERSION < (3, 13):  # There locals() looks into a cell only if it saw this run.
+            for name in self.code.co_cellvars:
+                self.emit(nowhere, "MAKE_CELL", self._place_of(name))
+        for _ in range(depth):
+            self.emit(nowhere, "PUSH_NULL")
+        self.load(nowhere, prologue)
+        self.emit(nowhere, "UNARY_INVERT")
+        self.emit(nowhere, "POP_TOP")
+
+    def _place_of(self, name: str) -> int:
+        return list(dict.fromkeys(self.code.co_varnames + self.code.co_cellvars)).index(name)
+
+    def copy(self, index: int) -> None:
+        marks_end = self.program.groups[index - 1].steps
+        if marks_end[0].name == "END_FOR":  # FOR_ITER jumps a fixed distance past these.
+            self._copy_steps(marks_end)
+        steps = self.program.groups[index].steps
+        gate = self._gate(index) if index in self.gates else None
+        # From 3.13, a callee's exception finds its handler by the unit before the call.
+        if self.steps[-1].catch != steps[0].catch:
+            self.emit(steps[0], "NOP")
+        self._copy_steps(steps)
+        self.past_gate[index] = self.copies[steps[0]]
+        if gate is not None:
+            self.copies[steps[0]], gate[1].target = gate[0], self.past_gate[index]
+
+    def _copy_steps(self, steps: list[Step]) -> None:
+        for step in steps:
+            name = _SAFE_NAMES.get(step.name, step.name)
+            self.copies[step] = self.emit(step, name, step.arg, step.target)
+
+    def _gate(self, index: int) -> tuple[Step, Step]:
+        """Emit a gate; give its first step and its jump."""
+        here = self.program.groups[index].steps[0]
+        first = self.load(here, self.gates[index])
+        self.emit(here, "UNARY_INVERT")
+        jump = self.emit(here, "POP_JUMP_IF_NONE")
+        leaving = Step("", 0, here.position)
+        for _ in self.program.stacks[index]:
+            self.emit(leaving, "POP_TOP")
+        self.emit(leaving, "LOAD_CONST", first.arg)
+        self.emit(leaving, "RETURN_VALUE")
+        return first, jump
+
+    def linked(self) -> list[Step]:
+        for step in self.steps:
+            if step.target is not None:
+                step.target = self.copies.get(step.target, step.target)
+            if step.catch is not None:
+                # Only steps that cannot raise have a handler that nothing reaches.
+                target = self.copies.get(step.catch.target)
+                step.catch = step.catch._replace(target=target) if target else None
+        if self.entry is not None:  # Its first instruction runs as Python, so it always advances.
+            self.entry[0].target = self.past_gate[self.entry[1]]
+        return self.steps
+
+
+def _top_value(stack: Stack) -> int:
+    return max(n for n, slot in enumerate(stack) if slot in VISIBLE)

@@ -1,0 +1,95 @@
+"""A code object as capture sees it: normalised instructions and the facts that follow from them."""
+
+import inspect
+import weakref
+from functools import cached_property
+from types import CodeType
+
+from guardjit.compiler.bytecode import flow
+from guardjit.compiler.bytecode.instructions import Loop, Op
+from guardjit.compiler.bytecode.normalise import normalise
+
+# Code that mentions one of these may read any of its locals without naming it.
+_FRAME_READERS = frozenset(
+    "locals vars eval exec dir _getframe currentframe f_locals f_back tb_frame getargvalues "
+    "breakpoint set_trace".split()
+)
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+
+class Program:
+    """The normalised form of one code object, which it does not keep alive."""
+
+    def __init__(self, code: CodeType) -> None:
+        # `locals` has the parameters first; `cells` are those of them that hold a cell.
+        self.instructions, self.groups, self.stacks, self.locals, self.cells = normalise(code)
+        self.free = code.co_freevars
+        self.is_generator = bool(code.co_flags & _SUSPENDS)
+        self.inspects_frame = not _FRAME_READERS.isdisjoint(code.co_names)
+        self.edges = flow.all_edges(self.instructions)
+        # super() reads the first argument from the frame.
+        reads_first = code.co_argcount > 0 and "__class__" in self.free
+        self._always_live = -1 if self.inspects_frame else int(reads_first)
+        self._live_sets: dict[int, frozenset[str]] = {}
+
+    @cached_property
+    def jump_targets(self) -> frozenset[int]:
+        """The instructions that some jump names."""
+        return frozenset(
+            instruction.arg
+            for instruction, group in zip(self.instructions, self.groups, strict=False)
+            if group.main.target is not None and instruction.successors
+        )
+
+    @cached_property
+    def merges(self) -> frozenset[int]:
+        """The instructions with several ways in, exceptions aside. The call is a way into 0."""
+        sources = flow.reversed_edges([instruction.successors for instruction in self.instructions])
+        return frozenset(i for i, found in enumerate(sources) if len(found) + (i == 0) > 1)
+
+    @cached_property
+    def loops(self) -> dict[int, Loop]:
+        """The loops, by their headers."""
+        return flow.find_loops(self.instructions, self.edges)
+
+    @cached_property
+    def rank(self) -> list[int]:
+        """Each instruction's place in a reverse post-order that keeps loop bodies together."""
+        return flow.rank(self.edges, self.loops)
+
+    def ahead(self, index: int) -> set[int]:
+        """The instructions that can be reached from one, itself and handlers included."""
+        return flow.reachable(self.edges, [index])
+
+    def computes_from(self, index: int) -> bool:
+        """Whether any arithmetic or any loop can be reached from an instruction."""
+        return any(
+            self.instructions[later].op in (Op.BINARY, Op.UNARY) or later in self.loops
+            for later in self.ahead(index)
+        )
+
+    @cached_property
+    def _liveness(self) -> list[int]:
+        return flow.liveness(self.instructions, self.locals)
+
+    def live(self, index: int) -> frozenset[str]:
+        """The locals that may be read from just before an instruction on, handlers included."""
+        bits = self._liveness[index] | self._always_live
+        if bits not in self._live_sets:
+            names = (name for n, name in enumerate(self.locals) if bits >> n & 1)
+            self._live_sets[bits] = frozenset(names)
+        return self._live_sets[bits]
+
+
+# By address, since equal code objects may differ in their lines and in the types of constants.
+_programs: dict[int, tuple["weakref.ref[CodeType]", Program]] = {}
+
+
+def program_of(code: CodeType) -> Program:
+    """Normalise a code object, or find that done already."""
+    address, programs = id(code), _programs
+    known = programs.get(address)
+    if known is None or known[0]() is not code:
+        known = weakref.ref(code, lambda _: programs.pop(address, None)), Program(code)
+        programs[address] = known
+    return known[1]

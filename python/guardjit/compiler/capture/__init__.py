@@ -1,0 +1,18 @@
+"""The symbolic interpreter: from normalised instructions to a graph."""
+
+from guardjit.compiler.capture.attempts import capture
+
+# These fill the tables of handlers.
+from guardjit.compiler.capture.library import builtins, construction, mappings, maths, methods  # noqa: F401
+from guardjit.compiler.capture.opcodes import (  # noqa: F401
+    attributes,
+    control,
+    literals,
+    operators,
+    subscripts,
+    text,
+    variables,
+)
+from guardjit.compiler.capture.state.interface import Break, Captured, Lessons, Start
+
+__all__ = ["Break", "Captured", "Lessons", "Start", "capture"]

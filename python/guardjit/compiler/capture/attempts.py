@@ -1,0 +1,79 @@
+"""A capture: attempts at the function, until one needs nothing that was not yet noted."""
+
+from guardjit.compiler import reasons
+from guardjit.compiler.bytecode import program_of
+from guardjit.compiler.capture.deopt import exits, portable_iterators
+from guardjit.compiler.capture.interpreter import MOST_STEPS, Interpreter
+from guardjit.compiler.capture.state.hints import Notes, Restart, TooLong
+from guardjit.compiler.capture.state.inputs import Inputs, Sizes
+from guardjit.compiler.capture.state.interface import Captured, Lessons, Start
+from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.paths import Frame, State
+from guardjit.compiler.capture_frame import CaptureFrame
+from guardjit.compiler.options import Options
+from guardjit.compiler.reasons import Decline
+
+_MOST_ATTEMPTS = 40
+_MOST_STEPS = 30_000  # No attempt is begun after so many instructions in all.
+
+
+def capture(
+    frame: CaptureFrame, start: Start | None, lessons: Lessons, options: Options
+) -> Captured:
+    """The graph of a function from its entry, or from `start`, with its guards added to `frame`."""
+    # An instruction takes two bytes, and the caches that follow it a few times as many.
+    if len((start.code if start else frame.code).co_code) > 6 * MOST_STEPS:
+        raise Decline(reasons.TOO_LONG)
+    notes = Notes()
+    sizes = Sizes(lessons, notes, start.index if start else -1, options)
+    for _ in range(_MOST_ATTEMPTS):
+        if notes.steps > _MOST_STEPS:
+            break
+        inputs = Inputs(frame, notes, sizes)
+        state = State([_first_frame(inputs, start)], inputs.builder.block)
+        m = Machine(inputs, notes, lessons, state)
+        try:
+            captured = _attempt(m, resumed=start is not None)
+        except TooLong:
+            break
+        except RecursionError:
+            raise Decline(reasons.TOO_DEEP) from None
+        finally:
+            m.close()
+        if captured is not None:
+            if m.ledger.saving < 0 and not options.fullgraph:
+                raise Decline(reasons.LISTS_COST_MORE)
+            return captured
+        frame.clear()
+    raise Decline(reasons.TOO_LONG)
+
+
+def _first_frame(inputs: Inputs, start: Start | None) -> Frame:
+    guards = inputs.guards
+    if start is None:
+        given = {name: guards.argument(i) for i, name in enumerate(guards.parameters)}
+        start = Start(guards.code, 0, guards.function(), given, ())
+    variables = {name: inputs.outside(source) for name, source in start.locals.items()}
+    frame = Frame(start.code, program_of(start.code), inputs.outside(start.function), variables)
+    frame.index, frame.stack = start.index, [inputs.outside(source) for source in start.stack]
+    return frame
+
+
+def _attempt(m: Machine, resumed: bool) -> Captured | None:
+    frame = m.frame
+    if frame.program.is_generator:
+        raise Decline(reasons.UNKNOWN_STATEMENT, "yield or await")
+    m.locate()
+    try:
+        exits.snapshot(m)
+        if resumed:
+            m.maybe_unbound.update(frame.locals.values())
+            m.handed_over.update(frame.locals.values(), frame.stack)
+            frame.stack = [portable_iterators.take_back(m, item) for item in frame.stack]
+        Interpreter(m).run()
+    except Restart:
+        return None
+    if m.spoiled or m.incomplete:
+        return None
+    work = m.ledger.array_operations, m.ledger.scalar_operations, m.ledger.loops
+    return Captured(m.builder.finish(), m.breaks, m.returns, *work, m.ledger.slow_calls)

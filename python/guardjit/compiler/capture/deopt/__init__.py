@@ -1,0 +1,1 @@
+"""Leaving compiled code: snapshots, exits, and the objects that Python gets back."""

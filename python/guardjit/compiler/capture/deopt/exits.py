@@ -1,0 +1,96 @@
+"""Snapshots, polls, breaks and returns.
+
+While a generator or a model of a builtin is running, Python cannot take over. Exits then go back
+to the anchor, the last snapshot before it began, which is right as long as nothing is written.
+"""
+
+from typing import NoReturn
+
+from guardjit.compiler.bytecode import Op, Role
+from guardjit.compiler.capture.deopt import portable_iterators
+from guardjit.compiler.capture.deopt.materialisation import Materialiser, hand_over
+from guardjit.compiler.capture.state.hints import Abandon, Unresumable
+from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.symbols import Site, Symbol
+from guardjit.compiler.ir.graph import Origin
+from guardjit.compiler.reasons import Reason
+
+
+def break_earlier(
+    m: Machine, site: Site, reason: Reason, detail: str = "", cause: Origin | None = None
+) -> NoReturn:
+    """Give up the path. In the next attempt, Python takes over at `site`."""
+    if not m.spoiled:  # A spoiled attempt may be on a path that does not exist.
+        m.notes.breaks.setdefault(site, (reason, detail, cause))
+    m.incomplete = True
+    raise Abandon
+
+
+def snapshot(m: Machine) -> None:
+    state = m.state
+    try:
+        m.builder.snapshot(*hand_over(m, state, Role.SIDE, complete=False))
+    except Unresumable as obstacle:
+        if state.anchor is None:
+            break_earlier(m, obstacle.site, obstacle.reason)
+        m.builder.snapshot(*hand_over(m, state.anchor, Role.SIDE, complete=False))
+    else:
+        state.anchor = state.copy()
+        state.anchor.anchor = None
+
+
+def ends_in_call(m: Machine) -> bool:
+    """Whether the result of a call would be all that the present instruction leaves."""
+    return m.frame.instruction.op in (Op.CALL, Op.CALL_UNPACKED)
+
+
+def snapshot_with_result(m: Machine, result: Symbol) -> None:
+    """After a call that writes: a snapshot just past it, from which its result can be checked."""
+    after = m.state.copy()
+    after.anchor = None
+    after.frames[-1].stack.append(result)
+    after.move(m.frame.instruction.successors[0])
+    m.builder.snapshot(*hand_over(m, after, Role.SIDE, complete=False))
+    m.next_anchor = after
+
+
+def poll(m: Machine) -> Site | None:
+    """Snapshot and poll at a loop header. If they use the anchor, gives the reason's site."""
+    state, obstacle = m.state, None
+    snapshot(m)
+    try:
+        materialisation = hand_over(m, state, Role.POLL, complete=False)
+    except Unresumable as found:
+        assert state.anchor is not None
+        obstacle, materialisation = (
+            found.site,
+            hand_over(m, state.anchor, Role.POLL, complete=False),
+        )
+    # Leaving shows held stores to other threads, but pays only if the loop can be re-entered.
+    if state.stores and obstacle is None and _can_be_reentered(m):
+        m.builder.poll(None, *materialisation)
+    else:
+        m.builder.poll(
+            m.builder.input(m.guards.forward(m.guards.recheck()), None), *materialisation
+        )
+    return obstacle
+
+
+def _can_be_reentered(m: Machine) -> bool:
+    return all(
+        portable_iterators.members(m, m.state, item)
+        for item in portable_iterators.loop_iterators(m.state)
+    )
+
+
+def leave(m: Machine, role: Role, complete: bool) -> None:
+    """End the path just before the present instruction."""
+    m.builder.leave(*hand_over(m, m.state, role, complete))
+
+
+def finish(m: Machine, result: Symbol) -> None:
+    """End the path with the function's result."""
+    materialisations = Materialiser(m, m.state)
+    materialisations.apply_stores()
+    m.builder.leave(materialisations.tree(result), materialisations.effects)
+    m.returns = True

@@ -1,0 +1,195 @@
+"""Runs every path through a function, in an order that lets paths meet again."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from guardjit.compiler import reasons
+from guardjit.compiler.bytecode import Op
+from guardjit.compiler.capture import loops
+from guardjit.compiler.capture.deopt import breaks, exits
+from guardjit.compiler.capture.objects import frames, iterators, strings
+from guardjit.compiler.capture.opcodes import exceptions
+from guardjit.compiler.capture.state import merging, models, saved_work
+from guardjit.compiler.capture.state.hints import (
+    Abandon,
+    Drain,
+    Fork,
+    Restart,
+    TooLong,
+    Unresumable,
+)
+from guardjit.compiler.capture.state.machine import HANDLERS, Flow, Machine
+from guardjit.compiler.capture.state.paths import Frame, Mode, State
+from guardjit.compiler.ir.graph import Origin, Value
+from guardjit.compiler.reasons import Decline
+
+MOST_STEPS = 10_000  # In one attempt.
+_MOST_NODES = 2_000
+_MOST_HEADERS = 60
+_WEIGH_EVERY = 50
+# These make no node that can exit, so a snapshot can wait until they have tidied the stack.
+_SILENT = frozenset([Op.NOP, Op.POP, Op.JUMP, Op.STORE_LOCAL, Op.LOAD_CONST, Op.RETURN])
+# Where a check stood for a branch that only raises, the handler makes the branch instead.
+_BRANCHES = frozenset([Op.JUMP_IF_TRUE, Op.JUMP_IF_FALSE])
+
+Position = tuple[float, ...]
+
+
+def _position(state: State) -> Position:
+    """Reverse post-order through all frames. A jump back ranks as the end of its loop."""
+    ranks: list[float] = [frame.program.rank[frame.index] for frame in state.frames]
+    if state.closing:
+        frame = state.frames[-1]
+        body, rank = frame.program.loops[frame.index].body, frame.program.rank
+        ranks[-1] = max([rank[index] for index in body]) + 1 / (2 + ranks[-1])
+    return tuple(ranks)
+
+
+class Interpreter:
+    """Always advances the earliest paths, so that none passes a place where another will come."""
+
+    def __init__(self, m: Machine) -> None:
+        self.m = m
+        self._ready: list[State] = []  # These run on before anything is merged.
+        self._waiting: dict[Position, list[State]] = {}
+        self._steps = 0
+
+    def run(self) -> None:
+        self._wait(self.m.state)
+        while self._ready or self._waiting:
+            if self._ready:
+                with suppress(Abandon):
+                    self._follow(self._ready.pop())
+            else:
+                self._ready += reversed(list(self._meet(self._waiting.pop(min(self._waiting)))))
+
+    def _wait(self, state: State) -> None:
+        state.block, state.snapshot = self.m.builder.block, self.m.builder.state
+        self._waiting.setdefault(_position(state), []).append(state)
+
+    def _switch(self, state: State) -> None:
+        m = self.m
+        m.state, m.builder.block, m.builder.state = state, state.block, state.snapshot
+
+    def _meet(self, arrivals: list[State]) -> Iterator[State]:
+        m = self.m
+        self._switch(arrivals[0])
+        m.locate()
+        states = merging.merge(m, arrivals)
+        versions = states[: merging.MOST_VERSIONS]
+        headers = [s for s in versions if s.frames[-1].index in s.frames[-1].program.loops]
+        loops.begin(m, headers)
+        for state in states:
+            self._switch(state)
+            with suppress(Abandon):
+                try:
+                    if state not in versions:
+                        raise Decline(reasons.TOO_MANY_VERSIONS)
+                    found = loops.arrive(m) if state in headers else state
+                except Decline as decline:
+                    if decline.reason is reasons.TOO_MANY_VERSIONS:
+                        strings.spell(m, iterators.strings_in_progress(m))
+                    breaks.leave(m, decline.reason, decline.detail)
+                    continue
+                if found is not None:
+                    found.closing = False
+                    yield found
+
+    def _follow(self, state: State) -> None:
+        """Run one path until it ends, forks, or comes to a place where it may meet another."""
+        self._switch(state)
+        while True:
+            depth, line = len(state.frames), state.frames[-1].instruction.line
+            if not self._step(state):
+                return
+            frame = state.frames[-1]
+            if state.raising:
+                continue
+            if frame.index in frame.program.loops:
+                return self._wait(state)
+            if self._ready or self._waiting:
+                boundary = len(state.frames) < depth or frame.instruction.line != line
+                if boundary or frame.index in frame.program.merges:
+                    if self._ready or min(self._waiting) <= _position(state):
+                        return self._wait(state)
+
+    def _step(self, state: State) -> bool:
+        """Run one instruction. Gives whether the path goes on."""
+        m, frame = self.m, state.frames[-1]
+        instruction, origin = frame.instruction, m.locate()
+        if m.builder.state is None and instruction.op not in _SILENT:
+            exits.snapshot(m)
+        mark, stack, heap, stores = m.builder.mark(), frame.stack[:], state.heap, state.stores
+        m.answered, m.next_anchor = 0, None
+        try:
+            self._admit(origin, frame)
+            flow = HANDLERS[instruction.op](m, instruction.arg)
+        except (Decline, Fork, Drain, Unresumable) as signal:
+            frame.stack, state.heap, state.stores = stack, heap, stores
+            if isinstance(signal, Fork):
+                self._fork(state, signal.condition)
+                return False
+            m.builder.roll_back(mark)
+            return self._recover(signal)
+        state.answers = ()
+        if m.builder.state is not mark.snapshot:
+            state.anchor = m.next_anchor
+        if not isinstance(flow, Flow):
+            state.move(instruction.successors[0] if flow is None else flow)
+        return flow is not Flow.ENDED
+
+    def _admit(self, origin: Origin, frame: Frame) -> None:
+        m = self.m
+        if not models.is_model(frame.code):  # The builtin runs no instructions either.
+            m.count(saved_work.INSTRUCTION)
+        self._steps += 1
+        m.notes.steps += 1
+        if self._steps % _WEIGH_EVERY == 0:
+            self._weigh()
+        if m.state.raising:
+            raise Decline(reasons.RAISES)
+        if origin.key in m.notes.breaks:
+            raise Decline(*m.notes.breaks[m.state.site][:2])
+        op, failing = frame.instruction.op, m.lessons.breaks
+        if failing and op not in _BRANCHES and (origin in failing or origin.key in failing):
+            raise Decline(reasons.SPECULATION, "a check here failed again and again")
+        if op not in HANDLERS:
+            raise Decline(reasons.UNKNOWN_STATEMENT, op.name)
+
+    def _weigh(self) -> None:
+        """Give up a capture whose graph would take too long to compile."""
+        m = self.m
+        nodes = sum([len(block.nodes) for block in m.builder.graph.blocks])
+        headers = sum([len(run.versions) for run in m.runs])
+        if self._steps > MOST_STEPS or nodes > _MOST_NODES or headers > _MOST_HEADERS:
+            if not any(m.notes.unrolled.values()):
+                raise TooLong
+            m.notes.unrolled = dict.fromkeys(m.notes.unrolled, False)
+            raise Restart
+
+    def _recover(self, signal: Decline | Drain | Unresumable) -> bool:
+        m = self.m
+        if isinstance(signal, Unresumable):
+            exits.break_earlier(m, signal.site, signal.reason)
+        if isinstance(signal, Decline):
+            if signal.reason not in breaks.RAISING:
+                strings.prefer_constants(m, m.frame.stack)
+            if signal.reason is reasons.NOT_CONSTANT:
+                m.prefer_unrolling()
+                strings.spell(m, iterators.strings_in_progress(m))
+            if exceptions.catch(m, signal):
+                return True
+            breaks.leave(m, signal.reason, signal.detail)
+            return False
+        m.state.answers = ()
+        frames.enter_model(m, models.collect, signal.iterator, signal.most)
+        m.frame.mode, m.frame.subject = Mode.DRAIN, signal.iterator
+        return True
+
+    def _fork(self, state: State, condition: Value) -> None:
+        arms = self.m.builder.branch(condition)
+        for block, answer in reversed(list(zip(arms, (True, False), strict=True))):
+            arm = state.copy()
+            arm.block, arm.snapshot = block, self.m.builder.state
+            arm.answers, arm.forks = (*state.answers, answer), state.forks + 1
+            self._ready.append(arm)

@@ -1,0 +1,1 @@
+"""The builtins and the functions of the standard library."""

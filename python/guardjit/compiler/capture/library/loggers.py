@@ -1,0 +1,63 @@
+"""Calls of a logger that do nothing, because their level is off."""
+
+import logging
+from collections.abc import Sequence
+from types import CodeType, FunctionType
+
+from guardjit.compiler.capture.objects import classes, dicts, frames
+from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.symbols import MISSING, Outside, Symbol
+
+_LEVELS = {"debug": logging.DEBUG, "info": logging.INFO}
+_CODE = {
+    name: vars(logging.Logger)[name].__code__
+    for name in ("isEnabledFor", "getEffectiveLevel", *_LEVELS)
+}
+_SETTINGS = ("disabled", "level", "parent", "_disable", "_cache", *_CODE)
+
+
+def answer(m: Machine, code: CodeType, args: Sequence[Symbol], kwargs: dict[str, Symbol]) -> Symbol:
+    """The result of a call that needs only guards, or MISSING."""
+    name = code.co_name
+    if code is not _CODE.get(name) or len(args) < 2 or type(logger := args[0]) is not Outside:
+        return MISSING
+    if any(place.key in _SETTINGS for place in m.state.stores) or {"msg", "self"} & kwargs.keys():
+        return MISSING
+    if name in _LEVELS:
+        is_off = _is_stock(m, logger, "isEnabledFor") and _is_on(m, logger, _LEVELS[name]) is False
+        return None if is_off else MISSING
+    if name == "isEnabledFor" and len(args) == 2 and not kwargs and m.type_of(args[1]) is int:
+        return _is_on(m, logger, dicts.constant(m, args[1]))
+    return MISSING
+
+
+def _own(m: Machine, owner: Symbol, name: str) -> Symbol:
+    if type(owner) is not Outside:
+        return MISSING
+    return m.resolve(m.inputs.find(owner.source.own_attr(name)))
+
+
+def _is_stock(m: Machine, logger: Outside, name: str) -> bool:
+    found = classes.lookup(m, classes.class_of(m, logger), name)
+    if type(found) is not Outside or m.type_of(found) is not FunctionType:
+        return False
+    return frames.code_of(m, found) is _CODE[name] and _own(m, logger, name) is MISSING
+
+
+def _is_on(m: Machine, logger: Outside, level: int) -> Symbol:
+    """What the logger remembers of a level or, if it has not been asked yet, would work out."""
+    m.type_of(logger)
+    cache = _own(m, logger, "_cache")
+    if _own(m, logger, "disabled") is not False or cache is MISSING or m.type_of(cache) is not dict:
+        return MISSING
+    remembered = m.resolve(dicts.get(m, cache, level))
+    if remembered is not MISSING:
+        return remembered if type(remembered) is bool else MISSING
+    if not _is_stock(m, logger, "getEffectiveLevel"):
+        return MISSING
+    ancestor: Symbol = logger
+    while type(ancestor) is Outside and ancestor.source.own_attr("level").guard_exists():
+        if threshold := ancestor.source.own_attr("level").guard_value():
+            return False if level < threshold else MISSING
+        ancestor = _own(m, ancestor, "parent")
+    return MISSING

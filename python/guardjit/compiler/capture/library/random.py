@@ -1,0 +1,85 @@
+"""Random numbers, drawn in the graph by the very calls that Python would make."""
+
+import random
+import types
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from guardjit.compiler import reasons
+from guardjit.compiler.capture.deopt import exits
+from guardjit.compiler.capture.objects import arithmetic
+from guardjit.compiler.capture.state import saved_work
+from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.symbols import Method, Outside, Symbol
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.materialisation import Make, flatten
+from guardjit.compiler.lowering.core import calls as numpy_calls
+from guardjit.compiler.lowering.core.quiet import quietly
+from guardjit.compiler.reasons import Decline
+
+# These check their arguments before they draw, and change nothing but the generator.
+_DRAWS = frozenset(
+    "beta binomial chisquare choice exponential gamma geometric gumbel integers laplace logistic "
+    "lognormal normal permutation poisson rand randint randn random random_sample rayleigh "
+    "standard_cauchy standard_exponential standard_gamma standard_normal standard_t triangular "
+    "uniform vonmises weibull".split()
+)
+
+
+def _spare(kind: type) -> Any:
+    """A generator of the same class to try a call on, if the class is one of those known."""
+    if kind is random.Random:
+        return random.Random(0)
+    if str(getattr(kind, "__module__", "")).startswith("numpy.random"):
+        if kind is np.random.Generator or kind is np.random.RandomState:
+            return kind(np.random.PCG64(0))
+    return None
+
+
+def is_generator(kind: type) -> bool:
+    return kind is random.Random or kind.__name__ in ("Generator", "RandomState")
+
+
+def as_method(m: Machine, callee: Outside) -> Method | None:
+    """A function of `np.random` or `random` as the method of a generator that it is."""
+    found = callee.source.peek()
+    if type(found) not in (types.BuiltinMethodType, types.MethodType):
+        return None
+    if type(type(found.__self__)) is not type or not is_generator(type(found.__self__)):
+        return None
+    if type(found) is types.MethodType and type(found.__func__) is types.FunctionType:
+        return None
+    name = callee.source.attr("__name__").guard_value()
+    return Method(m.inputs.outside(callee.source.attr("__self__")), fixed=name)
+
+
+def draw(m: Machine, method: Method, args: Sequence[Symbol], kwargs: dict[str, Symbol]) -> Symbol:
+    """Must be the whole of a call instruction."""
+    (owner,), name = method.parts, method.fixed
+    spare = _spare(m.type_of(owner))
+    if spare is None or name not in _DRAWS or "out" in kwargs or not exits.ends_in_call(m):
+        raise Decline(reasons.UNKNOWN_CALL, m.describe(method))
+    operands = [arithmetic.operand(m, item, converted=True) for item in args]
+    keywords = {key: arithmetic.operand(m, item, True) for key, item in kwargs.items()}
+    numpy_calls.require_plain(operands, keywords)
+    if name.startswith(("random", "standard")) and any(map(_is_array, operands[1:])):
+        raise Decline(reasons.UNKNOWN_CALL, f"{name} into an array")
+    materialisation, values = flatten(Make(getattr(spare, name), *operands, **keywords))
+    examples = [m.builder.examples[value] for value in values]
+    try:
+        with quietly():
+            example = materialisation.run(examples)
+    except Exception:
+        raise Decline(reasons.NO_EXAMPLE, name) from None
+    # Looking the method up in the class means that no attribute of the object can stand in for it.
+    call = Make(getattr(type(spare), name), m.inputs.forward(owner), *operands, **keywords)
+    drawn = m.builder.call(call, example, writes=True)
+    exits.snapshot_with_result(m, drawn)
+    m.count(saved_work.ARRAY_OPERATION if type(example) is np.ndarray else saved_work.SCALAR_DRAW)
+    return numpy_calls.adopt(m.builder, drawn, example)
+
+
+def _is_array(tree: Any) -> bool:
+    return type(tree) is Value and tree.is_array

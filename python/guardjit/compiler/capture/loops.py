@@ -1,0 +1,234 @@
+"""Loop headers: whether to unroll, and what a rolled loop carries from one trip to the next.
+
+A header is first built on a guess of what varies. If a later trip shows that more does, that is
+noted for another attempt. If a trip changes a type, it goes to another version of the header.
+"""
+
+from collections.abc import Hashable, Iterator
+
+from guardjit.compiler import reasons
+from guardjit.compiler.bytecode import Loop, Op
+from guardjit.compiler.capture.deopt import exits
+from guardjit.compiler.capture.objects import iterators
+from guardjit.compiler.capture.state import flattening, merging, stores, tagged_unions
+from guardjit.compiler.capture.state.flattening import Dead, Layout
+from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.paths import Frame, State
+from guardjit.compiler.capture.state.symbols import Site
+from guardjit.compiler.ir import joins
+from guardjit.compiler.ir.graph import Block
+from guardjit.compiler.reasons import Decline
+
+_FEW_TRIPS = 4  # A range this short is unrolled if its body is small.
+_SMALL_BODY = 60
+_MOST_TRIPS = 64  # Nothing longer is unrolled, whatever would be gained.
+
+
+class Version:
+    """One block that stands for the header, with the state that holds in it."""
+
+    def __init__(self, layout: Layout, block: Block) -> None:
+        self.layout = layout
+        self.block = block
+        self.parameters: dict[int, joins.Parameter] = {}  # By the number of the leaf.
+        self.obstacle: Site | None = None  # Why its exits use the anchor, if they do.
+        self.stores = layout.state.stores
+        self.anchor = layout.state.anchor
+
+
+class Run:
+    """A rolled loop, from the paths that enter it together."""
+
+    def __init__(self, loop: Loop, site: Site, dominator: Block, dead: Dead, short: bool) -> None:
+        self.loop = loop
+        self.site = site
+        self.dominator = dominator
+        self.dead = dead
+        self.short = short  # It could be unrolled instead.
+        self.versions: list[Version] = []
+        self.closed = False
+
+
+def _run_of(state: State) -> Run | None:
+    frame = state.frames[-1]
+    run: Run | None = frame.loops[-1] if frame.loops else None
+    return run if run is not None and run.loop.header == frame.index else None
+
+
+def begin(m: Machine, states: list[State]) -> None:
+    """Decide for the states that enter a loop whether it is rolled."""
+    entering: dict[Hashable, list[State]] = {}
+    for state in states:
+        m.state, m.builder.block = state, state.block
+        if _run_of(state) is None:
+            trips = _trips(m)
+            if not _unrolls(m, trips):
+                frames = tuple([(id(frame.program), frame.loops) for frame in state.frames])
+                short = trips is not None and trips <= _MOST_TRIPS
+                entering.setdefault((frames, short), []).append(state)
+    for (_, short), group in entering.items():  # type: ignore[misc]
+        frame, depth = group[0].frames[-1], len(group[0].frames) - 1
+        loop = frame.program.loops[frame.index]
+        dead = flattening.common([flattening.strip(m.notes, state) for state in group])
+        dead = {k: v for k, v in dead.items() if k[0] != depth or k[1] not in loop.assigned}
+        dominator = m.builder.common_dominator([state.block for state in group])
+        # While a generator is suspended, the frames outside it assign their locals.
+        run = Run(loop, group[0].site, dominator, {} if frame.hidden else dead, short)
+        m.runs.append(run)
+        for state in group:
+            state.frames[-1].loops += (run,)
+            state.closing = False
+
+
+def _trips(m: Machine) -> int | None:
+    if m.frame.instruction.op is not Op.FOR_ITER:
+        return None
+    return iterators.remaining(m, m.frame.stack[-1])
+
+
+def _unrolls(m: Machine, trips: int | None) -> bool:
+    frame = m.frame
+    if frame.instruction.op is Op.FOR_ITER and not iterators.can_roll(m, frame.stack[-1]):
+        return True
+    if trips is None or trips > _MOST_TRIPS:
+        return False
+    noted = m.notes.unrolled.get(m.state.site)
+    if noted is not None or trips <= 1:
+        return bool(noted) or trips <= 1
+    body = frame.program.loops[frame.index].body
+    nested = any(header in body for header in frame.program.loops if header != frame.index)
+    return trips <= _FEW_TRIPS and len(body) <= _SMALL_BODY and not nested
+
+
+def arrive(m: Machine) -> State | None:
+    """Bring the machine's state to the header. Gives the state to go on with, if there is one."""
+    state = m.state
+    run = _run_of(state)
+    if run is None:
+        return state
+    flattening.strip(m.notes, state)
+    for place, setter in m.notes.carried.get(run.site, {}).items():
+        stores.provide(m, state, place, setter)
+    tagged_unions.tag(m, state)
+    if run.versions and _carries_more(m, run):
+        return None
+    for version in run.versions:
+        stores.reorder(state, version.stores)
+        layout = Layout(state)
+        wanted = _misfits(m, version, layout)
+        if wanted is None:
+            continue
+        if wanted:
+            varying = m.notes.varying.setdefault(run.site, {})
+            for path, places in wanted.items():
+                varying.setdefault(path, set()).update(places)
+            m.spoiled = True
+        else:
+            _close(m, run, version, layout)
+        return None
+    return _open(m, run, Layout(state))
+
+
+def _carries_more(m: Machine, run: Run) -> bool:
+    """Note the stores that the body has made, which the header must hold from the first trip."""
+    carried, known = m.notes.carried.setdefault(run.site, {}), run.versions[0].stores
+    added = {p: s.setter for p, s in m.state.stores.items() if p not in known and p not in carried}
+    if not added or not m.state.closing:
+        return False
+    carried.update(added)
+    m.spoiled = True
+    return True
+
+
+def _misfits(m: Machine, version: Version, layout: Layout) -> dict[Hashable, set[int]] | None:
+    """What more would have to vary for the header to take a state, or None if nothing would do."""
+    if version.layout.structure != layout.structure:
+        return None
+    wanted: dict[Hashable, set[int]] = {}
+    inside = m.builder.common_dominator([version.block, m.builder.block]) is version.block
+    for number, (mine, theirs) in enumerate(zip(version.layout.leaves, layout.leaves, strict=True)):
+        parameter = version.parameters.get(number)
+        if parameter is None and merging.identical(mine, theirs):
+            continue
+        if not merging.compatible(m, mine, theirs):
+            return None
+        held = parameter.value if parameter else m.builder.constant(m.resolve(mine))
+        given = m.builder.constant(m.resolve(theirs))
+        places = merging.differences(m, held, given, inside) - set(
+            parameter.varying if parameter else ()
+        )
+        if places or (parameter is None and held is not given):
+            wanted[layout.paths[number]] = places
+    return wanted
+
+
+def _jump(m: Machine, version: Version, layout: Layout) -> None:
+    arguments = []
+    for number, parameter in version.parameters.items():
+        arguments += parameter.arguments(m.builder.constant(m.resolve(layout.leaves[number])))
+    m.builder.jump(version.block, arguments)
+
+
+def _close(m: Machine, run: Run, version: Version, layout: Layout) -> None:
+    if version.obstacle is not None and m.state.anchor is not version.anchor:
+        exits.break_earlier(m, version.obstacle, reasons.GENERATOR_ESCAPES)
+    _jump(m, version, layout)
+    if not run.closed:
+        run.closed = True
+        m.ledger.loops += 1
+
+
+def _open(m: Machine, run: Run, layout: Layout) -> State:
+    if m.state.closing and run.versions:
+        merging.make_lists_real(m, [run.versions[0].layout, layout])
+    if len(run.versions) >= tagged_unions.FEW_VERSIONS:
+        tagged_unions.find(m, [layout.state, *[version.layout.state for version in run.versions]])
+    if len(run.versions) >= merging.MOST_VERSIONS:
+        m.prefer_unrolling()
+        raise Decline(reasons.TOO_MANY_VERSIONS)
+    version = Version(layout, m.builder.new_block(run.dominator))
+    noted = m.notes.varying.get(run.site, {})
+    guessed = dict(_guesses(m, run.loop, layout))
+    leaves = list(layout.leaves)
+    for number, (path, leaf) in enumerate(zip(layout.paths, layout.leaves, strict=True)):
+        if path in noted or path in guessed:
+            value = merging.as_value(m, leaf)
+            if value is not None and (path in noted or guessed[path] or not value.is_array):
+                extents = 2 * value.array.ndim if value.is_array else 0
+                places = [place for place in noted.get(path, ()) if place < extents]
+                parameter = joins.Parameter(m.builder, version.block, value, places)
+                version.parameters[number], leaves[number] = parameter, parameter.value
+    _jump(m, version, layout)
+    run.versions.append(version)
+    m.state = state = layout.rebuild(leaves)
+    flattening.restore(state, run.dead)
+    state.block = version.block
+    m.builder.enter(version.block)
+    version.obstacle = exits.poll(m)
+    state.snapshot = m.builder.state
+    return state
+
+
+def _guesses(m: Machine, loop: Loop, layout: Layout) -> Iterator[tuple[Hashable, bool]]:
+    """The paths that probably vary, each with whether it does so even if it holds an array."""
+    frame, depth = m.frame, len(m.state.frames) - 1
+    rebound = _rebound(frame, loop)
+    for name in loop.assigned:
+        yield (depth, name), name in rebound
+    for place in m.notes.carried.get(m.state.site, ()):
+        yield (place, 0), False
+        yield (place, 1), False
+    if frame.instruction.op is Op.FOR_ITER:
+        for ref, part in iterators.positions(m, frame.stack[-1]):
+            yield (layout.homes[ref], part), False
+
+
+def _rebound(frame: Frame, loop: Loop) -> set[str]:
+    """The locals that are assigned other than by `+=` and the like, which keep an array."""
+    instructions, names = frame.program.instructions, set()
+    for index in loop.body:
+        if instructions[index].op is Op.STORE_LOCAL:
+            before = instructions[index - 1]
+            if before.op is not Op.BINARY or not before.arg.__name__.startswith("i"):
+                names.add(instructions[index].arg)
+    return names

@@ -1,0 +1,1 @@
+"""The kinds of object that capture knows, one a file."""

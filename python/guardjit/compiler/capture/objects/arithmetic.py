@@ -1,0 +1,227 @@
+"""The bridge to `guardjit.compiler.lowering`, which does all that is done to numbers and arrays."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from guardjit.compiler import lowering, reasons
+from guardjit.compiler.capture.objects import (
+    classes,
+    dicts,
+    enums,
+    heap_lists,
+    list_arguments,
+    lists,
+)
+from guardjit.compiler.capture.state import saved_work
+from guardjit.compiler.capture.state.inputs import is_permanent
+from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.symbols import (
+    MISSING,
+    Named,
+    Outside,
+    Range,
+    RealList,
+    Record,
+    Symbol,
+    Unknown,
+)
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.integers import Truth, known
+from guardjit.compiler.ir.materialisation import Make
+from guardjit.compiler.ir.op import Elementwise
+from guardjit.compiler.ir.types import BOOL, INT, Size
+from guardjit.compiler.lowering import scalars
+from guardjit.compiler.lowering.core import calls as numpy_calls
+from guardjit.compiler.lowering.core.quiet import quietly
+from guardjit.compiler.reasons import Decline
+from guardjit.guards.values import is_scalar
+
+_PYTHON_NUMBERS = (bool, int, float, complex)
+_ARRAY_HOOKS = [
+    f"__array{name}__" for name in ("", "_ufunc", "_function", "_priority", "_interface", "_wrap")
+]
+_DEEPEST = 8
+
+
+def is_number(kind: type) -> bool:
+    """Whether a class is that of Python's or NumPy's own numbers."""
+    if issubclass(kind, np.number | np.bool_):
+        return is_permanent(kind)
+    return any(kind is number for number in _PYTHON_NUMBERS)
+
+
+def is_numeric(kind: type) -> bool:
+    return kind is np.ndarray or is_number(kind)
+
+
+def _gather(m: Machine, function: Any, real: Symbol, *args: Any, **kwargs: Any) -> Any:
+    """Call a function that makes an array from a list that exists only at run time."""
+    numpy_calls.require_plain(args, kwargs)
+    if any(type(leaf) is Value for leaf in numpy_calls.leaves([*args, *kwargs.values()])):
+        raise Decline(reasons.NOT_CONSTANT, f"an option of {function.__name__}")
+    found, example = heap_lists.plain_object(m, real)
+    try:
+        with quietly():
+            result = function(example, *args, **kwargs)
+    except (TypeError, ValueError, OverflowError):
+        raise Decline(reasons.NO_EXAMPLE) from None
+    made = m.builder.call(Make(function, found, *args, **kwargs), result)
+    return numpy_calls.adopt(m.builder, made, result)
+
+
+def operand(m: Machine, item: Symbol, converted: bool = False, depth: int = 0) -> Any:
+    """A symbol as a tree of values and constants. A real list must be one that is `converted`."""
+    viewed = m.view(item)
+    kind = type(viewed)
+    if kind is Value or not (kind in (tuple, slice, Outside) or isinstance(viewed, Record)):
+        return viewed
+    if depth > _DEEPEST:
+        m.refuse("deep nesting", item)
+    if kind is slice:
+        bounds = viewed.start, viewed.stop, viewed.step
+        return slice(*[operand(m, bound, depth=depth + 1) for bound in bounds])
+    if kind is Range:
+        return range(*[m.builder.fix(part) for part in viewed.parts])
+    if kind is RealList:
+        if not converted:
+            raise Decline(reasons.NOT_CONSTANT, "the length of a list that grows in a loop")
+        return _gather(m, np.asarray, item)
+    python = m.type_of(item)
+    if python is dict:
+        entries = dicts.entries(m, item)
+        return {key: operand(m, value, depth=depth + 1) for key, value in entries.items()}
+    if python in (list, tuple) or (lists.is_tuple(m, item) and not _has_array_hook(m, item)):
+        parts = [operand(m, part, converted, depth + 1) for part in lists.items(m, item)]
+        return parts if python is list else tuple(parts)
+    if kind is Outside and is_scalar(viewed.source.peek()):
+        return dicts.constant(m, viewed) if python in (str, bytes) else viewed.source.guard_value()
+    reason = reasons.NOT_CONSTANT if python in (str, Unknown) else reasons.UNKNOWN_OPERATION
+    raise Decline(reason, f"a {python.__name__} is passed to NumPy or used as a number")
+
+
+def _has_array_hook(m: Machine, item: Symbol) -> bool:
+    kind = classes.class_of(m, item)
+    return any(classes.lookup(m, kind, name) is not MISSING for name in _ARRAY_HOOKS)
+
+
+def _operands(
+    m: Machine, args: Sequence[Symbol], kwargs: dict[str, Symbol], converted: Sequence[int | str]
+) -> tuple[list[Any], dict[str, Any]]:
+    if "axis" in kwargs:
+        kwargs = kwargs | {"axis": enums.as_index(m, kwargs["axis"])}
+    keywords = {name: operand(m, item, name in converted) for name, item in kwargs.items()}
+    return [operand(m, item, place in converted) for place, item in enumerate(args)], keywords
+
+
+def _stored_list(m: Machine, target: Value, index: Any, real: Symbol) -> Any:
+    """A real list as the value of an assignment, which converts it to the target's dtype."""
+    value = _gather(m, np.asarray, real, target.dtype)
+    parts = index if type(index) is tuple else (index,)
+    picked = sum(map(scalars.is_number, parts))
+    if value.array.ndim > target.array.ndim - picked:  # NumPy allows this of an array alone.
+        m.refuse("assignment", real)
+    return value
+
+
+def absorb(m: Machine, tree: Any) -> Symbol:
+    """A result of `numeric` as a symbol."""
+    kind = type(tree)
+    if kind is Value:
+        return known(tree)
+    if kind is list:
+        return lists.new(m, [absorb(m, item) for item in tree])
+    if kind is dict:
+        return dicts.new(m, {key: absorb(m, value) for key, value in tree.items()})
+    if issubclass(kind, tuple):
+        parts = tuple([absorb(m, item) for item in tree])
+        return parts if kind is tuple else Named(kind, *parts)
+    return tree
+
+
+def _count(m: Machine, operands: Sequence[Any], result: Any, element: bool) -> None:
+    values = [item for item in (*operands, result) if type(item) is Value]
+    if any(value.is_array for value in values) and not element:
+        m.count(saved_work.ARRAY_OPERATION)
+    elif values:
+        m.count(saved_work.SCALAR_OPERATION)
+
+
+def _as_new_object(m: Machine, result: Any, rightful: Sequence[Any]) -> Any:
+    """A float that was computed before is computed again, as a NaN is known by its identity."""
+    if type(result) is not Value or not isinstance(result.op, Elementwise) or result.is_array:
+        return result
+    if result.dtype.kind not in "fc" or any(result is value for value in rightful):
+        return result
+    return m.builder.emit(result.op, result.args, result.type, **result.attrs)
+
+
+def call(
+    m: Machine, function: Any, args: Sequence[Symbol], kwargs: dict[str, Symbol] | None = None
+) -> Symbol:
+    args, kwargs = enums.as_arguments(m, function, args), kwargs or {}
+    if function in list_arguments.GATHERERS and args and type(m.view(args[0])) is RealList:
+        options, keywords = _operands(m, args[1:], kwargs, ())
+        m.count(saved_work.ARRAY_OPERATION)
+        return _gather(m, function, args[0], *options, **keywords)
+    converted = list_arguments.converted(m, function, args, kwargs)
+    if function is operator.setitem and converted and type(m.view(args[-1])) is RealList:
+        operands, keywords = _operands(m, args[:2], kwargs, converted)
+        operands.append(_stored_list(m, operands[0], operands[1], args[-1]))
+    else:
+        operands, keywords = _operands(m, args, kwargs, converted)
+    start = len(m.builder.block.nodes)
+    result = lowering.call(m.builder, function, operands, keywords)
+    result = _as_new_object(m, result, [*operands, *m.builder.block.nodes[start:]])
+    if function is not len:
+        moved = operands[-1] if function is operator.setitem else result
+        indexes = function is operator.setitem or function is operator.getitem
+        element = indexes and not (type(moved) is Value and moved.is_array)
+        _count(m, operands, result, element and not _has_slice(operands[1]))
+    return absorb(m, result)
+
+
+def grid(m: Machine, maker: Any, key: Symbol) -> Symbol:
+    """A subscript of `np.mgrid`, `np.r_` or the like."""
+    index = operand(m, key, converted=True)
+    if any(type(leaf) is str for leaf in numpy_calls.leaves([index])):
+        raise Decline(reasons.UNKNOWN_OPERATION, "a string in np.r_ or np.c_")
+    m.count(saved_work.ARRAY_OPERATION)
+    return absorb(m, numpy_calls.pure(m.builder, maker.__getitem__, [index]))
+
+
+def _has_slice(index: Any) -> bool:
+    parts = index if type(index) is tuple else (index,)
+    return any(type(p) is slice or p is ... or (type(p) is Value and p.is_array) for p in parts)
+
+
+def method(
+    m: Machine, owner: Symbol, name: str, args: Sequence[Symbol], kwargs: dict[str, Symbol]
+) -> Symbol:
+    value = operand(m, owner)
+    operands, keywords = _operands(m, args, kwargs, list_arguments.converted_by_method(name))
+    result = lowering.method(m.builder, value, name, operands, keywords)
+    _count(m, [value], result, False)
+    return absorb(m, result)
+
+
+def test(m: Machine, item: Symbol) -> Truth:
+    """The truth of a number or an array."""
+    item = m.resolve(item)
+    if type(item) is bool or (type(item) is Value and item.type == BOOL):
+        return known(item)  # type: ignore[no-any-return]
+    return known(lowering.call(m.builder, operator.truth, [operand(m, item)], {}))  # type: ignore[no-any-return]
+
+
+def integer(m: Machine, item: Symbol) -> Size:
+    """`operator.index` of a symbol."""
+    if enums.is_member(m, item, int):
+        return enums.integer(item)
+    item = m.resolve(item)
+    if type(item) is int or (type(item) is Value and item.type == INT):
+        return known(item)  # type: ignore[no-any-return]
+    if not is_numeric(m.type_of(item)):
+        m.refuse("use as an index", item)
+    return known(lowering.call(m.builder, operator.index, [operand(m, item)], {}))  # type: ignore[no-any-return]

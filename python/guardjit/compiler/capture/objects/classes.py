@@ -1,0 +1,112 @@
+"""What classes hold, and how they are related."""
+
+import abc
+import enum
+from typing import Any
+
+from guardjit.compiler import reasons
+from guardjit.compiler.capture.state import stores
+from guardjit.compiler.capture.state.inputs import is_permanent
+from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.paths import Space
+from guardjit.compiler.capture.state.symbols import (
+    MISSING,
+    Instance,
+    Named,
+    Outside,
+    Symbol,
+    Unknown,
+)
+from guardjit.compiler.reasons import Decline
+
+_PLAIN_METACLASSES = (type, abc.ABCMeta, enum.EnumType)
+_ABSTRACT_MODULES = ("numbers", "collections.abc")
+
+
+def class_of(m: Machine, item: Symbol) -> Symbol:
+    """The class of an object: a constant if it is permanent, and else an outside object."""
+    kind = m.type_of(item)
+    if kind is Unknown:
+        raise Decline(reasons.UNKNOWN_OPERATION, f"the class of {m.describe(item)}")
+    if is_permanent(kind):
+        return kind
+    if type(item) is Outside:
+        return m.inputs.outside(item.source.type())
+    record = m.view(item)
+    return record.parts[0] if type(record) in (Instance, Named) else kind
+
+
+def pin(m: Machine, owner: Symbol) -> Any:
+    """The class that a symbol stands for, under a guard."""
+    return owner.source.guard_identity() if type(owner) is Outside else owner
+
+
+def is_plain_metaclass(kind: type) -> bool:
+    return any(kind is plain for plain in _PLAIN_METACLASSES)
+
+
+def lookup(m: Machine, owner: Symbol, name: str) -> Symbol:
+    """What the method resolution order of a class holds for a name, or MISSING."""
+    if type(owner) is not Outside:
+        return next((vars(base)[name] for base in owner.__mro__ if name in vars(base)), MISSING)
+    for place, store in m.state.stores.items():
+        if place.space is Space.CLASS and place.key == name:
+            if stores.same(m, place.owner, owner):
+                return store.value
+            if any(base is pin(m, place.owner) for base in order(m, owner)):
+                raise Decline(reasons.UNKNOWN_ATTRIBUTE, f"{name} was changed in a base class")
+    return m.inputs.find(owner.source.type_attr(name))
+
+
+def inherits(m: Machine, owner: Symbol, name: str, *bases: type) -> bool:
+    """Whether a class has, for a name, just what one of some built-in classes has."""
+    found = m.resolve(lookup(m, owner, name))
+    return any(found is lookup(m, base, name) for base in bases)
+
+
+def order(m: Machine, owner: Symbol) -> tuple[type, ...]:
+    """The method resolution order, which assigning to `__bases__` can change."""
+    if type(owner) is not Outside:
+        return tuple(owner.__mro__)
+    if not is_plain_metaclass(m.type_of(owner)):
+        m.refuse("a test of inheritance", owner)
+    return tuple(owner.source.attr("__mro__").guard_value())
+
+
+def lookup_after(m: Machine, owner: Symbol, after: type, name: str) -> Symbol:
+    """As `lookup`, but as `super` does it."""
+    bases = order(m, owner)
+    if type(owner) is not Outside or not any(base is after for base in bases):
+        raise Decline(reasons.UNKNOWN_ATTRIBUTE, "super() of an unrelated object")
+    if stores.holds(m, Space.CLASS, name):
+        raise Decline(reasons.UNKNOWN_ATTRIBUTE, f"{name} was changed in a class")
+    for number in range([base is after for base in bases].index(True) + 1, len(bases)):
+        if is_permanent(bases[number]):
+            found = vars(bases[number]).get(name, MISSING)
+        else:
+            base = owner.source.attr("__mro__").stored_item(number)
+            found = m.inputs.find(base.attr("__dict__").item(name))
+        if found is not MISSING:
+            return found
+    return MISSING
+
+
+def is_subclass(m: Machine, owner: Symbol, parent: Symbol) -> bool:
+    metaclass = m.type_of(parent)
+    if not issubclass(metaclass, type) or not is_plain_metaclass(metaclass):
+        m.refuse("a test of inheritance", parent)
+    wanted = pin(m, parent)
+    if any(base is wanted for base in order(m, owner)):
+        return True
+    if metaclass is not abc.ABCMeta:
+        return False
+    if type(owner) is Outside or vars(wanted).get("__module__") not in _ABSTRACT_MODULES:
+        m.refuse("a test against an abstract class", parent)
+    related = issubclass(owner, wanted)
+    if not related:  # A class can be registered later, but never unregistered.
+        parent.source.guard_key(_registrations)
+    return related
+
+
+def _registrations(_: object) -> object:
+    return abc.get_cache_token()

@@ -1,0 +1,201 @@
+"""Lists that exist at run time, whose methods the graph calls as Python would.
+
+Their items are objects, so the kinds of item put in each list are noted, and checked on reading.
+"""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from guardjit.compiler import reasons
+from guardjit.compiler.capture.deopt.materialisation import Materialiser
+from guardjit.compiler.capture.state import saved_work, stores
+from guardjit.compiler.capture.state.hints import Restart
+from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.symbols import (
+    MISSING,
+    Either,
+    Escaped,
+    List,
+    Outside,
+    RealList,
+    Ref,
+    Site,
+    Symbol,
+)
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.integers import LARGEST_SIZE
+from guardjit.compiler.ir.materialisation import Make
+from guardjit.compiler.ir.types import BOOL, INT, Number, Size, is_native, number_type
+from guardjit.compiler.reasons import Decline
+
+_LOOKED_AT = 8  # The items of an outside list that show its kinds.
+_NESTED, _OTHER = "nested", "other"  # Kinds of item: plain containers of numbers, and the rest.
+
+
+def origin_of(m: Machine, item: Symbol) -> Site | Outside:
+    if type(item) is Ref:
+        return item.site
+    real = [other for other in m.notes.real if type(other) is Outside]
+    return next((other for other in real if stores.same(m, other, item)), item)
+
+
+def is_real(m: Machine, item: Symbol) -> bool:
+    if type(item) is Outside:
+        return m.type_of(item) is list and origin_of(m, item) in m.notes.real
+    return type(m.view(item)) is RealList
+
+
+def make_real(m: Machine, item: Symbol) -> None:
+    """See that a list is real, which takes another attempt if it is not yet."""
+    if not is_real(m, item):
+        m.prefer_unrolling()
+        m.notes.real[origin_of(m, item)] = None
+        raise Restart
+
+
+def handle(m: Machine, item: Symbol) -> Value:
+    """The object for a real list or an outside sequence."""
+    return m.inputs.forward(item) if type(item) is Outside else m.view(item).parts[0]
+
+
+def _call(m: Machine, purpose: str, call: Make, example: Any = None) -> Value:
+    m.count(saved_work.LIST_CALLS[purpose])
+    node = m.builder.call(call, example, writes=purpose == "change")
+    node.attrs["list"] = purpose
+    return node
+
+
+def measure(m: Machine, sequence: Value, example: int = 2) -> Size:
+    counted = _call(m, "length", Make(len, sequence), example)
+    return m.ints.assume(m.builder.unbox(counted, INT), 0, LARGEST_SIZE)
+
+
+def change(m: Machine, item: Symbol, function: Any, *arguments: Any) -> None:
+    target, anchor = handle(m, item), m.state.anchor
+    _call(m, "change", Make(function, target, *arguments))
+    # If the list was made since the anchor, Python can still redo everything from there.
+    if target.op is ops.CALL and anchor is not None and item not in anchor.heap:
+        m.next_anchor = anchor
+
+
+def boxed(m: Machine, origin: Site | Outside, value: Symbol, each: bool = False) -> Any:
+    """The tree for what goes into a real list. Objects in it can no longer be followed."""
+    for item in value if each else (value,):
+        observe(m, origin, item)
+    materialisations = Materialiser(m, m.state)
+    tree = materialisations.tree(value)
+    if all(type(built) is Value for built in materialisations.built.values()):
+        return tree
+    return _escape(m, materialisations, tree)
+
+
+def _escape(m: Machine, materialisations: Materialiser, tree: Any) -> Value:
+    refs = [ref for ref, built in materialisations.built.items() if type(built) is not Value]
+    bundle = materialisations.after_effects((tree, *[materialisations.built[ref] for ref in refs]))
+    made = m.builder.call(Make(tuple, bundle))
+    for number, ref in enumerate(refs, 1):
+        found, record = m.builder.call(Make(operator.getitem, made, number)), m.state.heap[ref]
+        if type(record) is List:
+            for item in record.parts:
+                observe(m, ref.site, item)
+        m.put(ref, RealList(found) if type(record) is List else Escaped(found))
+    return m.builder.call(Make(operator.getitem, made, 0))
+
+
+def kind_of(found: Any) -> Any:
+    """What `builder.expect` would check an object for."""
+    if type(found) is np.ndarray and is_native(found.dtype):
+        flags = found.flags
+        return found.dtype, found.ndim, "C" if flags.c_contiguous else "A"
+    return number_type(found) or _OTHER
+
+
+def _kind_of_symbol(m: Machine, item: Symbol) -> Any:
+    if type(item) is Outside and m.inputs.is_numeric(item):
+        item = m.resolve(item)
+    if type(item) is Value and item.is_array:
+        ordered = item.array.dense and item.array.order == tuple(range(item.array.ndim))
+        return item.dtype, item.array.ndim, "C" if ordered else "A"
+    if type(item) is Value:
+        return item.type if isinstance(item.type, Number) else _OTHER
+    record = m.state.heap[item] if type(item) is Ref else item
+    if type(record) in (tuple, List):
+        parts = record if type(record) is tuple else record.parts
+        return _OTHER if _OTHER in [_kind_of_symbol(m, part) for part in parts] else _NESTED
+    return _OTHER if type(item) is Outside else kind_of(item)
+
+
+def observe(m: Machine, origin: Site | Outside, item: Symbol) -> None:
+    note_kinds(m, origin, item.fixed if type(item) is Either else [_kind_of_symbol(m, item)])
+    m.samples[origin] = _sample(m, item)
+
+
+def _sample(m: Machine, item: Symbol) -> Any:
+    """A symbol as a tree that later changes do not reach."""
+    record = m.state.heap[item] if type(item) is Ref else item
+    if type(record) in (tuple, List):
+        return [_sample(m, part) for part in (record if type(record) is tuple else record.parts)]
+    return item.parts[-1] if type(item) is Either else item
+
+
+def note_kinds(m: Machine, origin: Site | Outside, kinds: Sequence[Any]) -> None:
+    known = m.notes.item_kinds.setdefault(origin, [])
+    for kind in kinds:
+        if not any(type(kind) is type(other) and kind == other for other in known):
+            known.append(kind)
+            m.spoiled |= origin in m.consulted
+
+
+def kinds_of(m: Machine, item: Symbol) -> list[Any]:
+    origin = origin_of(m, item)
+    if type(item) is Outside:
+        for index in range(min(item.source.stored_length().peek(), _LOOKED_AT)):
+            found = m.inputs.outside(item.source.stored_item(index))
+            note_kinds(m, origin, [kind_of(m.peek(found))])
+            m.samples.setdefault(origin, found)
+    m.consulted.add(origin)
+    return m.notes.item_kinds.get(origin, [])
+
+
+def _example(m: Machine, sample: Any) -> Any:
+    if type(sample) is list:
+        return [_example(m, part) for part in sample]
+    return m.builder.examples[sample] if type(sample) is Value else m.peek(sample)
+
+
+def fetch(m: Machine, item: Symbol, call: Make) -> Symbol:
+    kinds = kinds_of(m, item)
+    return speculate(m, _call(m, "item", call), kinds, m.samples.get(origin_of(m, item), MISSING))
+
+
+def speculate(m: Machine, found: Value, kinds: list[Any], sample: Any) -> Symbol:
+    """An item as one of the kinds that the list is known to hold, with a check."""
+    builder = m.builder
+    if not kinds or any(type(kind) is str for kind in kinds):
+        raise Decline(reasons.NOT_CONSTANT, "an item that is neither a number nor an array")
+    numbers = [kind for kind in kinds if isinstance(kind, Number)]
+    for number in numbers:
+        if number is kinds[-1] and len(numbers) == len(kinds):
+            builder.expect(found, number)
+        elif not m.choose(builder.scalar(ops.IS_INSTANCE, (found,), BOOL, kind=number)):
+            continue
+        builder.examples.known[found] = number.box(1)
+        return builder.unbox(found, number)
+    example = None if sample is MISSING else _example(m, sample)
+    if type(example) is not np.ndarray:
+        raise Decline(reasons.NO_EXAMPLE)
+    builder.examples.known[found] = example = np.array(example, order="C")
+    builder.expect(found, kind_of(example))
+    return builder.arrays.adopt(found, example, [a for a, n in enumerate(example.shape) if n == 1])
+
+
+def plain_object(m: Machine, item: Ref) -> tuple[Value, list[Any]]:
+    """A real list that NumPy can read without running the user's code, and an example of it."""
+    if any(kind is _OTHER for kind in kinds_of(m, item)):
+        m.refuse("passing to NumPy", item)
+    sample = m.samples.get(item.site, MISSING)
+    return handle(m, item), [] if sample is MISSING else [_example(m, sample)] * 2

@@ -1,0 +1,119 @@
+"""Jumps, loops, returns and yields."""
+
+from weakref import WeakKeyDictionary
+
+from guardjit.compiler import reasons
+from guardjit.compiler.bytecode import Op, Program
+from guardjit.compiler.capture.deopt import exits
+from guardjit.compiler.capture.library import builtins
+from guardjit.compiler.capture.objects import frames, iterators
+from guardjit.compiler.capture.opcodes import predicates
+from guardjit.compiler.capture.state.machine import Flow, Machine, handles
+from guardjit.compiler.capture.state.paths import Mode
+from guardjit.compiler.capture.state.symbols import Either
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.reasons import Decline
+
+_doomed: "WeakKeyDictionary[Program, set[int]]" = WeakKeyDictionary()
+
+
+def only_raises(program: Program, index: int) -> bool:
+    """Whether every way on from `index` comes to a `raise`, with no loop before it."""
+    doomed = _doomed.get(program)
+    if doomed is None:
+        doomed, instructions = set(), program.instructions
+        for later in sorted(range(len(instructions)), key=program.rank.__getitem__, reverse=True):
+            op, successors = instructions[later].op, instructions[later].successors
+            if op is Op.RAISE or (
+                successors and op is not Op.YIELD and doomed.issuperset(successors)
+            ):
+                doomed.add(later)
+        _doomed[program] = doomed
+    return index in doomed
+
+
+@handles(Op.JUMP)
+def jump(m: Machine, target: int) -> int:
+    return target
+
+
+@handles(Op.JUMP_IF_TRUE, Op.JUMP_IF_FALSE)
+def jump_on_truth(m: Machine, target: int) -> int:
+    frame = m.frame
+    following = frame.instruction.successors[0]
+    arms = (following, target) if frame.instruction.op is Op.JUMP_IF_TRUE else (target, following)
+    if type(item := m.pop()) is Either:
+        item = m.resolve(item)
+    if m.answered < len(m.state.answers):  # This is an arm, so the test need not be built again.
+        return _go(m, arms[m.state.answers[-1]])
+    condition = m.settled(predicates.truth(m, item))
+    origin = m.builder.origin
+    if isinstance(condition, Value) and m.lessons.breaks.isdisjoint((origin, origin.key)):
+        # A check leaves the block whole, so that what is computed around it can be fused.
+        for outcome in (False, True):
+            if only_raises(frame.program, arms[not outcome]):
+                m.builder.check(condition if outcome else m.ints.negate(condition), reasons.RAISES)
+                return _go(m, arms[outcome])
+    return _go(m, arms[m.choose(condition)])
+
+
+@handles(Op.JUMP_IF_NONE, Op.JUMP_IF_NOT_NONE)
+def jump_on_none(m: Machine, target: int) -> int:
+    instruction = m.frame.instruction
+    is_none = predicates.identical(m, m.pop(), None)
+    return _go(
+        m, target if is_none == (instruction.op is Op.JUMP_IF_NONE) else instruction.successors[0]
+    )
+
+
+def _go(m: Machine, target: int) -> int:
+    """Nothing is gained by capturing the building of an exception, so Python takes over early."""
+    m.state.raising = only_raises(m.frame.program, target)
+    return target
+
+
+@handles(Op.RAISE)
+def raise_exception(m: Machine, _: int) -> None:
+    raise Decline(reasons.RAISES)
+
+
+@handles(Op.GET_ITER)
+def get_iterator(m: Machine, _: None) -> Flow | None:
+    return m.deliver(builtins.new_iterator(m, m.pop()))
+
+
+@handles(Op.FOR_ITER)
+def advance(m: Machine, target: int) -> Flow | int | None:
+    iterator = m.frame.stack[-1]
+    if iterators.is_generator(m, iterator):
+        if any(
+            frame.subject is iterator and frame.mode is Mode.ITERATE for frame in m.state.frames
+        ):
+            raise Decline(reasons.WILL_RAISE, "the generator is already running")
+        if m.view(iterator).fixed is not None:
+            frames.resume(m, iterator)
+            return Flow.MOVED
+    else:
+        condition = iterators.has_more(m, iterator)
+        # A guard on the number of trips would make a compile for each length.
+        if m.choose(condition, guard=False):
+            m.push(iterators.take(m, iterator))
+            return None
+        iterators.exhaust(m, iterator)
+    m.pop()
+    return target
+
+
+@handles(Op.RETURN)
+def return_value(m: Machine, _: None) -> Flow:
+    if len(m.state.frames) > 1:
+        frames.leave(m, m.pop())
+        return Flow.MOVED
+    exits.finish(m, m.pop())
+    return Flow.ENDED
+
+
+@handles(Op.YIELD)
+def yield_value(m: Machine, _: None) -> Flow:
+    frames.suspend(m, m.pop())
+    return Flow.MOVED

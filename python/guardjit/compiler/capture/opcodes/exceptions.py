@@ -1,0 +1,42 @@
+"""`except` clauses for exceptions that are certain under the guards, such as a missing key.
+
+No exception object is made, and Python cannot take over while one is being handled. So whatever
+needs the object, or stops the capture of the handler, makes a break where it would be raised.
+"""
+
+from guardjit.compiler import reasons
+from guardjit.compiler.bytecode import Op
+from guardjit.compiler.capture.library import builtins
+from guardjit.compiler.capture.objects import classes
+from guardjit.compiler.capture.state.machine import Certain, Machine, handles
+from guardjit.compiler.capture.state.symbols import Caught
+from guardjit.compiler.reasons import Decline
+
+_OFTEN_CAUGHT = (KeyError, IndexError, AttributeError)
+
+
+def catch(m: Machine, raised: Decline) -> bool:
+    """Go to the innermost frame's handler for an exception, if that can be done."""
+    frame, handler = m.frame, m.frame.instruction.handler
+    if not isinstance(raised, Certain) or raised.exception not in _OFTEN_CAUGHT:
+        return False
+    if handler is None or not frame.instruction.resumable:
+        return False
+    frame.raised = m.state.site
+    frame.stack[handler.depth :] = [Caught(fixed=(frame.raised, raised.exception))]
+    m.state.answers = ()
+    m.state.move(handler.target)
+    return True
+
+
+@handles(Op.UNSUPPORTED)
+def run_machinery(m: Machine, name: str) -> None:
+    if name == "CHECK_EXC_MATCH":
+        kinds = builtins.alternatives(m, m.pop())
+        for kind in kinds:
+            if m.type_of(kind) is not type or BaseException not in classes.order(m, kind):
+                raise Decline(reasons.UNKNOWN_STATEMENT, "except")
+        exception = m.frame.stack[-1].fixed[1]
+        m.push(any(classes.is_subclass(m, exception, kind) for kind in kinds))
+    elif name not in ("PUSH_EXC_INFO", "POP_EXCEPT"):
+        raise Decline(reasons.UNKNOWN_STATEMENT, name)

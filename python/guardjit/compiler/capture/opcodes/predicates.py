@@ -1,0 +1,127 @@
+"""The truth and the identity of objects."""
+
+import operator
+import types
+
+import numpy as np
+
+from guardjit.compiler import reasons
+from guardjit.compiler.bytecode import Op
+from guardjit.compiler.capture.objects import (
+    arithmetic,
+    classes,
+    dicts,
+    enums,
+    heap_lists,
+    iterators,
+    lists,
+    strings,
+)
+from guardjit.compiler.capture.opcodes import calls
+from guardjit.compiler.capture.state import stores
+from guardjit.compiler.capture.state.machine import Machine, handles
+from guardjit.compiler.capture.state.symbols import (
+    MISSING,
+    Outside,
+    Ref,
+    Symbol,
+    Unknown,
+    View,
+    is_constant,
+)
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.integers import Truth
+from guardjit.compiler.reasons import Decline
+from guardjit.guards.values import is_permanent
+
+
+def truth(m: Machine, item: Symbol) -> Truth:
+    if enums.is_member(m, item, int):
+        item = enums.as_index(m, item)
+    kind = m.type_of(item)
+    if arithmetic.is_numeric(kind):
+        return arithmetic.test(m, item)
+    if kind in strings.KINDS:
+        return strings.is_filled(m, item)
+    item = m.resolve(item)
+    if kind is list or lists.is_tuple(m, item):
+        if (
+            lists.is_untouched(m, item)
+            and not heap_lists.is_real(m, item)
+            and kind in (list, tuple)
+        ):
+            return bool(item.source.stored_length() > 0)
+        if kind in (list, tuple) or calls.special(m, item, "__bool__") is MISSING:
+            return m.ints.less(0, lists.length(m, item))
+    if kind is dict or type(item) is View:
+        return bool(dicts.entries(m, item.parts[0] if type(item) is View else item))
+    if kind is range:
+        return m.ints.less(0, iterators.range_length(m, *iterators.range_parts(m, item)))
+    if is_constant(item):
+        return bool(item)
+    owner = classes.class_of(m, item)
+    if any(classes.lookup(m, owner, name) is not MISSING for name in ("__bool__", "__len__")):
+        m.refuse("the truth", item)
+    return True
+
+
+def identical(m: Machine, left: Symbol, right: Symbol) -> Truth:
+    if left is right:
+        return True
+    if right is not None and left is None:
+        left, right = right, left
+    if right is None:
+        return type(left) is Outside and m.type_of(left) is types.NoneType
+    if type(left) is Ref or type(right) is Ref:
+        return False
+    left, right = ((type(i) is Value and m.inputs.origin(i)) or i for i in (left, right))
+    if type(left) is Outside and type(right) is Outside:
+        return stores.same(m, left, right)
+    kinds = m.type_of(left), m.type_of(right)
+    if kinds[0] is not kinds[1] and Unknown not in kinds:
+        return False
+    if kinds[0] is kinds[1] is bool:
+        return arithmetic.call(m, operator.eq, (left, right))  # type: ignore[no-any-return]
+    left, right = m.resolve(left), m.resolve(right)
+    if all(_is_unique(item) or type(item) is Outside for item in (left, right)):
+        return left is right or _is_same_permanent(m, left, right)
+    if kinds[0] is kinds[1] is np.ndarray and not any(map(_may_be_any_array, (left, right))):
+        return left is right
+    raise Decline(reasons.UNKNOWN_OPERATION, f"`is` between two of {kinds[0].__name__}")
+
+
+def _is_unique(item: Symbol) -> bool:
+    """Whether this is a constant of which Python has only one copy."""
+    return is_constant(item) and (callable(item) or item is ... or item is NotImplemented)
+
+
+def _is_same_permanent(m: Machine, left: Symbol, right: Symbol) -> bool:
+    for outside, constant in ((left, right), (right, left)):
+        if type(outside) is Outside:
+            if not is_permanent(constant) and not isinstance(constant, type):
+                m.refuse("`is`", left, right)
+            return m.guards.guard_same(outside.source, m.guards.root(constant))
+    return False
+
+
+def _may_be_any_array(array: Value) -> bool:
+    return array.op is ops.PARAMETER or (
+        array.op is ops.UNBOX and array.args[0].op is not ops.INPUT
+    )
+
+
+@handles(Op.TRUTH)
+def to_bool(m: Machine, _: None) -> None:
+    m.push(truth(m, m.pop()))
+
+
+@handles(Op.NOT)
+def negate(m: Machine, _: None) -> None:
+    m.push(m.ints.negate(truth(m, m.pop())))
+
+
+@handles(Op.IS)
+def test_identity(m: Machine, negated: bool) -> None:
+    same = identical(m, *m.pop_many(2))
+    m.push(m.ints.negate(same) if negated else same)

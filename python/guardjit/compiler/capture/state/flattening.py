@@ -1,0 +1,128 @@
+"""Takes a state apart into a structure and its leaves, and puts it together with other leaves."""
+
+import operator
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+from guardjit.compiler.capture.state.hints import Notes
+from guardjit.compiler.capture.state.paths import Place, Space, State, Store
+from guardjit.compiler.capture.state.symbols import Dict, List, Outside, Record, Ref, Site, Symbol
+
+Dead = dict[tuple[int, str], Symbol]  # Locals that no instruction will read, by frame and name.
+
+
+def _children(item: Symbol) -> Sequence[Symbol] | None:
+    kind = type(item)
+    if kind is tuple:
+        return item  # type: ignore[no-any-return]
+    if kind is slice:
+        return item.start, item.stop, item.step
+    return item.parts if isinstance(item, Record) else None
+
+
+def _is_flat(item: Symbol) -> bool:
+    return type(item) is not Ref and all(map(_is_flat, _children(item) or ()))
+
+
+def strip(notes: Notes, state: State) -> Dead:
+    """Take the dead locals out of a state. Gives those that can be put back into another."""
+    dead: Dead = {}
+    for depth, frame in enumerate(state.frames):
+        live = notes.live(state, depth)
+        for name in [name for name in frame.locals if name not in live]:
+            if _is_flat(item := frame.locals.pop(name)):
+                dead[depth, name] = item
+    return dead
+
+
+def common(several: Sequence[Dead]) -> Dead:
+    first, *rest = several
+    return {k: item for k, item in first.items() if all(o.get(k, rest) is item for o in rest)}
+
+
+def restore(state: State, dead: Dead) -> None:
+    for (depth, name), item in dead.items():
+        state.frames[depth].locals[name] = item
+
+
+class Layout:
+    """A state without dead locals. States can merge only if their structures are equal.
+
+    The path of a leaf names it from one attempt to the next.
+    """
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.structure: list[Any] = []
+        self.leaves: list[Symbol] = []
+        self.paths: list[Hashable] = []
+        self.homes: dict[Ref, Hashable] = {}  # The path by which each object was first reached.
+        self.lengths: dict[Site | Outside, int] = {}  # Of lists, by where they come from.
+        self._numbers: dict[Ref, int] = {}
+        for depth, frame in enumerate(state.frames):
+            names = sorted(frame.locals)
+            self.structure.append((id(frame.program), frame.mode, frame.loops, names))
+            self._visit((frame.function, frame.subject, *frame.stack), depth)
+            for name in names:
+                self._visit(frame.locals[name], (depth, name))
+        for place, store in state.stores.items():
+            self.structure.append((place, store.setter))
+            self._visit((store.value, store.owed), place)
+            if place.space is Space.TAIL:
+                self.lengths[place.owner] = len(store.value)
+
+    def _visit(self, item: Symbol, path: Hashable) -> None:
+        if type(item) is Ref:
+            seen = item in self._numbers
+            self.structure.append(self._numbers.setdefault(item, len(self._numbers)))
+            if seen:
+                return
+            self.homes[item], record = path, self.state.heap[item]
+            if type(record) is List:
+                self.lengths[item.site] = self.lengths.get(item.site, 0) + len(record.parts)
+            item = record
+        children = _children(item)
+        if children is None:
+            self.structure.append(None)
+            self.leaves.append(item)
+            self.paths.append(path)
+            return
+        fixed = getattr(item, "fixed", None)
+        # Keys such as 1 and True are equal, but not the same.
+        self.structure.append(
+            (type(item), len(children), repr(fixed) if type(item) is Dict else fixed)
+        )
+        for number, child in enumerate(children):
+            self._visit(child, (path, number))
+
+    def rebuild(self, leaves: Sequence[Symbol]) -> State:
+        """A state like this one with other leaves, and with only the objects that it can reach."""
+        state, supply = self.state.copy(), iter(leaves)
+        heap: dict[Ref, Any] = {}
+        for frame in state.frames:
+            held = (frame.function, frame.subject, *frame.stack)
+            frame.function, frame.subject, *frame.stack = self._replace(held, supply, heap)
+            for name in sorted(frame.locals):
+                frame.locals[name] = self._replace(frame.locals[name], supply, heap)
+        stores: dict[Place, Store] = {}
+        for place, (value, owed, setter) in state.stores.items():
+            value, owed = self._replace((value, owed), supply, heap)
+            stores[place] = Store(value, owed, setter)
+        state.heap, state.stores = heap, stores
+        return state
+
+    def _replace(self, item: Symbol, supply: Iterator[Symbol], heap: dict[Ref, Any]) -> Symbol:
+        if type(item) is Ref:
+            if item not in heap:
+                heap[item] = None
+                heap[item] = self._replace(self.state.heap[item], supply, heap)
+            return item
+        children = _children(item)
+        if children is None:
+            return next(supply)
+        replaced = [self._replace(child, supply, heap) for child in children]
+        if all(map(operator.is_, replaced, children)):
+            return item
+        if isinstance(item, Record):
+            return item.having(*replaced)
+        return tuple(replaced) if type(item) is tuple else slice(*replaced)

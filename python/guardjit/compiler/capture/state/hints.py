@@ -1,0 +1,74 @@
+"""What one attempt at a capture learns for the next, and the signals that end an attempt."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from guardjit.compiler.capture.state.paths import Place, State
+from guardjit.compiler.capture.state.symbols import Outside, Ref, Site
+from guardjit.compiler.capture_frame import CaptureSource
+from guardjit.compiler.ir.graph import Origin, Value
+from guardjit.compiler.ir.types import Number
+from guardjit.compiler.reasons import GENERATOR_ESCAPES, Reason
+
+
+class Notes:
+    """Each entry makes later attempts more general, so there are only so many attempts."""
+
+    def __init__(self) -> None:
+        self.outside: dict[CaptureSource, Outside] = {}
+        # By loop header: the paths of the leaves that vary, and which of their extents do.
+        self.varying: dict[Site, dict[Hashable, set[int]]] = {}
+        self.carried: dict[Site, dict[Place, Any]] = {}  # The stores in a loop, with their setters.
+        self.mixed: dict[Hashable, tuple[Number, ...]] = {}  # Variables with a run-time type.
+        self.unrolled: dict[Site, bool] = {}  # Overrides the usual choice for a loop.
+        self.real: dict[Site | Outside, None] = {}  # Lists that exist at run time, in order.
+        self.spelt: set[Hashable] = set()  # Strings whose characters are needed as constants.
+        self.item_kinds: dict[Site | Outside, list[Any]] = {}  # What real lists are given.
+        # Where Python must take over early: why, and the place of the cause if it is elsewhere.
+        self.breaks: dict[Site, tuple[Reason, str, Origin | None]] = {}
+        self.resized = False  # A size that an earlier compile fixed has changed.
+        self.kept: dict[Site, set[str]] = {}  # By call: dead locals that are treated as live.
+        self.steps = 0
+
+    def live(self, state: State, depth: int) -> frozenset[str]:
+        frame = state.frames[depth]
+        live = frame.program.live(frame.index)
+        return live.union(self.kept.get(state.site[:depth], ())) if self.kept else live
+
+
+class Restart(Exception):
+    """Something has been noted, and the attempt is not worth finishing."""
+
+
+class TooLong(Exception):
+    """The function is past the limits on size, and runs as Python."""
+
+
+class Abandon(Exception):
+    """Something has been noted, and the present path is not worth finishing."""
+
+
+class Unresumable(Exception):
+    """Python could not take over from this state, because of what began at `site`."""
+
+    def __init__(self, site: Site, reason: Reason = GENERATOR_ESCAPES) -> None:
+        self.site = site
+        self.reason = reason
+
+
+class Fork(Exception):
+    """The present instruction must be run again in each arm of a branch on `condition`."""
+
+    def __init__(self, condition: Value) -> None:
+        self.condition = condition
+
+
+class Drain(Exception):
+    """The present instruction must be run again once the items of `iterator` are known.
+
+    It raises an exception, and takes no more, as soon as there are over `most`.
+    """
+
+    def __init__(self, iterator: Ref, most: int | None = None) -> None:
+        self.iterator = iterator
+        self.most = most

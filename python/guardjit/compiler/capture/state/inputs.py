@@ -1,0 +1,237 @@
+"""Turns outside objects into graph inputs and constants, guarding only what is asked for."""
+
+import types
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from guardjit import _cache
+from guardjit.compiler import lowering, reasons
+from guardjit.compiler.capture.state.hints import Notes, Restart
+from guardjit.compiler.capture.state.interface import Lessons
+from guardjit.compiler.capture.state.oracle import Oracle
+from guardjit.compiler.capture.state.symbols import MISSING, Outside, Symbol, Unknown
+from guardjit.compiler.capture_frame import CaptureFrame, CaptureSource
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.types import INT, is_native, number_type
+from guardjit.compiler.options import Options
+from guardjit.compiler.reasons import Decline
+from guardjit.guards import values
+
+TINY = 16  # The first compile fixes sizes up to this, which gives straight-line code.
+_MOST_VALUES = 8
+_LONGEST_PINNED = 256  # A longer string is data, and not worth a compile of its own.
+
+_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+_BY_VALUE = frozenset(
+    [bool, str, bytes, range, types.NoneType, types.EllipsisType, types.NotImplementedType]
+)
+_DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType, types.GetSetDescriptorType)
+_HOOKS = ("__eq__", "__hash__", "__getattribute__")
+_DISPATCHER = type(np.sum)
+_LIBRARIES = frozenset(["builtins", "math", "cmath", "_operator", "_functools", "itertools"])
+
+
+def is_permanent(kind: type) -> bool:
+    """Whether a class is neither the user's nor liable to change, so that it can be a constant."""
+    flags = type.__getattribute__(kind, "__flags__")
+    if not flags & _HEAP_TYPE or flags & _IMMUTABLE_TYPE:
+        return True
+    path = str(vars(kind).get("__module__")).split(".") if type(kind) is type else [""]
+    return path[0] == "numpy" and "tests" not in path and "<locals>" not in kind.__qualname__
+
+
+def _is_inert(kind: type) -> bool:
+    """Whether a class can be compared, hashed and read without running its metaclass's code."""
+    if type(kind) is type:
+        return True
+    bases = type.__getattribute__(type(kind), "__mro__")
+    spaces = [
+        type.__getattribute__(b, "__dict__") for b in bases if b is not type and b is not object
+    ]
+    return not any(name in space for space in spaces for name in _HOOKS) or issubclass(
+        kind, np.dtype
+    )
+
+
+def _is_library_function(found: Any) -> bool:
+    kind = type(found)
+    if type(kind) is not type:
+        return False
+    if kind in _DESCRIPTORS:
+        return values.is_permanent(found)
+    if kind is types.BuiltinFunctionType:
+        owner = found.__self__
+        if type(owner) is type:
+            return values.is_permanent(found)
+        if found.__module__ in _LIBRARIES:
+            return True
+    elif kind not in (np.ufunc, _DISPATCHER, types.FunctionType):
+        return False
+    return lowering.knows(found)
+
+
+def _has_laden_dtype(found: Any) -> bool:
+    return values.carries_objects(found.dtype if type(found) is np.ndarray else found)
+
+
+class Sizes:
+    """Decides which sizes and other integers a compile fixes."""
+
+    def __init__(self, lessons: Lessons, notes: Notes, start: int, options: Options) -> None:
+        self._lessons, self._notes, self._start = lessons, notes, start
+        self._dynamic = options.dynamic
+        self._insists = options.fullgraph or options.dynamic is False
+
+    def may_pin(self, key: Hashable, value: Hashable) -> bool:
+        """Whether to guard on one more value of something, or to break as it keeps changing."""
+        return self.is_steady(key, value, _MOST_VALUES) or self._insists
+
+    def may_pin_string(self, source: CaptureSource) -> bool:
+        found = source.peek()
+        if len(found) > _LONGEST_PINNED:
+            return self._insists
+        return self.may_pin(str(source), hash(found))
+
+    def is_steady(self, key: Hashable, value: Hashable, most: int) -> bool:
+        """Whether this is among the first `most` values that compiles have met for something."""
+        seen = self._lessons.pinned.setdefault((self._start, key), set())
+        if len(seen) < most:
+            seen.add(value)
+        return value in seen
+
+    def fixes(self, source: CaptureSource, axis: int, size: int) -> bool:
+        # Broadcasting, layout and emptiness are all simpler for sizes known to be at least two.
+        if size < 2 or self._dynamic is not None:
+            return size < 2 or not self._dynamic
+        lessons, key = self._lessons, (self._start, str(source), axis)
+        resizes = lessons.resizes.get(self._start, 0)
+        if resizes > 1:
+            return False
+        before = lessons.sizes.setdefault(key, size if size <= TINY else None)
+        if before not in (size, None):
+            lessons.sizes[key] = None
+            if not self._notes.resized:
+                self._notes.resized = True
+                lessons.resizes[self._start] = resizes + 1
+                if resizes:
+                    raise Restart
+        return before == size
+
+
+class Inputs:
+    """The outside world, as one attempt sees it."""
+
+    def __init__(self, guards: CaptureFrame, notes: Notes, sizes: Sizes) -> None:
+        self.guards = guards
+        self.oracle = Oracle(sizes.may_pin)
+        self.builder = Builder(self.oracle)
+        self.builder.hold = lambda question: guards.root(_cache).guard_key(question)
+        self.oracle.examples = self.builder.examples
+        self.sizes, self._outside = sizes, notes.outside
+        self._types: dict[Outside, type] = {}
+        self._resolved: dict[Outside, Symbol] = {}
+        self._boxed: dict[Outside, Value] = {}
+
+    def outside(self, source: CaptureSource) -> Outside:
+        found = self._outside.get(source)
+        if found is None:
+            found = self._outside[source] = Outside(source)
+        return found
+
+    def find(self, source: CaptureSource) -> Symbol:
+        """What a source gives, or MISSING, under a guard that it is there or is not."""
+        return self.outside(source) if source.guard_exists() else MISSING
+
+    def type_of(self, item: Outside) -> type:
+        kind = self._types.get(item)
+        if kind is None:
+            kind = item.source.guard_type()
+            kind = self._types[item] = kind if _is_inert(kind) else Unknown
+        return kind
+
+    def boxed(self, item: Outside) -> Symbol:
+        """The object itself, for a materialisation."""
+        resolved = self._resolved.get(item, item)
+        if resolved is None or type(resolved) is bool or callable(resolved):
+            return resolved
+        return self.forward(item)
+
+    def forward(self, item: Outside) -> Value:
+        value = self._boxed.get(item)
+        if value is None:
+            position = self.guards.forward(item.source)
+            value = self._boxed[item] = self.builder.input(position, item.source.peek())
+            self.oracle.sources[value] = item.source
+        return value
+
+    def origin(self, value: Value) -> Outside | None:
+        """The outside object that an unboxed value is, if it is one."""
+        source = self.oracle.sources.get(value.args[0]) if value.op is ops.UNBOX else None
+        return None if source is None else self.outside(source)
+
+    def is_numeric(self, item: Outside) -> bool:
+        """Whether `resolve` would give a number or an array. This adds no guard."""
+        found = item.source.peek()
+        if type(found) is np.ndarray:
+            return is_native(found.dtype) and found.flags.aligned
+        return number_type(found) is not None
+
+    def resolve(self, item: Outside) -> Symbol:
+        """A value for a number or array, a constant if there is one, or else `item`."""
+        resolved = self._resolved.get(item, MISSING)
+        if resolved is MISSING:
+            resolved = self._resolved[item] = self._read(item)
+        return resolved
+
+    def _read(self, item: Outside) -> Symbol:
+        source = item.source
+        found = source.peek()
+        kind = type(found)
+        if (kind is np.ndarray or issubclass(kind, np.dtype)) and _has_laden_dtype(found):
+            self.type_of(item)
+            source.guard_key(_has_laden_dtype)  # A guard on the dtype would keep its objects alive.
+            raise Decline(reasons.UNKNOWN_ARRAY, f"the dtype of {source} carries other objects")
+        if kind is np.ndarray:
+            return self._array(item)
+        if (kind is str or kind is bytes) and not self.sizes.may_pin_string(source):
+            self.type_of(item)
+            return item
+        if (type(kind) is type and kind in _BY_VALUE) or issubclass(kind, np.dtype):
+            return source.guard_value()
+        if is_permanent(found) if issubclass(kind, type) else _is_library_function(found):
+            return source.guard_identity()
+        self.type_of(item)
+        if kind is slice:
+            bounds = [self.outside(source.attr(name)) for name in ("start", "stop", "step")]
+            return slice(*bounds)
+        if kind is int and not source.guard_fits_int64():
+            raise Decline(reasons.OVERFLOW)
+        number = number_type(found)
+        if number is None:
+            return item
+        boxed = self.forward(item)
+        with self.builder.at_entry():
+            return self.builder.unbox(boxed, number)
+
+    def _array(self, item: Outside) -> Value:
+        builder, source = self.builder, item.source
+        example = source.guard_array()
+        self._types[item] = np.ndarray
+        if not self.is_numeric(item):
+            raise Decline(reasons.UNKNOWN_ARRAY, f"{source} has dtype {example.dtype}")
+        fixed = [a for a, size in enumerate(example.shape) if self.sizes.fixes(source, a, size)]
+        boxed = self.forward(item)
+        with builder.at_entry():
+            for axis in range(example.ndim):
+                if axis not in fixed and source.size(axis) > 1:
+                    builder.ints.assume(builder.scalar(ops.SIZE, (boxed,), INT, axis=axis), 2)
+            return builder.arrays.adopt(boxed, example, fixed)
+
+    def close(self) -> None:
+        self.builder.close()
+        self.oracle.sources.clear()
+        self._types.clear()

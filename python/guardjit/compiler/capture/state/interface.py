@@ -1,0 +1,54 @@
+"""What the driver gives to a capture, and what it gets back."""
+
+from collections.abc import Hashable
+from types import CodeType
+from typing import NamedTuple
+
+from guardjit.compiler.capture_frame import CaptureSource
+from guardjit.compiler.ir.graph import Graph
+from guardjit.compiler.reasons import Reason
+
+
+class Start(NamedTuple):
+    """A place in the middle of a function, with a source for each value of its frame."""
+
+    code: CodeType
+    index: int  # type: ignore[assignment]
+    function: CaptureSource
+    locals: dict[str, CaptureSource]
+    stack: tuple[CaptureSource, ...]
+
+
+class Lessons:
+    """What earlier compiles of one code object have shown. It holds no object of the user's."""
+
+    def __init__(self) -> None:
+        self.sizes: dict[Hashable, int | None] = {}  # The size last fixed, or None once freed.
+        self.resizes: dict[int, int] = {}  # By start: the compiles that met a changed size.
+        self.pinned: dict[Hashable, set[Hashable]] = {}  # The values that a guard has fixed.
+        self.breaks: set[Hashable] = set()  # The origins of checks that keep failing.
+        self.separate_writes = False
+
+
+class Break(NamedTuple):
+    """A place where the graph hands over to Python. `index` is in the outermost frame."""
+
+    reason: Reason
+    detail: str
+    filename: str
+    line: int
+    index: int  # type: ignore[assignment]
+    raises: bool  # The path only raises an exception, so no speed is lost on it.
+    inlined: tuple[tuple[CodeType, int], ...] = ()  # The code and index of the other frames.
+
+
+class Captured(NamedTuple):
+    """A graph, and a measure of the work in it."""
+
+    graph: Graph
+    breaks: list[Break]
+    returns: bool
+    array_operations: int
+    scalar_operations: int
+    loops: int
+    slow_calls: int  # Calls in rolled loops that cost more than they do in Python.

@@ -1,0 +1,245 @@
+"""What the handler of an instruction works with, and the table of handlers."""
+
+import functools
+import types
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any, NoReturn, TypeAlias, TypeVar
+
+import numpy as np
+
+from guardjit.compiler import reasons
+from guardjit.compiler.bytecode import Op
+from guardjit.compiler.capture.state import models, symbols
+from guardjit.compiler.capture.state.hints import Fork, Notes, Restart, Unresumable
+from guardjit.compiler.capture.state.inputs import Inputs
+from guardjit.compiler.capture.state.interface import Break, Lessons
+from guardjit.compiler.capture.state.paths import Frame, State
+from guardjit.compiler.capture.state.saved_work import Ledger
+from guardjit.compiler.capture.state.symbols import Outside, Record, Ref, Site, Symbol, Unknown
+from guardjit.compiler.ir.graph import Origin, Value
+from guardjit.compiler.ir.integers import Truth
+from guardjit.compiler.ir.types import Number
+from guardjit.compiler.reasons import Decline
+
+_MOST_CHOICES = 32  # In one instruction, which is run again for each.
+
+
+class Flow(Enum):
+    """Handlers give one of these, an index to jump to, or None for the next instruction."""
+
+    MOVED = auto()  # A frame was entered or left, and the state is where it should be.
+    ENDED = auto()  # The path has left the graph.
+
+
+_TYPES: dict[type, type] = {
+    symbols.Range: range,
+    symbols.Bound: types.MethodType,
+    symbols.Method: types.BuiltinMethodType,
+    symbols.Partial: functools.partial,
+    symbols.Super: super,
+    symbols.Text: str,
+    symbols.ErrorState: np.errstate,
+    symbols.List: list,
+    symbols.RealList: list,
+    symbols.Dict: dict,
+    symbols.Cell: types.CellType,
+    symbols.Closure: types.FunctionType,
+}
+
+
+class Machine:
+    """One attempt at a capture, standing at one instruction of one path."""
+
+    def __init__(self, inputs: Inputs, notes: Notes, lessons: Lessons, state: State) -> None:
+        self.inputs = inputs
+        self.guards = inputs.guards
+        self.builder = inputs.builder
+        self.ints = inputs.builder.ints
+        self.notes = notes
+        self.lessons = lessons
+        self.state = state
+        self.answered = 0  # How many of the state's answers the instruction has used.
+        self.next_anchor: State | None = None  # Set by an instruction that writes but has one.
+        # With either of these set, the attempt goes on only to learn more.
+        self.spoiled = False  # A guess was wrong, so some paths may not exist.
+        self.incomplete = False  # A path was abandoned.
+        self.maybe_unbound: set[Outside] = set()
+        self.handed_over: set[Outside] = set()  # The values of a frame that is resumed.
+        self.samples: dict[Site | Outside, Symbol] = {}  # The last item put in each real list.
+        self.consulted: set[Site | Outside] = set()  # The real lists whose kinds were relied on.
+        self.breaks: list[Break] = []
+        self.runs: list[Any] = []  # Every rolled loop.
+        self.returns = False
+        self.ledger = Ledger()
+
+    @property
+    def frame(self) -> Frame:
+        return self.state.frames[-1]
+
+    def close(self) -> None:
+        """Let go of the user's objects and code at once, as loops and the builder make cycles."""
+        for run in self.runs:
+            run.versions.clear()
+        self.inputs.close()
+
+    def count(self, saving: int) -> None:
+        self.ledger.enter(self.state, saving)
+
+    def locate(self) -> Origin:
+        """Mark the nodes and guards that follow as coming from the user's present line."""
+        frame = next(f for f in reversed(self.state.frames) if not models.is_model(f.code))
+        line = frame.code.co_filename, frame.instruction.line
+        if line != self.builder.origin[:2]:
+            self.guards.at(*line)
+        self.builder.origin = origin = Origin(*line, frame.code.co_name, self.state.site)
+        return origin
+
+    # The stack.
+
+    def push(self, item: Symbol) -> None:
+        self.state.frames[-1].stack.append(item)
+
+    def pop(self) -> Symbol:
+        return self.state.frames[-1].stack.pop()
+
+    def pop_many(self, count: int) -> list[Symbol]:
+        stack = self.state.frames[-1].stack
+        split = len(stack) - count
+        items = stack[split:]
+        del stack[split:]
+        return items
+
+    def deliver(self, result: Symbol) -> Flow | None:
+        """Finish an instruction with a result, unless a frame was entered to compute it."""
+        if result is Flow.MOVED:
+            return Flow.MOVED
+        self.push(result)
+        return None
+
+    # Objects.
+
+    def new(self, record: Record) -> Ref:
+        ref = Ref(self.state.site)
+        self.put(ref, record)
+        return ref
+
+    def put(self, ref: Ref, record: Record) -> None:
+        self.state.heap = {**self.state.heap, ref: record}
+
+    def resolve(self, item: Symbol) -> Symbol:
+        """An outside number or array as a value, and an outside constant as itself."""
+        if type(item) is symbols.Either:
+            tag, *numbers = item.parts
+            tests = (self.choose(self.ints.equal(tag, n)) for n in range(len(numbers) - 1))
+            return next(
+                (n for n, chosen in zip(numbers, tests, strict=False) if chosen), numbers[-1]
+            )
+        return self.inputs.resolve(item) if type(item) is Outside else item
+
+    def view(self, item: Symbol) -> Symbol:
+        """`resolve`, and for a reference the record that it names."""
+        if type(item) is symbols.Caught:
+            raise Unresumable(item.fixed[0], reasons.WILL_RAISE)
+        if type(item) is not Ref:
+            return self.resolve(item)
+        record = self.state.heap[item]
+        if type(record) is symbols.Spent:
+            raise Unresumable(record.fixed)
+        if type(record) is symbols.Escaped:
+            raise Decline(reasons.UNKNOWN_OPERATION, "an object that was put in a growing list")
+        return record
+
+    def type_of(self, item: Symbol) -> type:
+        """The class of the object, under a guard."""
+        if type(item) is Outside:
+            return self.inputs.type_of(item)
+        item = self.view(item)
+        kind = type(item)
+        if kind is Value:
+            if isinstance(item.type, Number):
+                return item.type.box
+            return np.ndarray if item.is_array else Unknown
+        if kind in (symbols.Instance, symbols.Named):
+            found: type = self.peek(item.parts[0])
+            return found
+        return _TYPES.get(kind, Unknown) if isinstance(item, Record) else kind
+
+    def peek(self, item: Symbol) -> Any:
+        """The present object for an outside object or a constant. This adds no guard."""
+        return item.source.peek() if type(item) is Outside else item
+
+    def describe(self, item: Symbol) -> str:
+        """A name for a message."""
+        if type(item) is Outside:
+            return str(item.source)
+        if type(item) is symbols.Method:
+            return f"{self.describe(item.parts[0])}.{item.fixed}"
+        if type(item) is symbols.Bound:
+            return self.describe(item.parts[0])
+        return str(item.__name__ if callable(item) else self.type_of(item).__name__)
+
+    def refuse(self, operation: str, *operands: Symbol) -> NoReturn:
+        kinds = " and ".join(self.type_of(operand).__name__ for operand in operands)
+        raise Decline(reasons.UNKNOWN_OPERATION, f"{operation} of {kinds}")
+
+    # Decisions.
+
+    def choose(self, condition: Truth, guard: bool = True) -> bool:
+        """The outcome of a test: known, guarded, or found by running the instruction in each arm.
+
+        So an instruction must make all its choices before it writes or enters a frame.
+        """
+        if self.answered < len(self.state.answers):
+            self.answered += 1
+            return self.state.answers[self.answered - 1]
+        outcome = self.settled(condition) if guard else self.builder.recall(condition)
+        if not isinstance(outcome, bool):
+            if len(self.state.answers) >= _MOST_CHOICES:
+                raise Decline(reasons.TOO_LONG, f"over {_MOST_CHOICES} items are compared")
+            raise Fork(outcome)
+        self.state.answers += (outcome,)
+        self.answered += 1
+        return outcome
+
+    def settled(self, condition: Truth) -> Truth:
+        """A test's outcome if it is known or depends on sizes alone, or else the test."""
+        condition = self.builder.recall(condition)
+        if isinstance(condition, Value) and self.inputs.oracle.on_sizes(condition):
+            return self.builder.decide(condition)
+        return condition
+
+    def prefer_unrolling(self) -> None:
+        """Start again with the innermost short loop unrolled, if the path is in one."""
+        for frame in reversed(self.state.frames):
+            for run in reversed(frame.loops):
+                if run.short and run.site not in self.notes.unrolled:
+                    self.notes.unrolled[run.site] = True
+                    raise Restart
+
+
+Handler: TypeAlias = Callable[[Machine, Any], Flow | int | None]
+HANDLERS: dict[Op, Handler] = {}
+_Handler = TypeVar("_Handler", bound=Handler)
+
+
+def handles(*instructions: Op) -> Callable[[_Handler], _Handler]:
+    """Enter the handler of some instructions in the table."""
+
+    def register(handler: _Handler) -> _Handler:
+        HANDLERS.update(dict.fromkeys(instructions, handler))
+        return handler
+
+    return register
+
+
+class Certain(Decline):
+    """Python would raise just this class of exception."""
+
+    exception: type[BaseException]
+
+
+def will_raise(exception: type[BaseException], detail: object = "") -> Certain:
+    certain = Certain(reasons.WILL_RAISE, f"{exception.__name__} {detail}".rstrip())
+    certain.exception = exception
+    return certain

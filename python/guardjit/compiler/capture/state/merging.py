@@ -1,0 +1,155 @@
+"""Merges the paths that meet at one instruction, as far as their states agree."""
+
+from collections.abc import Hashable, Sequence
+
+from guardjit.compiler.capture.state import flattening, stores, tagged_unions
+from guardjit.compiler.capture.state.flattening import Layout
+from guardjit.compiler.capture.state.hints import Restart
+from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.paths import State
+from guardjit.compiler.capture.state.symbols import Outside, Symbol
+from guardjit.compiler.ir import joins
+from guardjit.compiler.ir.graph import Block, Value
+from guardjit.compiler.ir.types import INT, Size, number_type
+from guardjit.compiler.reasons import Decline
+
+MOST_VERSIONS = 16
+
+
+def identical(first: Symbol, second: Symbol) -> bool:
+    if first is second:
+        return True
+    if type(first) is not type(second) or type(first) in (Value, Outside):
+        return False
+    return bool(first == second) and repr(first) == repr(second)
+
+
+def _can_vary(m: Machine, leaf: Symbol) -> bool:
+    if type(leaf) is Outside:
+        return m.inputs.is_numeric(leaf)
+    return type(leaf) is Value or number_type(leaf) is not None
+
+
+def as_value(m: Machine, leaf: Symbol) -> Value | None:
+    """A leaf as something that a jump can pass, if it can be."""
+    return m.builder.constant(m.resolve(leaf)) if _can_vary(m, leaf) else None
+
+
+def compatible(m: Machine, first: Symbol, second: Symbol) -> bool:
+    """Whether one parameter could take both leaves."""
+    if not (_can_vary(m, first) and _can_vary(m, second)):
+        return False
+    left, right = (m.builder.constant(m.resolve(leaf)) for leaf in (first, second))
+    return joins.kind_of(left) == joins.kind_of(right)
+
+
+def differences(m: Machine, first: Value, second: Value, dominates: bool) -> set[int]:
+    """The extents of `second` for which those of `first` cannot stand.
+
+    They can if they are equal, and reach where `second` is: because `first` itself `dominates`
+    that place, or because they are constants or come from the entry block.
+    """
+    places = joins.differences(first, second)
+    if not places:
+        return places
+    left, right = ((*v.array.shape, *v.array.strides) for v in (first, second))
+    entry = m.builder.graph.blocks[0].nodes
+    reach = {p for p in places if dominates or isinstance(left[p], int) or left[p] in entry}
+    return places - {place for place in reach if _equal(m, left[place], right[place])}
+
+
+def _equal(m: Machine, left: Size, right: Size) -> bool:
+    return m.ints.alike(left, right) or m.inputs.oracle.equate(left, right)
+
+
+def merge(m: Machine, states: list[State]) -> list[State]:
+    """One state for each set of those given that agree. The others are its versions."""
+    if len(states) == 1:
+        return states
+    dead = {state: flattening.strip(m.notes, state) for state in states}
+    groups: list[list[Layout]] = []
+    for state in _with_aligned_stores(m, states):
+        tagged_unions.tag(m, state)
+        layout = Layout(state)
+        group = next((group for group in groups if _agrees(m, group[0], layout)), None)
+        if group is None:
+            groups.append([layout])
+        else:
+            group.append(layout)
+    if len(groups) > tagged_unions.FEW_VERSIONS:
+        tagged_unions.find(m, [group[0].state for group in groups])
+    if len(groups) > MOST_VERSIONS // 2:
+        make_lists_real(m, [group[0] for group in groups])
+    merged = [group[0].state if len(group) == 1 else _join(m, group) for group in groups]
+    for state, group in zip(merged, groups, strict=True):
+        flattening.restore(state, flattening.common([dead[layout.state] for layout in group]))
+        state.closing = states[0].closing
+    return merged
+
+
+def make_lists_real(m: Machine, versions: Sequence[Layout]) -> None:
+    """Start again if lists of different lengths are what keeps the versions apart."""
+    growing = []
+    for origin in dict.fromkeys(origin for version in versions for origin in version.lengths):
+        # For an outside list, the length is that of what has been appended.
+        lengths = {v.lengths.get(origin, 0 if type(origin) is Outside else None) for v in versions}
+        if len(lengths - {None}) > 1 and origin not in m.notes.real:
+            growing.append(origin)
+    if growing:
+        m.prefer_unrolling()
+        m.notes.real.update(dict.fromkeys(growing))
+        raise Restart
+
+
+def _with_aligned_stores(m: Machine, states: list[State]) -> list[State]:
+    setters = {place: store.setter for state in states for place, store in state.stores.items()}
+    for state in states:
+        for place, setter in setters.items():
+            try:
+                stores.provide(m, state, place, setter)
+            except Decline:
+                continue  # The states stay apart.
+        stores.reorder(state, states[0].stores)
+    return states
+
+
+def _agrees(m: Machine, first: Layout, second: Layout) -> bool:
+    if first.structure != second.structure:
+        return False
+    pairs = zip(first.leaves, second.leaves, strict=True)
+    return all(identical(a, b) or compatible(m, a, b) for a, b in pairs)
+
+
+def _join(m: Machine, group: list[Layout]) -> State:
+    builder, states = m.builder, [layout.state for layout in group]
+    block = builder.new_block(builder.common_dominator([state.block for state in states]))
+    parameters: dict[Hashable, joins.Parameter] = {}
+    leaves: list[Symbol] = []
+    for column in zip(*[layout.leaves for layout in group], strict=True):
+        if all(identical(column[0], leaf) for leaf in column):
+            leaves.append(column[0])
+            continue
+        values = tuple([builder.constant(m.resolve(leaf)) for leaf in column])
+        if len(set(values)) > 1 and values not in parameters:
+            parameters[values] = _parameter(m, block, values)
+        leaves.append(parameters[values].value if values in parameters else column[0])
+    for edge, state in enumerate(states):
+        builder.block = state.block
+        passed = [p.arguments(values[edge]) for values, p in parameters.items()]  # type: ignore[index]
+        builder.jump(block, [argument for arguments in passed for argument in arguments])
+    joined = group[0].rebuild(leaves)
+    joined.block, joined.snapshot = block, None
+    joined.forks = max(state.forks for state in states)
+    if any(state.anchor is not joined.anchor for state in states):
+        joined.anchor = None
+    return joined
+
+
+def _parameter(m: Machine, block: Block, values: tuple[Value, ...]) -> joins.Parameter:
+    first = values[0]
+    varying = {p for other in values[1:] for p in differences(m, first, other, dominates=False)}
+    parameter = joins.Parameter(m.builder, block, first, varying)
+    if first.type == INT:
+        lows, highs = zip(*map(m.ints.bounds, values), strict=True)
+        m.ints.assume(parameter.value, min(lows), max(highs))
+    return parameter

@@ -1,0 +1,70 @@
+"""Numbers whose type depends on the path taken.
+
+Each variable that can have two types doubles the versions of the code. Past a few versions, such
+variables carry their type as a run-time tag instead, and the code forks only where one is used.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from guardjit.compiler.capture.state.hints import Restart
+from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.paths import State
+from guardjit.compiler.capture.state.symbols import Either, Outside, Symbol
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.types import Number, number_type
+
+FEW_VERSIONS = 4
+
+
+def _variables(state: State) -> Iterator[tuple[Hashable, Symbol]]:
+    for depth, frame in enumerate(state.frames):
+        for name, item in frame.locals.items():
+            yield (state.site[:depth], name), item
+    for place, store in state.stores.items():
+        yield place, store.value
+
+
+def _kinds(m: Machine, item: Symbol) -> tuple[Number, ...]:
+    if type(item) is Either:
+        return item.fixed  # type: ignore[no-any-return]
+    kind = item.type if type(item) is Value else number_type(m.peek(item))
+    return (kind,) if isinstance(kind, Number) else ()
+
+
+def find(m: Machine, versions: Sequence[State]) -> None:
+    """Start again if tagging some numbers would let more of these versions merge."""
+    seen: dict[Hashable, dict[Number, None]] = {}
+    for state in versions:
+        for key, item in _variables(state):
+            seen.setdefault(key, dict.fromkeys(m.notes.mixed.get(key, ())))
+            seen[key].update(dict.fromkeys(_kinds(m, item)))
+    news = {
+        key: tuple(kinds)
+        for key, kinds in seen.items()
+        if len(kinds) > max(1, len(m.notes.mixed.get(key, ())))
+    }
+    if news:
+        m.notes.mixed.update(news)
+        raise Restart
+
+
+def tag(m: Machine, state: State) -> None:
+    """Give a tag to each number that has been noted as needing one."""
+    if not m.notes.mixed:
+        return
+    for depth, frame in enumerate(state.frames):
+        for name, item in frame.locals.items():
+            frame.locals[name] = _tagged(m, (state.site[:depth], name), item)
+    state.stores = {
+        place: store._replace(value=_tagged(m, place, store.value))
+        for place, store in state.stores.items()
+    }
+
+
+def _tagged(m: Machine, key: Hashable, item: Symbol) -> Symbol:
+    kinds = m.notes.mixed.get(key, ())
+    if type(item) is Either or not kinds or not set(own := _kinds(m, item)) & set(kinds):
+        return item
+    number = m.resolve(item) if type(item) is Outside else item
+    payloads = [number if kind == own[0] else kind.box(0) for kind in kinds]
+    return Either(kinds.index(own[0]), *payloads, fixed=kinds)

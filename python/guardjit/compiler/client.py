@@ -1,0 +1,107 @@
+"""The misses of the built-in compiler, which must never refuse a call."""
+
+import sys
+from collections.abc import Callable, Hashable
+from types import CodeType
+
+from guardjit import _cache, settings
+from guardjit.cache import turns
+from guardjit.cache.client import LARGEST_COUNT, Answer, Client, Miss, new_tag, warn
+from guardjit.cache.shelf import Shelf
+from guardjit.compiler.capture_frame import CaptureFrame
+from guardjit.compiler.options import Options
+from guardjit.errors import CompileWarning, RecompileWarning, Unsupported
+from guardjit.guards.lowering import Failure
+from guardjit.guards.manager import GuardManager, Note
+
+BuiltInCompiler = Callable[[CaptureFrame, Options], object]
+
+DEFAULT_AFTER = 100
+
+# All the functions that share a code object together keep at least this many entries.
+_ENTRIES_PER_CODE = 512
+
+_tags: dict[Hashable, int] = {}
+
+
+class BuiltInClient(Client):
+    """Its entries hold no user object, so code objects own them and functions share them."""
+
+    __slots__ = ("_compiler", "options")
+
+    def __init__(
+        self, compiler: BuiltInCompiler, options: Options, after: int | None = None
+    ) -> None:
+        self._compiler = compiler
+        self.options = options
+        self.max_entries = min(options.max_entries, LARGEST_COUNT)
+        self.hooked = after is not None
+        nested = None
+        if options.nested:
+            inner = Options(options.backend, dynamic=options.dynamic, fastmath=options.fastmath)
+            nested = BuiltInClient(compiler, inner, DEFAULT_AFTER)
+        tag = _tags.setdefault((compiler, options.effect()), new_tag())
+        self._open(tag, True, self.max_entries, min(after or 0, LARGEST_COUNT), nested)
+
+    def _new_shelf(self, code: CodeType) -> Shelf:
+        chosen = zip(Options._fields, self.options.effect(), Options(), strict=False)
+        options = ", ".join(f"{name}={value!r}" for name, value, usual in chosen if value != usual)
+        return Shelf(code, f"compile({options})", backs_off=True)._open(code, self.tag, True)
+
+    def _turn_key(self, shelf: Shelf) -> Hashable:
+        return turns.BUILT_IN
+
+    def _compile(self, miss: Miss, has_turn: bool) -> Answer:
+        if not has_turn:
+            return None
+        failure = miss.nearest_failure()
+        if miss.account.held >= self.max_entries:
+            self._report_limit(miss, failure)
+            return None
+        if failure:
+            miss.shelf.failures.append(failure.guard.subject)
+        manager = GuardManager(miss.function, miss.code, miss.arguments, may_hold=False)
+        modules = len(sys.modules)
+        try:
+            frame = CaptureFrame(manager, miss.code)
+            compiled, fault = self._run_compiler(frame)
+            room = max(_ENTRIES_PER_CODE, self.max_entries)
+            entry, forwarded = self._publish(miss, manager, compiled, miss.cause(failure), room)
+            frame.handle().connect(entry)
+        except (RecursionError, MemoryError):
+            return None  # Nothing is wrong with the function: a later call may have the room.
+        finally:
+            manager.close()
+            if len(sys.modules) > modules:
+                turns.wait_first_at_fork()
+        if fault and CompileWarning not in miss.shelf.warned:
+            miss.shelf.warned.add(CompileWarning)
+            warn(f"{miss.shelf.name} runs as Python: {fault}", CompileWarning)
+        return entry, forwarded
+
+    def _run_compiler(self, frame: CaptureFrame) -> tuple[object, str]:
+        """What the compiler returned, or None and its fault."""
+        if _cache.is_skipped(frame.code):
+            frame.record("fallback", "guardjit.skip was applied to it")
+            return None, ""
+        try:
+            return self._compiler(frame, self.options), ""
+        except (Unsupported, RecursionError, MemoryError):
+            raise
+        except Exception as error:
+            if settings.STRICT:
+                raise
+            fault = f"guardjit's compiler failed with {type(error).__name__}: {error}"
+        frame.rollback(frame.mark()._replace(forwards=0, notes=0))
+        frame.record("fallback", fault, "This is a bug: GUARDJIT_STRICT=1 shows its traceback.")
+        return None, fault
+
+    def _report_limit(self, miss: Miss, failure: Failure | None) -> None:
+        if miss.account.warned:
+            return
+        miss.account.warned = 1
+        text = self._limit_message(miss, failure, "new cases run as Python")
+        hint = "Keep that value the same, pass dynamic=True for sizes, or raise max_entries."
+        miss.shelf.record(Note("limit", text, hint, ""))
+        if not self.hooked:  # Nobody asked for this function by name, or can raise its limit.
+            warn(f"{text} {hint}", RecompileWarning)

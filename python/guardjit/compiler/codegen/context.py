@@ -1,0 +1,197 @@
+"""The state of writing a plan's main function: where each value is, and how to pass it on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from guardjit._runtime import OFFSETS
+from guardjit.compiler.codegen import sites
+from guardjit.compiler.codegen.sites import Site, Tables
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.graph import Exit, Value
+from guardjit.compiler.ir.materialisation import Materialisation
+from guardjit.compiler.ir.types import Number, Size
+from guardjit.compiler.llvm.lanes import Lane, Lanes
+from guardjit.compiler.llvm.words import Word, Words
+from guardjit.compiler.llvm.writer import Module, Phi, Writer
+
+RUN = ("ptr", "%run")
+SPILL = "%spill"
+SYMBOL_PREFIX = "guardjit_"
+VIEW_BIT, SLOT_BIT = 1, 2  # Of a handle, as cpp/runtime/run.h reads them.
+
+
+class Pointer(str):
+    """The name of a `ptr`, where a plain string would be an `i64`."""
+
+
+def address(number: int) -> Pointer:
+    return Pointer(f"inttoptr (i64 {number} to ptr)" if number else "null")
+
+
+def typed(word: Word) -> tuple[str, str]:
+    return ("ptr" if isinstance(word, Pointer) else "i64"), str(word)
+
+
+def call_runtime(writer: Writer, result: str, name: str, *arguments: Word) -> str:
+    return writer.call(result, SYMBOL_PREFIX + name, *map(typed, arguments))
+
+
+def store_words(writer: Writer, base: str, words: Sequence[Word]) -> Pointer:
+    for index, word in enumerate(words):
+        kind, text = typed(word)
+        writer.do(f"store {kind} {text}, ptr {writer.offset(base, 8 * index)}")
+    return Pointer(base)
+
+
+class Held(NamedTuple):
+    """An array in registers. Its sizes and strides are values of their own."""
+
+    handle: Pointer
+    data: Pointer
+
+
+class Context:
+    def __init__(self, module: Module, tables: Tables) -> None:
+        self.module, self.tables = module, tables
+        self.writer = Writer(module)
+        self.words = Words(self.writer)
+        self.lanes = Lanes(self.writer, 1, flags_matter=tables.reads_flags)
+        self.numbers: dict[Value, Lane] = {}
+        self.arrays: dict[Value, Held] = {}
+        self.objects: dict[Value, Pointer] = {}
+        self.in_loop = False
+        self.budget: Word | None = None  # The work left until the next poll, if there are polls.
+        self._spill_words = 1
+        self._exits: dict[tuple[Exit | None, tuple[Value, ...]], tuple[str, Phi]] = {}
+
+    def number(self, value: Value) -> Lane:
+        if value.op is ops.CONSTANT:
+            return self.lanes.constant(value.dtype, value.constant)
+        return self.numbers[value]
+
+    def word(self, size: Size) -> Word:
+        if isinstance(size, int):
+            return size
+        return self.numbers[size].text if size.constant is None else int(size.constant)
+
+    def all_words(self, sizes: Sequence[Size]) -> list[Word]:
+        return [self.word(size) for size in sizes]
+
+    def handle(self, value: Value) -> Pointer:
+        return self.arrays[value].handle if value.is_array else self.objects[value]
+
+    def field(self, pointer: str, name: str, kind: str = "ptr") -> str:
+        return self.writer.let(f"load {kind}, ptr {self.writer.offset(pointer, OFFSETS[name])}")
+
+    def runtime(self, result: str, name: str, *arguments: Word) -> str:
+        return call_runtime(self.writer, result, name, Pointer(RUN[1]), *arguments)
+
+    def is_zero(self, word: Word) -> str:
+        kind, text = typed(word)
+        return self.writer.let(f"icmp eq {kind} {text}, zeroinitializer")
+
+    def is_set(self, word: Word) -> str:
+        return self.writer.let(f"icmp ne i64 {word}, 0")
+
+    def charge(self, work: Word) -> None:
+        """Count work towards the next poll."""
+        if self.budget is not None and self.in_loop:
+            self.budget = self.words.subtract(self.budget, work)
+
+    def spill(self, words: Sequence[Word], at: int = 0) -> Pointer:
+        """Put words where the runtime can read them, until the next spill."""
+        self._spill_words = max(self._spill_words, at + len(words))
+        return store_words(self.writer, self.writer.offset(SPILL, 8 * at), words)
+
+    def layout(self, array: Value, data: str = "") -> list[Word]:
+        """The words of cpp/runtime/strided.h."""
+        kind = array.array
+        head: list[Word] = [
+            Pointer(data or self.arrays[array].data),
+            kind.dtype.itemsize,
+            kind.ndim,
+        ]
+        return head + self.all_words(kind.shape + kind.strides)
+
+    def site(
+        self, materialisation: Materialisation, values: Sequence[Value], owned: Sequence[Value] = ()
+    ) -> int:
+        """Spill what a materialisation takes, and enter it in the tables."""
+        self.spill([self.handle(value) for value in owned])
+        site, offset = (
+            Site([], materialisation.steps, materialisation.result, len(owned)),
+            len(owned),
+        )
+        for value in values:
+            if isinstance(value.type, Number):
+                kind = sites.PYTHON_NUMBERS[value.dtype.kind] if value.type.python else sites.SCALAR
+                site.boxes.append((kind, value.dtype, offset))
+                self.lanes.store(self.number(value), self.spill((), offset))
+                offset += 1 + (value.dtype.itemsize > 8)
+                continue
+            words: list[Word] = [self.handle(value)]
+            if not value.is_array or _is_whole(value):
+                site.boxes.append((sites.OBJECT, None, offset))
+            else:
+                kind = sites.READ_ONLY_ARRAY if value.array.readonly else sites.ARRAY
+                site.boxes.append((kind, value.dtype, offset))
+                words += self.layout(value)
+            self.spill(words, offset)
+            offset += len(words)
+        self._spill_words = max(self._spill_words, offset)
+        return self.tables.add(site)
+
+    def exit_if(self, condition: str, node: Value) -> None:
+        """Leave by the exit of `node`. A node that has none has run out of memory."""
+        key = (node.exit, tuple(node.attrs.get("unwind", ())))
+        if key not in self._exits:
+            self._exits[key] = self.writer.fresh("exit"), Phi("%" + self.writer.fresh("v"), "i64")
+        label, check = self._exits[key]
+        counted = node.exit is not None and node.op is not ops.POLL
+        check.add(str(len(self.tables.checks) if counted else -1), self.writer.label)
+        if counted:
+            self.tables.checks.append((node.origin, node.attrs["reason"]))
+        following = self.writer.fresh()
+        self.writer.branch(condition, label, following, rare=True)
+        self.writer.start(following)
+
+    def leave(
+        self,
+        materialisation: Materialisation,
+        values: list[Value],
+        owned: Sequence[Value],
+        check: Word,
+    ) -> None:
+        site = self.site(materialisation, values, owned)
+        self.writer.do(f"ret ptr {self.runtime('ptr', 'leave', site, Pointer(SPILL), check)}")
+
+    def finish(self) -> None:
+        for (state, owned), (label, check) in self._exits.items():
+            self.writer.start(label)
+            if state:
+                self.writer.do(str(check).strip())
+                self.leave(state.materialisation, state.values, owned, check.name)
+            elif self.tables.restart >= 0:
+                self._restart(owned)
+            else:
+                handles = self.spill([self.handle(value) for value in owned])
+                self.writer.do(
+                    f"ret ptr {self.runtime('ptr', 'out_of_memory', handles, len(owned))}"
+                )
+        self.writer.stack(8 * self._spill_words, SPILL)
+
+    def _restart(self, owned: Sequence[Value]) -> None:
+        """Have Python redo the whole call, so that its handlers see a lack of memory."""
+        start, words = self.tables.sites[self.tables.restart], list(map(self.handle, owned))
+        boxes = []
+        for kind, dtype, index in start.boxes:
+            boxes.append((kind, dtype, len(words)))
+            place = self.writer.offset("%arguments", 8 * index)
+            words.append(Pointer(self.writer.let(f"load ptr, ptr {place}")))
+        site = self.tables.add(start._replace(boxes=boxes, owned=len(owned)))
+        self.writer.do(f"ret ptr {self.runtime('ptr', 'leave', site, self.spill(words), -1)}")
+
+
+def _is_whole(array: Value) -> bool:
+    """Whether the array is known to be the very object that its handle points to."""
+    return array.op is ops.UNBOX or (array.op is ops.EMPTY and not array.attrs.get("managed"))

@@ -1,0 +1,163 @@
+"""Writes the work on one element, or one vector of them, of a kernel's innermost loop."""
+
+from typing import NamedTuple
+
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.op import Elementwise
+from guardjit.compiler.ir.types import INT, DType
+from guardjit.compiler.llvm.lanes import Lane, Lanes, part_type
+from guardjit.compiler.llvm.words import Word, Words
+
+_WIDEST_GAP = 4  # Elements up to this far apart are picked out of one wide load.
+
+
+class Run(NamedTuple):
+    """Elements along the innermost loop: the address of element zero, and the step."""
+
+    data: str
+    step: Word
+
+
+class Stream(NamedTuple):
+    """An array in a kernel: its address, and its stride along each loop."""
+
+    data: str
+    strides: list[Word]
+
+
+class Operands:
+    """All that a kernel takes from outside."""
+
+    def __init__(self, sizes: list[Word]) -> None:
+        self.sizes = sizes  # Of the loops.
+        # By the array that is read, or by the write, roll or reduction that goes through it.
+        self.streams: dict[Value, Stream] = {}
+        self.tables: dict[Value, Stream] = {}  # By gather: its base, with strides and then sizes.
+        self.numbers: dict[Value, Lane] = {}
+
+
+class Row(NamedTuple):
+    """One pass of the innermost loop."""
+
+    runs: dict[Value, Run]
+    indices: dict[int, Word]  # Along the outer axes.
+    axis: int | None  # The innermost.
+
+
+def _scalar(lanes: Lanes) -> Lanes:
+    return Lanes(lanes.writer, 1, flags_matter=lanes.flags_matter)
+
+
+def load(lanes: Lanes, dtype: DType, run: Run, index: Word) -> Lane:
+    words, width, step = Words(lanes.writer), lanes.width, run.step
+    first = words.step(run.data, index, step)
+    if width == 1 or step == dtype.itemsize:
+        return lanes.load(dtype, first)
+    if step == 0:
+        return lanes.splat(_scalar(lanes).load(dtype, first))
+    gap = step // dtype.itemsize if isinstance(step, int) and not step % dtype.itemsize else 0
+    if gap and abs(gap) <= _WIDEST_GAP and dtype.kind in "iuf":
+        # Exactly from the first element to the last, so that nothing outside the array is read.
+        span = abs(gap) * (width - 1)
+        lowest = first if gap > 0 else words.step(first, width - 1, step)
+        kind = f"<{span + 1} x {part_type(dtype)}>"
+        wide = lanes.writer.let(f"load {kind}, ptr {lowest}, align {dtype.alignment}")
+        picks = [k * gap + (span if gap < 0 else 0) for k in range(width)]
+        return Lane(dtype, (lanes.shuffle(kind, wide, "poison", picks),))
+    return lanes.pack(
+        [_scalar(lanes).load(dtype, words.step(first, k, step)) for k in range(width)]
+    )
+
+
+def store(lanes: Lanes, value: Lane, run: Run, index: Word) -> None:
+    words = Words(lanes.writer)
+    first = words.step(run.data, index, run.step)
+    if lanes.width == 1 or run.step == value.dtype.itemsize:
+        lanes.store(value, first)
+        return
+    for k in range(lanes.width):
+        _scalar(lanes).store(lanes.element(value, k), words.step(first, k, run.step))
+
+
+class Elements:
+    """The values of a kernel's nodes from `index` on, in as many lanes as `lanes` has."""
+
+    def __init__(self, lanes: Lanes, operands: Operands, row: Row, index: Word) -> None:
+        self._lanes, self._operands, self._row, self._index = lanes, operands, row, index
+        self._values: dict[Value, Lane] = {}
+
+    def __getitem__(self, value: Value) -> Lane:
+        """A node that has been computed, a number from outside, or a load."""
+        if value not in self._values:
+            if value in self._operands.numbers:
+                self._values[value] = self._lanes.splat(self._operands.numbers[value])
+            else:
+                self._values[value] = load(
+                    self._lanes, value.dtype, self._row.runs[value], self._index
+                )
+        return self._values[value]
+
+    def position(self) -> Lane:
+        """The index of each lane along the innermost loop."""
+        lanes = self._lanes
+        first = lanes.splat(Lane(INT.dtype, (str(self._index),)))
+        if lanes.width == 1:
+            return first
+        steps = ", ".join(f"i64 {k}" for k in range(lanes.width))
+        return Lane(
+            INT.dtype, (lanes.writer.let(f"add {lanes.type(INT.dtype)} {first.text}, <{steps}>"),)
+        )
+
+    def compute(self, node: Value) -> None:
+        if isinstance(node.op, Elementwise):
+            emit = node.op.lower(node)
+            assert emit is not None
+            self._values[node] = emit(self._lanes, node, *[self[arg] for arg in node.args])
+        elif node.op is ops.IOTA:
+            self._values[node] = self._iota(node.attrs["axis"])
+        elif node.op is ops.GATHER:
+            self._values[node] = self._gather(node)
+        elif node.op is ops.ROLL:
+            self._values[node] = load(self._lanes, node.dtype, self._row.runs[node], self._index)
+
+    def _iota(self, axis: int) -> Lane:
+        if axis == self._row.axis:
+            return self.position()
+        return self._lanes.splat(Lane(INT.dtype, (str(self._row.indices.get(axis, 0)),)))
+
+    def _gather(self, node: Value) -> Lane:
+        lanes, words, table = self._lanes, Words(self._lanes.writer), self._operands.tables[node]
+        indices = node.args[1:]
+        strides, sizes = table.strides[: len(indices)], table.strides[len(indices) :]
+        # Indices that stay the same along the row come first, as they are applied once.
+        data, along, moving = table.data, [], []
+        for index, stride, size in zip(indices, strides, sizes, strict=True):
+            if index.op is ops.IOTA and index.attrs["axis"] == self._row.axis:
+                along.append(stride)
+            elif self._is_fixed(index):
+                data = words.step(data, words.wrap(self._pick(index, 0), size), stride)
+            else:
+                moving.append((index, stride, size))
+        step: Word = 0
+        for stride in along:
+            step = words.add(step, stride)
+        if not moving:
+            return load(lanes, node.dtype, Run(data, step), self._index)
+        elements = []
+        for k in range(lanes.width):
+            place = words.step(data, words.add(self._index, k), step) if along else data
+            for index, stride, size in moving:
+                place = words.step(place, words.wrap(self._pick(index, k), size), stride)
+            elements.append(_scalar(lanes).load(node.dtype, place))
+        return lanes.pack(elements)
+
+    def _is_fixed(self, index: Value) -> bool:
+        run = self._row.runs.get(index)
+        return not index.is_array or index.op is ops.IOTA or (run is not None and run.step == 0)
+
+    def _pick(self, index: Value, lane: int) -> Word:
+        if index in self._row.runs and index not in self._values:
+            position = Words(self._lanes.writer).add(self._index, lane)
+            return load(_scalar(self._lanes), index.dtype, self._row.runs[index], position).text
+        return self._lanes.element(self[index], lane).text

@@ -1,0 +1,303 @@
+"""Writes the nest of loops of one kernel."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from guardjit.compiler.codegen import reducers, searches
+from guardjit.compiler.codegen.context import Pointer, call_runtime
+from guardjit.compiler.codegen.elements import Elements, Operands, Row, Run, load, store
+from guardjit.compiler.codegen.inner_loops import binary_loop, call_on_runs, in_memory
+from guardjit.compiler.codegen.nest import Nest
+from guardjit.compiler.codegen.reducers import Reducers, State
+from guardjit.compiler.codegen.stages import Stages
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.op import Elementwise
+from guardjit.compiler.llvm.lanes import Lane, Lanes, part_count
+from guardjit.compiler.llvm.words import Word, Words
+from guardjit.compiler.ops import reducing
+
+Span = tuple[Word, Word]
+
+_VECTOR_BYTES = 32
+_SHORT_BODY = 12  # Nodes.
+_POLYNOMIAL = 20  # The least cost of a function that fastmath computes in line.
+_BUFFER_BYTES = 16384  # For all buffers of a kernel together.
+_BETWEEN_LOOKS = 2048  # Elements that `any` and `all` read before they see if they can stop.
+_LONGEST_BLOCK, _SHORTEST_BLOCK = 512, 128
+
+
+def write_loops(
+    lanes: Lanes, nest: Nest, operands: Operands, span: Span, unrolled: bool = False
+) -> None:
+    """Write the part of a kernel that `span` picks from its outermost loop."""
+    _Loops(lanes, nest, operands, unrolled).write(span)
+
+
+def _wants_two_vectors(work: list[Value]) -> bool:
+    """A short body is bound by its loop, and a polynomial by the latency of its one long chain."""
+    costs = [n.op.cost for n in work if isinstance(n.op, Elementwise) and n.attrs.get("fast")]
+    return len(work) <= _SHORT_BODY or max(costs, default=0) >= _POLYNOMIAL
+
+
+class _Loops:
+    def __init__(self, lanes: Lanes, nest: Nest, operands: Operands, unrolled: bool) -> None:
+        self._scalar, self._writer, self._words = lanes, lanes.writer, Words(lanes.writer)
+        self._nest, self._operands, self._unrolled = nest, operands, unrolled
+        self._stages = Stages(nest.body)
+        self._folds_rows = nest.is_folded(nest.loops[-1])
+        self._reducers = Reducers(nest.reductions if self._folds_rows else ())
+        self._is_pairwise = bool(self._folds_rows and nest.folding and nest.folding.run)
+        self._stores: list[tuple[Lanes, Lane, Run, Word]] = []
+        buffered = [node for node in self._stages.buffered if node not in self._stages.direct]
+        per_element = sum(node.dtype.itemsize for node in buffered) or 1
+        self._block = min(_LONGEST_BLOCK, max(_SHORTEST_BLOCK, _BUFFER_BYTES // per_element & -64))
+        self._stops_early = nest.stops_early()
+        if self._stops_early and not buffered:
+            self._block = _BETWEEN_LOOKS
+        if isinstance(size := operands.sizes[-1], int):
+            self._block = min(self._block, max(size, 1))
+        self._buffers = {n: self._writer.stack(self._block * n.dtype.itemsize) for n in buffered}
+
+    def write(self, span: Span) -> None:
+        streams = self._operands.streams
+        self._nested(0, span, {key: stream.data for key, stream in streams.items()}, {})
+        self._flush_stores()
+
+    def _flush_stores(self) -> None:
+        for pending in self._stores:
+            store(*pending)
+        self._stores.clear()
+
+    def _lanes(self, width: int) -> Lanes:
+        return Lanes(self._writer, width, flags_matter=self._scalar.flags_matter)
+
+    # Outer loops.
+
+    def _nested(self, depth: int, span: Span, data: dict[Value, str], at: dict[int, Word]) -> None:
+        loop, streams = self._nest.loops[depth], self._operands.streams
+        if depth + 1 == len(self._nest.loops):
+            runs = {key: Run(data[key], streams[key].strides[-1]) for key in data}
+            self._row(Row(runs, at, loop[-1] if loop else None), span)
+            return
+
+        def trip(count: Word, _: list[str]) -> list[str]:
+            index = self._directed(count, span, 1)
+            moved = {
+                key: self._words.step(
+                    start, self._source(key, depth, index), streams[key].strides[depth]
+                )
+                for key, start in data.items()
+            }
+            self._nested(
+                depth + 1, (0, self._operands.sizes[depth + 1]), moved, at | {loop[-1]: index}
+            )
+            return []
+
+        if self._unrolled:
+            for index in range(int(span[1])):
+                trip(index, [])
+        else:
+            self._words.loop(span, 1, trip)
+
+    def _directed(self, index: Word, span: Span, width: int) -> Word:
+        """The index to work at when a loop has got to `index`, which differs going backwards."""
+        if self._nest.direction >= 0:
+            return index
+        return self._words.subtract(
+            self._words.add(span[0], self._words.subtract(span[1], width)), index
+        )
+
+    def _shift(self, key: Value, depth: int) -> Word:
+        loop = self._nest.loops[depth]
+        if key.op is not ops.ROLL or key not in self._nest.rolls or not loop:
+            return 0
+        shift = self._operands.numbers[key.args[1 + loop[-1]]]
+        return shift.text if shift.constant is None else int(shift.constant)
+
+    def _source(self, key: Value, depth: int, index: Word) -> Word:
+        """The index that a stream is read at, which differs only for a roll."""
+        if (shift := self._shift(key, depth)) == 0:
+            return index
+        return self._words.wrap(self._words.subtract(index, shift), self._operands.sizes[depth])
+
+    # The innermost loop, in blocks.
+
+    def _row(self, row: Row, span: Span) -> None:
+        if not self._folds_rows:
+            self._blocks(row, span, [])
+        elif searches.suits(self._nest, row, span[1]):
+            searches.write(self._scalar, self._nest, row, span[1], lambda: self._fold(row, span))
+        else:
+            self._fold(row, span)
+
+    def _fold(self, row: Row, span: Span) -> None:
+        scalar, nodes, neutral = (
+            self._scalar,
+            self._nest.reductions,
+            self._reducers.neutral(self._scalar),
+        )
+        if reducers.accumulates(self._nest):
+            totals = [scalar.load(node.dtype, row.runs[node].data) for node in nodes]
+        else:
+            totals = [scalar.constant(n.args[0].dtype, reducers.identity(n)) for n in nodes]
+        if self._nest.folding and self._nest.folding.one_by_one:
+            totals = self._blocks(row, span, totals)
+        else:
+            if self._is_pairwise:
+                width = reducers.pairwise_width(nodes[0].dtype)
+                state = self._reducers.pairwise(
+                    scalar, span, width, lambda *leaf: self._stage_by_stage(row, leaf, neutral)
+                )
+            else:
+                state = self._blocks(row, span, neutral)
+            parts = zip(nodes, totals, self._reducers.results(state), strict=True)
+            totals = [self._finish(row, span[1], *part) for part in parts]
+        for node, total in zip(nodes, totals, strict=True):
+            scalar.store(total, row.runs[node].data)
+
+    def _finish(self, row: Row, count: Word, node: Value, total: Lane, result: Lane) -> Lane:
+        scalar = self._scalar
+        if node.attrs.get("signed_zeros"):
+            # Which of two zeros wins depends on how NumPy's loop happens to use its vectors.
+            def ask_numpy() -> Sequence[str]:
+                run, place = row.runs[node.args[0]], Pointer(self._writer.stack(8))
+                loop = binary_loop(getattr(np, node.attrs["how"]), node.dtype)
+                extent = Pointer(run.data), count, run.step, node.dtype.itemsize
+                call_runtime(self._writer, "void", "reduce_with_loop", *loop, place, *extent)
+                return scalar.load(node.dtype, place).parts
+
+            is_zero = reducing.equal(scalar, result, scalar.constant(node.dtype, 0.0)).text
+            kinds, found = [scalar.type(node.dtype)], result.parts
+            parts = self._writer.choose(is_zero, kinds, ask_numpy, lambda: found, rare=True)
+            result = Lane(node.dtype, tuple(parts))
+        if total.constant is None or node.op.raises_flags(node):
+            return reducers.fold(scalar, node, total, result)
+        return result
+
+    def _blocks(self, row: Row, span: Span, state: State) -> State:
+        words, depth = self._words, len(self._nest.loops) - 1
+        rolls = [node for node in self._nest.rolls if self._shift(node, depth) != 0]
+        is_short = span == (0, self._block) or not (self._stages.buffered or self._stops_early)
+        if is_short and not rolls:
+            return self._stage_by_stage(row, span, state)
+
+        def block(start: Word, carried: list[str]) -> tuple[Word, list[str]]:
+            stop = span[1] if is_short else words.minimum(span[1], words.add(start, self._block))
+            runs = dict(row.runs)
+            for node in rolls:  # A block ends where a roll wraps around.
+                shift, run = self._shift(node, depth), runs[node]
+                stop = words.minimum(stop, words.select(words.less(start, shift), shift, stop))
+                lag = words.subtract(self._source(node, depth, start), start)
+                runs[node] = Run(words.step(run.data, lag, run.step), run.step)
+            before = reducers.unflatten(state, carried)
+            after = self._stage_by_stage(row._replace(runs=runs), (start, stop), before)
+            if self._stops_early:
+                is_any = self._nest.reductions[0].attrs["how"] == "logical_or"
+                stop = words.select(after[0].text, *[span[1], stop][:: 1 if is_any else -1])
+            return stop, [part for lane in after for part in lane.parts]
+
+        _, parts = words.repeat(span, block, reducers.flatten(self._scalar, state))
+        return reducers.unflatten(state, parts)
+
+    def _stage_by_stage(self, row: Row, span: Span, state: State) -> State:
+        words, stages, runs = self._words, self._stages, dict(row.runs)
+        for node, buffer in self._buffers.items():
+            size = node.dtype.itemsize
+            runs[node] = Run(words.step(buffer, span[0], -size), size)
+        runs |= {node: runs[write] for node, write in stages.direct.items()}
+        row = row._replace(runs=runs)
+        for work, calls in zip(stages.work[:-1], stages.calls, strict=False):
+            self._sweep(work, row, span, [])
+            for node in calls:
+                arguments = [self._start_of(value, row, span[0]) for value in [*node.args, node]]
+                call_on_runs(self._writer, node, arguments, words.subtract(span[1], span[0]))
+        return self._sweep(stages.work[-1], row, span, state)
+
+    def _start_of(self, value: Value, row: Row, index: Word) -> tuple[str, Word]:
+        if not value.is_array:
+            return in_memory(self._scalar, self._operands.numbers[value])
+        run = row.runs[value]
+        return self._words.step(run.data, index, run.step), run.step
+
+    # One stage over one block: vectors, and then what is left over.
+
+    def _width(self, work: list[Value], state: State, count: int | None) -> int:
+        if state and self._nest.folding and self._nest.folding.one_by_one:
+            return 1
+        if state and self._is_pairwise:
+            return reducers.pairwise_width(state[0].dtype)
+        dtypes = [v.dtype for node in work for v in (node, *node.args) if v.is_array]
+        widest = max([d.itemsize // part_count(d) for d in dtypes + [s.dtype for s in state]])
+        width = min(32, _VECTOR_BYTES // widest * (2 if _wants_two_vectors(work) else 1))
+        return min(width, 1 << max(count.bit_length() - 1, 0)) if count is not None else width
+
+    def _is_all_complex(self, work: list[Value], row: Row) -> bool:
+        """Whether all that the stage loads and stores is runs of one complex dtype."""
+        if any(node.op in (ops.IOTA, ops.GATHER, ops.REDUCE) for node in work):
+            return False
+        touched = [value for node in work for value in (node, *node.args) if value in row.runs]
+        runs = {((v.args[0] if v.op is ops.WRITE else v).dtype, row.runs[v].step) for v in touched}
+        return len(runs) == 1 and all(d.kind == "c" and step == d.itemsize for d, step in runs)
+
+    def _sweep(self, work: list[Value], row: Row, span: Span, state: State) -> State:
+        if not work:
+            return state
+        start, stop = span
+        count = stop - start if isinstance(start, int) and isinstance(stop, int) else None
+        width = self._width(work, state, count)
+        if width > 1 and (count is None or count >= width):
+            lanes = self._lanes(width)
+            lanes.any_order = not state and self._is_all_complex(work, row)
+            wide = self._reducers.neutral(lanes) if state else []
+            start, wide = self._steps(lanes, work, row, span, wide)
+            if state:
+                folded = self._reducers.across(lanes, wide)
+                is_first = all(lane.constant is not None for lane in state)
+                state = folded if is_first else self._reducers.combine(self._scalar, state, folded)
+        while count is not None and not state and width > 2:
+            width //= 2
+            start, _ = self._steps(self._lanes(width), work, row, (start, stop), [])
+        return self._steps(self._scalar, work, row, (start, stop), state)[1]
+
+    def _steps(
+        self, lanes: Lanes, work: list[Value], row: Row, span: Span, state: State
+    ) -> tuple[Word, State]:
+        """Do as many whole vectors as `span` holds."""
+        start, stop = span
+        if isinstance(start, int) and isinstance(stop, int):
+            trips = (stop - start) // lanes.width
+            if self._unrolled or trips <= 1 or trips * len(work) <= 16:
+                for trip in range(trips):
+                    state = self._step(lanes, work, row, start + trip * lanes.width, state)
+                return start + trips * lanes.width, state
+
+        def body(index: Word, carried: list[str]) -> list[str]:
+            after = self._step(lanes, work, row, index, reducers.unflatten(state, carried))
+            return [part for lane in after for part in lane.parts]
+
+        reached, parts = self._words.loop(span, lanes.width, body, reducers.flatten(lanes, state))
+        return reached, reducers.unflatten(state, parts)
+
+    def _step(self, lanes: Lanes, work: list[Value], row: Row, index: Word, state: State) -> State:
+        index = self._directed(index, (0, self._operands.sizes[-1]), lanes.width)
+        elements = Elements(lanes, self._operands, row, index)
+        for node in work:
+            elements.compute(node)
+            run = row.runs.get(node)
+            if run and node in self._buffers:
+                self._stores.append((lanes, elements[node], run, index))
+            elif run and node.op is ops.WRITE:
+                self._stores.append((lanes, elements[node.args[1]], run, index))
+            elif run and node.op is ops.REDUCE and not self._folds_rows:
+                total = load(lanes, node.dtype, run, index)
+                total = reducers.fold(lanes, node, total, elements[node.args[0]])
+                self._stores.append((lanes, total, run, index))
+        if state:
+            items = [elements[node.args[0]] for node in self._nest.reductions]
+            state = self._reducers.step(lanes, state, items, elements.position)
+        # All loads come before any store, so a target may also be an operand.
+        if not self._unrolled:
+            self._flush_stores()
+        return state

@@ -1,0 +1,139 @@
+"""Inner loops, with NumPy's signature, that try a vector formula and then mend the doubtful lanes.
+
+Mending comes after a whole chunk: a branch for each vector would be mispredicted so often, and so
+late, that it would cost more than the formula.
+"""
+
+import math
+from functools import cache, partial, reduce
+from operator import or_
+
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.llvm.engine import MachineCode
+from guardjit.compiler.llvm.lanes import Lane, Lanes
+from guardjit.compiler.llvm.words import Word, Words
+from guardjit.compiler.llvm.writer import Module, Writer
+from guardjit.compiler.ops.precise import vector_symbol
+from guardjit.compiler.ops.precise.formulas import ATTEMPTS, Attempt, is_small_exponent, whole_power
+from guardjit.compiler.ops.terms import FLOAT64, INT64, Term, libm, repeat
+
+_WIDTH = 8
+_CHUNK = 64  # One bit for each in a word.
+_FEWEST_ELEMENTS = 32  # For which a loop is worth compiling.
+_PARAMETERS = ("%operands", "%sizes", "%steps", "%data")
+_SPECIAL_EXPONENTS = (-1.0, 0.0, 0.5, 1.0, 2.0)
+
+
+class _Loop:
+    def __init__(self, writer: Writer, symbol: str, attempt: Attempt) -> None:
+        self._writer, self._words = writer, Words(writer)
+        self._symbol, self._attempt = symbol, attempt
+        self._single, self._wide = Lanes(writer, 1), Lanes(writer, _WIDTH)
+        self._count = writer.let("load i64, ptr %sizes")
+        count = 3 if symbol == "pow" else 2
+        self._steps = [self._item("i64", "%steps", place) for place in range(count)]
+        # The first operand and the result are contiguous; an exponent may have any step.
+        steps: list[Word] = [8, *self._steps[1:-1], 8]
+        self._runs = [(self._item("ptr", "%operands", k), step) for k, step in enumerate(steps)]
+        # The result may overwrite an operand, so a chunk's operands are kept for mending.
+        self._kept = [writer.stack(8 * _CHUNK) for _ in self._runs[:-1]]
+
+    def _item(self, kind: str, table: str, place: int) -> str:
+        return self._writer.let(f"load {kind}, ptr {self._writer.offset(table, 8 * place)}")
+
+    def _place(self, run: tuple[str, Word], index: Word) -> str:
+        return self._words.step(run[0], index, run[1])
+
+    def _load(self, run: tuple[str, Word], index: Word) -> Lane:
+        if run[1] == 8:
+            return self._wide.load(FLOAT64, self._place(run, index))
+        places = [self._place(run, self._words.add(index, lane)) for lane in range(_WIDTH)]
+        return self._wide.pack([self._single.load(FLOAT64, place) for place in places])
+
+    def _call(self, operands: list[str], index: Word) -> None:
+        terms = [Term(self._single, self._single.load(FLOAT64, place)) for place in operands]
+        self._single.store(libm(self._symbol, *terms).lane, self._place(self._runs[-1], index))
+
+    def _vector(self, start: Word, offset: Word, carried: list[str]) -> list[str]:
+        """Returns the mask of the chunk so far."""
+        wide = self._wide
+        index, operands = self._words.add(start, offset), []
+        for run, kept in zip(self._runs, self._kept, strict=False):
+            vector = self._load(run, index)
+            wide.store(vector, self._words.step(kept, offset, 8))
+            operands.append(Term(wide, vector))
+        result, doubtful = self._attempt(*operands)
+        wide.store(result.lane, self._place(self._runs[-1], index))
+        marks = doubtful.packed().binary("shl", Term(self._single, Lane(INT64, (str(offset),))))
+        return [self._writer.let(f"or i64 {carried[0]}, {marks.text}")]
+
+    def _chunk(self, stop: str, start: Word, carried: list[str]) -> tuple[Word, list[str]]:
+        """Returns where the next chunk starts, and where the calls must take over."""
+        words = self._words
+        length = words.minimum(_CHUNK, words.subtract(stop, start))
+        _, (mask,) = words.loop((0, length), _WIDTH, partial(self._vector, start), [("i64", "0")])
+
+        def mend(pending: Term) -> list[Term]:
+            lane = pending.intrinsic("cttz", more=[("i1", "true")]).text
+            self._call([words.step(kept, lane, 8) for kept in self._kept], words.add(start, lane))
+            return [pending & (pending - 1)]
+
+        doubtful = Term(self._single, Lane(INT64, (mask,)))
+        repeat([doubtful], Term.truth, mend)
+        # Where most elements are unusual, the formula is wasted.
+        done = words.add(start, length)
+        hopeless = doubtful.intrinsic("ctpop") > _CHUNK // 2
+        return words.select(hopeless.text, stop, done), [str(done)]
+
+    def is_unsuitable(self) -> str:
+        """For strided runs, and for the scalar exponents that NumPy may not give to `pow`."""
+        first, *exponent, last = [Term(self._single, Lane(INT64, (x,))) for x in self._steps]
+        unsuitable = first.differs(8) | last.differs(8)
+        for step in exponent:
+            number = Term(self._single, self._single.load(FLOAT64, self._runs[1][0]))
+            unsuitable |= step.equals(0) & reduce(or_, map(number.equals, _SPECIAL_EXPONENTS))
+        return unsuitable.text
+
+    def write(self) -> None:
+        def one_by_one(index: Word, carried: list[str]) -> list[str]:
+            self._call([self._place(run, index) for run in self._runs[:-1]], index)
+            return []
+
+        stop = self._writer.let(f"and i64 {self._count}, {-_WIDTH}")
+        _, (done,) = self._words.repeat((0, stop), partial(self._chunk, stop), [("i64", "0")])
+        self._words.loop((done, self._count), 1, one_by_one)
+
+
+@cache
+def _compiled(symbol: str, whole_exponent: int, numpys_loop: int) -> MachineCode:
+    """One of a dozen loops that all plans share. `whole_exponent` is zero if there is none."""
+    writer = Writer(Module())
+    attempt = partial(whole_power, whole_exponent) if whole_exponent else ATTEMPTS[symbol]
+    loop = _Loop(writer, symbol, attempt)
+
+    def delegate() -> list[str]:
+        arguments = [("ptr", name) for name in _PARAMETERS]
+        writer.call_pointer("void", f"inttoptr (i64 {numpys_loop} to ptr)", *arguments)
+        return []
+
+    def run() -> list[str]:
+        loop.write()
+        return []
+
+    writer.choose(loop.is_unsuitable(), [], delegate, run)
+    writer.do("ret void")
+    name = writer.module.define(
+        symbol + "_loop", "void", "ptr " + ", ptr ".join(_PARAMETERS), writer
+    )
+    return MachineCode(writer.module.text(), name)
+
+
+def quicker_loop(node: Value, function: int, data: int) -> tuple[int, int]:
+    """The addresses of NumPy's inner loop for a node and of its data, or those of a better loop."""
+    shape = node.array.shape if node.is_array else ()
+    count = math.prod([size if isinstance(size, int) else _FEWEST_ELEMENTS for size in shape])
+    if count < _FEWEST_ELEMENTS or not (symbol := vector_symbol(node)):
+        return function, data
+    exponent = node.args[-1].constant if symbol == "pow" else None
+    whole = int(exponent) if exponent is not None and is_small_exponent(exponent) else 0
+    return _compiled(symbol, whole, function).address, data

@@ -1,0 +1,36 @@
+"""The tables of a plan: how the executor boxes spilled values, and what it does with them."""
+
+from typing import NamedTuple
+
+from guardjit.compiler.ir.graph import Origin
+from guardjit.compiler.ir.materialisation import Step
+from guardjit.compiler.ir.types import DType
+from guardjit.compiler.reasons import Reason
+
+# The kinds of box, in the order of cpp/runtime/plan.h.
+OBJECT, BOOL, INT, FLOAT, COMPLEX, SCALAR, ARRAY, READ_ONLY_ARRAY = range(8)
+PYTHON_NUMBERS = {"b": BOOL, "i": INT, "f": FLOAT, "c": COMPLEX}
+
+
+class Site(NamedTuple):
+    boxes: list[tuple[int, DType | None, int]]  # Kind, dtype, and offset in words.
+    steps: tuple[Step, ...]
+    result: int
+    owned: int = 0
+
+
+class Tables:
+    def __init__(self) -> None:
+        self.sites: list[Site] = []
+        self.checks: list[tuple[Origin, Reason]] = []
+        self.argument_count = 0
+        self.slot_count = 0
+        self.reads_flags = False
+        self.checks_flags = False
+        self.restart = -1
+        self.warn: object = None
+        self.function = -1
+
+    def add(self, site: Site) -> int:
+        self.sites.append(site)
+        return len(self.sites) - 1

@@ -1,0 +1,271 @@
+"""Writes the steps of a plan's main function, one handler for each operation."""
+
+import operator
+from collections.abc import Callable
+
+import numpy as np
+
+from guardjit import _runtime
+from guardjit.compiler.analysis.kernel_groups import static_size
+from guardjit.compiler.codegen.context import (
+    SLOT_BIT,
+    SPILL,
+    VIEW_BIT,
+    Context,
+    Held,
+    Pointer,
+    address,
+    call_runtime,
+)
+from guardjit.compiler.codegen.inner_loops import call_on_numbers, in_memory
+from guardjit.compiler.codegen.kernels import write_kernel
+from guardjit.compiler.codegen.products import write_dot, write_matmul
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.op import Elementwise, Op
+from guardjit.compiler.ir.routines import Routine
+from guardjit.compiler.ir.types import BOOL, INT, OBJECT, Number
+from guardjit.compiler.llvm.lanes import Lane, Lanes
+from guardjit.compiler.llvm.words import Word
+
+Handler = Callable[[Context, Value], None]
+_HANDLERS: dict[Op, Handler] = {}
+
+# NumPy's array flags.
+_LAYOUT_FLAGS = {"A": 0, "C": 1, "F": 2}
+_WRITEABLE, _WARNS_ON_WRITE = 0x400, 1 << 31
+
+_NUMPY, _ERRSTATE, _LIGHT = range(3)  # The kinds of call in cpp/runtime/run.h.
+_LIGHT_WORK = 50
+_ALL_THE_BUDGET = 1 << 30  # The length of a call is unknown, so the clock is read after each.
+
+
+def _writes(*operations: Op) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        _HANDLERS.update(dict.fromkeys(operations, handler))
+        return handler
+
+    return register
+
+
+def write_step(context: Context, node: Value) -> None:
+    _HANDLERS.get(node.op, _routine if isinstance(node.op, Routine) else _scalar)(context, node)
+
+
+_HANDLERS |= {ops.KERNEL: write_kernel, ops.MATMUL: write_matmul, ops.DOT: write_dot}
+
+
+def _define(context: Context, node: Value, text: str) -> None:
+    context.numbers[node] = Lane(node.dtype, (text,))
+
+
+def _scalar(context: Context, node: Value) -> None:
+    assert isinstance(node.op, Elementwise), f"{node.op} is no step"
+    operands = [context.number(arg) for arg in node.args]
+    if (emit := node.op.lower(node)) is None:
+        context.numbers[node] = call_on_numbers(context.lanes, node, operands)
+        return
+    matter = context.lanes.flags_matter
+    lanes = Lanes(context.writer, 1, lambda failed: context.exit_if(failed, node), matter)
+    context.numbers[node] = emit(lanes, node, *operands)._replace(constant=None)
+
+
+def _routine(context: Context, node: Value) -> None:
+    assert isinstance(node.op, Routine)
+    words: list[Word] = []
+    for arg in node.args:
+        if arg.is_array:
+            words += context.layout(arg)
+        else:
+            place, _ = in_memory(context.lanes, context.number(arg))
+            words += [Pointer(place), arg.dtype.itemsize, 0]
+    result = context.writer.stack(8) if isinstance(node.type, Number) else ""
+    layouts = context.spill([*words, Pointer(result), 8, 0] if result else words)
+    driver = node.args[ops.is_effect(node)]  # A target may be far larger than what is written.
+    work = context.words.product(context.all_words(driver.array.shape))
+    context.runtime("void", node.op.symbol(node), layouts, work)
+    context.charge(work)
+    if result:
+        context.numbers[node] = context.lanes.load(node.dtype, result)
+
+
+# Objects.
+
+
+@_writes(ops.INPUT)
+def _input(context: Context, node: Value) -> None:
+    place = context.writer.offset("%arguments", 8 * node.attrs["index"])
+    context.objects[node] = Pointer(context.writer.let(f"load ptr, ptr {place}"))
+
+
+@_writes(ops.IS_INSTANCE)
+def _is_instance(context: Context, node: Value) -> None:
+    kind, boxed, writer = node.attrs["kind"], context.objects[node.args[0]], context.writer
+    if kind == INT:
+        answer = context.is_set(context.runtime("i64", "is_int64", boxed))
+    elif isinstance(kind, Number):
+        answer = writer.let(f"icmp eq ptr {context.field(boxed, 'type')}, {address(id(kind.box))}")
+    else:
+        wanted = kind[0].num, kind[1], _LAYOUT_FLAGS[kind[2]]
+        answer = context.is_set(call_runtime(writer, "i64", "is_array", boxed, *wanted))
+    _define(context, node, answer)
+
+
+@_writes(ops.SIZE, ops.STRIDE)
+def _extent(context: Context, node: Value) -> None:
+    table = context.field(
+        context.objects[node.args[0]], "shape" if node.op is ops.SIZE else "strides"
+    )
+    place = context.writer.offset(table, 8 * node.attrs["axis"])
+    _define(context, node, context.writer.let(f"load i64, ptr {place}"))
+
+
+@_writes(ops.LENGTH, ops.CHARACTER)
+def _read_string(context: Context, node: Value) -> None:
+    operands = context.objects[node.args[0]], *context.all_words(node.args[1:])
+    _define(context, node, call_runtime(context.writer, "i64", node.op.name, *operands))
+
+
+@_writes(ops.UNBOX)
+def _unbox(context: Context, node: Value) -> None:
+    boxed, writer = context.objects[node.args[0]], context.writer
+    if node.is_array:
+        context.arrays[node] = Held(boxed, Pointer(context.field(boxed, "data")))
+    elif node.type == INT:
+        _define(context, node, context.runtime("i64", "unbox_int", boxed))
+    elif node.type == BOOL:
+        _define(context, node, writer.let(f"icmp eq ptr {boxed}, {address(id(True))}"))
+    else:
+        place = writer.offset(boxed, _runtime.OFFSETS["number"])
+        context.numbers[node] = context.lanes.load(node.dtype, place)
+
+
+def _with_bits(context: Context, handle: str, operation: str, bits: int) -> Pointer:
+    let = context.writer.let
+    changed = let(f"{operation} i64 {let(f'ptrtoint ptr {handle} to i64')}, {bits}")
+    return Pointer(let(f"inttoptr i64 {changed} to ptr"))
+
+
+@_writes(ops.IS_WRITEABLE)
+def _is_writeable(context: Context, node: Value) -> None:
+    array, let = ops.root(node.args[0]), context.writer.let
+    if array.op is ops.EMPTY:
+        _define(context, node, "true")
+        return
+    flags = context.field(_with_bits(context, context.handle(array), "and", ~3), "flags", "i32")
+    relevant = let(f"and i32 {flags}, {_WRITEABLE - _WARNS_ON_WRITE}")
+    _define(context, node, let(f"icmp eq i32 {relevant}, {_WRITEABLE}"))
+
+
+@_writes(ops.CALL)
+def _call(context: Context, node: Value) -> None:
+    if node.attrs.get("list") == "item" and _is_subscript(node):
+        sequence, index = node.args
+        result = context.runtime("ptr", "item", context.objects[sequence], context.word(index))
+    else:
+        site = context.site(node.attrs["materialisation"], node.args)
+        kind = _LIGHT if "list" in node.attrs else _ERRSTATE if "errstate" in node.attrs else _NUMPY
+        result = context.runtime("ptr", "call", site, Pointer(SPILL), kind)
+    context.objects[node] = Pointer(result)
+    context.exit_if(context.is_zero(Pointer(result)), node)
+    context.charge(_LIGHT_WORK if "list" in node.attrs else _ALL_THE_BUDGET)
+
+
+def _is_subscript(call: Value) -> bool:
+    steps = call.attrs["materialisation"].steps
+    is_plain = len(steps) == 4 and steps[0].constant is operator.getitem
+    return is_plain and [arg.type for arg in call.args] == [OBJECT, INT]
+
+
+@_writes(ops.RETAIN)
+def _retain(context: Context, node: Value) -> None:
+    context.runtime("void", "retain", context.handle(node.args[0]))
+
+
+@_writes(ops.RELEASE)
+def _release(context: Context, node: Value) -> None:
+    (value,) = node.args
+    if not value.attrs.get("managed"):
+        recycle = context.in_loop and value.is_array
+        context.runtime("void", "release", context.handle(value), int(recycle))
+
+
+# Checks.
+
+
+@_writes(ops.CHECK)
+def _check(context: Context, node: Value) -> None:
+    context.exit_if(context.writer.let(f"xor i1 {context.number(node.args[0]).text}, true"), node)
+
+
+@_writes(ops.NO_FLAGS)
+def _no_flags(context: Context, node: Value) -> None:
+    context.exit_if(context.is_set(context.runtime("i64", "has_flags")), node)
+
+
+@_writes(ops.DISJOINT)
+def _disjoint(context: Context, node: Value) -> None:
+    layouts = context.spill(context.layout(node.args[0]) + context.layout(node.args[1]))
+    _define(context, node, context.is_set(call_runtime(context.writer, "i64", "disjoint", layouts)))
+
+
+# Memory.
+
+
+@_writes(ops.EMPTY)
+def _empty(context: Context, node: Value) -> None:
+    zeroed, writer = int(node.attrs.get("zeroed", False)), context.writer
+    if node.attrs.get("stack"):
+        size = static_size([*node.array.shape, node.dtype.itemsize]) or 1
+        context.arrays[node] = Held(address(0), Pointer(writer.stack(size)))
+        if zeroed:
+            writer.do(f"store [{size} x i8] zeroinitializer, ptr {context.arrays[node].data}")
+        return
+    layout = context.layout(node, "null")
+    if node.attrs.get("managed"):
+        slot = node.attrs["slot"]
+        context.tables.slot_count = max(context.tables.slot_count, slot + 1)
+        sizes = context.spill(layout[: 3 + node.array.ndim])
+        data = Pointer(context.runtime("ptr", "acquire", slot, sizes, zeroed))
+        context.exit_if(context.is_zero(data), node)
+        context.arrays[node] = Held(address(slot << 2 | SLOT_BIT), data)
+    else:
+        dtype = address(id(np.dtype(node.dtype.char)))  # NumPy's own, which lives for good.
+        array = Pointer(context.runtime("ptr", "new_array", dtype, context.spill(layout), zeroed))
+        context.exit_if(context.is_zero(array), node)
+        context.arrays[node] = Held(array, Pointer(context.field(array, "data")))
+    if zeroed:
+        context.charge(context.words.product(layout[3 : 3 + node.array.ndim]))
+
+
+def element(context: Context, array: Value, index: list[Value]) -> str:
+    pointer: str = context.arrays[array].data
+    for position, stride in zip(index, array.array.strides, strict=True):
+        pointer = context.words.step(pointer, context.word(position), context.word(stride))
+    return pointer
+
+
+@_writes(*ops.VIEWS)
+def _view(context: Context, node: Value) -> None:
+    base = node.args[0]
+    data: str = context.arrays[base].data
+    if node.op is ops.VIEW:
+        data = element(context, base, node.args[1:])
+    elif node.attrs.get("which") == "imag":
+        data = context.writer.offset(data, node.dtype.itemsize)
+    handle = context.handle(base)
+    if base.op not in ops.VIEWS:
+        handle = _with_bits(context, handle, "or", VIEW_BIT)
+    context.arrays[node] = Held(handle, Pointer(data))
+
+
+@_writes(ops.LOAD)
+def _load(context: Context, node: Value) -> None:
+    place = element(context, node.args[0], node.args[1:])
+    context.numbers[node] = context.lanes.load(node.dtype, place)
+
+
+@_writes(ops.STORE)
+def _store(context: Context, node: Value) -> None:
+    place = element(context, node.args[0], node.args[2:])
+    context.lanes.store(context.number(node.args[1]), place)

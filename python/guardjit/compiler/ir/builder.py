@@ -1,0 +1,273 @@
+"""Builds a graph: blocks, scalar nodes, checks, calls and exits.
+
+`builder.ints` does integer arithmetic and `builder.arrays` makes the nodes that touch arrays.
+"""
+
+from collections import ChainMap
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol
+
+from guardjit.compiler import reasons
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.arrays import Arrays
+from guardjit.compiler.ir.evaluation import Examples
+from guardjit.compiler.ir.graph import NOWHERE, Block, Exit, Graph, Value
+from guardjit.compiler.ir.integers import NOT, Integers, Truth, known
+from guardjit.compiler.ir.materialisation import Make, flatten
+from guardjit.compiler.ir.op import Op
+from guardjit.compiler.ir.types import BOOL, NOTHING, OBJECT, Number, Type
+from guardjit.compiler.reasons import Decline, Reason
+
+NO_EXAMPLE: Any = object()
+
+
+class Oracle(Protocol):
+    """Turns questions about the inputs into guards."""
+
+    def settle(self, value: Value) -> Any:
+        """Guard a number on its present value and return that, or None if no guard can."""
+
+
+class Mark(NamedTuple):
+    block: Block
+    length: int
+    facts: int
+    snapshot: Exit | None
+
+
+class Builder:
+    """Appends nodes to `block`, each marked as coming from `origin`.
+
+    A check leaves by `state`, the last snapshot. Writes and merges clear it, and whoever drives
+    the builder sets a new one before the next operation.
+    """
+
+    def __init__(self, oracle: Oracle) -> None:
+        self.graph = Graph()
+        self.oracle = oracle
+        # Asks a function of one ignored argument about global state. Capture guards the answer.
+        self.hold: Callable[[Callable[[object], Any]], Any] = lambda question: question(None)
+        self.origin = NOWHERE
+        self.ints = Integers(self)
+        self.arrays = Arrays(self)
+        self.examples = Examples()
+        self._constants: dict[Hashable, Value] = {}
+        # What is known in each block: nodes that can be reused, and the outcomes of tests.
+        self._facts: dict[Block, ChainMap[Hashable, Any]] = {self.graph.blocks[0]: ChainMap()}
+        self._inherited: dict[Block, Exit | None] = {}
+        self.block = self.new_block(self.graph.blocks[0])
+        self.state: Exit | None = None
+        self._writing_calls = 0
+
+    def finish(self) -> Graph:
+        """Hand over the graph. Every block must have been ended."""
+        with self.at_entry():
+            self.jump(self.graph.blocks[1])
+        self.close()
+        return self.graph
+
+    def close(self) -> None:
+        """Let go of the user's objects at once, as the builder itself is part of a cycle."""
+        self.examples.known.clear()
+        self.__dict__.pop("oracle", None)
+        self.__dict__.pop("hold", None)
+
+    # Nodes.
+
+    def constant(self, number: Any) -> Value:
+        """A Python number or NumPy scalar as a value. A value is passed through."""
+        if isinstance(number, Value):
+            return number
+        key: Any = (type(number), repr(number))
+        if key not in self._constants:
+            self._constants[key] = ops.constant(number)
+        return self._constants[key]
+
+    def emit(self, op: Op, args: Sequence[Any], type: Type = NOTHING, **attrs: Any) -> Value:
+        """Append a node. Numbers among `args` become constants. One that exits needs a `reason`."""
+        if op.exits and self.state is None:
+            raise Decline(reasons.AFTER_WRITE)
+        operands = [self.constant(arg) for arg in args]
+        node = Value(op, operands, type, attrs, self.origin, self.state if op.exits else None)
+        self.block.nodes.append(node)
+        return node
+
+    def scalar(
+        self, op: Op, args: Sequence[Any], type: Type, key: Hashable = None, /, **attrs: Any
+    ) -> Value:
+        """Append a node that reads no memory, unless an equal one is at hand."""
+        operands = [self.constant(arg) for arg in args]
+        key = key or (op, tuple(operands), type, *attrs.items())
+        facts = self._facts[self.block]
+        node: Value | None = facts.get(key) or facts.get((key, self._writing_calls))
+        if node is None:
+            node = self.emit(op, operands, type, **attrs)
+            # A call may enter or leave an `errstate`, after which a condition is reported anew.
+            facts[(key, self._writing_calls) if op.raises_flags(node) else key] = node
+        return node
+
+    def input(self, index: int, example: object) -> Value:
+        """The entry's argument at `index`, as an object. Unbox it inside `at_entry`."""
+        with self.at_entry():
+            node = self.scalar(ops.INPUT, (), OBJECT, index=index)
+        self.examples.known[node] = example
+        return node
+
+    def unbox(self, boxed: Value, kind: Number) -> Value:
+        """The number in an object that a guard or `expect` has shown to be of that kind."""
+        return self.scalar(ops.UNBOX, (boxed,), kind)
+
+    def expect(self, boxed: Value, kind: Any) -> None:
+        """Check for a `Number`, or for an array of `(dtype, rank, "C" | "F" | "A")`."""
+        self.check(self.scalar(ops.IS_INSTANCE, (boxed,), BOOL, kind=kind), reasons.SPECULATION)
+
+    def call(self, call: Make, example: Any = NO_EXAMPLE, writes: bool = False) -> Value:
+        """Call a function that runs no user code. If it raises, Python makes the call again.
+
+        So a call that `writes`, to an argument or to any other state, must change nothing if it
+        fails. The result is an object, which may alias any argument.
+        """
+        materialisation, values = flatten(call)
+        node = self.emit(
+            ops.CALL,
+            values,
+            OBJECT,
+            materialisation=materialisation,
+            writes=writes,
+            reason=reasons.WILL_RAISE,
+        )
+        if example is not NO_EXAMPLE:
+            self.examples.known[node] = example
+        if writes:
+            self.state = None
+            self._writing_calls += 1
+        return node
+
+    # Assumptions.
+
+    def recall(self, condition: Truth) -> Truth:
+        """The outcome of `condition` if an earlier test has decided it, or else itself."""
+        condition = known(condition)
+        if isinstance(condition, bool):
+            return condition
+        if condition.op is NOT:
+            inner = self.recall(condition.args[0])
+            return not inner if isinstance(inner, bool) else condition
+        outcome: Truth = self._facts[self.block].get(condition, condition)
+        return outcome
+
+    def check(self, condition: Truth, reason: Reason) -> None:
+        """Take a side exit unless `condition` holds. Declines if it never can."""
+        condition = self.recall(condition)
+        if condition is False:
+            raise Decline(reason)
+        if isinstance(condition, Value):
+            self.emit(ops.CHECK, (condition,), reason=reason)
+            self._learn(self.block, condition, True)
+
+    def decide(self, condition: Truth) -> bool:
+        """Commit to the present outcome: by a guard if it can be, or else by a check."""
+        outcome = self.guard(condition)
+        if outcome is None:
+            assert isinstance(condition, Value)
+            outcome = bool(self.examples[condition])
+            self.check(condition if outcome else self.ints.negate(condition), reasons.SPECULATION)
+        return outcome
+
+    def guard(self, condition: Truth) -> bool | None:
+        """The present outcome if it is known or a guard can hold it, or else None."""
+        condition = self.recall(condition)
+        if isinstance(condition, bool):
+            return condition
+        outcome = self.oracle.settle(condition)
+        if outcome is None:
+            return None
+        self._learn(self.block, condition, bool(outcome))
+        return bool(outcome)
+
+    def fix(self, number: Any) -> Any:
+        """A number's present value, under a guard. Declines if it is computed from data."""
+        number = known(number)
+        if isinstance(number, Value) and (number := self.oracle.settle(number)) is None:
+            raise Decline(reasons.NOT_CONSTANT)
+        return number
+
+    def _learn(self, block: Block, condition: Value, outcome: bool) -> None:
+        if condition.op is NOT:
+            condition, outcome = condition.args[0], not outcome
+        self._facts[block][condition] = outcome
+
+    def mark(self) -> Mark:
+        facts = self._facts[self.block].maps[0]
+        return Mark(self.block, len(self.block.nodes), len(facts), self.state)
+
+    def roll_back(self, mark: Mark) -> None:
+        """Forget the nodes of an operation that was declined half-way. Inputs stay."""
+        assert mark.block is self.block
+        del self.block.nodes[mark.length :]
+        facts = self._facts[self.block].maps[0]
+        for key in list(facts)[mark.facts :]:
+            del facts[key]
+        self.state = mark.snapshot
+
+    # Control flow.
+
+    def new_block(self, dominator: Block) -> Block:
+        """A block that every path reaches through the whole of `dominator`."""
+        block = Block()
+        self.graph.blocks.append(block)
+        self._facts[block] = self._facts[dominator].new_child()
+        return block
+
+    def common_dominator(self, blocks: Sequence[Block]) -> Block:
+        shared = set.intersection(*[set(map(id, self._facts[b].maps)) for b in blocks])
+        nearest = next(facts for facts in self._facts[blocks[0]].maps if id(facts) in shared)
+        return next(block for block, facts in self._facts.items() if facts.maps[0] is nearest)
+
+    def enter(self, block: Block) -> None:
+        """Go on in `block`. The arms of a branch keep its snapshot; a merge needs a new one."""
+        self.block, self.state = block, self._inherited.get(block)
+
+    @contextmanager
+    def at_entry(self) -> Iterator[None]:
+        """Build in the entry block, which dominates all others and cannot exit."""
+        saved = self.block, self.state
+        self.block, self.state = self.graph.blocks[0], None
+        try:
+            yield
+        finally:
+            self.block, self.state = saved
+
+    def jump(self, target: Block, arguments: Sequence[Any] = ()) -> None:
+        node = self.emit(ops.JUMP, arguments, targets=(target,))
+        if not any(parameter in self.examples.first_visit for parameter in target.parameters):
+            self.examples.first_visit.update(zip(target.parameters, node.args, strict=True))
+
+    def branch(self, condition: Value) -> tuple[Block, Block]:
+        """End the block with a test of a BOOL. Returns the arms for true and for false."""
+        arms = self.new_block(self.block), self.new_block(self.block)
+        self.emit(ops.BRANCH, (condition,), targets=arms)
+        for arm, outcome in zip(arms, (True, False), strict=True):
+            self._learn(arm, condition, outcome)
+            self._inherited[arm] = self.state
+        return arms
+
+    def snapshot(self, resume: object, effects: Sequence[Make] = ()) -> None:
+        """Set the materialisation by which checks leave from here on."""
+        self.state = Exit(*flatten(resume, effects))
+        self.emit(ops.SNAPSHOT, ()).exit = self.state
+
+    def poll(self, recheck: Value | None, resume: object, effects: Sequence[Make] = ()) -> None:
+        """At a loop header: now and then, let signal handlers and other threads run.
+
+        Leaves by `resume` if a handler raised or calling `recheck` gives False. With no `recheck`
+        it leaves every time, which a loop needs while it holds back stores.
+        """
+        node = self.emit(ops.POLL, [recheck] if recheck else [], reason=reasons.INTERRUPTED)
+        node.exit = Exit(*flatten(resume, effects))
+
+    def leave(self, result: object, effects: Sequence[Make] = ()) -> None:
+        """End the block, and the call, with what the materialisation gives."""
+        materialisation, values = flatten(result, effects)
+        self.emit(ops.LEAVE, values, materialisation=materialisation)

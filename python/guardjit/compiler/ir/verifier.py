@@ -1,0 +1,98 @@
+"""Checks that a graph is well formed, and that its retains and releases balance."""
+
+from collections import Counter
+
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.flow import Flow
+from guardjit.compiler.ir.graph import Block, Graph, Value
+from guardjit.compiler.ir.op import Elementwise
+from guardjit.compiler.ir.printer import Printer
+from guardjit.compiler.ir.types import BOOL, INT, Array
+
+_TERMINATORS = (ops.JUMP, ops.BRANCH, ops.LEAVE)
+
+
+class Malformed(AssertionError):
+    """A fault in whatever built or changed the graph."""
+
+
+def _fail(graph: Graph, node: Value, problem: str) -> Malformed:
+    printer = Printer(graph)
+    whole = printer.text()
+    return Malformed(f"{problem}: {printer.node(node)}\n{whole}")
+
+
+def _is_array_of(value: Value, like: Value) -> bool:
+    return not value.is_array or value.array.ndim == like.array.ndim
+
+
+def _type_problem(node: Value) -> str | None:
+    args = node.args
+    if node.op.exits and node.exit is None:
+        return "no exit"
+    if any(size.type != INT for size in node.sizes()):
+        return "a size is no integer"
+    if node.op in (ops.CHECK, ops.BRANCH) and args[0].dtype != BOOL.dtype:
+        return "the condition is no boolean"
+    if node.op in (ops.WRITE, ops.STORE) and args[0].dtype != args[1].dtype:
+        return "the dtypes differ"
+    if node.op is ops.WRITE and args[1].op is not ops.REDUCE and not _is_array_of(args[1], args[0]):
+        return "the ranks differ"
+    if isinstance(node.op, Elementwise):
+        fits = [_is_array_of(arg, node) if node.is_array else not arg.is_array for arg in args]
+        return None if all(fits) else "the ranks differ"
+    if node.op is ops.JUMP:
+        kinds = [
+            [(v.dtype, v.array.ndim) if isinstance(v.type, Array) else v.type for v in values]
+            for values in (args, node.attrs["targets"][0].parameters)
+        ]
+        return None if kinds[0] == kinds[1] else "the arguments do not fit the parameters"
+    return None
+
+
+def verify(graph: Graph) -> None:
+    """Raise `Malformed` unless types agree and every value is defined on each path to its uses."""
+    flow = Flow(graph)
+    home: dict[Value, Block] = {}
+    for block in flow.order:
+        home.update(dict.fromkeys(block.parameters, block))
+        members = [member for node in block.nodes for member in (*node.attrs.get("body", ()), node)]
+        for node in [*block.parameters, *members]:
+            for operand in node.operands():
+                defined = operand in home and flow.dominates(home[operand], block)
+                if not defined and operand.op is not ops.CONSTANT:
+                    raise _fail(graph, node, "an operand is not defined on every path")
+            if (node.op in _TERMINATORS) != (node is block.nodes[-1]):
+                raise _fail(graph, node, "a block must end, and only end, with a terminator")
+            if problem := _type_problem(node):
+                raise _fail(graph, node, problem)
+            home[node] = block
+
+
+def verify_ownership(graph: Graph) -> None:
+    """Follow every path, and raise `Malformed` at a leak, a double release or a use after one."""
+    held_at: dict[Block, Counter[Value]] = {graph.blocks[0]: Counter()}
+    for block in Flow(graph).order:
+        held = held_at[block] + Counter(filter(ops.is_counted, block.parameters))
+        for node in block.nodes:
+            if problem := _account(node, held):
+                raise _fail(graph, node, problem)
+        for successor in block.successors:
+            if held_at.setdefault(successor, +held) != +held:
+                raise _fail(graph, block.nodes[-1], "paths meet holding different references")
+
+
+def _account(node: Value, held: Counter[Value]) -> str | None:
+    if any(ops.is_counted(owner) and held[owner] < 1 for owner in map(ops.owner, node.operands())):
+        return "an operand has been released"
+    if ops.can_leave(node):
+        counted = Counter({value: n for value, n in held.items() if not value.attrs.get("managed")})
+        if Counter(node.attrs.get("unwind", ())) != +counted:
+            return "leaving here would not release what is held"
+    if node.op is ops.RETAIN:
+        held[ops.owner(node.args[0])] += 1
+    elif node.op in (ops.RELEASE, ops.JUMP):
+        held.subtract(ops.owner(arg) for arg in node.args if ops.is_reference(arg))
+    elif ops.is_counted(node):
+        held[node] += 1
+    return "a reference is given up twice" if any(count < 0 for count in held.values()) else None

@@ -1,0 +1,1 @@
+"""What every handler is built from: operands, options, broadcasting, layout and ufuncs."""

@@ -1,0 +1,134 @@
+"""Keeps an operation in the graph as a call of NumPy itself, and types the result."""
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from guardjit._runtime import errors_are_lenient
+from guardjit.compiler import reasons
+from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.materialisation import Make
+from guardjit.compiler.ir.types import BOOL, Array, Number, is_native, number_type
+from guardjit.compiler.lowering.core import options, result_types
+from guardjit.compiler.lowering.core.table import Tree, unhandled
+
+MOST_RESULTS = 32
+_PLAIN = (type(None), type(...), bool, int, float, complex, str, range)
+
+
+def leaves(trees: Iterable[Tree]) -> Iterable[Tree]:
+    pending = list(trees)
+    while pending:
+        tree = pending.pop()
+        if options.is_sequence(tree):
+            pending += tree
+        elif type(tree) is slice:
+            pending += (tree.start, tree.stop, tree.step)
+        else:
+            yield tree
+
+
+def _is_plain(leaf: Tree) -> bool:
+    """Whether NumPy can take it without running the user's code, and a plan may pin it."""
+    if type(leaf) is Value:
+        return isinstance(leaf.type, Array | Number)
+    if issubclass(type(leaf), np.dtype):
+        return leaf.kind in "biufc" and leaf.metadata is None
+    if type(leaf) is type:
+        return options.names_dtype(leaf) and leaf is not np.object_
+    if issubclass(type(leaf), np.generic):
+        return options.names_dtype(type(leaf)) and leaf.dtype.kind in "biufc"
+    return type(leaf) in _PLAIN
+
+
+def require_plain(args: Sequence[Tree], kwargs: Mapping[str, Tree]) -> None:
+    for leaf in leaves([*args, *kwargs.values()]):
+        if not _is_plain(leaf):
+            raise unhandled(f"an argument of type {type(leaf).__name__}")
+
+
+def _is_immutable(result: object) -> bool:
+    if type(result) is tuple:
+        return all(map(_is_immutable, result))
+    return _is_plain(result)
+
+
+def fold(builder: Builder, function: Any, args: Sequence[Tree], kwargs: Mapping[str, Tree]) -> Tree:
+    """The result of a call on constants, or None if it is mutable or comes with a warning."""
+    if any(type(leaf) is Value for leaf in leaves([*args, *kwargs.values()])):
+        return None
+    require_plain(args, kwargs)
+    result, final = result_types.attempt(
+        builder, Make(function, *args, **kwargs), function.__name__
+    )
+    return result if final and _is_immutable(result) else None
+
+
+def pure(
+    builder: Builder, function: Any, args: Sequence[Tree], kwargs: Mapping[str, Tree] | None = None
+) -> Tree:
+    """Call a function that changes nothing."""
+    require_plain(args, kwargs or {})
+    call = Make(function, *args, **(kwargs or {}))
+    result, final = result_types.attempt(builder, call, function.__name__)
+    if final and _is_immutable(result):
+        return result
+    return adopt(builder, builder.call(call, result), result)
+
+
+def writing(builder: Builder, function: Any, target: Value, *args: Tree, **kwargs: Tree) -> None:
+    """Call a function that changes its first argument, unless it raises."""
+    require_plain(args, kwargs)
+    builder.arrays.require_writeable(target)
+    builder.call(Make(function, target, *args, **kwargs), writes=True)
+
+
+def into(builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], out: Value) -> None:
+    """Call a ufunc with a target."""
+    require_plain(inputs, {})
+    builder.arrays.require_writeable(out)
+    require_lenient_errors(builder)  # A condition is reported only after the writes.
+    builder.call(Make(ufunc, *inputs, out), writes=True)
+
+
+def require_true(builder: Builder, call: Make, reason: reasons.Reason) -> None:
+    """Check the outcome of a call that gives a Python bool."""
+    builder.check(builder.unbox(builder.call(call, True), BOOL), reason)
+
+
+def require_lenient_errors(builder: Builder) -> None:
+    """Check that no floating-point condition would become an exception."""
+    require_true(builder, Make(errors_are_lenient, None), reasons.FLOATING_POINT)
+
+
+def adopt(builder: Builder, boxed: Value, example: Any) -> Tree:
+    """Check at run time that a result is of the kind of the example, and unbox it."""
+    kind = number_type(example)
+    if kind is not None:
+        builder.expect(boxed, kind)
+        return builder.unbox(boxed, kind)
+    if type(example) is np.ndarray:
+        if not is_native(example.dtype) or not example.flags.aligned:
+            raise unhandled(f"a result of dtype {example.dtype}")
+        flags = example.flags
+        contiguity = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
+        builder.expect(boxed, (example.dtype, example.ndim, contiguity))
+        return builder.arrays.adopt(boxed, example, ())
+    if isinstance(example, tuple | list) and len(example) <= MOST_RESULTS:
+        return _adopt_items(builder, boxed, example)
+    raise unhandled(f"a result of type {type(example).__name__}")
+
+
+def _adopt_items(builder: Builder, boxed: Value, example: Sequence[Any]) -> Tree:
+    container: Any = type(example)
+    outline = (Make(type, boxed), Make(len, boxed))
+    same = Make(operator.eq, outline, (container, len(example)))
+    require_true(builder, same, reasons.SPECULATION)
+    items = [
+        adopt(builder, builder.call(Make(operator.getitem, boxed, index), item), item)
+        for index, item in enumerate(example)
+    ]
+    return container(items) if container in (tuple, list) else container(*items)

@@ -1,0 +1,63 @@
+"""Finds the calls of ufuncs that NumPy may send past its vector code, to code with other bits.
+
+It does so for a run that goes backwards, for a target that lies among an operand's elements, and
+for some runs of one element. Its iterator and buffers have a say too, so these stay calls.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.types import DType
+from guardjit.compiler.lowering.core.assumptions import hint
+from guardjit.compiler.lowering.core.options import is_array
+from guardjit.compiler.lowering.core.table import Tree
+from guardjit.compiler.ops import probes
+
+
+def may_take_one(
+    builder: Builder,
+    ufunc: np.ufunc,
+    inputs: Sequence[Tree],
+    loop: Sequence[DType],
+    out: Value | None = None,
+) -> bool:
+    dtype, read = loop[0], [item for item in inputs if is_array(item)]
+    arrays = [*read, out] if out else read
+    if not arrays or dtype.kind not in "fc" or any(d != dtype for d in loop[:-1]):
+        return False
+    if any(_goes_backwards(builder, array) for array in arrays):
+        if probes.minds_direction(ufunc, dtype):
+            return True
+    is_single = all(size == 1 for array in arrays for size in array.array.shape)
+    if is_single and dtype.kind == "c":
+        return probes.minds_overlap(ufunc, dtype)
+    others = [array for array in read if out and array is not out and _may_share(array, out)]
+    if not (out and others and probes.minds_overlap(ufunc, dtype)):
+        return False
+    return any(_lies_among(builder, out, array) for array in others)
+
+
+def _goes_backwards(builder: Builder, array: Value) -> bool:
+    """The sign of a stride is fixed when an array is adopted, so a hint tells it."""
+    return any(
+        least < 0 and hint(builder, stride, least) < 0
+        for stride in array.array.strides
+        for least in builder.ints.bounds(stride)[:1]
+    )
+
+
+def _may_share(first: Value, second: Value) -> bool:
+    roots = ops.root(first), ops.root(second)
+    return roots[0] is roots[1] or all(root.op in (ops.UNBOX, ops.PARAMETER) for root in roots)
+
+
+def _lies_among(builder: Builder, out: Value, operand: Value) -> bool:
+    """Whether the two span common addresses in this call, other than by being the same elements."""
+    ours, theirs = hint(builder, out), hint(builder, operand)
+    if ours is None or theirs is None or not np.may_share_memory(ours, theirs):
+        return False
+    return bool((ours.ctypes.data, ours.strides) != (theirs.ctypes.data, theirs.strides))

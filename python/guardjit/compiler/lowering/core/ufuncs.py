@@ -1,0 +1,205 @@
+"""Calls of ufuncs: the choice of loop, broadcasting, `out` and `where`."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from guardjit.compiler import ops, reasons
+from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.types import BOOL, INT, DType, is_native
+from guardjit.compiler.lowering import scalars
+from guardjit.compiler.lowering.core import (
+    axes,
+    broadcasting,
+    calls,
+    maps,
+    masks,
+    operands,
+    options,
+    scalar_paths,
+)
+from guardjit.compiler.lowering.core.maps import Domain
+from guardjit.compiler.lowering.core.options import is_array
+from guardjit.compiler.lowering.core.quiet import quietly
+from guardjit.compiler.lowering.core.table import Tree, handles, unhandled
+from guardjit.compiler.reasons import Decline
+
+_COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
+_WEAK_TYPES = {"i": int, "f": float, "c": complex}
+
+
+def _promoted_as(ufunc: np.ufunc, inputs: Sequence[Tree]) -> list[Any]:
+    """What each input counts as when the loop is chosen: a dtype, or a weak Python type."""
+    dtypes = [maps.dtype_of(item) for item in inputs]
+    if all(map(maps.is_weak, inputs)):
+        return dtypes
+    found = [
+        _WEAK_TYPES[d.kind] if maps.is_weak(x) else d for x, d in zip(inputs, dtypes, strict=True)
+    ]
+    if ufunc in _COMPARISONS and all(dtype.kind in "iu" for dtype in dtypes):
+        # NumPy compares with a Python integer by value, even if the other dtype cannot hold it.
+        for index, other in ((0, dtypes[1]), (1, dtypes[0])):
+            number, limits = inputs[index], np.iinfo(other)
+            fits = type(number) is int and limits.min <= number <= limits.max
+            if found[index] is int and not fits:
+                found[index] = INT.dtype
+    return found
+
+
+def resolve(
+    ufunc: np.ufunc, inputs: Sequence[Tree], out: Value | None = None, dtype: DType | None = None
+) -> tuple[DType, ...]:
+    """The dtypes of the loop that NumPy picks: those of the inputs, then of the result."""
+    given = (*_promoted_as(ufunc, inputs), None if out is None else out.dtype)
+    forced: dict[str, Any] = {} if dtype is None else {"signature": (*[None] * ufunc.nin, dtype)}
+    try:
+        loop = ufunc.resolve_dtypes(given, **forced)
+    except TypeError as error:
+        raise Decline(reasons.WILL_RAISE, str(error)) from None
+    # Mixed comparisons name their inputs `longlong`, where that is another name for int64.
+    loop = (*[np.dtype(item.str) if item.kind in "iu" else item for item in loop[:-1]], loop[-1])
+    if not all(map(is_native, loop)):
+        raise unhandled(f"{ufunc.__name__} in dtype {loop[-1]}")
+    return loop
+
+
+def _is_native(builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], loop: Any) -> bool:
+    if ufunc is np.power and loop[-1].kind == "i":
+        # The loop raises for a negative exponent.
+        if maps.dtype_of(inputs[1]).kind in "bu":
+            return True
+        if is_array(inputs[1]):
+            return False
+        exponent = options.integer(builder, inputs[1])
+        builder.check(builder.ints.at_most(0, exponent), reasons.WILL_RAISE)
+        return True
+    return ops.for_ufunc(ufunc) is not None and ops.supports(ufunc, loop)
+
+
+def _compute(
+    builder: Builder, ufunc: np.ufunc, aligned: Sequence[Tree], loop: Any, domain: Domain
+) -> Value:
+    op = ops.for_ufunc(ufunc)
+    assert op is not None
+    converted = [maps.convert(builder, x, d, domain) for x, d in zip(aligned, loop, strict=False)]
+    return maps.compute(builder, op, converted, loop[-1], domain)
+
+
+def apply(builder: Builder, ufunc: np.ufunc, *arguments: Tree, dtype: DType | None = None) -> Tree:
+    """The new array, or the number, that a ufunc with one result gives."""
+    inputs = [operands.operand(builder, item) for item in arguments]
+    loop = resolve(ufunc, inputs, dtype=dtype)
+    has_loop = _is_native(builder, ufunc, inputs, loop)
+    if not has_loop or scalar_paths.may_take_one(builder, ufunc, inputs, loop):
+        return calls.pure(builder, ufunc, inputs, {} if dtype is None else {"dtype": dtype})
+    aligned, domain = maps.align(builder, inputs)
+    return _compute(builder, ufunc, aligned, loop, domain)
+
+
+@cache
+def _takes_ones(ufunc: np.ufunc, loop: tuple[DType, ...]) -> bool:
+    """Whether ones can stand in for the elements that `where` skips, unnoticed."""
+    with quietly() as listener:
+        ufunc(*[np.ones(1, dtype) for dtype in loop[:-1]])
+    # The other two round differently once a number has become an array.
+    return not listener.heard and ufunc not in (np.power, ops.CLIP.ufunc)
+
+
+def apply_into(
+    builder: Builder, ufunc: np.ufunc, arguments: Sequence[Tree], out: Tree, where: Tree = True
+) -> Value:
+    """Compute in full and then write, which is what NumPy's handling of overlap amounts to."""
+    if not is_array(out):
+        raise unhandled("an output that is no array")
+    assert isinstance(out, Value)
+    inputs = [operands.operand(builder, item) for item in arguments]
+    loop, domain = resolve(ufunc, inputs, out), maps.domain_of(out)
+    if not _is_native(builder, ufunc, inputs, loop):
+        if where is not True:
+            raise unhandled(f"{ufunc.__name__} with a mask")
+        result = operands.operand(builder, calls.pure(builder, ufunc, inputs))
+        if maps.dtype_of(result) != loop[-1]:
+            raise unhandled("an output that changes the choice of loop")
+        [result] = broadcasting.stretch_all(builder, [result], domain.shape)
+    elif where is True and scalar_paths.may_take_one(builder, ufunc, inputs, loop, out):
+        calls.into(builder, ufunc, inputs, out)
+        return out
+    elif where is True:
+        aligned = broadcasting.stretch_all(builder, inputs, domain.shape)
+        result = _compute(builder, ufunc, aligned, loop, domain)
+    else:
+        result = _masked(builder, ufunc, inputs, loop, out, operands.operand(builder, where))
+    maps.overwrite(builder, out, maps.convert(builder, result, out.dtype, domain))
+    return out
+
+
+def _masked(
+    builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], loop: Any, out: Value, mask: Tree
+) -> Value:
+    # NumPy also casts what `out` holds to the loop's dtype, which may warn.
+    is_plain = maps.dtype_of(mask) == BOOL.dtype and np.can_cast(out.dtype, loop[-1])
+    if not is_plain or not out.array.ndim or not _takes_ones(ufunc, loop):
+        raise unhandled(f"{ufunc.__name__} with this mask")
+    domain = maps.domain_of(out)
+    mask, *aligned = broadcasting.stretch_all(builder, [mask, *inputs], domain.shape)
+    harmless = [
+        maps.choose(
+            builder, mask, maps.convert(builder, item, dtype, domain), dtype.type(1), domain
+        )
+        for item, dtype in zip(aligned, loop, strict=False)
+    ]
+    result = maps.convert(builder, _compute(builder, ufunc, harmless, loop, domain), out.dtype)
+    return maps.choose(builder, mask, result, out, domain)
+
+
+def call(
+    builder: Builder, ufunc: np.ufunc, /, *args: Tree, where: Tree = True, **kwargs: Tree
+) -> Tree:
+    """A call of an elementwise ufunc, as the user wrote it."""
+    inputs, outputs = args[: ufunc.nin], list(args[ufunc.nin :])
+    if "out" in kwargs:
+        out = kwargs.pop("out")
+        outputs += out if type(out) is tuple and len(out) == 1 else [out]
+    dtype = kwargs.pop("dtype", None)
+    if kwargs or ufunc.nout != 1 or len(inputs) != ufunc.nin or len(outputs) > 1:
+        raise unhandled(f"these options of {ufunc.__name__}")
+    if outputs and outputs[0] is not None and dtype is None:
+        return apply_into(builder, ufunc, inputs, outputs[0], where)
+    if where is not True or any(item is not None for item in outputs):
+        raise unhandled(f"these options of {ufunc.__name__}")
+    return apply(builder, ufunc, *inputs, dtype=None if dtype is None else options.dtype(dtype))
+
+
+@handles("ufunc.outer")
+def ufunc_outer(builder: Builder, ufunc: np.ufunc, left: Tree, right: Tree, /) -> Tree:
+    if (ufunc.nin, ufunc.nout, ufunc.signature) != (2, 1, None):
+        raise unhandled(f"{ufunc.__name__}.outer")
+    left, right = operands.array(builder, left), operands.array(builder, right)
+    added = range(left.array.ndim, left.array.ndim + right.array.ndim)
+    return apply(builder, ufunc, axes.insert(builder, left, added), right)
+
+
+@handles("where")
+def where_or_nonzero(builder: Builder, condition: Tree, /, *choices: Tree) -> Tree:
+    if len(choices) not in (0, 2):
+        raise Decline(reasons.WILL_RAISE, "where takes both choices or neither")
+    return where(builder, condition, *choices) if choices else masks.nonzero(builder, condition)
+
+
+def where(builder: Builder, condition: Tree, chosen: Tree, other: Tree) -> Value:
+    inputs = [operands.operand(builder, item) for item in (condition, chosen, other)]
+    samples = [
+        _WEAK_TYPES[maps.dtype_of(x).kind]() if maps.is_weak(x) else maps.dtype_of(x)
+        for x in inputs[1:]
+    ]
+    dtype = np.result_type(*samples)
+    (mask, *choices), domain = maps.align(builder, inputs)
+    if not is_array(mask):
+        mask = scalars.cast(builder, mask, BOOL.dtype)
+    chosen, other = [maps.convert(builder, item, dtype, domain) for item in choices]
+    mask = maps.convert(builder, mask, BOOL.dtype, domain)
+    result = maps.choose(builder, mask, chosen, other, domain)
+    return result if domain.shape else maps.filled(builder, result, builder.arrays.dense(dtype, ()))

@@ -1,0 +1,1 @@
+"""NumPy's other functions, methods, attributes and operators, by topic."""

@@ -1,0 +1,77 @@
+"""Conversions between dtypes, with the results and flags of NumPy's casts."""
+
+from guardjit.compiler.ir.types import DType
+from guardjit.compiler.ops.status import ON_X86
+from guardjit.compiler.ops.terms import (
+    FLOAT64,
+    INT32,
+    INT64,
+    NEAREST,
+    STRICT,
+    UINT64,
+    Term,
+    part_dtype,
+)
+
+
+def _constrained(term: Term, name: str, dtype: DType, *more: tuple[str, str]) -> Term:
+    lanes = term.lanes
+    name = f"llvm.experimental.constrained.{name}.{lanes.suffix(dtype)}.{lanes.suffix(term.dtype)}"
+    text = lanes.writer.call(lanes.type(dtype), name, term.argument, *more, STRICT)
+    return term.named(text, dtype)
+
+
+def _float_to_integer(term: Term, dtype: DType) -> Term:
+    """Out of range, C leaves the result to the instruction, so use the one that NumPy's C does.
+
+    The conversions are always constrained: a plain one would let LLVM assume the range.
+    """
+    if dtype.itemsize < 4 or dtype == INT32:
+        return _constrained(term, "fptosi", INT32).resize(dtype)
+    if dtype.kind == "u" and not ON_X86:
+        return _constrained(term, "fptoui", dtype)
+    if dtype != UINT64:
+        return _constrained(term, "fptosi", INT64).resize(dtype)
+    large = term >= 2.0**63
+    reduced = _constrained(term - large.select(2.0**63, term.like(0)), "fptosi", INT64)
+    return (reduced ^ (large.resize(INT64) << 63)).view(dtype)
+
+
+def _integer_to_float(term: Term, dtype: DType) -> Term:
+    if term.dtype.itemsize < 4:
+        term = term.resize(INT32)
+    if term.dtype == INT64 and dtype == FLOAT64 and term.lanes.width > 1 and ON_X86:
+        # AVX2 has no such instruction. Each half is planted in a double; only the sum rounds.
+        unsigned = term.view(UINT64)
+        high = ((unsigned >> 32) ^ 0x4530000080000000).view(dtype)
+        low = ((unsigned & 0xFFFFFFFF) | 0x4330000000000000).view(dtype)
+        return high - (2.0**84 + 2.0**63 + 2.0**52) + low
+    return term.convert("sitofp" if term.dtype.kind == "i" else "uitofp", dtype)
+
+
+def _float_to_float(term: Term, dtype: DType) -> Term:
+    widening = dtype.itemsize > term.dtype.itemsize
+    if not term.lanes.flags_matter:
+        return term.convert("fpext" if widening else "fptrunc", dtype)
+    if widening:
+        return _constrained(term, "fpext", dtype)
+    return _constrained(term, "fptrunc", dtype, NEAREST)
+
+
+def cast(term: Term, dtype: DType) -> Term:
+    source, target = term.dtype.kind, dtype.kind
+    if term.dtype == dtype:
+        return term
+    if target == "b":
+        return term.truth()
+    if target == "c" and source == "c":
+        return cast(term.real, part_dtype(dtype)).with_imag(cast(term.imag, part_dtype(dtype)))
+    if target == "c":
+        return cast(term, part_dtype(dtype)).with_imag(0)
+    if source == "c":
+        return cast(term.real, dtype)
+    if source == "f":
+        return _float_to_float(term, dtype) if target == "f" else _float_to_integer(term, dtype)
+    if target != "f":
+        return term.resize(dtype)
+    return term.select(term.like(1, dtype), 0) if source == "b" else _integer_to_float(term, dtype)

@@ -1,0 +1,1 @@
+"""Passes that gather array operations into kernels."""

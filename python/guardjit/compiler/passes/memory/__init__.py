@@ -1,0 +1,1 @@
+"""Passes that give arrays their memory and place retains and releases."""

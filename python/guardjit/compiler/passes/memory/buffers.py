@@ -1,0 +1,68 @@
+"""Gives memory to the results that are used outside their kernel. The rest stay in registers."""
+
+from guardjit.compiler import ops as elementwise
+from guardjit.compiler.analysis import kernel_groups
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.editing import substitute
+from guardjit.compiler.ir.graph import Graph, Value
+from guardjit.compiler.ir.routines import Routine
+from guardjit.compiler.ir.types import NOTHING
+
+_SMALL = 64  # Elements. Smaller arrays of zeros are filled in line.
+
+
+def add_buffers(graph: Graph) -> None:
+    """Afterwards `empty` makes every new array, and a kernel's arguments are all it touches."""
+    wanted: set[Value] = set()
+    for block in graph.blocks:
+        for node in block.nodes:
+            wanted.update(_outside_operands(node))
+    buffers: dict[Value, Value] = {}
+    for block in graph.blocks:
+        nodes: list[Value] = []
+        for node in block.nodes:
+            nodes += _with_buffers(node, wanted, buffers)
+        block.nodes = nodes
+    for block in graph.blocks:
+        for node in block.nodes:
+            body = node.attrs.get("body", ())
+            for member in body:
+                member.args = [a if a in body else buffers.get(a, a) for a in member.args]
+            if body:
+                node.args = list(dict.fromkeys(_outside_operands(node)))
+        substitute(block.nodes, buffers)
+
+
+def _outside_operands(node: Value) -> list[Value]:
+    if node.op is not ops.KERNEL:
+        return node.operands()
+    members = set(node.attrs["body"])
+    operands = [arg for member in node.attrs["body"] for arg in member.operands()]
+    return [value for value in operands if value not in members and value.constant is None]
+
+
+def _is_zeros(body: list[Value]) -> bool:
+    if len(body) != 1 or body[0].op is not elementwise.CAST or body[0].args[0].constant is None:
+        return False
+    fill, size = body[0].args[0], kernel_groups.static_size(body[0].array.shape)
+    return not any(fill.dtype.type(fill.constant).tobytes()) and (size is None or size > _SMALL)
+
+
+def _with_buffers(node: Value, wanted: set[Value], buffers: dict[Value, Value]) -> list[Value]:
+    def allocate(result: Value, **attrs: bool) -> Value:
+        buffers[result] = Value(ops.EMPTY, (), result.type, attrs, result.origin)
+        return buffers[result]
+
+    if node.is_array and (node.op is ops.MATMUL or isinstance(node.op, Routine)):
+        node.args.append(allocate(node))
+        return [node.args[-1], node]
+    if node.op is not ops.KERNEL:
+        return [node]
+    body = node.attrs["body"]
+    if _is_zeros(body):
+        return [allocate(body[0], zeroed=True)]
+    results = [m for m in body if m.is_array and (m in wanted or m.op is ops.REDUCE)]
+    made = [allocate(result) for result in results]
+    for buffer, result in zip(made, results, strict=True):
+        body.append(Value(ops.WRITE, (buffer, result), NOTHING, {"private": True}, result.origin))
+    return [*made, node]

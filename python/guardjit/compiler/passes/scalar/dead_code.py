@@ -1,0 +1,37 @@
+"""Removes what nothing needs. Work that may warn is needed even if its result is not."""
+
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.flow import Flow
+from guardjit.compiler.ir.graph import Graph, Value
+from guardjit.compiler.passes.scalar.control_flow import keep_parameters
+
+
+def remove_dead(graph: Graph) -> None:
+    predecessors = Flow(graph).predecessors
+    incoming = {
+        parameter: [source.nodes[-1].args[index] for source in predecessors[block]]
+        for block in graph.blocks
+        for index, parameter in enumerate(block.parameters)
+    }
+    live: set[Value] = set()
+
+    def keep(pending: list[Value]) -> None:
+        while pending:
+            if (value := pending.pop()) not in live:
+                live.add(value)
+                if value.op is not ops.JUMP:  # Its arguments live only if their parameters do.
+                    pending += value.operands() + incoming.get(value, [])
+
+    nodes = list(graph.nodes())
+    # Tests may have been decided from the fact that a checked result fits in 64 bits.
+    keep([node for node in nodes if node.op.needed or node.op.exits])
+    for node in reversed(nodes):  # Proving a node quiet is costly, so only the unused are asked.
+        if node not in live and node.op.raises_flags(node):
+            keep([node])
+    for block in graph.blocks:
+        if block.parameters:
+            keep_parameters(block, predecessors[block], [p in live for p in block.parameters])
+        for node in block.nodes:
+            if node.op is ops.KERNEL:
+                node.attrs["body"] = [member for member in node.attrs["body"] if member in live]
+        block.nodes = [node for node in block.nodes if node in live and node.attrs.get("body", 1)]

@@ -1,0 +1,1 @@
+"""When to compile, how hard, and when to give up; the entries into running loops."""

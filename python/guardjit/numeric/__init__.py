@@ -1,9 +1,0 @@
-"""What numbers and NumPy's API mean, as IR. This is all that capture knows of either.
-
-Operands and results are trees: values, constants, and tuples, lists, dicts and slices of trees.
-"""
-
-from guardjit.numeric.attributes import attribute, is_descriptor
-from guardjit.numeric.dispatch import call, has_method, knows, method
-
-__all__ = ["attribute", "call", "has_method", "is_descriptor", "knows", "method"]

@@ -1,0 +1,116 @@
+"""A doubtful entry is timed against Python, and the verdict holds for calls of its size."""
+
+import random
+
+import numpy as np
+import pytest
+
+import guardjit
+from guardjit.compiler import driver, reasons
+from guardjit.compiler.capture_frame import CaptureFrame
+from guardjit.compiler.tiering import cost_model
+from guardjit.compiler.tiering.continuations import routes_of
+from guardjit.compiler.tiering.signatures import case_of, guard_case
+from oracle import assert_same
+
+X = np.linspace(-2.0, 3.0, 11)
+
+
+@guardjit.skip
+def opaque(value=None):
+    return value
+
+
+def with_a_break(x, log):
+    y = np.sin(x) * x + 1
+    log.append(opaque(len(log)))
+    return y
+
+
+def test_timed_calls_run_once_each_and_give_the_same_results():
+    compiled, log = guardjit.compile(with_a_break), []
+    for _ in range(300):
+        assert_same(compiled(X, log), np.sin(X) * X + 1)
+    assert log == list(range(300))
+
+
+def test_an_entry_that_loses_leaves_calls_of_its_size_to_python(monkeypatch):
+    build, hindered = driver._build, []
+
+    def hindering(*arguments):
+        plan = build(*arguments)
+        return lambda *given: (hindered.append(sum(range(3000))), plan(*given))[1]
+
+    monkeypatch.setattr(driver, "_build", hindering)
+    compiled = guardjit.compile(with_a_break)
+    for _ in range(300):
+        compiled(X, [])
+    assert len(hindered) < 300 and reasons.BREAKS_COST_MORE.message in str(
+        guardjit.explain(compiled)
+    )
+    before = guardjit.cache_info(compiled).fallbacks
+    compiled(X[:5], [])
+    compiled(np.ones(1000), [])
+    assert guardjit.cache_info(compiled).fallbacks == before + 1 > 1
+
+
+def test_fullgraph_ignores_a_lost_case():
+    def f(x):
+        return x * 2 + 1
+
+    routes_of(f.__code__).experience.lost_cases.append(case_of([X]))
+    compiled = guardjit.compile(f, fullgraph=True)
+    assert_same(compiled(X), f(X))
+    assert guardjit.cache_info(compiled).fallbacks == 0
+
+
+@pytest.mark.parametrize(
+    "seen, alike, unlike",
+    [
+        (np.ones((3, 4)), np.ones((20, 2)), [np.ones((3, 400)), np.ones(3), [1.0]]),
+        (10, -50, [1000, -1000, 2**80, 1.0]),
+        ([1, 2], [], [[0] * 100, (1, 2)]),
+        (True, True, [False, None]),
+    ],
+)
+def test_a_case_covers_similar_arguments_only(seen, alike, unlike):
+    case, function = case_of([seen]), lambda value: None
+    frame = CaptureFrame.of(function, seen)
+    assert guard_case(frame, case) and frame.passes(alike)
+    for other in unlike:
+        assert not guard_case(CaptureFrame.of(function, other), case)
+        assert not frame.passes(other)
+
+
+def test_an_entry_with_many_guards_is_timed_too(monkeypatch):
+    monkeypatch.setattr(cost_model, "_GUARD", 10_000)
+    compiled, numbers = guardjit.compile(lambda x, a: (x * 2, tuple(a))), [1.0] * 200
+    for _ in range(300):
+        assert_same(compiled(X, numbers), (X * 2, tuple(numbers)))
+    assert reasons.BREAKS_COST_MORE.message in str(guardjit.explain(compiled))
+
+
+def test_a_call_left_to_python_keeps_few_guards():
+    compiled, numbers = guardjit.compile(lambda x, a: (x * 2, sorted(a))), [1.0] * 200
+    assert_same(compiled(X, numbers), (X * 2, numbers))
+    assert len(guardjit.cache_entries(compiled)[0].guards) < 10
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_mean_that_is_always_empty_teaches_a_lesson():
+    compiled = guardjit.compile(lambda x: np.mean(x[x > 5]))
+    assert all(np.isnan(compiled(X)) for _ in range(300))
+    assert guardjit.cache_info(compiled).invalidations
+
+
+def test_a_loop_of_single_draws_gives_the_same_numbers_while_it_is_timed():
+    def total(generator):
+        value = 0.0
+        for _ in range(100):
+            value += generator.random()
+        return value
+
+    compiled, first, second = guardjit.compile(total), random.Random(1), random.Random(1)
+    for _ in range(200):
+        assert compiled(first) == total(second)
+    assert guardjit.cache_info(compiled).hits

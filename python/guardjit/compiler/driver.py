@@ -8,7 +8,7 @@ from typing import Any
 
 from guardjit import _cache, settings
 from guardjit.compiler import reasons
-from guardjit.compiler.capture import Break, Captured, Lessons, Start, capture
+from guardjit.compiler.capture import Break, Captured, Feedback, Start, capture
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.ir.printer import show
 from guardjit.compiler.options import Options
@@ -39,9 +39,9 @@ def _compile_entry(frame: CaptureFrame, options: Options) -> Compiled:
         return None
     try:
         if options.fullgraph:
-            captured = _capture_whole(frame, routes.experience.lessons, options)
+            captured = _capture_whole(frame, routes.experience.feedback, options)
         else:
-            captured = capture(frame, None, routes.experience.lessons, options)
+            captured = capture(frame, None, routes.experience.feedback, options)
     except Decline as decline:
         fallbacks.leave(frame, routes.experience, decline)
         return None
@@ -69,7 +69,7 @@ def _compile_gate(frame: CaptureFrame, code: CodeType, index: int, options: Opti
     variables, stack = dict(zip(names, values, strict=False)), tuple(values[len(names) :])
     start = Start(code, index, frame.function(), variables, stack)
     try:
-        captured = capture(frame, start, routes.experience.lessons, options)
+        captured = capture(frame, start, routes.experience.feedback, options)
     except Decline as decline:
         _pass_gate(frame, routes, index, decline)
         return None
@@ -90,9 +90,9 @@ def _pass_gate(frame: CaptureFrame, routes: Routes, index: int, why: Decline) ->
     frame.record("plain", str(why), why.reason.hint)
 
 
-def _capture_whole(frame: CaptureFrame, lessons: Lessons, options: Options) -> Captured:
+def _capture_whole(frame: CaptureFrame, feedback: Feedback, options: Options) -> Captured:
     """Raise `Unsupported` for a break, unless only the lesson of a run-time exit makes it."""
-    untaught = copy.copy(lessons)
+    untaught = copy.copy(feedback)
     untaught.breaks = set()
     try:
         captured = capture(frame, None, untaught, options)
@@ -103,10 +103,10 @@ def _capture_whole(frame: CaptureFrame, lessons: Lessons, options: Options) -> C
         ) from None
     if breaks := _ordinary(captured):
         raise _unsupported(breaks[0].filename, breaks[0].line, breaks[0].reason, breaks[0].detail)
-    if not lessons.breaks:
+    if not feedback.breaks:
         return captured
     frame.clear()
-    return capture(frame, None, lessons, options)
+    return capture(frame, None, feedback, options)
 
 
 def _unsupported(filename: str, line: int, reason: Reason, detail: str) -> Unsupported:
@@ -157,7 +157,7 @@ def _build(
         captured.graph,
         name=options.backend,
         fastmath=options.fastmath,
-        separate_writes=routes.experience.lessons.separate_writes,
+        separate_writes=routes.experience.feedback.separate_writes,
         lenient=lenient,
         function=lambda: frame.forward(frame.function()),
         on_hot_exit=hot_exit_handler(routes.experience, routes.program, frame.handle()),

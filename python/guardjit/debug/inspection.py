@@ -110,7 +110,7 @@ def _reset_everything() -> None:
     for state in _cache.extra_states():
         for shelf in state.shelves():
             shelf.reset()
-        _forget_lessons(state)
+        _forget_feedback(state)
     _cache.reset_accounts()
 
 
@@ -120,12 +120,12 @@ def _reset_target(target: Target) -> None:
     # Entries made under other options may still need the continuations.
     if not cache_entries(target.code):
         for state in target.states():
-            _forget_lessons(state)
+            _forget_feedback(state)
     if (account := target.account()) is not None:
         account.reset()
 
 
-def _forget_lessons(state: _cache.ExtraState) -> None:
+def _forget_feedback(state: _cache.ExtraState) -> None:
     state.calls = 0
     state.detach()
     for link in state.continuations.copy():

@@ -13,6 +13,6 @@ from guardjit.compiler.capture.opcodes import (  # noqa: F401
     text,
     variables,
 )
-from guardjit.compiler.capture.state.interface import Break, Captured, Lessons, Start
+from guardjit.compiler.capture.state.interface import Break, Captured, Feedback, Start
 
-__all__ = ["Break", "Captured", "Lessons", "Start", "capture"]
+__all__ = ["Break", "Captured", "Feedback", "Start", "capture"]

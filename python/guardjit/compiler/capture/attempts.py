@@ -6,7 +6,7 @@ from guardjit.compiler.capture.deopt import exits, portable_iterators
 from guardjit.compiler.capture.interpreter import MOST_STEPS, Interpreter
 from guardjit.compiler.capture.state.hints import Notes, Restart, TooLong
 from guardjit.compiler.capture.state.inputs import Inputs, Sizes
-from guardjit.compiler.capture.state.interface import Captured, Lessons, Start
+from guardjit.compiler.capture.state.interface import Captured, Feedback, Start
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Frame, State
 from guardjit.compiler.capture_frame import CaptureFrame
@@ -18,20 +18,20 @@ _MOST_STEPS = 30_000  # No attempt is begun after so many instructions in all.
 
 
 def capture(
-    frame: CaptureFrame, start: Start | None, lessons: Lessons, options: Options
+    frame: CaptureFrame, start: Start | None, feedback: Feedback, options: Options
 ) -> Captured:
     """The graph of a function from its entry, or from `start`, with its guards added to `frame`."""
     # An instruction takes two bytes, and the caches that follow it a few times as many.
     if len((start.code if start else frame.code).co_code) > 6 * MOST_STEPS:
         raise Decline(reasons.TOO_LONG)
     notes = Notes()
-    sizes = Sizes(lessons, notes, start.index if start else -1, options)
+    sizes = Sizes(feedback, notes, start.index if start else -1, options)
     for _ in range(_MOST_ATTEMPTS):
         if notes.steps > _MOST_STEPS:
             break
         inputs = Inputs(frame, notes, sizes)
         state = State([_first_frame(inputs, start)], inputs.builder.block)
-        m = Machine(inputs, notes, lessons, state)
+        m = Machine(inputs, notes, feedback, state)
         try:
             captured = _attempt(m, resumed=start is not None)
         except TooLong:

@@ -150,7 +150,7 @@ class Interpreter:
             raise Decline(reasons.RAISES)
         if origin.key in m.notes.breaks:
             raise Decline(*m.notes.breaks[m.state.site][:2])
-        op, failing = frame.instruction.op, m.lessons.breaks
+        op, failing = frame.instruction.op, m.feedback.breaks
         if failing and op not in _BRANCHES and (origin in failing or origin.key in failing):
             raise Decline(reasons.SPECULATION, "a check here failed again and again")
         if op not in HANDLERS:

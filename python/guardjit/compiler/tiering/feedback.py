@@ -6,7 +6,7 @@ from collections.abc import Callable
 from guardjit import _cache
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Program
-from guardjit.compiler.capture import Lessons
+from guardjit.compiler.capture import Feedback
 from guardjit.compiler.capture_frame import EntryHandle
 from guardjit.compiler.ir.graph import Origin
 from guardjit.compiler.reasons import Reason
@@ -20,7 +20,7 @@ class Experience:
     """Holds no code object and nothing of the user's."""
 
     def __init__(self) -> None:
-        self.lessons = Lessons()
+        self.feedback = Feedback()
         self.hot_exits = 0
         self.has_compiled = False  # Some case of the function's entry was worth it.
         self.plain_cases = 0
@@ -33,10 +33,10 @@ class Experience:
         self.hot_exits += 1
         if self.hot_exits > _MOST_LESSONS:
             return False
-        if reason is reasons.OVERLAP and not self.lessons.separate_writes:
-            self.lessons.separate_writes = True
+        if reason is reasons.OVERLAP and not self.feedback.separate_writes:
+            self.feedback.separate_writes = True
         elif origin.key is not None:
-            self.lessons.breaks.add(origin.key)
+            self.feedback.breaks.add(origin.key)
         else:
             return False
         return True
@@ -46,7 +46,7 @@ def hot_exit_handler(
     experience: Experience, program: Program, entry: EntryHandle
 ) -> Callable[[Origin, Reason], None]:
     """Make what a plan calls when one of its checks keeps failing."""
-    # Weak, so that a reset forgets the lessons even while an entry is held.
+    # Weak, so that a reset forgets the feedback even while an entry is held.
     remembered = weakref.ref(experience)
 
     def react(origin: Origin, reason: Reason) -> None:

@@ -48,7 +48,7 @@ def jump_on_truth(m: Machine, target: int) -> int:
         return _go(m, arms[m.state.answers[-1]])
     condition = m.settled(predicates.truth(m, item))
     origin = m.builder.origin
-    if isinstance(condition, Value) and m.lessons.breaks.isdisjoint((origin, origin.key)):
+    if isinstance(condition, Value) and m.feedback.breaks.isdisjoint((origin, origin.key)):
         # A check leaves the block whole, so that what is computed around it can be fused.
         for outcome in (False, True):
             if only_raises(frame.program, arms[not outcome]):

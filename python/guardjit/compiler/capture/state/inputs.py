@@ -9,7 +9,7 @@ import numpy as np
 from guardjit import _cache
 from guardjit.compiler import lowering, reasons
 from guardjit.compiler.capture.state.hints import Notes, Restart
-from guardjit.compiler.capture.state.interface import Lessons
+from guardjit.compiler.capture.state.interface import Feedback
 from guardjit.compiler.capture.state.oracle import Oracle
 from guardjit.compiler.capture.state.symbols import MISSING, Outside, Symbol, Unknown
 from guardjit.compiler.capture_frame import CaptureFrame, CaptureSource
@@ -81,8 +81,8 @@ def _has_laden_dtype(found: Any) -> bool:
 class Sizes:
     """Decides which sizes and other integers a compile fixes."""
 
-    def __init__(self, lessons: Lessons, notes: Notes, start: int, options: Options) -> None:
-        self._lessons, self._notes, self._start = lessons, notes, start
+    def __init__(self, feedback: Feedback, notes: Notes, start: int, options: Options) -> None:
+        self._feedback, self._notes, self._start = feedback, notes, start
         self._dynamic = options.dynamic
         self._insists = options.fullgraph or options.dynamic is False
 
@@ -98,7 +98,7 @@ class Sizes:
 
     def is_steady(self, key: Hashable, value: Hashable, most: int) -> bool:
         """Whether this is among the first `most` values that compiles have met for something."""
-        seen = self._lessons.pinned.setdefault((self._start, key), set())
+        seen = self._feedback.pinned.setdefault((self._start, key), set())
         if len(seen) < most:
             seen.add(value)
         return value in seen
@@ -107,16 +107,16 @@ class Sizes:
         # Broadcasting, layout and emptiness are all simpler for sizes known to be at least two.
         if size < 2 or self._dynamic is not None:
             return size < 2 or not self._dynamic
-        lessons, key = self._lessons, (self._start, str(source), axis)
-        resizes = lessons.resizes.get(self._start, 0)
+        feedback, key = self._feedback, (self._start, str(source), axis)
+        resizes = feedback.resizes.get(self._start, 0)
         if resizes > 1:
             return False
-        before = lessons.sizes.setdefault(key, size if size <= TINY else None)
+        before = feedback.sizes.setdefault(key, size if size <= TINY else None)
         if before not in (size, None):
-            lessons.sizes[key] = None
+            feedback.sizes[key] = None
             if not self._notes.resized:
                 self._notes.resized = True
-                lessons.resizes[self._start] = resizes + 1
+                feedback.resizes[self._start] = resizes + 1
                 if resizes:
                     raise Restart
         return before == size

@@ -19,7 +19,7 @@ class Start(NamedTuple):
     stack: tuple[CaptureSource, ...]
 
 
-class Lessons:
+class Feedback:
     """What earlier compiles of one code object have shown. It holds no object of the user's."""
 
     def __init__(self) -> None:

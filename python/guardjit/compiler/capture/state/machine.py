@@ -13,7 +13,7 @@ from guardjit.compiler.bytecode import Op
 from guardjit.compiler.capture.state import models, symbols
 from guardjit.compiler.capture.state.hints import Fork, Notes, Restart, Unresumable
 from guardjit.compiler.capture.state.inputs import Inputs
-from guardjit.compiler.capture.state.interface import Break, Lessons
+from guardjit.compiler.capture.state.interface import Break, Feedback
 from guardjit.compiler.capture.state.paths import Frame, State
 from guardjit.compiler.capture.state.saved_work import Ledger
 from guardjit.compiler.capture.state.symbols import Outside, Record, Ref, Site, Symbol, Unknown
@@ -51,13 +51,13 @@ _TYPES: dict[type, type] = {
 class Machine:
     """One attempt at a capture, standing at one instruction of one path."""
 
-    def __init__(self, inputs: Inputs, notes: Notes, lessons: Lessons, state: State) -> None:
+    def __init__(self, inputs: Inputs, notes: Notes, feedback: Feedback, state: State) -> None:
         self.inputs = inputs
         self.guards = inputs.guards
         self.builder = inputs.builder
         self.ints = inputs.builder.ints
         self.notes = notes
-        self.lessons = lessons
+        self.feedback = feedback
         self.state = state
         self.answered = 0  # How many of the state's answers the instruction has used.
         self.next_anchor: State | None = None  # Set by an instruction that writes but has one.

@@ -1,7 +1,7 @@
 #include "cache/hit_path.h"
 
 #include "cache/extra_state.h"
-#include "cache/hook_door.h"
+#include "cache/hook_entry.h"
 #include "cache/recheck.h"
 #include "cpython/code_objects.h"
 #include "cpython/profilers.h"
@@ -10,19 +10,20 @@
 namespace guardjit {
 namespace {
 
-// The C stack that the built-in compiler may need.
+// The C stack that a transparent client's compiler may need.
 constexpr size_t kCompilerStack = 96 * 1024;
 
 // The misses that must cost next to nothing.
 bool declines_to_compile(const ThreadContext& context, const Caller& caller, const Call& call) {
   // Our modules may be gone. Only a function that its author gave to `specialize` still tries.
   const bool is_hooked = caller.client.get() == context.hook_client();
-  if ((caller.client->built_in || is_hooked) && is_finalizing()) return true;
-  if (!caller.client->built_in) return false;
+  if ((caller.client->transparent || is_hooked) && is_finalizing()) return true;
+  if (!caller.client->transparent) return false;
   if (context.frozen > 0) return false;
-  const Account& account = *caller.account.get();
-  if (account.warned.get() && account.held.get() >= caller.client->max_entries) return true;
-  if (call.shelf && call.shelf->pause.get() > 0) return call.shelf->pause.add(-1), true;
+  const CallStats& stats = *caller.stats.get();
+  if (stats.warned.get() && stats.held.get() >= caller.client->max_entries) return true;
+  if (call.entry_list && call.entry_list->pause.get() > 0)
+    return call.entry_list->pause.add(-1), true;
   return !stack_has_room(kCompilerStack);
 }
 
@@ -35,7 +36,7 @@ Ref<> ask_client(ThreadContext& context, const Caller& caller, const Call& call)
   for (size_t i = 0; i < arguments.size(); ++i) {
     PyTuple_SET_ITEM(tuple.get(), i, retain(arguments[i]).release());
   }
-  return steal(PyObject_CallMethod(caller.client.object(), "miss", "OOOO", caller.account.object(),
+  return steal(PyObject_CallMethod(caller.client.object(), "miss", "OOOO", caller.stats.object(),
                                    call.inputs.function.get(), call.code.object(), tuple.get()));
 }
 
@@ -45,7 +46,7 @@ Ref<> ask_client(ThreadContext& context, const Caller& caller, const Call& call)
       retain(reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(inputs.function.get())));
   const Ref<> continuations = attachment_of(code);
   if (continuations && PyDict_Check(continuations.get()) && PyDict_Size(continuations.get()) > 0) {
-    code = namesake_of(code);
+    code = profiler_alias_of(code);
   }
   if (!code || !announce_call(code)) return {};
   return announce_return(code, run_entry(context, entry, inputs, outgoing));
@@ -53,7 +54,8 @@ Ref<> ask_client(ThreadContext& context, const Caller& caller, const Call& call)
 
 }  // namespace
 
-Ref<> run_in_view(ThreadContext& context, Entry& entry, const Call& call, RefStack& outgoing) {
+Ref<> run_with_shadow_frame(ThreadContext& context, Entry& entry, const Call& call,
+                            RefStack& outgoing) {
   if (!entry.callable()) return {};
   const ShadowFrame frame(call.inputs.function, call.code);
   if (frame.is_profiled()) return run_profiled(context, entry, call.inputs, outgoing);
@@ -73,7 +75,7 @@ Ref<> run_forwarding(ThreadContext& context, Entry& entry, const Inputs& inputs,
 Ref<> run_miss(ThreadContext& context, const Caller& caller, const Call& call) {
   if (declines_to_compile(context, caller, call)) return {};
   Ref<> answer = ask_client(context, caller, call);
-  if (!answer && caller.client->built_in && PyErr_ExceptionMatches(PyExc_RecursionError)) {
+  if (!answer && caller.client->transparent && PyErr_ExceptionMatches(PyExc_RecursionError)) {
     PyErr_Clear();  // The original may well fit in what is left.
   }
   if (!answer || answer.get() == Py_None) return {};
@@ -95,7 +97,7 @@ Ref<> run_miss(ThreadContext& context, const Caller& caller, const Call& call) {
     if (value == nullptr) return {};
     outgoing.push(forwards[i] == GuardProgram::kRecheck ? Ref<>() : retain(value));
   }
-  if (caller.client->built_in) return run_in_view(context, entry, call, outgoing);
+  if (caller.client->transparent) return run_with_shadow_frame(context, entry, call, outgoing);
   return run_entry(context, entry, call.inputs, outgoing);
 }
 
@@ -114,8 +116,10 @@ Ref<> run_continuation(const Caller& caller, Borrowed<> function, Borrowed<PyCod
     return {};
   }
   const ExtraState* state = ExtraState::find(code);
-  const Ref<Shelf> shelf = state ? state->shelf(caller.client->tag) : Ref<Shelf>();
-  return look_up_and_run(context, caller, {{function, arguments}, code, shelf}, /*counted=*/false);
+  const Ref<EntryList> entry_list =
+      state ? state->entry_list(caller.client->tag) : Ref<EntryList>();
+  return look_up_and_run(context, caller, {{function, arguments}, code, entry_list},
+                         /*counted=*/false);
 }
 
 }  // namespace guardjit

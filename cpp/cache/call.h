@@ -1,22 +1,22 @@
-// The way of a call whose arguments are bound: look up, compile on a miss, run.
+// The handling of a call whose arguments are bound: look up, compile on a miss, run.
 #pragma once
 
 #include <span>
 
-#include "cache/shelf.h"
+#include "cache/entry_list.h"
 #include "cache/thread_context.h"
 
 namespace guardjit {
 
 struct Caller {
   Borrowed<Client> client;
-  Borrowed<Account> account;
+  Borrowed<CallStats> stats;
 };
 
 struct Call {
   Inputs inputs;
   Borrowed<PyCodeObject> code;
-  Borrowed<Shelf> shelf;  // The caller's for this code, or null if it has none yet.
+  Borrowed<EntryList> entry_list;  // The caller's for this code, or null if it has none yet.
 };
 
 // Set from the environment.

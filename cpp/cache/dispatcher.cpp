@@ -5,38 +5,39 @@
 #include "cache/arguments.h"
 #include "cache/extra_state.h"
 #include "cache/hit_path.h"
-#include "cache/hook_door.h"
+#include "cache/hook_entry.h"
 #include "cpython/code_objects.h"
 
 namespace guardjit {
 namespace {
 
 // For a function whose __code__ has been replaced.
-[[gnu::noinline]] Ref<> run_away_from_home(ThreadContext& context, const Caller& caller,
-                                           const Inputs& inputs, Borrowed<PyCodeObject> code) {
+[[gnu::noinline]] Ref<> run_replaced_code(ThreadContext& context, const Caller& caller,
+                                          const Inputs& inputs, Borrowed<PyCodeObject> code) {
   const ExtraState* state = ExtraState::find(code);
-  const Ref<Shelf> shelf = state ? state->shelf(caller.client->tag) : Ref<Shelf>();
-  return run_call(context, caller, {inputs, code, shelf});
+  const Ref<EntryList> entry_list =
+      state ? state->entry_list(caller.client->tag) : Ref<EntryList>();
+  return run_call(context, caller, {inputs, code, entry_list});
 }
 
 [[gnu::always_inline]] inline Ref<> run_bound(ThreadContext& context, const Dispatcher& self,
                                               Borrowed<PyCodeObject> code,
                                               std::span<PyObject* const> arguments) {
-  const Caller caller{self.client(), self.account()};
+  const Caller caller{self.client(), self.stats()};
   const Inputs inputs{self.function().object(), arguments};
-  if (!self.home()->serves(code)) return run_away_from_home(context, caller, inputs, code);
-  return run_call(context, caller, {inputs, code, self.home()});
+  if (!self.initial_list()->serves(code)) return run_replaced_code(context, caller, inputs, code);
+  return run_call(context, caller, {inputs, code, self.initial_list()});
 }
 
 // Counts the call, if the one entry runs the original whatever the arguments are.
 bool hits_without_arguments(const Dispatcher& self, Borrowed<PyCodeObject> code) {
-  const Ref<Table> table = self.home()->table();
+  const Ref<Table> table = self.initial_list()->table();
   if (!table || !table->direct_entry() || !table->direct_steps().empty()) return false;
   Entry& entry = *table->direct_entry().get();
-  if (entry.callable() || !entry.valid() || !self.home()->serves(code)) return false;
+  if (entry.callable() || !entry.valid() || !self.initial_list()->serves(code)) return false;
   entry.hits().add();
-  self.account()->hits.add();
-  self.account()->fallbacks.add();
+  self.stats()->hits.add();
+  self.stats()->fallbacks.add();
   return true;
 }
 
@@ -57,10 +58,10 @@ PyObject* vectorcall(PyObject* callable, PyObject* const* values, size_t count,
   const Ref<PyCodeObject> code =
       retain(reinterpret_cast<PyCodeObject*>(self.function()->func_code));
   if (must_run_plain(context, client, code)) {
-    self.account()->fallbacks.add();
+    self.stats()->fallbacks.add();
     return call_exempt(context, self.function().object(), values, count, keywords).release();
   }
-  if (self.account()->fallbacks.get() == 0 || !hits_without_arguments(self, code)) {
+  if (self.stats()->fallbacks.get() == 0 || !hits_without_arguments(self, code)) {
     const Passed passed{values, static_cast<size_t>(PyVectorcall_NARGS(count)), keywords};
     PyObject* ordered[12];
     const bool as_passed = is_bound_already(code, passed);
@@ -83,10 +84,10 @@ PyObject* get_function(PyObject* self, void*) {
   return retain(reinterpret_cast<Dispatcher*>(self)->function().object()).release();
 }
 
-// What the built-in compiler may look into instead of calling the dispatcher.
+// The function, if calling it is the same as calling the dispatcher; None otherwise.
 PyObject* get_inlinable(PyObject* self, void*) {
-  const bool built_in = reinterpret_cast<Dispatcher*>(self)->client()->built_in;
-  return built_in ? get_function(self, nullptr) : retain(Py_None).release();
+  const bool transparent = reinterpret_cast<Dispatcher*>(self)->client()->transparent;
+  return transparent ? get_function(self, nullptr) : retain(Py_None).release();
 }
 
 // An attribute that can change, and that calls must see the change of, is the function's own.
@@ -140,13 +141,13 @@ bool Dispatcher::define_type() {
 }
 
 Ref<Dispatcher> Dispatcher::make(Ref<PyFunctionObject> function, Ref<Client> client,
-                                 Ref<Shelf> home) {
+                                 Ref<EntryList> initial_list) {
   Ref<Dispatcher> self = NativeType<Dispatcher>::make();
-  if (!self || !(self->account_ = NativeType<Account>::make())) return {};
+  if (!self || !(self->stats_ = NativeType<CallStats>::make())) return {};
   self->fields.vectorcall = vectorcall;
   self->function_ = std::move(function);
   self->client_ = std::move(client);
-  self->home_ = std::move(home);
+  self->initial_list_ = std::move(initial_list);
   return self;
 }
 

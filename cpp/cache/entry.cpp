@@ -15,7 +15,7 @@ void Entry::open(Borrowed<PyCodeObject> code, Contents contents) {
   record_.title = contents_.title.c_str();
   record_.guards = contents_.guards.c_str();
   guardjit_entries.add(&record_);
-  contents_.account->held.add(contents_.charged);
+  contents_.stats->held.add(contents_.charged);
   valid_.store(true, std::memory_order_release);
 }
 
@@ -23,7 +23,7 @@ bool Entry::kill(const char* cause) {
   std::lock_guard guard(cause_lock_);
   if (!valid_.exchange(false)) return false;
   guardjit_entries.remove(&record_);
-  contents_.account->held.add(-contents_.charged);
+  contents_.stats->held.add(-contents_.charged);
   try {
     cause_ = cause;
   } catch (const std::bad_alloc&) {

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "cache/account.h"
-#include "cache/census.h"
+#include "cache/client.h"
+#include "cache/live_counts.h"
 #include "guards/program.h"
 
 namespace guardjit {
@@ -25,8 +25,8 @@ class Entry : public NativeObject {
   struct Contents {
     Ref<GuardProgram> program;
     Ref<> callable;  // Null to run the original.
-    Ref<Account> account;
-    bool charged = false;  // Whether it counts in `account->held`.
+    Ref<CallStats> stats;
+    bool charged = false;  // Whether it counts in `stats->held`.
     std::string title, guards;
   };
 
@@ -41,7 +41,7 @@ class Entry : public NativeObject {
   std::string cause() const;
   Borrowed<GuardProgram> program() const { return contents_.program; }
   Borrowed<> callable() const { return contents_.callable; }
-  Borrowed<Account> account() const { return contents_.account; }
+  Borrowed<CallStats> stats() const { return contents_.stats; }
   Counter& hits() { return record_.hits; }
 
   Counter last_used;

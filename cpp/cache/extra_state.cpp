@@ -19,7 +19,7 @@ ExtraState* ExtraState::find(Borrowed<PyCodeObject> code) {
 ExtraState* ExtraState::ensure(Borrowed<PyCodeObject> code) {
   if (ExtraState* state = find(code)) return state;
   Ref<ExtraState> made = NativeType<ExtraState>::make();
-  if (!made || !(made->account = NativeType<Account>::make())) return nullptr;
+  if (!made || !(made->stats = NativeType<CallStats>::make())) return nullptr;
   if (!(made->continuations = steal(PyList_New(0)))) return nullptr;
   auto* state = static_cast<ExtraState*>(fill_code_slot(code, made.get()));
   if (state == made.get()) states.add(made.release());
@@ -37,7 +37,7 @@ void ExtraState::release(void* slot) {
   }
   // Nothing can add a listing any more: that takes the code.
   for (const Listing& listing : state->listings_) {
-    if (Ref<Shelf> shelf = resolve(listing)) shelf->drop_all("its code object died");
+    if (Ref<EntryList> entry_list = resolve(listing)) entry_list->drop_all("its code object died");
   }
 }
 
@@ -47,9 +47,9 @@ std::vector<Ref<ExtraState>> ExtraState::all() {
   return found;
 }
 
-Ref<Shelf> ExtraState::resolve(const Listing& listing) {
-  Ref<> shelf = listing.owned ? listing.shelf : referent(listing.shelf);
-  return steal(reinterpret_cast<Shelf*>(shelf.release()));
+Ref<EntryList> ExtraState::resolve(const Listing& listing) {
+  Ref<> entry_list = listing.owned ? listing.entry_list : referent(listing.entry_list);
+  return steal(reinterpret_cast<EntryList*>(entry_list.release()));
 }
 
 // Following a weak reference can block, so it is done on a copy, outside the lock.
@@ -61,20 +61,20 @@ std::optional<ExtraState::Listing> ExtraState::listing_for(uint64_t tag) const {
   return {};
 }
 
-Ref<Shelf> ExtraState::shelf(uint64_t tag) const {
+Ref<EntryList> ExtraState::entry_list(uint64_t tag) const {
   const std::optional<Listing> listing = listing_for(tag);
-  return listing ? resolve(*listing) : Ref<Shelf>();
+  return listing ? resolve(*listing) : Ref<EntryList>();
 }
 
-std::vector<Ref<Shelf>> ExtraState::shelves() const {
+std::vector<Ref<EntryList>> ExtraState::entry_lists() const {
   std::vector<Listing> listings;
   {
     std::lock_guard guard(lock_);
     listings = listings_;
   }
-  std::vector<Ref<Shelf>> found;
+  std::vector<Ref<EntryList>> found;
   for (const Listing& listing : listings) {
-    if (Ref<Shelf> shelf = resolve(listing)) found.push_back(std::move(shelf));
+    if (Ref<EntryList> entry_list = resolve(listing)) found.push_back(std::move(entry_list));
   }
   return found;
 }
@@ -83,26 +83,26 @@ void ExtraState::forget_dead_links() {
   std::vector<Listing> dead;  // Released after the lock.
   std::lock_guard guard(lock_);
   auto first_dead = std::stable_partition(listings_.begin(), listings_.end(), [](Listing& each) {
-    return each.owned || !is_cleared(each.shelf);
+    return each.owned || !is_cleared(each.entry_list);
   });
   dead.assign(std::make_move_iterator(first_dead), std::make_move_iterator(listings_.end()));
   listings_.erase(first_dead, listings_.end());
 }
 
-Ref<Shelf> ExtraState::add(Ref<Shelf> shelf, bool owned) {
+Ref<EntryList> ExtraState::add(Ref<EntryList> entry_list, bool owned) {
   const Listing listing{
-      shelf->tag(), owned,
-      owned ? retain(shelf.object()) : steal(PyWeakref_NewRef(shelf.object(), nullptr))};
-  if (!listing.shelf) return {};
+      entry_list->tag(), owned,
+      owned ? retain(entry_list.object()) : steal(PyWeakref_NewRef(entry_list.object(), nullptr))};
+  if (!listing.entry_list) return {};
   forget_dead_links();
-  if (Ref<Shelf> present = this->shelf(listing.tag)) return present;
+  if (Ref<EntryList> present = this->entry_list(listing.tag)) return present;
   {
     std::lock_guard guard(lock_);
     listings_.push_back(listing);
   }
-  // Of two threads that get here together, both use the shelf that was listed first.
-  Ref<Shelf> first = this->shelf(listing.tag);
-  return first ? first : shelf;
+  // Of two threads that get here together, both use the entry list that was listed first.
+  Ref<EntryList> first = this->entry_list(listing.tag);
+  return first ? first : entry_list;
 }
 
 Ref<> attachment_of(Borrowed<PyCodeObject> code) {

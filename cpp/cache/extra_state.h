@@ -3,12 +3,12 @@
 
 #include <vector>
 
-#include "cache/shelf.h"
+#include "cache/entry_list.h"
 
 namespace guardjit {
 
 // The collector cannot see co_extra, so nothing that this owns may lead to a user's object or back
-// to the code. It owns the built-in compiler's shelves and only links to the others.
+// to the code. It owns the entry lists that keep this rule and links weakly to the others.
 class ExtraState : public NativeObject {
  public:
   static bool prepare();
@@ -19,15 +19,15 @@ class ExtraState : public NativeObject {
   static ExtraState* ensure(Borrowed<PyCodeObject> code);
   static std::vector<Ref<ExtraState>> all();
 
-  Ref<Shelf> shelf(uint64_t tag) const;
-  std::vector<Ref<Shelf>> shelves() const;
+  Ref<EntryList> entry_list(uint64_t tag) const;
+  std::vector<Ref<EntryList>> entry_lists() const;
 
-  // Lists `shelf`, unless one with its tag is there already. Returns the one that is listed.
-  Ref<Shelf> add(Ref<Shelf> shelf, bool owned);
+  // Lists `entry_list`, unless one with its tag is there already. Returns the one that is listed.
+  Ref<EntryList> add(Ref<EntryList> entry_list, bool owned);
 
-  Ref<Account> account;              // Of the calls that come through the hook.
+  Ref<CallStats> stats;              // Of the calls that come through the hook.
   Ref<> continuations;               // A list of weak references to code.
-  SharedRef<> attachment;            // The built-in compiler's.
+  SharedRef<> attachment;            // Data of a client's own.
   Counter calls;                     // Seen by the hook.
   std::atomic<bool> hidden{false};   // The hook never offers this code.
   std::atomic<bool> skipped{false};  // Nor does anything else.
@@ -38,11 +38,11 @@ class ExtraState : public NativeObject {
   struct Listing {
     uint64_t tag;
     bool owned;
-    Ref<> shelf;  // Weak unless owned.
+    Ref<> entry_list;  // Weak unless owned.
   };
 
   static void release(void* state);
-  static Ref<Shelf> resolve(const Listing& listing);
+  static Ref<EntryList> resolve(const Listing& listing);
   std::optional<Listing> listing_for(uint64_t tag) const;
   void forget_dead_links();
 
@@ -51,7 +51,7 @@ class ExtraState : public NativeObject {
   Counted<Kind::kExtraState> counted_;
 };
 
-// What the built-in compiler keeps with a code object, or null.
+// What a client keeps with a code object, or null.
 Ref<> attachment_of(Borrowed<PyCodeObject> code);
 
 }  // namespace guardjit

@@ -1,5 +1,5 @@
-// The way of a hit. All of it is inlined into each door, since a layer of calls costs as much as a
-// guard does.
+// The fast path of a hit. All of it is inlined into each entry point, since a layer of calls costs
+// as much as a guard does.
 #pragma once
 
 #include "cache/call.h"
@@ -15,8 +15,9 @@ Ref<> run_miss(ThreadContext& context, const Caller& caller, const Call& call);
 Ref<> run_forwarding(ThreadContext& context, Entry& entry, const Inputs& inputs,
                      RefStack& outgoing);
 
-// Runs an entry of the built-in compiler so that profilers charge its time to the user's function.
-Ref<> run_in_view(ThreadContext& context, Entry& entry, const Call& call, RefStack& outgoing);
+// Runs an entry of a transparent client so that profilers charge its time to the user's function.
+Ref<> run_with_shadow_frame(ThreadContext& context, Entry& entry, const Call& call,
+                            RefStack& outgoing);
 
 // If compiled code has left early, runs the rest of the call.
 Ref<> finish_if_resumed(ThreadContext& context, const Caller& caller, Ref<> result);
@@ -25,7 +26,7 @@ Ref<> finish_if_resumed(ThreadContext& context, const Caller& caller, Ref<> resu
 inline bool must_run_plain(const ThreadContext& context, const Client& client,
                            Borrowed<PyCodeObject> code) {
   if (context.disabled > 0 || switches.disable.load(std::memory_order_relaxed)) return true;
-  return client.built_in && lines_are_traced(code) &&
+  return client.transparent && lines_are_traced(code) &&
          !switches.under_trace.load(std::memory_order_relaxed);
 }
 
@@ -51,20 +52,20 @@ inline bool must_run_plain(const ThreadContext& context, const Client& client,
 [[gnu::always_inline]] inline Ref<> run_hit(ThreadContext& context, const Caller& caller,
                                             const Call& call, Entry& entry, RefStack& outgoing,
                                             bool counted) {
-  if (counted) caller.account->hits.add();
+  if (counted) caller.stats->hits.add();
   entry.hits().add();
   // Ticks lost to a race only blur the order of eviction.
-  const int64_t now = call.shelf->clock.get() + 1;
-  call.shelf->clock.set(now);
+  const int64_t now = call.entry_list->clock.get() + 1;
+  call.entry_list->clock.set(now);
   entry.last_used.set(now);
-  if (caller.client->built_in) return run_in_view(context, entry, call, outgoing);
+  if (caller.client->transparent) return run_with_shadow_frame(context, entry, call, outgoing);
   return run_entry(context, entry, call.inputs, outgoing);
 }
 
 // The entry and the forwarded values are released when this returns.
 [[gnu::always_inline]] inline Ref<> look_up_and_run(ThreadContext& context, const Caller& caller,
                                                     const Call& call, bool counted) {
-  if (Ref<Table> table = call.shelf ? call.shelf->table() : Ref<Table>()) {
+  if (Ref<Table> table = call.entry_list ? call.entry_list->table() : Ref<Table>()) {
     if (const Borrowed<Entry> entry = table->direct_entry();
         entry && entry->valid() && passes_directly(table->direct_steps(), call.inputs.arguments)) {
       RefStack outgoing(nullptr, call.inputs.arguments.size());
@@ -87,7 +88,7 @@ inline bool must_run_plain(const ThreadContext& context, const Client& client,
       return run_hit(context, caller, call, *entry.get(), outgoing, counted);
     }
   }
-  if (counted) caller.account->misses.add();
+  if (counted) caller.stats->misses.add();
   return run_miss(context, caller, call);
 }
 
@@ -96,8 +97,8 @@ inline bool must_run_plain(const ThreadContext& context, const Client& client,
                                              const Call& call) {
   Ref<> result = look_up_and_run(context, caller, call, /*counted=*/true);
   if (!result) {
-    if (!PyErr_Occurred()) caller.account->fallbacks.add();
-  } else if (caller.client->built_in) {
+    if (!PyErr_Occurred()) caller.stats->fallbacks.add();
+  } else if (caller.client->transparent) {
     return finish_if_resumed(context, caller, std::move(result));
   }
   return result;

@@ -1,11 +1,11 @@
-// The Python face of the guards and the cache. python/guardjit/_cache.pyi documents it.
+// The Python bindings of the guards and the cache. python/guardjit/_cache.pyi documents it.
 #include "cache/casters.h"
 
 #include "cache/arguments.h"
 #include "cache/call.h"
 #include "cache/dispatcher.h"
 #include "cache/extra_state.h"
-#include "cache/hook_door.h"
+#include "cache/hook_entry.h"
 #include "cache/recheck.h"
 #include "cpython/code_objects.h"
 #include "guards/arrays.h"
@@ -105,26 +105,26 @@ void add_counter(NativeClass<T>& type, const char* name, Counter T::* counter) {
 }
 
 void bind_callers(py::module_& module) {
-  checked(NativeType<Account>::define("guardjit._cache.Account"));
-  NativeClass<Account> account(module, "Account");
-  add_counter(account, "hits", &Account::hits);
-  add_counter(account, "misses", &Account::misses);
-  add_counter(account, "compiles", &Account::compiles);
-  add_counter(account, "fallbacks", &Account::fallbacks);
-  add_counter(account, "invalidations", &Account::invalidations);
-  add_counter(account, "held", &Account::held);
-  add_counter(account, "warned", &Account::warned);
-  account.method("reset", [](Ref<Account> self) { self->reset(); });
-  module.def("reset_accounts", [] { Account::all.for_each([](Account& each) { each.reset(); }); });
+  checked(NativeType<CallStats>::define("guardjit._cache.CallStats"));
+  NativeClass<CallStats> stats(module, "CallStats");
+  add_counter(stats, "hits", &CallStats::hits);
+  add_counter(stats, "misses", &CallStats::misses);
+  add_counter(stats, "compiles", &CallStats::compiles);
+  add_counter(stats, "fallbacks", &CallStats::fallbacks);
+  add_counter(stats, "invalidations", &CallStats::invalidations);
+  add_counter(stats, "held", &CallStats::held);
+  add_counter(stats, "warned", &CallStats::warned);
+  stats.method("reset", [](Ref<CallStats> self) { self->reset(); });
+  module.def("reset_stats", [] { CallStats::all.for_each([](CallStats& each) { each.reset(); }); });
 
   checked(NativeType<Client>::define("guardjit._cache.Client", Py_TPFLAGS_BASETYPE));
   NativeClass<Client>(module, "Client")
       .property("tag", [](Ref<Client> self) { return self->tag; })
-      .property("built_in", [](Ref<Client> self) { return self->built_in; })
-      .method("_open", [](Ref<Client> self, uint64_t tag, bool built_in, int64_t max_entries,
+      .property("transparent", [](Ref<Client> self) { return self->transparent; })
+      .method("_open", [](Ref<Client> self, uint64_t tag, bool transparent, int64_t max_entries,
                           int64_t after, std::optional<Ref<Client>> nested) {
         self->tag = tag;
-        self->built_in = built_in;
+        self->transparent = transparent;
         self->max_entries = max_entries;
         self->after = after;
         self->nested = nested.value_or(Ref<Client>());
@@ -132,13 +132,13 @@ void bind_callers(py::module_& module) {
 }
 
 void open_entry(Ref<Entry> self, Code code, Ref<GuardProgram> program, Ref<> callable,
-                Ref<Account> account, bool charged, std::string title, std::string guards) {
+                Ref<CallStats> stats, bool charged, std::string title, std::string guards) {
   if (self->program() || program->argument_count() != parameter_count(code)) {
     throw py::value_error("an entry is opened once, with guards for its own code");
   }
   if (callable.get() == Py_None) callable.reset();
-  self->open(code, {program, callable, account, charged, std::move(title), std::move(guards)});
-  account->compiles.add();
+  self->open(code, {program, callable, stats, charged, std::move(title), std::move(guards)});
+  stats->compiles.add();
 }
 
 void bind_entries(py::module_& module) {
@@ -153,12 +153,12 @@ void bind_entries(py::module_& module) {
       .method("_open", open_entry)
       .method("_kill", [](Ref<Entry> self, const std::string& cause, bool invalidated) {
         if (!self->kill(cause.c_str())) return false;
-        self->account()->invalidations.add(invalidated);
+        self->stats()->invalidations.add(invalidated);
         return true;
       });
 }
 
-py::object find_entry(Ref<Shelf> self, py::handle function, const py::tuple& arguments) {
+py::object find_entry(Ref<EntryList> self, py::handle function, const py::tuple& arguments) {
   const Ref<Table> table = self->table();
   if (!table) return py::none();
   const Inputs inputs = inputs_for(*table->entries()[0]->program(), function, arguments);
@@ -171,32 +171,32 @@ py::object find_entry(Ref<Shelf> self, py::handle function, const py::tuple& arg
   return py::make_tuple(entry, tuple_of(forwarded.view()));
 }
 
-void bind_shelves(py::module_& module) {
+void bind_entry_lists(py::module_& module) {
   checked(NativeType<Table>::define("guardjit._cache.Table"));
-  checked(NativeType<Shelf>::define("guardjit._cache.Shelf", Py_TPFLAGS_BASETYPE));
-  NativeClass<Shelf> shelf(module, "Shelf");
-  add_counter(shelf, "pause", &Shelf::pause);
-  shelf.property("tag", [](Ref<Shelf> self) { return self->tag(); })
-      .property("code", [](Ref<Shelf> self) { return self->code(); })
+  checked(NativeType<EntryList>::define("guardjit._cache.EntryList", Py_TPFLAGS_BASETYPE));
+  NativeClass<EntryList> entry_list(module, "EntryList");
+  add_counter(entry_list, "pause", &EntryList::pause);
+  entry_list.property("tag", [](Ref<EntryList> self) { return self->tag(); })
+      .property("code", [](Ref<EntryList> self) { return self->code(); })
       .method("_open",
-              [](Ref<Shelf> self, Code code, uint64_t tag, bool owned) {
+              [](Ref<EntryList> self, Code code, uint64_t tag, bool owned) {
                 checked(self->open(code, tag));
                 return checked(checked(ExtraState::ensure(code))->add(self, owned));
               })
       .method("entries",
-              [](Ref<Shelf> self) {
+              [](Ref<EntryList> self) {
                 const Ref<Table> table = self->table();
                 auto entries = table ? table->entries() : std::vector<Ref<Entry>>();
                 std::erase_if(entries, [](const Ref<Entry>& entry) { return !entry->valid(); });
                 return entries;
               })
       .method("add",
-              [](Ref<Shelf> self, Ref<Entry> entry) {
+              [](Ref<EntryList> self, Ref<Entry> entry) {
                 entry->last_used.set(self->clock.add());
                 checked(self->refresh(entry));
               })
-      .method("refresh", [](Ref<Shelf> self) { checked(self->refresh()); })
-      .method("drop_all", [](Ref<Shelf> self, const char* cause) { self->drop_all(cause); })
+      .method("refresh", [](Ref<EntryList> self) { checked(self->refresh()); })
+      .method("drop_all", [](Ref<EntryList> self, const char* cause) { self->drop_all(cause); })
       .method("find", find_entry);
 }
 
@@ -205,10 +205,10 @@ void bind_extra_state(py::module_& module) {
   checked(NativeType<ExtraState>::define("guardjit._cache.ExtraState") && ExtraState::prepare());
   NativeClass<ExtraState> state(module, "ExtraState");
   add_counter(state, "calls", &ExtraState::calls);
-  state.property("account", [](State self) { return self->account; })
+  state.property("stats", [](State self) { return self->stats; })
       .property("continuations", [](State self) { return self->continuations; })
-      .method("shelf", [](State self, uint64_t tag) { return self->shelf(tag); })
-      .method("shelves", [](State self) { return self->shelves(); })
+      .method("entry_list", [](State self, uint64_t tag) { return self->entry_list(tag); })
+      .method("entry_lists", [](State self) { return self->entry_lists(); })
       .method("detach", [](State self) { self->attachment.exchange({}); });
   module.def("extra_state", [](Code code) { return retain(ExtraState::find(code)); });
   module.def("extra_states", ExtraState::all);
@@ -249,15 +249,16 @@ py::object bind_call(Ref<PyFunctionObject> function, const py::tuple& values, py
   return py::none();
 }
 
-void bind_doors(py::module_& module) {
+void bind_entry_points(py::module_& module) {
   using Self = Ref<Dispatcher>;
   checked(Dispatcher::define_type() && define_recheck_type() && prepare_frame_hook(offer_frame));
   NativeClass<Dispatcher>(module, "Dispatcher")
       .property("_client", [](Self self) { return retain(self->client().get()); })
-      .property("_account", [](Self self) { return retain(self->account().get()); });
-  module.def("make_dispatcher", [](Ref<PyFunctionObject> f, Ref<Client> client, Ref<Shelf> home) {
-    return checked(Dispatcher::make(f, client, home));
-  });
+      .property("_stats", [](Self self) { return retain(self->stats().get()); });
+  module.def("make_dispatcher",
+             [](Ref<PyFunctionObject> f, Ref<Client> client, Ref<EntryList> initial_list) {
+               return checked(Dispatcher::make(f, client, initial_list));
+             });
   module.def("bind", bind_call);
   module.def("set_auto_client", [](std::optional<Ref<Client>> client) {
     set_auto_client(client.value_or(Ref<Client>()));
@@ -280,11 +281,11 @@ void bind_switches(py::module_& module) {
     const Unhooked unhooked;
     if (!is_finalizing()) function(*arguments);
   });
-  module.def("census", [](bool everything) {
+  module.def("live_counts", [](bool everything) {
     py::dict counts;
     for (size_t kind = 0; kind < kKinds.size(); ++kind) {
       if (everything || !kKinds[kind].outlives_reset)
-        counts[kKinds[kind].name] = census[kind].get();
+        counts[kKinds[kind].name] = live_counts[kind].get();
     }
     return counts;
   });
@@ -299,9 +300,9 @@ PYBIND11_MODULE(_cache, module, py::mod_gil_not_used()) {
   bind_guards(module);
   bind_callers(module);
   bind_entries(module);
-  bind_shelves(module);
+  bind_entry_lists(module);
   bind_extra_state(module);
-  bind_doors(module);
+  bind_entry_points(module);
   bind_switches(module);
   checked(add_resume_types(module.ptr()));
 }

@@ -1,7 +1,7 @@
 // What is switched on or off for one thread.
 #pragma once
 
-#include "cache/account.h"
+#include "cache/client.h"
 #include "cpython/stack.h"
 
 namespace guardjit {

@@ -116,8 +116,8 @@ Ref<> announce_return(Borrowed<PyCodeObject> code, Ref<> result) {
   return {};
 }
 
-Ref<PyCodeObject> namesake_of(Borrowed<PyCodeObject> code) {
-  // Profilers tell code apart by address, so each namesake is made once. They hold only strings.
+Ref<PyCodeObject> profiler_alias_of(Borrowed<PyCodeObject> code) {
+  // Profilers tell code apart by address, so each alias is made once. They hold only strings.
   static PyObject* const made = PyDict_New();
   if (made == nullptr) return retain(code.get());
   const Ref<> key =

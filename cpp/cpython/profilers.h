@@ -33,6 +33,6 @@ Ref<> announce_return(Borrowed<PyCodeObject> code, Ref<> result);
 
 // Code of the same name and file that starts a line later. pstats keeps only one of the code
 // objects that agree in all three, and continuations agree with their original.
-Ref<PyCodeObject> namesake_of(Borrowed<PyCodeObject> code);
+Ref<PyCodeObject> profiler_alias_of(Borrowed<PyCodeObject> code);
 
 }  // namespace guardjit

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "cache/call.h"
-#include "cache/census.h"
+#include "cache/live_counts.h"
 #include "ownership/native_type.h"
 #include "resume/audition.h"
 #include "resume/frame_map.h"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any, TypeVar, final
 
-from guardjit.cache import shelf as _shelf
+from guardjit.cache import entry_list as _entry_list
 from guardjit.cache.entry import CacheEntry
 
 _Result = TypeVar("_Result")
@@ -35,7 +35,7 @@ def array_form(array: object, /) -> int: ...
 # The cache
 
 @final
-class Account:
+class CallStats:
     hits: int
     misses: int
     compiles: int
@@ -49,9 +49,9 @@ class Client:
     @property
     def tag(self) -> int: ...
     @property
-    def built_in(self) -> bool: ...
+    def transparent(self) -> bool: ...
     def _open(
-        self, tag: int, built_in: bool, max_entries: int, after: int, nested: Client | None, /
+        self, tag: int, transparent: bool, max_entries: int, after: int, nested: Client | None, /
     ) -> None: ...
 
 class Entry:
@@ -70,7 +70,7 @@ class Entry:
         code: CodeType,
         program: GuardProgram,
         compiled: object,
-        account: Account,
+        stats: CallStats,
         charged: bool,
         title: bytes,
         guards: bytes,
@@ -79,14 +79,14 @@ class Entry:
     def _kill(self, cause: bytes, invalidated: bool, /) -> bool:
         """Mark it dead. True the first time."""
 
-class Shelf:
+class EntryList:
     pause: int
     @property
     def tag(self) -> int: ...
     @property
     def code(self) -> CodeType | None: ...
-    def _open(self, code: CodeType, tag: int, owned: bool, /) -> _shelf.Shelf:
-        """List it with `code`. Gives the shelf that is listed, which may be an earlier one."""
+    def _open(self, code: CodeType, tag: int, owned: bool, /) -> _entry_list.EntryList:
+        """List it with `code`. Gives the entry list that is listed, which may be an earlier one."""
 
     def entries(self) -> list[CacheEntry]: ...
     def add(self, entry: Entry, /) -> None: ...
@@ -103,16 +103,16 @@ class Shelf:
 class ExtraState:
     calls: int
     @property
-    def account(self) -> Account: ...
+    def stats(self) -> CallStats: ...
     @property
     def continuations(self) -> list[weakref.ref[CodeType]]: ...
-    def shelf(self, tag: int, /) -> _shelf.Shelf | None: ...
-    def shelves(self) -> list[_shelf.Shelf]: ...
+    def entry_list(self, tag: int, /) -> _entry_list.EntryList | None: ...
+    def entry_lists(self) -> list[_entry_list.EntryList]: ...
     def detach(self) -> None: ...
 
 def extra_state(code: CodeType, /) -> ExtraState | None: ...
 def extra_states() -> list[ExtraState]: ...
-def reset_accounts() -> None: ...
+def reset_stats() -> None: ...
 def attachment(code: CodeType, /) -> Any: ...
 def attach(code: CodeType, offered: _Result, /) -> _Result:
     """Keep `offered` with `code`, unless something is there already. It must not hold `code`."""
@@ -121,10 +121,10 @@ def link_continuation(original: CodeType, continuation: CodeType, /) -> None: ..
 def hide_from_hook(code: CodeType, /) -> None: ...
 def skip(code: CodeType, /) -> None: ...
 def is_skipped(code: CodeType, /) -> bool: ...
-def census(everything: bool, /) -> dict[str, int]:
+def live_counts(everything: bool, /) -> dict[str, int]:
     """Live objects by kind. `everything` adds the kinds that a reset leaves."""
 
-# The two doors
+# The two entry points
 
 @final
 class Dispatcher:
@@ -136,10 +136,12 @@ class Dispatcher:
     @property
     def _client(self) -> Client: ...
     @property
-    def _account(self) -> Account: ...
+    def _stats(self) -> CallStats: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
-def make_dispatcher(function: FunctionType, client: Client, home: Shelf, /) -> Dispatcher: ...
+def make_dispatcher(
+    function: FunctionType, client: Client, initial_list: EntryList, /
+) -> Dispatcher: ...
 def bind(
     function: FunctionType, values: tuple[Any, ...], keywords: tuple[str, ...], /
 ) -> tuple[Any, ...] | None:

@@ -8,6 +8,8 @@ import sys
 from types import CodeType, FunctionType
 from typing import Any
 
+from guardjit.compiler.client import BuiltInClient
+
 _BY_VALUE_PICKLERS = frozenset({"cloudpickle", "dill"})
 
 # A worker unpickles the same function for every task. Entries hang on code objects, so it must get
@@ -22,7 +24,7 @@ def reduce(decorated: Any, pickler: str) -> Any:
         return decorated.__qualname__
     client = decorated._client
     how: tuple[object, ...]
-    if client.built_in:
+    if isinstance(client, BuiltInClient):
         how = "compile", (), client.options._asdict()
     else:
         how = "specialize", (client.compiler,), {"max_entries": client.max_entries}

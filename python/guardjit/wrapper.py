@@ -10,13 +10,13 @@ from guardjit.cache.client import Client
 
 
 def wrap(function: FunctionType, client: Client) -> _cache.Dispatcher:
-    dispatcher = _cache.make_dispatcher(function, client, client.shelf_for(function.__code__))
+    dispatcher = _cache.make_dispatcher(function, client, client.entry_list_for(function.__code__))
     functools.update_wrapper(dispatcher, function)
     return dispatcher
 
 
 def _represent(self: _cache.Dispatcher) -> str:
-    verb = "compiled" if self._client.built_in else "specialized"
+    verb = "compiled" if self._client.transparent else "specialized"
     return f"<{verb} function {self._function.__qualname__} at {id(self):#x}>"
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import guardjit
-from guardjit.cache import turns
+from guardjit.cache import compile_lock
 
 
 def by_value(frame):
@@ -131,7 +131,7 @@ def test_threads_that_miss_together_compile_once():
 
 
 def test_a_compiler_that_waits_for_another_miss_does_not_hang(monkeypatch):
-    monkeypatch.setattr(turns, "_PATIENCE", 0.01)
+    monkeypatch.setattr(compile_lock, "_TIMEOUT", 0.01)
 
     def compiler(frame):
         if frame.local("key").peek() == 1:

@@ -1,1 +1,1 @@
-"""The cold side of the cache: what happens on a miss, and the record of it."""
+"""The slow path of the cache: what happens on a miss, and the history of it."""

@@ -10,9 +10,9 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from guardjit import _cache
+from guardjit.cache.compile_lock import CompileLock
 from guardjit.cache.entry import CacheEntry
-from guardjit.cache.shelf import Shelf
-from guardjit.cache.turns import Turn
+from guardjit.cache.entry_list import EntryList
 from guardjit.errors import RecompileError
 from guardjit.guards.lowering import Failure
 from guardjit.guards.manager import GuardManager, Note
@@ -29,15 +29,15 @@ new_tag = itertools.count(1).__next__
 
 
 class Miss(NamedTuple):
-    shelf: Shelf
-    account: _cache.Account
+    entry_list: EntryList
+    stats: _cache.CallStats
     function: object
     code: CodeType
     arguments: tuple[Any, ...]
 
     def nearest_failure(self) -> Failure | None:
         """Of the entries used last, the failure that comes latest in its guards."""
-        entries = sorted(self.shelf.entries(), key=lambda entry: -entry._last_used)
+        entries = sorted(self.entry_list.entries(), key=lambda entry: -entry._last_used)
         failures = [
             entry._guards.first_failure(self.function, self.arguments)
             for entry in entries[:_ENTRIES_DIAGNOSED]
@@ -47,7 +47,7 @@ class Miss(NamedTuple):
     def cause(self, failure: Failure | None) -> str:
         if failure:
             return f"a guard failed on {failure}"
-        return "no entry was left" if self.shelf.compiles else "first call"
+        return "no entry was left" if self.entry_list.compiles else "first call"
 
 
 class Client(_cache.Client):
@@ -58,22 +58,22 @@ class Client(_cache.Client):
     max_entries: int
     hooked: bool
 
-    def shelf_for(self, code: CodeType) -> Shelf:
+    def entry_list_for(self, code: CodeType) -> EntryList:
         state = _cache.extra_state(code)
-        return (state and state.shelf(self.tag)) or self._new_shelf(code)
+        return (state and state.entry_list(self.tag)) or self._new_entry_list(code)
 
-    def _new_shelf(self, code: CodeType) -> Shelf:
+    def _new_entry_list(self, code: CodeType) -> EntryList:
         raise NotImplementedError
 
-    def _turn_key(self, shelf: Shelf) -> Hashable:
+    def _lock_key(self, entry_list: EntryList) -> Hashable:
         raise NotImplementedError
 
-    def _compile(self, miss: Miss, has_turn: bool) -> Answer:
+    def _compile(self, miss: Miss, locked: bool) -> Answer:
         raise NotImplementedError
 
     def miss(
         self,
-        account: _cache.Account,
+        stats: _cache.CallStats,
         function: object,
         code: CodeType,
         arguments: tuple[Any, ...],
@@ -81,53 +81,57 @@ class Client(_cache.Client):
         if self.hooked and code.co_filename.startswith(_PACKAGE):
             _cache.hide_from_hook(code)
             return None
-        miss = Miss(self.shelf_for(code), account, function, code, arguments)
+        miss = Miss(self.entry_list_for(code), stats, function, code, arguments)
         if _cache.add_frozen(0) > 0:
             self._refuse(miss)
             return None
-        turn = Turn(self._turn_key(miss.shelf))
-        with turn.lock:
+        lock = CompileLock(self._lock_key(miss.entry_list))
+        with lock.in_use:
             try:
-                has_turn = turn.take()
+                locked = lock.acquire()
                 # Another thread may have compiled this case since the lookup that missed.
-                return miss.shelf.find(function, arguments) or self._compile(miss, has_turn)
+                return miss.entry_list.find(function, arguments) or self._compile(miss, locked)
             finally:
-                turn.give_back()
+                lock.release()
 
     def _refuse(self, miss: Miss) -> None:
         # The hook is offered every function there is, and most were never meant to be compiled.
-        if not self.hooked or any(entry._callable is not None for entry in miss.shelf.entries()):
+        if not self.hooked or any(
+            entry._callable is not None for entry in miss.entry_list.entries()
+        ):
             cause = miss.cause(miss.nearest_failure())
-            raise RecompileError(f"{miss.shelf.name} missed the cache inside frozen(): {cause}")
+            raise RecompileError(
+                f"{miss.entry_list.name} missed the cache inside frozen(): {cause}"
+            )
 
     def _publish(
         self, miss: Miss, manager: GuardManager, compiled: object, cause: str, room: int
     ) -> tuple[CacheEntry, tuple[Any, ...]]:
-        """Add an entry, evicting the least recently used if the shelf has no `room`."""
-        entry = CacheEntry(miss.shelf, miss.code, manager)
+        """Add an entry, evicting the least recently used if the entry list has no `room`."""
+        entry = CacheEntry(miss.entry_list, miss.code, manager)
         entry._record(Note("compile", cause, "", ""))
         for note in manager.notes:
             entry._record(note)
         if compiled is None and not manager.notes:
             entry._record(Note("fallback", "the compiler left this case to the original", "", ""))
-        _evict_beyond(miss.shelf, room - 1)
-        entry._publish(miss.code, compiled, miss.account, charged=self.built_in)
-        _evict_beyond(miss.shelf, room)  # In case a compiler or another thread added one too.
+        _evict_beyond(miss.entry_list, room - 1)
+        entry._publish(miss.code, compiled, miss.stats, charged=self.transparent)
+        _evict_beyond(miss.entry_list, room)  # In case a compiler or another thread added one too.
         return entry, manager.forwarded_values()
 
     def _limit_message(self, miss: Miss, failure: Failure | None, outcome: str) -> str:
-        text = f"{miss.shelf.name} has reached max_entries={self.max_entries}, so {outcome}."
+        text = f"{miss.entry_list.name} has reached max_entries={self.max_entries}, so {outcome}."
         if failure is None:
             return text
-        subjects = collections.Counter([failure.guard.subject, *miss.shelf.failures.copy()])
+        subjects = collections.Counter([failure.guard.subject, *miss.entry_list.failures.copy()])
         usual = subjects.most_common(1)[0][0]
         if usual == failure.guard.subject:
             return f"{text} The guard that keeps failing is on {failure}."
         return f"{text} The guard that keeps failing is on {usual}; this time it was {failure}."
 
 
-def _evict_beyond(shelf: Shelf, kept: int) -> None:
-    while len(entries := shelf.entries()) > kept:
+def _evict_beyond(entry_list: EntryList, kept: int) -> None:
+    while len(entries := entry_list.entries()) > kept:
         oldest = min(entries, key=lambda entry: entry._last_used)
         oldest._remove("eviction", "it was the least recently used at the limit")
 

@@ -1,4 +1,4 @@
-"""The public face of a cache entry, and the ways in which one dies."""
+"""The public class of cache entries, and their invalidation."""
 
 import functools
 import weakref
@@ -7,8 +7,8 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from guardjit import _cache, settings
+from guardjit.cache.entry_list import EntryList
 from guardjit.cache.report import Report, Row
-from guardjit.cache.shelf import Shelf
 from guardjit.guards.lowering import lower
 from guardjit.guards.manager import GuardManager, Note
 
@@ -30,30 +30,30 @@ class CacheEntry(_cache.Entry):
         "_guards",
         "_name",
         "_place",
-        "_shelf",
+        "_entry_list",
         "_watched",
         "_watches",
     )
 
-    def __init__(self, shelf: Shelf, code: CodeType, manager: GuardManager) -> None:
-        shelf.compiles += 1
-        self._name = f"{shelf.name} #{shelf.compiles}"
+    def __init__(self, entry_list: EntryList, code: CodeType, manager: GuardManager) -> None:
+        entry_list.compiles += 1
+        self._name = f"{entry_list.name} #{entry_list.compiles}"
         self._place = f"{code.co_filename}:{code.co_firstlineno}"
-        self._shelf = weakref.ref(shelf)
+        self._entry_list = weakref.ref(entry_list)
         self._guards, nodes = lower(manager)
         self._forwards = tuple(node.text for node in manager.forwards)
         self._watches = manager.watch(nodes, functools.partial(_finalizer, weakref.ref(self)))
         self._watched = tuple(self._watches)
 
     def _publish(
-        self, code: CodeType, compiled: object, account: _cache.Account, charged: bool
+        self, code: CodeType, compiled: object, stats: _cache.CallStats, charged: bool
     ) -> None:
         title = f"{self._name} ({self._place})"
         guards = "\n".join(f"{guard}  # {guard.place}" for guard in self._guards.conditions)
         texts = encode(title), encode(guards)
-        self._open(code, self._guards.program, compiled, account, charged, *texts)
-        if (shelf := self._shelf()) is not None:
-            shelf.add(self)
+        self._open(code, self._guards.program, compiled, stats, charged, *texts)
+        if (entry_list := self._entry_list()) is not None:
+            entry_list.add(self)
         if settings.logs("guards"):
             settings.log("guards", str(self))
 
@@ -81,8 +81,8 @@ class CacheEntry(_cache.Entry):
         rows = [Row("state", state), Row("hits", str(self.hits))]
         if self._callable is None:
             rows.append(Row("runs", "the original function"))
-        elif (shelf := self._shelf()) is not None:
-            rows.append(Row("made by", shelf.compiler))
+        elif (entry_list := self._entry_list()) is not None:
+            rows.append(Row("made by", entry_list.compiler))
         rows += [Row("guard", guard, guard.place) for guard in self._guards.conditions]
         if not self.guards:
             rows.append(Row("guard", "none: every call passes"))
@@ -101,15 +101,15 @@ class CacheEntry(_cache.Entry):
         return self._report()._repr_html_()
 
     def _record(self, note: Note) -> None:
-        if (shelf := self._shelf()) is not None:
-            shelf.record(note, self._name)
+        if (entry_list := self._entry_list()) is not None:
+            entry_list.record(note, self._name)
 
     def _remove(self, kind: str, cause: str) -> bool:
         """Mark the entry dead, then unlink it. It is freed when the last running call lets go."""
         if not self._kill(encode(cause), kind == "invalidation"):
             return False
-        if (shelf := self._shelf()) is not None:
-            shelf.refresh()
+        if (entry_list := self._entry_list()) is not None:
+            entry_list.refresh()
         self._watches = {}
         self._record(Note(kind, cause, "", ""))
         return True
@@ -129,5 +129,5 @@ def _finalizer(entry: weakref.ref[CacheEntry], watched: str) -> Callable[[Any], 
 def _on_death(weak_entry: weakref.ref[CacheEntry], watched: str, _: object) -> None:
     entry = weak_entry()
     if entry is not None and entry._remove("invalidation", f"{watched} died"):
-        if (shelf := entry._shelf()) is not None:
-            shelf.note_death(entry.hits)
+        if (entry_list := entry._entry_list()) is not None:
+            entry_list.note_death(entry.hits)

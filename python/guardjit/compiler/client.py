@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable
 from types import CodeType
 
 from guardjit import _cache, settings
-from guardjit.cache import turns
+from guardjit.cache import compile_lock
 from guardjit.cache.client import LARGEST_COUNT, Answer, Client, Miss, new_tag, warn
-from guardjit.cache.shelf import Shelf
+from guardjit.cache.entry_list import EntryList
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.options import Options
 from guardjit.errors import CompileWarning, RecompileWarning, Unsupported
@@ -43,23 +43,23 @@ class BuiltInClient(Client):
         tag = _tags.setdefault((compiler, options.effect()), new_tag())
         self._open(tag, True, self.max_entries, min(after or 0, LARGEST_COUNT), nested)
 
-    def _new_shelf(self, code: CodeType) -> Shelf:
+    def _new_entry_list(self, code: CodeType) -> EntryList:
         chosen = zip(Options._fields, self.options.effect(), Options(), strict=False)
         options = ", ".join(f"{name}={value!r}" for name, value, usual in chosen if value != usual)
-        return Shelf(code, f"compile({options})", backs_off=True)._open(code, self.tag, True)
+        return EntryList(code, f"compile({options})", backs_off=True)._open(code, self.tag, True)
 
-    def _turn_key(self, shelf: Shelf) -> Hashable:
-        return turns.BUILT_IN
+    def _lock_key(self, entry_list: EntryList) -> Hashable:
+        return compile_lock.PROCESS_WIDE
 
-    def _compile(self, miss: Miss, has_turn: bool) -> Answer:
-        if not has_turn:
+    def _compile(self, miss: Miss, locked: bool) -> Answer:
+        if not locked:
             return None
         failure = miss.nearest_failure()
-        if miss.account.held >= self.max_entries:
+        if miss.stats.held >= self.max_entries:
             self._report_limit(miss, failure)
             return None
         if failure:
-            miss.shelf.failures.append(failure.guard.subject)
+            miss.entry_list.failures.append(failure.guard.subject)
         manager = GuardManager(miss.function, miss.code, miss.arguments, may_hold=False)
         modules = len(sys.modules)
         try:
@@ -73,10 +73,10 @@ class BuiltInClient(Client):
         finally:
             manager.close()
             if len(sys.modules) > modules:
-                turns.wait_first_at_fork()
-        if fault and CompileWarning not in miss.shelf.warned:
-            miss.shelf.warned.add(CompileWarning)
-            warn(f"{miss.shelf.name} runs as Python: {fault}", CompileWarning)
+                compile_lock.wait_first_at_fork()
+        if fault and CompileWarning not in miss.entry_list.warned:
+            miss.entry_list.warned.add(CompileWarning)
+            warn(f"{miss.entry_list.name} runs as Python: {fault}", CompileWarning)
         return entry, forwarded
 
     def _run_compiler(self, frame: CaptureFrame) -> tuple[object, str]:
@@ -97,11 +97,11 @@ class BuiltInClient(Client):
         return None, fault
 
     def _report_limit(self, miss: Miss, failure: Failure | None) -> None:
-        if miss.account.warned:
+        if miss.stats.warned:
             return
-        miss.account.warned = 1
+        miss.stats.warned = 1
         text = self._limit_message(miss, failure, "new cases run as Python")
         hint = "Keep that value the same, pass dynamic=True for sizes, or raise max_entries."
-        miss.shelf.record(Note("limit", text, hint, ""))
+        miss.entry_list.record(Note("limit", text, hint, ""))
         if not self.hooked:  # Nobody asked for this function by name, or can raise its limit.
             warn(f"{text} {hint}", RecompileWarning)

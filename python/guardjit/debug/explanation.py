@@ -3,8 +3,8 @@
 import linecache
 from collections.abc import Iterator
 
+from guardjit.cache.entry_list import Event
 from guardjit.cache.report import Report, Row
-from guardjit.cache.shelf import Event
 from guardjit.debug.inspection import Target, cache_info, history
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from guardjit import _cache
 from guardjit.cache.entry import CacheEntry
-from guardjit.cache.shelf import Event, Shelf
+from guardjit.cache.entry_list import EntryList, Event
 from guardjit.guards.describe import describe
 
 
@@ -38,11 +38,11 @@ class Target:
                 f"expected a function, method, code object or frame, not {describe(target)}"
             )
 
-    def account(self) -> _cache.Account | None:
+    def stats(self) -> _cache.CallStats | None:
         if self.decorated is not None:
-            return self.decorated._account
+            return self.decorated._stats
         state = _cache.extra_state(self.code)
-        return None if state is None else state.account
+        return None if state is None else state.stats
 
     def states(self) -> list[_cache.ExtraState]:
         """That of the code, then those of its continuations."""
@@ -53,40 +53,47 @@ class Target:
                 codes += filter(None, (link() for link in state.continuations.copy()))
         return states
 
-    def shelves(self, continuations: bool = True) -> list[Shelf]:
+    def entry_lists(self, continuations: bool = True) -> list[EntryList]:
         """A decorated function sees its own compiler's; anything else sees every compiler's."""
         return [
-            shelf
+            entry_list
             for state in self.states()[: None if continuations else 1]
-            for shelf in state.shelves()
-            if self.decorated is None or shelf.tag == self.decorated._client.tag
+            for entry_list in state.entry_lists()
+            if self.decorated is None or entry_list.tag == self.decorated._client.tag
         ]
 
 
 def cache_entries(target: object) -> list[CacheEntry]:
     """The live entries of a function, method, code object or frame, then its continuations'."""
-    return [entry for shelf in Target(target).shelves() for entry in shelf.entries()]
+    return [entry for entry_list in Target(target).entry_lists() for entry in entry_list.entries()]
 
 
 def cache_info(target: object) -> CacheInfo:
     """Counters of a decorated function, or of the code object of an undecorated one."""
-    account, entries = Target(target).account(), len(cache_entries(target))
-    if account is None:
+    stats, entries = Target(target).stats(), len(cache_entries(target))
+    if stats is None:
         return CacheInfo(0, 0, 0, 0, 0, entries)
-    counts = account.hits, account.misses, account.compiles, account.fallbacks
-    return CacheInfo(*counts, account.invalidations, entries)
+    counts = stats.hits, stats.misses, stats.compiles, stats.fallbacks
+    return CacheInfo(*counts, stats.invalidations, entries)
 
 
 def history(target: object) -> list[Event]:
     """What has happened to the entries of `target`, oldest first."""
-    return sorted(event for shelf in Target(target).shelves() for event in shelf.history.copy())
+    return sorted(
+        event for entry_list in Target(target).entry_lists() for event in entry_list.history.copy()
+    )
 
 
 def known_code() -> list[CodeType]:
     """Every code object with a history, continuations aside."""
     states = _cache.extra_states()
     continuations = {id(link()) for state in states for link in state.continuations.copy()}
-    codes = [shelf.code for state in states for shelf in state.shelves() if shelf.history]
+    codes = [
+        entry_list.code
+        for state in states
+        for entry_list in state.entry_lists()
+        if entry_list.history
+    ]
     return list(
         {id(code): code for code in codes if code and id(code) not in continuations}.values()
     )
@@ -108,21 +115,21 @@ def reset(target: object = None) -> None:
 
 def _reset_everything() -> None:
     for state in _cache.extra_states():
-        for shelf in state.shelves():
-            shelf.reset()
+        for entry_list in state.entry_lists():
+            entry_list.reset()
         _forget_feedback(state)
-    _cache.reset_accounts()
+    _cache.reset_stats()
 
 
 def _reset_target(target: Target) -> None:
-    for shelf in target.shelves():
-        shelf.reset()
+    for entry_list in target.entry_lists():
+        entry_list.reset()
     # Entries made under other options may still need the continuations.
     if not cache_entries(target.code):
         for state in target.states():
             _forget_feedback(state)
-    if (account := target.account()) is not None:
-        account.reset()
+    if (stats := target.stats()) is not None:
+        stats.reset()
 
 
 def _forget_feedback(state: _cache.ExtraState) -> None:
@@ -136,7 +143,7 @@ def _forget_feedback(state: _cache.ExtraState) -> None:
 
 def live_objects() -> dict[str, int]:
     """How many native objects of each kind are alive, leaving out kinds that have none."""
-    counts = _cache.census(False)
+    counts = _cache.live_counts(False)
     if (runtime := sys.modules.get("guardjit._runtime")) is not None:
         counts |= runtime.live_objects()
     return {kind: count for kind, count in counts.items() if count}

@@ -34,10 +34,10 @@ def why(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Lookup:
 
     hit = None
     rows: list[Row] = []
-    for shelf in Target(fn).shelves(continuations=False):
-        if hit is None and (found := shelf.find(function, arguments)) is not None:
+    for entry_list in Target(fn).entry_lists(continuations=False):
+        if hit is None and (found := entry_list.find(function, arguments)) is not None:
             hit = found[0]
-        for entry in shelf.entries():
+        for entry in entry_list.entries():
             rows += _rows(entry, entry._guards.first_failure(function, arguments))
     if hit is not None:
         outcome = f"hits entry {hit._name}"

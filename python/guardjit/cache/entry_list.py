@@ -34,7 +34,7 @@ class Event(NamedTuple):
     entry: str  # The name of the entry concerned, if any.
 
 
-class Shelf(_cache.Shelf):
+class EntryList(_cache.EntryList):
     """Holds no user object except through its entries."""
 
     __slots__ = (

@@ -1,4 +1,4 @@
-#include "cache/hook_door.h"
+#include "cache/hook_entry.h"
 
 #include "cache/extra_state.h"
 #include "cache/hit_path.h"
@@ -17,8 +17,8 @@ namespace {
   RefStack arguments(static_cast<PyObject**>(__builtin_alloca(count * sizeof(PyObject*))));
   for (size_t i = 0; i < count; ++i) arguments.push(retain(frame.argument(i).get()));
 
-  const Ref<Shelf> shelf = state.shelf(client->tag);
-  return run_call(context, {client, state.account}, {{function, arguments.view()}, code, shelf});
+  const Ref<EntryList> entry_list = state.entry_list(client->tag);
+  return run_call(context, {client, state.stats}, {{function, arguments.view()}, code, entry_list});
 }
 
 }  // namespace

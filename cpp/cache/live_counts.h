@@ -7,7 +7,7 @@
 
 namespace guardjit {
 
-enum class Kind { kEntry, kTable, kResume, kShelf, kExtraState, kDispatcher };
+enum class Kind { kEntry, kTable, kResume, kEntryList, kExtraState, kDispatcher };
 
 struct KindInfo {
   const char* name;
@@ -18,18 +18,18 @@ struct KindInfo {
 inline constexpr std::array<KindInfo, 6> kKinds = {{{"CacheEntry", false},
                                                     {"EntryTable", false},
                                                     {"Resume", false},
-                                                    {"Shelf", true},
+                                                    {"EntryList", true},
                                                     {"ExtraState", true},
                                                     {"Dispatcher", true}}};
 
-inline std::array<Counter, kKinds.size()> census;
+inline std::array<Counter, kKinds.size()> live_counts;
 
 // As a member, counts the objects of a class.
 template <Kind kind>
 struct Counted {
-  Counted() { census[static_cast<size_t>(kind)].add(1); }
+  Counted() { live_counts[static_cast<size_t>(kind)].add(1); }
   Counted(const Counted&) = delete;
-  ~Counted() { census[static_cast<size_t>(kind)].add(-1); }
+  ~Counted() { live_counts[static_cast<size_t>(kind)].add(-1); }
 };
 
 }  // namespace guardjit

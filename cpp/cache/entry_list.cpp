@@ -1,4 +1,4 @@
-#include "cache/shelf.h"
+#include "cache/entry_list.h"
 
 namespace guardjit {
 
@@ -23,14 +23,15 @@ Ref<Table> Table::make(std::vector<Ref<Entry>> entries) {
   return table;
 }
 
-bool Shelf::open(Borrowed<PyCodeObject> code, uint64_t tag) {
+bool EntryList::open(Borrowed<PyCodeObject> code, uint64_t tag) {
   tag_ = tag;
   code_ = steal(PyWeakref_NewRef(code.object(), nullptr));
   return static_cast<bool>(code_);
 }
 
-bool Shelf::refresh(Borrowed<Entry> added) {
-  // Building a table can run the collector, and so any code: start again if the shelf has changed.
+bool EntryList::refresh(Borrowed<Entry> added) {
+  // Building a table can run the collector, and so any code: start again if the entry list has
+  // changed.
   for (;;) {
     const Ref<Table> old = table();
     std::vector<Ref<Entry>> entries;
@@ -48,7 +49,7 @@ bool Shelf::refresh(Borrowed<Entry> added) {
   }
 }
 
-void Shelf::drop_all(const char* cause) {
+void EntryList::drop_all(const char* cause) {
   if (const Ref<Table> old = table_.exchange({})) {
     for (const Ref<Entry>& entry : old->entries()) entry->kill(cause);
   }

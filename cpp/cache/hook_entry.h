@@ -1,4 +1,4 @@
-// The way into the cache for undecorated functions.
+// The entry point of the cache for undecorated functions.
 #pragma once
 
 #include "cache/thread_context.h"

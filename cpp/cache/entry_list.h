@@ -10,8 +10,8 @@
 
 namespace guardjit {
 
-// An immutable snapshot of a shelf. A guard may run Python, which may kill any entry; a lookup
-// holds its table, and so everything that it is reading.
+// An immutable snapshot of an entry list. A guard may run Python, which may kill any entry; a
+// lookup holds its table, and so everything that it is reading.
 class Table : public NativeObject {
  public:
   static Ref<Table> make(std::vector<Ref<Entry>> entries);
@@ -56,9 +56,9 @@ class Table : public NativeObject {
   Counted<Kind::kTable> counted_;
 };
 
-class Shelf : public NativeObject {
+class EntryList : public NativeObject {
  public:
-  ~Shelf() { clear(); }
+  ~EntryList() { clear(); }
 
   bool open(Borrowed<PyCodeObject> code, uint64_t tag);
 
@@ -85,7 +85,7 @@ class Shelf : public NativeObject {
   uint64_t tag_ = 0;
   Ref<> code_;  // Weak.
   SharedRef<Table> table_;
-  Counted<Kind::kShelf> counted_;
+  Counted<Kind::kEntryList> counted_;
 };
 
 }  // namespace guardjit

@@ -12,7 +12,7 @@ import pytest
 import guardjit
 import resumable
 from guardjit._cache import UNBOUND, RangeIterator, Resume
-from guardjit.compiler.bytecode import Op, Role, point, program_of
+from guardjit.compiler.bytecode import Opcode, Role, point, program_of
 from guardjit.compiler.client import BuiltInClient
 from guardjit.compiler.options import Options
 from guardjit.compiler.tiering.continuations import entrance_of, routes_of
@@ -48,10 +48,14 @@ def without_dead_locals(function, index, values):
 def with_inlined_calls(function, index, values):
     """Leave from inside `double`, wherever that is about to be called."""
     instruction = program_of(function.__code__).instructions[index]
-    if instruction.op is Op.CALL and instruction.arg == (1, ()) and values[-2] is resumable.double:
+    if (
+        instruction.op is Opcode.CALL
+        and instruction.arg == (1, ())
+        and values[-2] is resumable.double
+    ):
         inner = point(0, Role.BREAK), resumable.double, (values[-1], UNBOUND)
         return Resume(None, point(index, Role.CALLER), function, values[:-2], *inner)
-    if instruction[:2] == (Op.LOAD_ATTR, "doubler"):
+    if instruction[:2] == (Opcode.LOAD_ATTR, "doubler"):
         inner = point(0, Role.BREAK), resumable.Derived.doubler.fget, values[-1:]
         return Resume(None, point(index, Role.CALLER), function, values[:-1], *inner)
     return at_every_step(function, index, values)
@@ -113,7 +117,7 @@ def test_long_jumps_and_many_locals():
     function = resumable.long_function
     program = program_of(function.__code__)
     middle = next(
-        n for n, i in enumerate(program.instructions) if i[:2] == (Op.STORE_LOCAL, "v260")
+        n for n, i in enumerate(program.instructions) if i[:2] == (Opcode.STORE_LOCAL, "v260")
     )
     routes_of(function.__code__).expect_break(middle)
     seen = []

@@ -11,7 +11,7 @@ from types import CodeType
 import pytest
 
 import resumable
-from guardjit.compiler.bytecode import Call, Format, Op, program_of
+from guardjit.compiler.bytecode import Call, Format, Opcode, program_of
 
 FIXED_EFFECTS = {
     -3: "STORE_ITEM",
@@ -25,20 +25,28 @@ FIXED_EFFECTS = {
 }
 EFFECTS = {
     **{
-        Op[name]: lambda arg, n=n: n for n, names in FIXED_EFFECTS.items() for name in names.split()
+        Opcode[name]: lambda arg, n=n: n
+        for n, names in FIXED_EFFECTS.items()
+        for name in names.split()
     },
     **dict.fromkeys(
-        [Op.BUILD_TUPLE, Op.BUILD_LIST, Op.BUILD_SET, Op.BUILD_SLICE, Op.BUILD_STRING],
+        [
+            Opcode.BUILD_TUPLE,
+            Opcode.BUILD_LIST,
+            Opcode.BUILD_SET,
+            Opcode.BUILD_SLICE,
+            Opcode.BUILD_STRING,
+        ],
         lambda count: 1 - count,
     ),
-    Op.BUILD_DICT: lambda count: 1 - 2 * count,
-    Op.BUILD_KEYED_DICT: lambda keys: 1 - len(keys),
-    Op.FORMAT: lambda field: -field.has_spec,
-    Op.UNPACK: lambda count: count - 1,
-    Op.UNPACK_STAR: sum,
-    Op.CALL: lambda call: -call.count,
-    Op.CALL_UNPACKED: lambda has_mapping: -1 - has_mapping,
-    Op.MAKE_FUNCTION: lambda function: 1 - len(function.parts),
+    Opcode.BUILD_DICT: lambda count: 1 - 2 * count,
+    Opcode.BUILD_KEYED_DICT: lambda keys: 1 - len(keys),
+    Opcode.FORMAT: lambda field: -field.has_spec,
+    Opcode.UNPACK: lambda count: count - 1,
+    Opcode.UNPACK_STAR: sum,
+    Opcode.CALL: lambda call: -call.count,
+    Opcode.CALL_UNPACKED: lambda has_mapping: -1 - has_mapping,
+    Opcode.MAKE_FUNCTION: lambda function: 1 - len(function.parts),
 }
 
 
@@ -51,7 +59,7 @@ def functions_in(code):
 
 
 def listing(function):
-    return [i[:2] for i in program_of(function.__code__).instructions if i.op is not Op.NOP]
+    return [i[:2] for i in program_of(function.__code__).instructions if i.op is not Opcode.NOP]
 
 
 def index_of(program, op, arg):
@@ -63,12 +71,12 @@ def test_stack_effects_and_order_hold_for_whole_modules(module):
     for code in functions_in(compile(inspect.getsource(module), "module", "exec")):
         program = program_of(code)
         for index, (op, arg, _, depth, successors, _, ok) in enumerate(program.instructions):
-            if not ok or op in (Op.UNSUPPORTED, Op.RAISE):
+            if not ok or op in (Opcode.UNSUPPORTED, Opcode.RAISE):
                 continue
-            if op is Op.RETURN:
+            if op is Opcode.RETURN:
                 assert depth == 1
             for position, later in enumerate(successors):
-                change = -1 if op is Op.FOR_ITER and position else EFFECTS[op](arg)
+                change = -1 if op is Opcode.FOR_ITER and position else EFFECTS[op](arg)
                 assert program.instructions[later].depth == depth + change, (code, index)
                 goes_back = program.rank[later] <= program.rank[index]
                 assert goes_back == (later in program.loops and index in program.loops[later].body)
@@ -79,20 +87,20 @@ def test_stack_effects_and_order_hold_for_whole_modules(module):
 
 def test_calls_slices_and_fields_look_the_same_everywhere():
     assert listing(lambda a, b: len(a.m(a[b:b], k=f"{a:{b}}") + b)) == [
-        (Op.LOAD_GLOBAL, "len"),
-        (Op.LOAD_LOCAL, "a"),
-        (Op.LOAD_ATTR, "m"),
-        *[(Op.LOAD_LOCAL, name) for name in "abb"],
-        (Op.BUILD_SLICE, 2),
-        (Op.LOAD_ITEM, None),
-        *[(Op.LOAD_LOCAL, name) for name in "ab"],
-        (Op.FORMAT, Format(None, False)),
-        (Op.FORMAT, Format(None, True)),
-        (Op.CALL, Call(2, ("k",))),
-        (Op.LOAD_LOCAL, "b"),
-        (Op.BINARY, operator.add),
-        (Op.CALL, Call(1, ())),
-        (Op.RETURN, None),
+        (Opcode.LOAD_GLOBAL, "len"),
+        (Opcode.LOAD_LOCAL, "a"),
+        (Opcode.LOAD_ATTR, "m"),
+        *[(Opcode.LOAD_LOCAL, name) for name in "abb"],
+        (Opcode.BUILD_SLICE, 2),
+        (Opcode.LOAD_ITEM, None),
+        *[(Opcode.LOAD_LOCAL, name) for name in "ab"],
+        (Opcode.FORMAT, Format(None, False)),
+        (Opcode.FORMAT, Format(None, True)),
+        (Opcode.CALL, Call(2, ("k",))),
+        (Opcode.LOAD_LOCAL, "b"),
+        (Opcode.BINARY, operator.add),
+        (Opcode.CALL, Call(1, ())),
+        (Opcode.RETURN, None),
     ]
 
 
@@ -117,7 +125,7 @@ def test_what_a_handler_reads_is_live():
         return y
 
     program = program_of(f.__code__)
-    assert program.live(index_of(program, Op.LOAD_ATTR, "size")) == {"fallback"}
+    assert program.live(index_of(program, Opcode.LOAD_ATTR, "size")) == {"fallback"}
 
 
 def test_everything_is_live_in_code_that_reads_its_frame():

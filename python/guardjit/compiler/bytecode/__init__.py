@@ -7,7 +7,7 @@ from guardjit.compiler.bytecode.instructions import (
     Handler,
     Instruction,
     Loop,
-    Op,
+    Opcode,
 )
 from guardjit.compiler.bytecode.points import Role, point, split_point
 from guardjit.compiler.bytecode.program import Program, program_of
@@ -19,7 +19,7 @@ __all__ = [
     "Handler",
     "Instruction",
     "Loop",
-    "Op",
+    "Opcode",
     "Program",
     "Role",
     "point",

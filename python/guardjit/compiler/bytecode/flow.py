@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from guardjit.compiler.bytecode.instructions import Instruction, Loop, Op
+from guardjit.compiler.bytecode.instructions import Instruction, Loop, Opcode
 
 Edges = Sequence[Sequence[int]]
 
-_KILLS = frozenset({Op.STORE_LOCAL, Op.CLEAR_LOCAL})
-_CHANGES = _KILLS | {Op.DELETE_LOCAL, Op.MAKE_CELL, Op.STORE_CELL, Op.DELETE_CELL}
-_READS = (_CHANGES - _KILLS) | {Op.LOAD_LOCAL, Op.LOAD_CLOSURE, Op.LOAD_CELL}
+_KILLS = frozenset({Opcode.STORE_LOCAL, Opcode.CLEAR_LOCAL})
+_CHANGES = _KILLS | {Opcode.DELETE_LOCAL, Opcode.MAKE_CELL, Opcode.STORE_CELL, Opcode.DELETE_CELL}
+_READS = (_CHANGES - _KILLS) | {Opcode.LOAD_LOCAL, Opcode.LOAD_CLOSURE, Opcode.LOAD_CELL}
 
 
 def all_edges(instructions: Sequence[Instruction]) -> list[tuple[int, ...]]:

@@ -3,7 +3,7 @@
 from types import CodeType
 from typing import NamedTuple
 
-from guardjit.compiler.bytecode.instructions import Op
+from guardjit.compiler.bytecode.instructions import Opcode
 from guardjit.compiler.bytecode.program import Program
 from guardjit.compiler.bytecode.stack import VISIBLE, Saved, Slot, Stack, name_at
 
@@ -35,7 +35,9 @@ def frame_map(code: CodeType, program: Program, index: int, stack: Stack) -> Fra
         else:
             slots.append(_CODES[slot])
     headers = [program.instructions[h] for h, loop in program.loops.items() if index in loop.body]
-    iterators = [len(number) + header.depth - 1 for header in headers if header.op is Op.FOR_ITER]
+    iterators = [
+        len(number) + header.depth - 1 for header in headers if header.op is Opcode.FOR_ITER
+    ]
     return FrameMap(size, places, tuple(slots), tuple(n for n in iterators if n < size))
 
 

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 
-class Op(Enum):
+class Opcode(Enum):
     """What an instruction does. `arg` is the instruction's argument."""
 
     # The stack.
@@ -133,7 +133,7 @@ class Handler(NamedTuple):
 class Instruction(NamedTuple):
     """One step of a normalised program."""
 
-    op: Op
+    op: Opcode
     arg: Any
     line: int
     depth: int  # of the stack before it

@@ -5,10 +5,10 @@ from types import CodeType
 from typing import NamedTuple
 
 from guardjit.compiler.bytecode.groups import Group, group
-from guardjit.compiler.bytecode.instructions import Handler, Instruction, Op
+from guardjit.compiler.bytecode.instructions import Handler, Instruction, Opcode
 from guardjit.compiler.bytecode.native import Step, decode
 from guardjit.compiler.bytecode.stack import Saved, Slot, Stack, depth_of
-from guardjit.compiler.bytecode.translate import ITERATOR, Site, translate
+from guardjit.compiler.bytecode.translate import ITERATOR, Translation, translate
 
 
 class Normalised(NamedTuple):
@@ -27,17 +27,17 @@ def normalise(code: CodeType) -> Normalised:
     own = names[: len(names) - len(code.co_freevars)]
     steps = decode(code)
     if code.co_flags & _ASYNCHRONOUS or any(step.name == "SEND" for step in steps):
-        whole = Instruction(Op.UNSUPPORTED, "SEND", code.co_firstlineno, 0, (), None, False)
+        whole = Instruction(Opcode.UNSUPPORTED, "SEND", code.co_firstlineno, 0, (), None, False)
         return Normalised((whole,), [], [()], tuple(own), frozenset())
     walk = _Walk(code, names, group(steps))
     instructions, stacks = walk.run()
     inner = {slot.inner: None for stack in stacks for slot in stack if type(slot) is Saved}
     # A comprehension's cell can leave a MAKE_CELL on an ordinary local of the same name.
-    cells = _named_by(Op.MAKE_CELL, instructions) - _named_by(Op.STORE_LOCAL, instructions)
+    cells = _named_by(Opcode.MAKE_CELL, instructions) - _named_by(Opcode.STORE_LOCAL, instructions)
     closures = cells.union(code.co_freevars)
     for index, instruction in enumerate(instructions):
-        if instruction.op is Op.LOAD_LOCAL and instruction.arg in closures:
-            instructions[index] = instruction._replace(op=Op.LOAD_CLOSURE)
+        if instruction.op is Opcode.LOAD_LOCAL and instruction.arg in closures:
+            instructions[index] = instruction._replace(op=Opcode.LOAD_CLOSURE)
     return Normalised(tuple(instructions), walk.groups, stacks, (*own, *inner), cells)
 
 
@@ -50,7 +50,7 @@ def _place_names(code: CodeType) -> list[str]:
     return [f"{name}." if name in code.co_freevars else name for name in own] + [*code.co_freevars]
 
 
-def _named_by(op: Op, instructions: list[Instruction]) -> frozenset[str]:
+def _named_by(op: Opcode, instructions: list[Instruction]) -> frozenset[str]:
     return frozenset(instruction.arg for instruction in instructions if instruction.op is op)
 
 
@@ -64,7 +64,9 @@ class _Walk:
         self.pending = [(0, code.co_firstlineno)]
 
     def run(self) -> tuple[list[Instruction], list[Stack]]:
-        unreached = Instruction(Op.UNSUPPORTED, "", self.code.co_firstlineno, 0, (), None, False)
+        unreached = Instruction(
+            Opcode.UNSUPPORTED, "", self.code.co_firstlineno, 0, (), None, False
+        )
         instructions = [unreached] * len(self.groups)
         while self.pending:
             index, line = self.pending.pop()
@@ -74,14 +76,14 @@ class _Walk:
     def _visit(self, index: int, line_before: int) -> Instruction:
         main, before = self.groups[index].main, self.stacks[index]
         line = main.position[0] or line_before
-        site = Site(self.code, self.names, index, self.groups[index], before)
+        site = Translation(self.code, self.names, index, self.groups[index], before)
         op, arg = translate(site)
         successors: tuple[int, ...] = ()
         if main.name not in _NO_NEXT:
             successors = (self._arrive(index + 1, site.stack, line),)
         if main.target is not None:
             arg = self._jump(
-                main.target, before[: -len(ITERATOR)] if op is Op.FOR_ITER else site.stack, line
+                main.target, before[: -len(ITERATOR)] if op is Opcode.FOR_ITER else site.stack, line
             )
             successors += (arg,)
         resumable = Slot.HANDLING not in before and not self.code.co_flags & inspect.CO_GENERATOR

@@ -6,7 +6,7 @@ from functools import cached_property
 from types import CodeType
 
 from guardjit.compiler.bytecode import flow
-from guardjit.compiler.bytecode.instructions import Loop, Op
+from guardjit.compiler.bytecode.instructions import Loop, Opcode
 from guardjit.compiler.bytecode.normalise import normalise
 
 # Code that mentions one of these may read any of its locals without naming it.
@@ -64,7 +64,7 @@ class Program:
     def computes_from(self, index: int) -> bool:
         """Whether any arithmetic or any loop can be reached from an instruction."""
         return any(
-            self.instructions[later].op in (Op.BINARY, Op.UNARY) or later in self.loops
+            self.instructions[later].op in (Opcode.BINARY, Opcode.UNARY) or later in self.loops
             for later in self.ahead(index)
         )
 

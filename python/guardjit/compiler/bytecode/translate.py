@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any
 
 from guardjit.compiler.bytecode.groups import Group
-from guardjit.compiler.bytecode.instructions import Call, Format, Function, Op
+from guardjit.compiler.bytecode.instructions import Call, Format, Function, Opcode
 from guardjit.compiler.bytecode.native import VERSION
 from guardjit.compiler.bytecode.stack import (
     CALLABLE,
@@ -24,7 +24,7 @@ from guardjit.compiler.bytecode.stack import (
 VALUE = Slot.VALUE
 
 
-class Site:
+class Translation:
     """A group being translated. A rule changes `stack` to what it is afterwards."""
 
     def __init__(self, code: CodeType, names: list[str], index: int, group: Group, stack: Stack):
@@ -55,12 +55,12 @@ class Site:
         return self.code.co_consts[self.steps[0].arg]
 
 
-Meaning = tuple[Op, Any]
-Rule = Callable[[Site], Meaning]
+Meaning = tuple[Opcode, Any]
+Rule = Callable[[Translation], Meaning]
 _RULES: dict[str, Rule] = {}
 
 
-def translate(site: Site) -> Meaning:
+def translate(site: Translation) -> Meaning:
     """Give the normalised operation and argument; a jump's argument is filled in later."""
     return _RULES.get(site.name, _unsupported)(site)
 
@@ -73,18 +73,20 @@ def _translates(*names: str) -> Callable[[Rule], Rule]:
     return register
 
 
-def _unsupported(site: Site) -> Meaning:
+def _unsupported(site: Translation) -> Meaning:
     number = dis.opmap[site.name]
     change = dis.stack_effect(number, site.arg if number in _HAS_ARGUMENT else None)
     site.replace(max(-change, 0), *[VALUE] * change)
-    return Op.UNSUPPORTED, site.name
+    return Opcode.UNSUPPORTED, site.name
 
 
 _HAS_ARGUMENT = frozenset(getattr(dis, "hasarg", range(dis.HAVE_ARGUMENT, 256)))
 
 
-def _fixed(op: Op, pops: int, pushes: int, arg: Callable[[Site], Any] = lambda site: None) -> Rule:
-    def rule(site: Site) -> Meaning:
+def _fixed(
+    op: Opcode, pops: int, pushes: int, arg: Callable[[Translation], Any] = lambda site: None
+) -> Rule:
+    def rule(site: Translation) -> Meaning:
         meaning = op, arg(site)
         site.replace(pops, *[VALUE] * pushes)
         return meaning
@@ -92,159 +94,163 @@ def _fixed(op: Op, pops: int, pushes: int, arg: Callable[[Site], Any] = lambda s
     return rule
 
 
-def _gathering(op: Op, per_item: int = 1) -> Rule:
-    def rule(site: Site) -> Meaning:
+def _gathering(op: Opcode, per_item: int = 1) -> Rule:
+    def rule(site: Translation) -> Meaning:
         site.replace(site.arg * per_item, VALUE)
         return op, site.arg
 
     return rule
 
 
-def _adding(op: Op, pops: int = 1) -> Rule:
-    def rule(site: Site) -> Meaning:
+def _adding(op: Opcode, pops: int = 1) -> Rule:
+    def rule(site: Translation) -> Meaning:
         site.replace(pops)
         return op, site.reach(site.arg)
 
     return rule
 
 
-def _name(site: Site) -> str:
+def _name(site: Translation) -> str:
     return site.code.co_names[site.arg]
 
 
-def _comparison(site: Site) -> Any:
+def _comparison(site: Translation) -> Any:
     shift = {(3, 11): 0, (3, 12): 4}.get(VERSION, 5)
     return getattr(operator, ("lt", "le", "eq", "ne", "gt", "ge")[site.arg >> shift])
 
 
-def _common_constant(site: Site) -> Any:
+def _common_constant(site: Translation) -> Any:
     return opcode._common_constants[site.arg]  # type: ignore[attr-defined]
 
 
 _CONVERSIONS = (None, str, repr, ascii)
 
 _RULES |= {
-    "LOAD_CONST": _fixed(Op.LOAD_CONST, 0, 1, lambda site: site.code.co_consts[site.arg]),
-    "LOAD_SMALL_INT": _fixed(Op.LOAD_CONST, 0, 1, lambda site: site.arg),
-    "LOAD_COMMON_CONSTANT": _fixed(Op.LOAD_CONST, 0, 1, _common_constant),
-    "LOAD_ASSERTION_ERROR": _fixed(Op.LOAD_CONST, 0, 1, lambda site: AssertionError),
-    "COPY": _fixed(Op.COPY, 0, 1, lambda site: site.reach(site.arg)),
-    "LOAD_FAST": _fixed(Op.LOAD_LOCAL, 0, 1, Site.variable),
-    "DELETE_FAST": _fixed(Op.DELETE_LOCAL, 0, 0, Site.variable),
-    "MAKE_CELL": _fixed(Op.MAKE_CELL, 0, 0, Site.variable),
-    "LOAD_CLOSURE": _fixed(Op.LOAD_CLOSURE, 0, 1, Site.variable),
-    "LOAD_DEREF": _fixed(Op.LOAD_CELL, 0, 1, Site.variable),
-    "STORE_DEREF": _fixed(Op.STORE_CELL, 1, 0, Site.variable),
-    "DELETE_DEREF": _fixed(Op.DELETE_CELL, 0, 0, Site.variable),
-    "STORE_GLOBAL": _fixed(Op.STORE_GLOBAL, 1, 0, _name),
-    "DELETE_GLOBAL": _fixed(Op.DELETE_GLOBAL, 0, 0, _name),
-    "STORE_ATTR": _fixed(Op.STORE_ATTR, 2, 0, _name),
-    "DELETE_ATTR": _fixed(Op.DELETE_ATTR, 1, 0, _name),
-    "BINARY_SUBSCR": _fixed(Op.LOAD_ITEM, 2, 1),
-    "STORE_SUBSCR": _fixed(Op.STORE_ITEM, 3, 0),
-    "DELETE_SUBSCR": _fixed(Op.DELETE_ITEM, 2, 0),
-    "UNARY_NEGATIVE": _fixed(Op.UNARY, 1, 1, lambda site: operator.neg),
-    "UNARY_POSITIVE": _fixed(Op.UNARY, 1, 1, lambda site: operator.pos),
-    "UNARY_INVERT": _fixed(Op.UNARY, 1, 1, lambda site: operator.invert),
-    "UNARY_NOT": _fixed(Op.NOT, 1, 1),
-    "TO_BOOL": _fixed(Op.TRUTH, 1, 1),
-    "COMPARE_OP": _fixed(Op.COMPARE, 2, 1, _comparison),
-    "IS_OP": _fixed(Op.IS, 2, 1, lambda site: bool(site.arg)),
-    "CONTAINS_OP": _fixed(Op.CONTAINS, 2, 1, lambda site: bool(site.arg)),
-    "BUILD_TUPLE": _gathering(Op.BUILD_TUPLE),
-    "BUILD_LIST": _gathering(Op.BUILD_LIST),
-    "BUILD_SET": _gathering(Op.BUILD_SET),
-    "BUILD_MAP": _gathering(Op.BUILD_DICT, 2),
-    "BUILD_SLICE": _gathering(Op.BUILD_SLICE),
-    "BUILD_STRING": _gathering(Op.BUILD_STRING),
-    "CONVERT_VALUE": _fixed(Op.FORMAT, 1, 1, lambda site: Format(_CONVERSIONS[site.arg], False)),
-    "FORMAT_SIMPLE": _fixed(Op.FORMAT, 1, 1, lambda site: Format(None, False)),
-    "FORMAT_WITH_SPEC": _fixed(Op.FORMAT, 2, 1, lambda site: Format(None, True)),
-    "LIST_TO_TUPLE": _fixed(Op.LIST_TO_TUPLE, 1, 1),
-    "LIST_APPEND": _adding(Op.LIST_APPEND),
-    "LIST_EXTEND": _adding(Op.LIST_EXTEND),
-    "SET_ADD": _adding(Op.SET_ADD),
-    "SET_UPDATE": _adding(Op.SET_UPDATE),
-    "MAP_ADD": _adding(Op.DICT_ADD, 2),
-    "DICT_UPDATE": _adding(Op.DICT_UPDATE),
-    "DICT_MERGE": _adding(Op.DICT_MERGE),
-    "BEFORE_WITH": _fixed(Op.ENTER_WITH, 1, 2),
-    "JUMP": _fixed(Op.JUMP, 0, 0),
-    "JUMP_NO_INTERRUPT": _fixed(Op.JUMP, 0, 0),
-    "POP_JUMP_IF_TRUE": _fixed(Op.JUMP_IF_TRUE, 1, 0),
-    "POP_JUMP_IF_FALSE": _fixed(Op.JUMP_IF_FALSE, 1, 0),
-    "POP_JUMP_IF_NONE": _fixed(Op.JUMP_IF_NONE, 1, 0),
-    "POP_JUMP_IF_NOT_NONE": _fixed(Op.JUMP_IF_NOT_NONE, 1, 0),
-    "FOR_ITER": _fixed(Op.FOR_ITER, 0, 1),
-    "RETURN_VALUE": _fixed(Op.RETURN, 1, 0),
-    "RAISE_VARARGS": _fixed(Op.RAISE, 0, 0, lambda site: site.arg),
-    "YIELD_VALUE": _fixed(Op.YIELD, 1, 1),
-    "RETURN_GENERATOR": _fixed(Op.NOP, 0, 0),
+    "LOAD_CONST": _fixed(Opcode.LOAD_CONST, 0, 1, lambda site: site.code.co_consts[site.arg]),
+    "LOAD_SMALL_INT": _fixed(Opcode.LOAD_CONST, 0, 1, lambda site: site.arg),
+    "LOAD_COMMON_CONSTANT": _fixed(Opcode.LOAD_CONST, 0, 1, _common_constant),
+    "LOAD_ASSERTION_ERROR": _fixed(Opcode.LOAD_CONST, 0, 1, lambda site: AssertionError),
+    "COPY": _fixed(Opcode.COPY, 0, 1, lambda site: site.reach(site.arg)),
+    "LOAD_FAST": _fixed(Opcode.LOAD_LOCAL, 0, 1, Translation.variable),
+    "DELETE_FAST": _fixed(Opcode.DELETE_LOCAL, 0, 0, Translation.variable),
+    "MAKE_CELL": _fixed(Opcode.MAKE_CELL, 0, 0, Translation.variable),
+    "LOAD_CLOSURE": _fixed(Opcode.LOAD_CLOSURE, 0, 1, Translation.variable),
+    "LOAD_DEREF": _fixed(Opcode.LOAD_CELL, 0, 1, Translation.variable),
+    "STORE_DEREF": _fixed(Opcode.STORE_CELL, 1, 0, Translation.variable),
+    "DELETE_DEREF": _fixed(Opcode.DELETE_CELL, 0, 0, Translation.variable),
+    "STORE_GLOBAL": _fixed(Opcode.STORE_GLOBAL, 1, 0, _name),
+    "DELETE_GLOBAL": _fixed(Opcode.DELETE_GLOBAL, 0, 0, _name),
+    "STORE_ATTR": _fixed(Opcode.STORE_ATTR, 2, 0, _name),
+    "DELETE_ATTR": _fixed(Opcode.DELETE_ATTR, 1, 0, _name),
+    "BINARY_SUBSCR": _fixed(Opcode.LOAD_ITEM, 2, 1),
+    "STORE_SUBSCR": _fixed(Opcode.STORE_ITEM, 3, 0),
+    "DELETE_SUBSCR": _fixed(Opcode.DELETE_ITEM, 2, 0),
+    "UNARY_NEGATIVE": _fixed(Opcode.UNARY, 1, 1, lambda site: operator.neg),
+    "UNARY_POSITIVE": _fixed(Opcode.UNARY, 1, 1, lambda site: operator.pos),
+    "UNARY_INVERT": _fixed(Opcode.UNARY, 1, 1, lambda site: operator.invert),
+    "UNARY_NOT": _fixed(Opcode.NOT, 1, 1),
+    "TO_BOOL": _fixed(Opcode.TRUTH, 1, 1),
+    "COMPARE_OP": _fixed(Opcode.COMPARE, 2, 1, _comparison),
+    "IS_OP": _fixed(Opcode.IS, 2, 1, lambda site: bool(site.arg)),
+    "CONTAINS_OP": _fixed(Opcode.CONTAINS, 2, 1, lambda site: bool(site.arg)),
+    "BUILD_TUPLE": _gathering(Opcode.BUILD_TUPLE),
+    "BUILD_LIST": _gathering(Opcode.BUILD_LIST),
+    "BUILD_SET": _gathering(Opcode.BUILD_SET),
+    "BUILD_MAP": _gathering(Opcode.BUILD_DICT, 2),
+    "BUILD_SLICE": _gathering(Opcode.BUILD_SLICE),
+    "BUILD_STRING": _gathering(Opcode.BUILD_STRING),
+    "CONVERT_VALUE": _fixed(
+        Opcode.FORMAT, 1, 1, lambda site: Format(_CONVERSIONS[site.arg], False)
+    ),
+    "FORMAT_SIMPLE": _fixed(Opcode.FORMAT, 1, 1, lambda site: Format(None, False)),
+    "FORMAT_WITH_SPEC": _fixed(Opcode.FORMAT, 2, 1, lambda site: Format(None, True)),
+    "LIST_TO_TUPLE": _fixed(Opcode.LIST_TO_TUPLE, 1, 1),
+    "LIST_APPEND": _adding(Opcode.LIST_APPEND),
+    "LIST_EXTEND": _adding(Opcode.LIST_EXTEND),
+    "SET_ADD": _adding(Opcode.SET_ADD),
+    "SET_UPDATE": _adding(Opcode.SET_UPDATE),
+    "MAP_ADD": _adding(Opcode.DICT_ADD, 2),
+    "DICT_UPDATE": _adding(Opcode.DICT_UPDATE),
+    "DICT_MERGE": _adding(Opcode.DICT_MERGE),
+    "BEFORE_WITH": _fixed(Opcode.ENTER_WITH, 1, 2),
+    "JUMP": _fixed(Opcode.JUMP, 0, 0),
+    "JUMP_NO_INTERRUPT": _fixed(Opcode.JUMP, 0, 0),
+    "POP_JUMP_IF_TRUE": _fixed(Opcode.JUMP_IF_TRUE, 1, 0),
+    "POP_JUMP_IF_FALSE": _fixed(Opcode.JUMP_IF_FALSE, 1, 0),
+    "POP_JUMP_IF_NONE": _fixed(Opcode.JUMP_IF_NONE, 1, 0),
+    "POP_JUMP_IF_NOT_NONE": _fixed(Opcode.JUMP_IF_NOT_NONE, 1, 0),
+    "FOR_ITER": _fixed(Opcode.FOR_ITER, 0, 1),
+    "RETURN_VALUE": _fixed(Opcode.RETURN, 1, 0),
+    "RAISE_VARARGS": _fixed(Opcode.RAISE, 0, 0, lambda site: site.arg),
+    "YIELD_VALUE": _fixed(Opcode.YIELD, 1, 1),
+    "RETURN_GENERATOR": _fixed(Opcode.NOP, 0, 0),
 }
 
 # The stack.
 
 
 @_translates("PUSH_NULL")
-def _push_null(site: Site) -> Meaning:
+def _push_null(site: Translation) -> Meaning:
     site.replace(0, Slot.NULL)
-    return Op.NOP, None
+    return Opcode.NOP, None
 
 
 @_translates("POP_TOP")
-def _pop(site: Site) -> Meaning:
+def _pop(site: Translation) -> Meaning:
     (slot,) = site.replace(1)
     if type(slot) is Saved:  # The local is about to be overwritten, so it is not put back.
-        return Op.CLEAR_LOCAL, slot.inner
-    return (Op.POP if slot in VISIBLE else Op.NOP), None
+        return Opcode.CLEAR_LOCAL, slot.inner
+    return (Opcode.POP if slot in VISIBLE else Opcode.NOP), None
 
 
 @_translates("SWAP")
-def _swap(site: Site) -> Meaning:
+def _swap(site: Translation) -> Meaning:
     top = site.stack[-site.arg :]
     moved = [site.arg - 1, *range(1, site.arg - 1), 0]
     site.replace(site.arg, *(top[i] for i in moved))
     order = tuple(depth_of(top[:i]) for i in moved if top[i] in VISIBLE)
-    return (Op.NOP, None) if list(order) == sorted(order) else (Op.SHUFFLE, order)
+    return (Opcode.NOP, None) if list(order) == sorted(order) else (Opcode.SHUFFLE, order)
 
 
 @_translates("PUSH_EXC_INFO")
-def _begin_handling(site: Site) -> Meaning:
+def _begin_handling(site: Translation) -> Meaning:
     site.replace(1, Slot.HANDLING, VALUE)
-    return Op.UNSUPPORTED, site.name
+    return Opcode.UNSUPPORTED, site.name
 
 
 # Variables.
 
 
 @_translates("LOAD_FAST_AND_CLEAR")
-def _put_aside(site: Site) -> Meaning:
+def _put_aside(site: Translation) -> Meaning:
     site.replace(0, Saved(site.arg, site.variable(), f"{site.names[site.arg]}.{site.index}"))
-    return Op.NOP, None
+    return Opcode.NOP, None
 
 
 @_translates("STORE_FAST")
-def _store_local(site: Site) -> Meaning:
+def _store_local(site: Translation) -> Meaning:
     (slot,) = site.replace(1)
     return (
-        (Op.CLEAR_LOCAL, slot.inner) if type(slot) is Saved else (Op.STORE_LOCAL, site.variable())
+        (Opcode.CLEAR_LOCAL, slot.inner)
+        if type(slot) is Saved
+        else (Opcode.STORE_LOCAL, site.variable())
     )
 
 
 @_translates("LOAD_GLOBAL")
-def _load_global(site: Site) -> Meaning:
+def _load_global(site: Translation) -> Meaning:
     site.replace(0, *(CALLABLE if site.arg & 1 else [VALUE]))
-    return Op.LOAD_GLOBAL, site.code.co_names[site.arg >> 1]
+    return Opcode.LOAD_GLOBAL, site.code.co_names[site.arg >> 1]
 
 
 @_translates("LOAD_ATTR", "LOAD_METHOD")
-def _load_attribute(site: Site) -> Meaning:
+def _load_attribute(site: Translation) -> Meaning:
     if VERSION >= (3, 12):
         name, is_method = divmod(site.arg, 2)
     else:
         name, is_method = site.arg, site.name == "LOAD_METHOD"
     site.replace(1, *(METHOD if is_method else [VALUE]))
-    return Op.LOAD_ATTR, site.code.co_names[name]
+    return Opcode.LOAD_ATTR, site.code.co_names[name]
 
 
 # Operators and containers.
@@ -254,91 +260,91 @@ _BINARY += ["i" + name.rstrip("_") for name in _BINARY]
 
 
 @_translates("BINARY_OP")
-def _binary(site: Site) -> Meaning:
+def _binary(site: Translation) -> Meaning:
     site.replace(2, VALUE)
     if site.arg == len(_BINARY):
-        return Op.LOAD_ITEM, None
-    return Op.BINARY, getattr(operator, _BINARY[site.arg])
+        return Opcode.LOAD_ITEM, None
+    return Opcode.BINARY, getattr(operator, _BINARY[site.arg])
 
 
 @_translates("CALL_INTRINSIC_1")
-def _intrinsic(site: Site) -> Meaning:
+def _intrinsic(site: Translation) -> Meaning:
     name = opcode._intrinsic_1_descs[site.arg].removeprefix("INTRINSIC_")  # type: ignore[attr-defined]
-    return _RULES[name](site) if name in _RULES else (Op.UNSUPPORTED, name)
+    return _RULES[name](site) if name in _RULES else (Opcode.UNSUPPORTED, name)
 
 
 @_translates("BUILD_CONST_KEY_MAP")
-def _keyed_dict(site: Site) -> Meaning:
+def _keyed_dict(site: Translation) -> Meaning:
     site.replace(site.arg, VALUE)
-    return Op.BUILD_KEYED_DICT, site.leading_constant()
+    return Opcode.BUILD_KEYED_DICT, site.leading_constant()
 
 
 @_translates("FORMAT_VALUE")
-def _format(site: Site) -> Meaning:
+def _format(site: Translation) -> Meaning:
     has_spec = bool(site.arg & 4)
     site.replace(1 + has_spec, VALUE)
-    return Op.FORMAT, Format(_CONVERSIONS[site.arg & 3], has_spec)
+    return Opcode.FORMAT, Format(_CONVERSIONS[site.arg & 3], has_spec)
 
 
 @_translates("UNPACK_SEQUENCE")
-def _unpack(site: Site) -> Meaning:
+def _unpack(site: Translation) -> Meaning:
     site.replace(1, *[VALUE] * site.arg)
-    return Op.UNPACK, site.arg
+    return Opcode.UNPACK, site.arg
 
 
 @_translates("UNPACK_EX")
-def _unpack_star(site: Site) -> Meaning:
+def _unpack_star(site: Translation) -> Meaning:
     after, before = divmod(site.arg, 256)
     site.replace(1, *[VALUE] * (before + 1 + after))
-    return Op.UNPACK_STAR, (before, after)
+    return Opcode.UNPACK_STAR, (before, after)
 
 
 # Calls and loops.
 
 
 @_translates("CALL", "CALL_KW")
-def _call(site: Site) -> Meaning:
+def _call(site: Translation) -> Meaning:
     has_keywords = site.steps[0].name in ("KW_NAMES", "LOAD_CONST")
     count = depth_of(site.replace(site.arg + 2, VALUE)) - 1
-    return Op.CALL, Call(count, site.leading_constant() if has_keywords else ())
+    return Opcode.CALL, Call(count, site.leading_constant() if has_keywords else ())
 
 
 @_translates("CALL_FUNCTION_EX")
-def _call_unpacked(site: Site) -> Meaning:
+def _call_unpacked(site: Translation) -> Meaning:
     operands = site.replace(4 if VERSION >= (3, 14) else 3 + (site.arg & 1), VALUE)
-    return Op.CALL_UNPACKED, depth_of(operands) == 3
+    return Opcode.CALL_UNPACKED, depth_of(operands) == 3
 
 
 _FUNCTION_PARTS = {1: "defaults", 2: "kwdefaults", 4: "annotations", 8: "closure", 16: "annotate"}
 
 
 @_translates("MAKE_FUNCTION")
-def _make_function(site: Site) -> Meaning:
+def _make_function(site: Translation) -> Meaning:
     if VERSION >= (3, 13):
         flags = [step.arg for step in reversed(site.steps[2:])]
     else:
         flags = [flag for flag in _FUNCTION_PARTS if site.arg & flag]
     site.replace(len(flags), VALUE)
     parts = tuple(_FUNCTION_PARTS[flag] for flag in flags)
-    return Op.MAKE_FUNCTION, Function(site.leading_constant(), parts)
+    return Opcode.MAKE_FUNCTION, Function(site.leading_constant(), parts)
 
 
 @_translates("LOAD_SPECIAL")
-def _enter_with(site: Site) -> Meaning:
+def _enter_with(site: Translation) -> Meaning:
     site.replace(1, *METHOD, VALUE)
-    return Op.ENTER_WITH, None
+    return Opcode.ENTER_WITH, None
 
 
 ITERATOR: Stack = (Slot.OWNER, Slot.INDEX) if VERSION >= (3, 15) else (VALUE,)
 
 
 @_translates("GET_ITER")
-def _get_iterator(site: Site) -> Meaning:
+def _get_iterator(site: Translation) -> Meaning:
     site.replace(1, *ITERATOR)
-    return Op.GET_ITER, None
+    return Opcode.GET_ITER, None
 
 
 @_translates("POP_ITER")
-def _pop_iterator(site: Site) -> Meaning:
+def _pop_iterator(site: Translation) -> Meaning:
     site.replace(len(ITERATOR))
-    return Op.POP, None
+    return Opcode.POP, None

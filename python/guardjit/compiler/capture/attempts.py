@@ -4,11 +4,11 @@ from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import program_of
 from guardjit.compiler.capture.deopt import exits, portable_iterators
 from guardjit.compiler.capture.interpreter import MOST_STEPS, Interpreter
-from guardjit.compiler.capture.state.hints import Notes, Restart, TooLong
+from guardjit.compiler.capture.state.hints import Hints, Restart, TooLong
 from guardjit.compiler.capture.state.inputs import Inputs, Sizes
 from guardjit.compiler.capture.state.interface import Captured, Feedback, Start
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.paths import Frame, State
+from guardjit.compiler.capture.state.paths import State, SymbolicFrame
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.options import Options
 from guardjit.compiler.reasons import Decline
@@ -24,14 +24,14 @@ def capture(
     # An instruction takes two bytes, and the caches that follow it a few times as many.
     if len((start.code if start else frame.code).co_code) > 6 * MOST_STEPS:
         raise Decline(reasons.TOO_LONG)
-    notes = Notes()
-    sizes = Sizes(feedback, notes, start.index if start else -1, options)
+    hints = Hints()
+    sizes = Sizes(feedback, hints, start.index if start else -1, options)
     for _ in range(_MOST_ATTEMPTS):
-        if notes.steps > _MOST_STEPS:
+        if hints.steps > _MOST_STEPS:
             break
-        inputs = Inputs(frame, notes, sizes)
+        inputs = Inputs(frame, hints, sizes)
         state = State([_first_frame(inputs, start)], inputs.builder.block)
-        m = Machine(inputs, notes, feedback, state)
+        m = Machine(inputs, hints, feedback, state)
         try:
             captured = _attempt(m, resumed=start is not None)
         except TooLong:
@@ -48,14 +48,16 @@ def capture(
     raise Decline(reasons.TOO_LONG)
 
 
-def _first_frame(inputs: Inputs, start: Start | None) -> Frame:
+def _first_frame(inputs: Inputs, start: Start | None) -> SymbolicFrame:
     guards = inputs.guards
     if start is None:
         given = {name: guards.argument(i) for i, name in enumerate(guards.parameters)}
         start = Start(guards.code, 0, guards.function(), given, ())
-    variables = {name: inputs.outside(source) for name, source in start.locals.items()}
-    frame = Frame(start.code, program_of(start.code), inputs.outside(start.function), variables)
-    frame.index, frame.stack = start.index, [inputs.outside(source) for source in start.stack]
+    variables = {name: inputs.guarded(source) for name, source in start.locals.items()}
+    frame = SymbolicFrame(
+        start.code, program_of(start.code), inputs.guarded(start.function), variables
+    )
+    frame.index, frame.stack = start.index, [inputs.guarded(source) for source in start.stack]
     return frame
 
 
@@ -73,7 +75,7 @@ def _attempt(m: Machine, resumed: bool) -> Captured | None:
         Interpreter(m).run()
     except Restart:
         return None
-    if m.spoiled or m.incomplete:
+    if m.invalidated or m.incomplete:
         return None
     work = m.ledger.array_operations, m.ledger.scalar_operations, m.ledger.loops
     return Captured(m.builder.finish(), m.breaks, m.returns, *work, m.ledger.slow_calls)

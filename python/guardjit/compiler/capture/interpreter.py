@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Op
+from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture import loops
 from guardjit.compiler.capture.deopt import breaks, exits
 from guardjit.compiler.capture.objects import frames, iterators, strings
@@ -18,8 +18,8 @@ from guardjit.compiler.capture.state.hints import (
     TooLong,
     Unresumable,
 )
-from guardjit.compiler.capture.state.machine import HANDLERS, Flow, Machine
-from guardjit.compiler.capture.state.paths import Frame, Mode, State
+from guardjit.compiler.capture.state.machine import HANDLERS, Control, Machine
+from guardjit.compiler.capture.state.paths import Mode, State, SymbolicFrame
 from guardjit.compiler.ir.graph import Origin, Value
 from guardjit.compiler.reasons import Decline
 
@@ -28,9 +28,11 @@ _MOST_NODES = 2_000
 _MOST_HEADERS = 60
 _WEIGH_EVERY = 50
 # These make no node that can exit, so a snapshot can wait until they have tidied the stack.
-_SILENT = frozenset([Op.NOP, Op.POP, Op.JUMP, Op.STORE_LOCAL, Op.LOAD_CONST, Op.RETURN])
+_SILENT = frozenset(
+    [Opcode.NOP, Opcode.POP, Opcode.JUMP, Opcode.STORE_LOCAL, Opcode.LOAD_CONST, Opcode.RETURN]
+)
 # Where a check stood for a branch that only raises, the handler makes the branch instead.
-_BRANCHES = frozenset([Op.JUMP_IF_TRUE, Op.JUMP_IF_FALSE])
+_BRANCHES = frozenset([Opcode.JUMP_IF_TRUE, Opcode.JUMP_IF_FALSE])
 
 Position = tuple[float, ...]
 
@@ -88,7 +90,7 @@ class Interpreter:
                     found = loops.arrive(m) if state in headers else state
                 except Decline as decline:
                     if decline.reason is reasons.TOO_MANY_VERSIONS:
-                        strings.spell(m, iterators.strings_in_progress(m))
+                        strings.specialise(m, iterators.strings_in_progress(m))
                     breaks.leave(m, decline.reason, decline.detail)
                     continue
                 if found is not None:
@@ -120,7 +122,7 @@ class Interpreter:
         if m.builder.state is None and instruction.op not in _SILENT:
             exits.snapshot(m)
         mark, stack, heap, stores = m.builder.mark(), frame.stack[:], state.heap, state.stores
-        m.answered, m.next_anchor = 0, None
+        m.answered, m.next_fallback = 0, None
         try:
             self._admit(origin, frame)
             flow = HANDLERS[instruction.op](m, instruction.arg)
@@ -133,23 +135,23 @@ class Interpreter:
             return self._recover(signal)
         state.answers = ()
         if m.builder.state is not mark.snapshot:
-            state.anchor = m.next_anchor
-        if not isinstance(flow, Flow):
+            state.fallback = m.next_fallback
+        if not isinstance(flow, Control):
             state.move(instruction.successors[0] if flow is None else flow)
-        return flow is not Flow.ENDED
+        return flow is not Control.ENDED
 
-    def _admit(self, origin: Origin, frame: Frame) -> None:
+    def _admit(self, origin: Origin, frame: SymbolicFrame) -> None:
         m = self.m
         if not models.is_model(frame.code):  # The builtin runs no instructions either.
             m.count(saved_work.INSTRUCTION)
         self._steps += 1
-        m.notes.steps += 1
+        m.hints.steps += 1
         if self._steps % _WEIGH_EVERY == 0:
             self._weigh()
         if m.state.raising:
             raise Decline(reasons.RAISES)
-        if origin.key in m.notes.breaks:
-            raise Decline(*m.notes.breaks[m.state.site][:2])
+        if origin.key in m.hints.breaks:
+            raise Decline(*m.hints.breaks[m.state.location][:2])
         op, failing = frame.instruction.op, m.feedback.breaks
         if failing and op not in _BRANCHES and (origin in failing or origin.key in failing):
             raise Decline(reasons.SPECULATION, "a check here failed again and again")
@@ -160,23 +162,23 @@ class Interpreter:
         """Give up a capture whose graph would take too long to compile."""
         m = self.m
         nodes = sum([len(block.nodes) for block in m.builder.graph.blocks])
-        headers = sum([len(run.versions) for run in m.runs])
+        headers = sum([len(rolled.versions) for rolled in m.rolled_loops])
         if self._steps > MOST_STEPS or nodes > _MOST_NODES or headers > _MOST_HEADERS:
-            if not any(m.notes.unrolled.values()):
+            if not any(m.hints.unrolled.values()):
                 raise TooLong
-            m.notes.unrolled = dict.fromkeys(m.notes.unrolled, False)
+            m.hints.unrolled = dict.fromkeys(m.hints.unrolled, False)
             raise Restart
 
     def _recover(self, signal: Decline | Drain | Unresumable) -> bool:
         m = self.m
         if isinstance(signal, Unresumable):
-            exits.break_earlier(m, signal.site, signal.reason)
+            exits.break_earlier(m, signal.location, signal.reason)
         if isinstance(signal, Decline):
             if signal.reason not in breaks.RAISING:
                 strings.prefer_constants(m, m.frame.stack)
             if signal.reason is reasons.NOT_CONSTANT:
                 m.prefer_unrolling()
-                strings.spell(m, iterators.strings_in_progress(m))
+                strings.specialise(m, iterators.strings_in_progress(m))
             if exceptions.catch(m, signal):
                 return True
             breaks.leave(m, signal.reason, signal.detail)

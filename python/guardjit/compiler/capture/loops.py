@@ -7,14 +7,14 @@ noted for another attempt. If a trip changes a type, it goes to another version 
 from collections.abc import Hashable, Iterator
 
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Loop, Op
+from guardjit.compiler.bytecode import Loop, Opcode
 from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.objects import iterators
 from guardjit.compiler.capture.state import flattening, merging, stores, tagged_unions
 from guardjit.compiler.capture.state.flattening import Dead, Layout
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.paths import Frame, State
-from guardjit.compiler.capture.state.symbols import Site
+from guardjit.compiler.capture.state.paths import State, SymbolicFrame
+from guardjit.compiler.capture.state.symbols import Location
 from guardjit.compiler.ir import joins
 from guardjit.compiler.ir.graph import Block
 from guardjit.compiler.reasons import Decline
@@ -31,17 +31,19 @@ class Version:
         self.layout = layout
         self.block = block
         self.parameters: dict[int, joins.Parameter] = {}  # By the number of the leaf.
-        self.obstacle: Site | None = None  # Why its exits use the anchor, if they do.
+        self.obstacle: Location | None = None  # Why its exits use the anchor, if they do.
         self.stores = layout.state.stores
-        self.anchor = layout.state.anchor
+        self.fallback = layout.state.fallback
 
 
-class Run:
+class RolledLoop:
     """A rolled loop, from the paths that enter it together."""
 
-    def __init__(self, loop: Loop, site: Site, dominator: Block, dead: Dead, short: bool) -> None:
+    def __init__(
+        self, loop: Loop, location: Location, dominator: Block, dead: Dead, short: bool
+    ) -> None:
         self.loop = loop
-        self.site = site
+        self.location = location
         self.dominator = dominator
         self.dead = dead
         self.short = short  # It could be unrolled instead.
@@ -49,10 +51,10 @@ class Run:
         self.closed = False
 
 
-def _run_of(state: State) -> Run | None:
+def _rolled_loop_at(state: State) -> RolledLoop | None:
     frame = state.frames[-1]
-    run: Run | None = frame.loops[-1] if frame.loops else None
-    return run if run is not None and run.loop.header == frame.index else None
+    rolled: RolledLoop | None = frame.loops[-1] if frame.loops else None
+    return rolled if rolled is not None and rolled.loop.header == frame.index else None
 
 
 def begin(m: Machine, states: list[State]) -> None:
@@ -60,7 +62,7 @@ def begin(m: Machine, states: list[State]) -> None:
     entering: dict[Hashable, list[State]] = {}
     for state in states:
         m.state, m.builder.block = state, state.block
-        if _run_of(state) is None:
+        if _rolled_loop_at(state) is None:
             trips = _trips(m)
             if not _unrolls(m, trips):
                 frames = tuple([(id(frame.program), frame.loops) for frame in state.frames])
@@ -69,30 +71,30 @@ def begin(m: Machine, states: list[State]) -> None:
     for (_, short), group in entering.items():  # type: ignore[misc]
         frame, depth = group[0].frames[-1], len(group[0].frames) - 1
         loop = frame.program.loops[frame.index]
-        dead = flattening.common([flattening.strip(m.notes, state) for state in group])
+        dead = flattening.common([flattening.strip(m.hints, state) for state in group])
         dead = {k: v for k, v in dead.items() if k[0] != depth or k[1] not in loop.assigned}
         dominator = m.builder.common_dominator([state.block for state in group])
         # While a generator is suspended, the frames outside it assign their locals.
-        run = Run(loop, group[0].site, dominator, {} if frame.hidden else dead, short)
-        m.runs.append(run)
+        rolled = RolledLoop(loop, group[0].location, dominator, {} if frame.hidden else dead, short)
+        m.rolled_loops.append(rolled)
         for state in group:
-            state.frames[-1].loops += (run,)
+            state.frames[-1].loops += (rolled,)
             state.closing = False
 
 
 def _trips(m: Machine) -> int | None:
-    if m.frame.instruction.op is not Op.FOR_ITER:
+    if m.frame.instruction.op is not Opcode.FOR_ITER:
         return None
     return iterators.remaining(m, m.frame.stack[-1])
 
 
 def _unrolls(m: Machine, trips: int | None) -> bool:
     frame = m.frame
-    if frame.instruction.op is Op.FOR_ITER and not iterators.can_roll(m, frame.stack[-1]):
+    if frame.instruction.op is Opcode.FOR_ITER and not iterators.can_roll(m, frame.stack[-1]):
         return True
     if trips is None or trips > _MOST_TRIPS:
         return False
-    noted = m.notes.unrolled.get(m.state.site)
+    noted = m.hints.unrolled.get(m.state.location)
     if noted is not None or trips <= 1:
         return bool(noted) or trips <= 1
     body = frame.program.loops[frame.index].body
@@ -103,40 +105,40 @@ def _unrolls(m: Machine, trips: int | None) -> bool:
 def arrive(m: Machine) -> State | None:
     """Bring the machine's state to the header. Gives the state to go on with, if there is one."""
     state = m.state
-    run = _run_of(state)
-    if run is None:
+    rolled = _rolled_loop_at(state)
+    if rolled is None:
         return state
-    flattening.strip(m.notes, state)
-    for place, setter in m.notes.carried.get(run.site, {}).items():
+    flattening.strip(m.hints, state)
+    for place, setter in m.hints.carried.get(rolled.location, {}).items():
         stores.provide(m, state, place, setter)
     tagged_unions.tag(m, state)
-    if run.versions and _carries_more(m, run):
+    if rolled.versions and _carries_more(m, rolled):
         return None
-    for version in run.versions:
+    for version in rolled.versions:
         stores.reorder(state, version.stores)
         layout = Layout(state)
         wanted = _misfits(m, version, layout)
         if wanted is None:
             continue
         if wanted:
-            varying = m.notes.varying.setdefault(run.site, {})
+            varying = m.hints.varying.setdefault(rolled.location, {})
             for path, places in wanted.items():
                 varying.setdefault(path, set()).update(places)
-            m.spoiled = True
+            m.invalidated = True
         else:
-            _close(m, run, version, layout)
+            _close(m, rolled, version, layout)
         return None
-    return _open(m, run, Layout(state))
+    return _open(m, rolled, Layout(state))
 
 
-def _carries_more(m: Machine, run: Run) -> bool:
+def _carries_more(m: Machine, rolled: RolledLoop) -> bool:
     """Note the stores that the body has made, which the header must hold from the first trip."""
-    carried, known = m.notes.carried.setdefault(run.site, {}), run.versions[0].stores
+    carried, known = m.hints.carried.setdefault(rolled.location, {}), rolled.versions[0].stores
     added = {p: s.setter for p, s in m.state.stores.items() if p not in known and p not in carried}
     if not added or not m.state.closing:
         return False
     carried.update(added)
-    m.spoiled = True
+    m.invalidated = True
     return True
 
 
@@ -169,26 +171,28 @@ def _jump(m: Machine, version: Version, layout: Layout) -> None:
     m.builder.jump(version.block, arguments)
 
 
-def _close(m: Machine, run: Run, version: Version, layout: Layout) -> None:
-    if version.obstacle is not None and m.state.anchor is not version.anchor:
+def _close(m: Machine, rolled: RolledLoop, version: Version, layout: Layout) -> None:
+    if version.obstacle is not None and m.state.fallback is not version.fallback:
         exits.break_earlier(m, version.obstacle, reasons.GENERATOR_ESCAPES)
     _jump(m, version, layout)
-    if not run.closed:
-        run.closed = True
+    if not rolled.closed:
+        rolled.closed = True
         m.ledger.loops += 1
 
 
-def _open(m: Machine, run: Run, layout: Layout) -> State:
-    if m.state.closing and run.versions:
-        merging.make_lists_real(m, [run.versions[0].layout, layout])
-    if len(run.versions) >= tagged_unions.FEW_VERSIONS:
-        tagged_unions.find(m, [layout.state, *[version.layout.state for version in run.versions]])
-    if len(run.versions) >= merging.MOST_VERSIONS:
+def _open(m: Machine, rolled: RolledLoop, layout: Layout) -> State:
+    if m.state.closing and rolled.versions:
+        merging.move_lists_to_heap(m, [rolled.versions[0].layout, layout])
+    if len(rolled.versions) >= tagged_unions.FEW_VERSIONS:
+        tagged_unions.find(
+            m, [layout.state, *[version.layout.state for version in rolled.versions]]
+        )
+    if len(rolled.versions) >= merging.MOST_VERSIONS:
         m.prefer_unrolling()
         raise Decline(reasons.TOO_MANY_VERSIONS)
-    version = Version(layout, m.builder.new_block(run.dominator))
-    noted = m.notes.varying.get(run.site, {})
-    guessed = dict(_guesses(m, run.loop, layout))
+    version = Version(layout, m.builder.new_block(rolled.dominator))
+    noted = m.hints.varying.get(rolled.location, {})
+    guessed = dict(_guesses(m, rolled.loop, layout))
     leaves = list(layout.leaves)
     for number, (path, leaf) in enumerate(zip(layout.paths, layout.leaves, strict=True)):
         if path in noted or path in guessed:
@@ -199,9 +203,9 @@ def _open(m: Machine, run: Run, layout: Layout) -> State:
                 parameter = joins.Parameter(m.builder, version.block, value, places)
                 version.parameters[number], leaves[number] = parameter, parameter.value
     _jump(m, version, layout)
-    run.versions.append(version)
+    rolled.versions.append(version)
     m.state = state = layout.rebuild(leaves)
-    flattening.restore(state, run.dead)
+    flattening.restore(state, rolled.dead)
     state.block = version.block
     m.builder.enter(version.block)
     version.obstacle = exits.poll(m)
@@ -215,20 +219,20 @@ def _guesses(m: Machine, loop: Loop, layout: Layout) -> Iterator[tuple[Hashable,
     rebound = _rebound(frame, loop)
     for name in loop.assigned:
         yield (depth, name), name in rebound
-    for place in m.notes.carried.get(m.state.site, ()):
+    for place in m.hints.carried.get(m.state.location, ()):
         yield (place, 0), False
         yield (place, 1), False
-    if frame.instruction.op is Op.FOR_ITER:
+    if frame.instruction.op is Opcode.FOR_ITER:
         for ref, part in iterators.positions(m, frame.stack[-1]):
             yield (layout.homes[ref], part), False
 
 
-def _rebound(frame: Frame, loop: Loop) -> set[str]:
+def _rebound(frame: SymbolicFrame, loop: Loop) -> set[str]:
     """The locals that are assigned other than by `+=` and the like, which keep an array."""
     instructions, names = frame.program.instructions, set()
     for index in loop.body:
-        if instructions[index].op is Op.STORE_LOCAL:
+        if instructions[index].op is Opcode.STORE_LOCAL:
             before = instructions[index - 1]
-            if before.op is not Op.BINARY or not before.arg.__name__.startswith("i"):
+            if before.op is not Opcode.BINARY or not before.arg.__name__.startswith("i"):
                 names.add(instructions[index].arg)
     return names

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from guardjit import _cache
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Op, Program, Role, point, program_of, split_point
+from guardjit.compiler.bytecode import Opcode, Program, Role, point, program_of, split_point
 from guardjit.compiler.bytecode.continuation import build_continuation
 from guardjit.compiler.bytecode.frames import frame_map, stand_in
 from guardjit.compiler.bytecode.stack import can_be_read
@@ -23,7 +23,15 @@ _MOST_CLOSED = 24
 
 # Code with none of these ahead has nothing that could be compiled.
 _WORK = frozenset(
-    {Op.UNARY, Op.BINARY, Op.COMPARE, Op.LOAD_ITEM, Op.STORE_ITEM, Op.CALL, Op.CALL_UNPACKED}
+    {
+        Opcode.UNARY,
+        Opcode.BINARY,
+        Opcode.COMPARE,
+        Opcode.LOAD_ITEM,
+        Opcode.STORE_ITEM,
+        Opcode.CALL,
+        Opcode.CALL_UNPACKED,
+    }
 )
 
 

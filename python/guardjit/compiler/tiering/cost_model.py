@@ -7,7 +7,7 @@ from types import CodeType, ModuleType
 
 import numpy as np
 
-from guardjit.compiler.bytecode import Op, Program, program_of
+from guardjit.compiler.bytecode import Opcode, Program, program_of
 from guardjit.compiler.capture import Break, Captured
 from guardjit.compiler.capture_frame import CaptureFrame, CaptureSource
 
@@ -51,7 +51,7 @@ def callee_goes_on(found: Break) -> bool:
 
 
 def _has_work(program: Program, index: int) -> bool:
-    arithmetic = [i for i in program.ahead(index) if program.instructions[i].op is Op.BINARY]
+    arithmetic = [i for i in program.ahead(index) if program.instructions[i].op is Opcode.BINARY]
     in_loop = any(not loop.body.isdisjoint(arithmetic) for loop in program.loops.values())
     return in_loop or len(arithmetic) >= 3
 
@@ -68,8 +68,8 @@ def may_meet_arrays(frame: CaptureFrame) -> bool:
     sources = [frame.argument(position) for position in range(len(frame.parameters))]
     sources += [frame.cell(name) for name in code.co_freevars]
     instructions = program_of(code).instructions
-    sources += [frame.global_(i.arg) for i in instructions if i.op is Op.LOAD_GLOBAL]
-    attributes = {i.arg for i in instructions if i.op is Op.LOAD_ATTR}
+    sources += [frame.global_(i.arg) for i in instructions if i.op is Opcode.LOAD_GLOBAL]
+    attributes = {i.arg for i in instructions if i.op is Opcode.LOAD_ATTR}
     return any(
         _is_numpy(part)
         for source in dict.fromkeys(sources)
@@ -83,8 +83,8 @@ def has_numeric_loop(code: CodeType) -> bool:
     program = program_of(code)
     counts = "range" in code.co_names
     return any(
-        (counts or program.instructions[header].op is not Op.FOR_ITER)
-        and any(program.instructions[index].op is Op.BINARY for index in loop.body)
+        (counts or program.instructions[header].op is not Opcode.FOR_ITER)
+        and any(program.instructions[index].op is Opcode.BINARY for index in loop.body)
         for header, loop in program.loops.items()
     )
 

@@ -4,12 +4,12 @@ import re
 from types import FunctionType
 
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Op, Role, program_of
+from guardjit.compiler.bytecode import Opcode, Role, program_of
 from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.state.hints import Abandon, Unresumable
 from guardjit.compiler.capture.state.interface import Break
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.symbols import Outside
+from guardjit.compiler.capture.state.symbols import GuardedInput
 from guardjit.compiler.reasons import Reason
 
 RAISING = (reasons.WILL_RAISE, reasons.RAISES, reasons.OUT_OF_RANGE)
@@ -22,17 +22,17 @@ def leave(m: Machine, reason: Reason, detail: str = "") -> None:
     if not raises:
         _keep_what_a_callee_may_read(m)
         if _callee_is_idle(m):
-            exits.break_earlier(m, state.site[:-1], reason, detail, origin)
+            exits.break_earlier(m, state.location[:-1], reason, detail, origin)
     try:
         exits.leave(m, Role.SIDE if reason is reasons.RAISES else Role.BREAK, complete=not cold)
     except Unresumable as obstacle:
         if obstacle.reason is reasons.WILL_RAISE:
-            exits.break_earlier(m, obstacle.site, obstacle.reason)
-        if not (cold and state.forks and state.anchor):
-            exits.break_earlier(m, obstacle.site, reason, detail, origin)
-        m.state = state.anchor
+            exits.break_earlier(m, obstacle.location, obstacle.reason)
+        if not (cold and state.forks and state.fallback):
+            exits.break_earlier(m, obstacle.location, reason, detail, origin)
+        m.state = state.fallback
         exits.leave(m, Role.SIDE, complete=False)
-    if (early := m.notes.breaks.get(state.site)) and early[2] is not None:
+    if (early := m.hints.breaks.get(state.location)) and early[2] is not None:
         origin = early[2]
     inlined = tuple([(frame.code, frame.index) for frame in state.frames[1:]])
     found = Break(reason, detail, origin.file, origin.line, state.frames[0].index, cold, inlined)
@@ -59,18 +59,18 @@ def _keep_what_a_callee_may_read(m: Machine) -> None:
     as the likes of `evaluate("a + b")` do.
     """
     frame, instruction = m.frame, m.frame.instruction
-    if instruction.op is not Op.CALL:
+    if instruction.op is not Opcode.CALL:
         return
     callee, *arguments = frame.stack[-instruction.arg.count - 1 :]
-    if type(callee) is Outside and type(m.peek(callee)) is type(len):
+    if type(callee) is GuardedInput and type(m.peek(callee)) is type(len):
         return
     words = {w for text in arguments if type(text) is str for w in re.findall(r"\w+", text)}
     function = m.peek(callee)
     if type(function) is FunctionType and program_of(function.__code__).inspects_frame:
         words = set(frame.program.locals)
     depth = len(m.state.frames) - 1
-    wanted = words.intersection(frame.program.locals) - m.notes.live(m.state, depth)
+    wanted = words.intersection(frame.program.locals) - m.hints.live(m.state, depth)
     if wanted:
-        m.notes.kept.setdefault(m.state.site[:depth], set()).update(wanted)
+        m.hints.kept.setdefault(m.state.location[:depth], set()).update(wanted)
         m.incomplete = True
         raise Abandon

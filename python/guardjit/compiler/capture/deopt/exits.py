@@ -6,22 +6,22 @@ to the anchor, the last snapshot before it began, which is right as long as noth
 
 from typing import NoReturn
 
-from guardjit.compiler.bytecode import Op, Role
+from guardjit.compiler.bytecode import Opcode, Role
 from guardjit.compiler.capture.deopt import portable_iterators
 from guardjit.compiler.capture.deopt.materialisation import Materialiser, hand_over
 from guardjit.compiler.capture.state.hints import Abandon, Unresumable
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.symbols import Site, Symbol
+from guardjit.compiler.capture.state.symbols import Location, Symbol
 from guardjit.compiler.ir.graph import Origin
 from guardjit.compiler.reasons import Reason
 
 
 def break_earlier(
-    m: Machine, site: Site, reason: Reason, detail: str = "", cause: Origin | None = None
+    m: Machine, location: Location, reason: Reason, detail: str = "", cause: Origin | None = None
 ) -> NoReturn:
-    """Give up the path. In the next attempt, Python takes over at `site`."""
-    if not m.spoiled:  # A spoiled attempt may be on a path that does not exist.
-        m.notes.breaks.setdefault(site, (reason, detail, cause))
+    """Give up the path. In the next attempt, Python takes over at `location`."""
+    if not m.invalidated:  # A invalidated attempt may be on a path that does not exist.
+        m.hints.breaks.setdefault(location, (reason, detail, cause))
     m.incomplete = True
     raise Abandon
 
@@ -31,40 +31,40 @@ def snapshot(m: Machine) -> None:
     try:
         m.builder.snapshot(*hand_over(m, state, Role.SIDE, complete=False))
     except Unresumable as obstacle:
-        if state.anchor is None:
-            break_earlier(m, obstacle.site, obstacle.reason)
-        m.builder.snapshot(*hand_over(m, state.anchor, Role.SIDE, complete=False))
+        if state.fallback is None:
+            break_earlier(m, obstacle.location, obstacle.reason)
+        m.builder.snapshot(*hand_over(m, state.fallback, Role.SIDE, complete=False))
     else:
-        state.anchor = state.copy()
-        state.anchor.anchor = None
+        state.fallback = state.copy()
+        state.fallback.fallback = None
 
 
 def ends_in_call(m: Machine) -> bool:
     """Whether the result of a call would be all that the present instruction leaves."""
-    return m.frame.instruction.op in (Op.CALL, Op.CALL_UNPACKED)
+    return m.frame.instruction.op in (Opcode.CALL, Opcode.CALL_UNPACKED)
 
 
 def snapshot_with_result(m: Machine, result: Symbol) -> None:
     """After a call that writes: a snapshot just past it, from which its result can be checked."""
     after = m.state.copy()
-    after.anchor = None
+    after.fallback = None
     after.frames[-1].stack.append(result)
     after.move(m.frame.instruction.successors[0])
     m.builder.snapshot(*hand_over(m, after, Role.SIDE, complete=False))
-    m.next_anchor = after
+    m.next_fallback = after
 
 
-def poll(m: Machine) -> Site | None:
-    """Snapshot and poll at a loop header. If they use the anchor, gives the reason's site."""
+def poll(m: Machine) -> Location | None:
+    """Snapshot and poll at a loop header. If they use the anchor, gives the reason's location."""
     state, obstacle = m.state, None
     snapshot(m)
     try:
         materialisation = hand_over(m, state, Role.POLL, complete=False)
     except Unresumable as found:
-        assert state.anchor is not None
+        assert state.fallback is not None
         obstacle, materialisation = (
-            found.site,
-            hand_over(m, state.anchor, Role.POLL, complete=False),
+            found.location,
+            hand_over(m, state.fallback, Role.POLL, complete=False),
         )
     # Leaving shows held stores to other threads, but pays only if the loop can be re-entered.
     if state.stores and obstacle is None and _can_be_reentered(m):
@@ -90,7 +90,7 @@ def leave(m: Machine, role: Role, complete: bool) -> None:
 
 def finish(m: Machine, result: Symbol) -> None:
     """End the path with the function's result."""
-    materialisations = Materialiser(m, m.state)
-    materialisations.apply_stores()
-    m.builder.leave(materialisations.tree(result), materialisations.effects)
+    materialiser = Materialiser(m, m.state)
+    materialiser.apply_stores()
+    m.builder.leave(materialiser.tree(result), materialiser.effects)
     m.returns = True

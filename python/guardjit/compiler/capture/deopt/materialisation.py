@@ -17,7 +17,7 @@ from guardjit.compiler.capture.state import symbols
 from guardjit.compiler.capture.state.hints import Unresumable
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Mode, Place, Space, State, Store
-from guardjit.compiler.capture.state.symbols import MISSING, Outside, Record, Ref, Symbol
+from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Record, Ref, Symbol
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import THROWN, Make
 
@@ -35,7 +35,7 @@ class Materialiser:
     def __init__(self, m: Machine, state: State) -> None:
         self._inputs = m.inputs
         self._state = state
-        self._has_real_lists = bool(m.notes.real)
+        self._has_real_lists = bool(m.hints.heap_lists)
         self.effects: list[Make] = []
         self.built: dict[Ref, Any] = {}
         self.for_operands = False  # Whether all that is still to be built is on the stack.
@@ -43,7 +43,7 @@ class Materialiser:
 
     def tree(self, item: Symbol) -> Any:
         kind = type(item)
-        if kind is Outside:
+        if kind is GuardedInput:
             return self._inputs.boxed(item)
         if kind is Ref:
             return self._object(item)
@@ -87,7 +87,7 @@ class Materialiser:
             self.built[ref] = MISSING
             self.built[ref] = _MUTABLE[type(record)](self, ref, record)
         if self.built[ref] is MISSING:
-            raise Unresumable(ref.site)  # A container that holds itself.
+            raise Unresumable(ref.location)  # A container that holds itself.
         return self.built[ref]
 
     def _entries(self, record: symbols.Keyed) -> dict[Any, Any]:
@@ -137,8 +137,8 @@ class Materialiser:
     def _cursor(self, ref: Ref, record: Record) -> Make:
         if type(record.fixed) is tuple:
             # Only the instruction that uses a generator up cannot tell it from its items.
-            if not self.for_operands or record.fixed != self._state.site:
-                raise Unresumable(ref.site)
+            if not self.for_operands or record.fixed != self._state.location:
+                raise Unresumable(ref.location)
         sequence, index = self._all(record.parts[:2])
         made = Make(iter if record.fixed else reversed, sequence)
         placing = [Make(Make(getattr, made, "__setstate__"), index)]
@@ -154,17 +154,19 @@ class Materialiser:
     def _may_be_past_the_end(self, cursor: Record) -> bool:
         """Whether a cursor is in a list that may have lost the items before its position."""
         sequence, index = cursor.parts[:2]
-        if type(sequence) is Outside:  # Only a real one can shrink.
+        if type(sequence) is GuardedInput:  # Only a real one can shrink.
             return self._has_real_lists and self._inputs.type_of(sequence) is list
         record = self._state.heap[sequence] if type(sequence) is Ref else None
         if type(record) is symbols.List and type(index) is int:
             return index + (not cursor.fixed) > len(record.parts)
-        return type(record) in (symbols.List, symbols.RealList)
+        return type(record) in (symbols.List, symbols.HeapList)
 
     def _key_cursor(self, ref: Ref, record: Record) -> Make:
         (view,), (keys, taken) = record.parts, record.fixed
         if self._has_other_keys(view.parts[0], keys):
-            raise Unresumable(ref.site)  # The real iterator would have noticed, and would raise.
+            raise Unresumable(
+                ref.location
+            )  # The real iterator would have noticed, and would raise.
         return self._advanced(Make(iter, self.tree(view)), taken)
 
     def _grid(self, ref: Ref, record: Record) -> Make:
@@ -192,7 +194,7 @@ class Materialiser:
         )
 
     def _generator(self, ref: Ref, record: Record) -> Any:
-        raise Unresumable(ref.site)
+        raise Unresumable(ref.location)
 
     def _caught(self, record: Record) -> Any:
         raise Unresumable(record.fixed[0], reasons.WILL_RAISE)
@@ -202,7 +204,7 @@ class Materialiser:
 
 
 _IMMUTABLE: dict[type, Callable[[Materialiser, Any], Any]] = {
-    symbols.Either: lambda r, it: Make(operator.getitem, r._all(it.parts[1:]), it.parts[0]),
+    symbols.TaggedUnion: lambda r, it: Make(operator.getitem, r._all(it.parts[1:]), it.parts[0]),
     symbols.Caught: Materialiser._caught,
     symbols.Range: lambda r, it: Make(range, *r._all(it.parts)),
     symbols.Named: lambda r, it: Make(tuple.__new__, r.tree(it.parts[0]), r._all(it.parts[1:])),
@@ -220,7 +222,7 @@ _IMMUTABLE: dict[type, Callable[[Materialiser, Any], Any]] = {
 }
 _MUTABLE: dict[type, Callable[[Materialiser, Ref, Any], Any]] = {
     symbols.List: lambda r, ref, it: list(r._all(it.parts)),
-    symbols.RealList: lambda r, ref, it: it.parts[0],
+    symbols.HeapList: lambda r, ref, it: it.parts[0],
     symbols.Escaped: lambda r, ref, it: it.parts[0],
     symbols.Dict: Materialiser._dict,
     symbols.Instance: Materialiser._instance,
@@ -241,29 +243,29 @@ def hand_over(m: Machine, state: State, role: Role, complete: bool) -> tuple[Mak
     """What an exit builds, and its effects. Unless `complete`, dead locals may be left out."""
     for depth, frame in enumerate(state.frames):
         if frame.hidden:
-            raise Unresumable(state.site[:depth])
+            raise Unresumable(state.location[:depth])
         if not frame.instruction.resumable:
             raise Unresumable(frame.raised, reasons.WILL_RAISE)
-    materialisations = Materialiser(m, state)
-    materialisations.apply_stores()
+    materialiser = Materialiser(m, state)
+    materialiser.apply_stores()
     roles = [Role.CALLER if f.mode is Mode.PUSH else Role.CALLER_DISCARD for f in state.frames[1:]]
     arguments: list[Any] = [None if role is Role.BREAK else THROWN]
     variables = [
-        _locals(m, state, materialisations, depth, complete) for depth in range(len(state.frames))
+        _locals(m, state, materialiser, depth, complete) for depth in range(len(state.frames))
     ]
-    materialisations.for_operands = True
-    _build_loop_iterators(m, state, materialisations)
+    materialiser.for_operands = True
+    _build_loop_iterators(m, state, materialiser)
     for frame, part, values in zip(state.frames, [*roles, role], variables, strict=True):
-        values += map(materialisations.tree, frame.stack)
+        values += map(materialiser.tree, frame.stack)
         arguments += [
             point(frame.index, part),
-            materialisations.tree(frame.function),
+            materialiser.tree(frame.function),
             tuple(values),
         ]
-    return Make(Resume, *arguments), materialisations.effects
+    return Make(Resume, *arguments), materialiser.effects
 
 
-def _build_loop_iterators(m: Machine, state: State, materialisations: Materialiser) -> None:
+def _build_loop_iterators(m: Machine, state: State, materialiser: Materialiser) -> None:
     """Those that nothing but their loop holds are built so that they can be taken back."""
     loops = [
         (item, portable_iterators.members(m, state, item))
@@ -275,25 +277,23 @@ def _build_loop_iterators(m: Machine, state: State, materialisations: Materialis
     for frame in state.frames:
         for item in (frame.function, *frame.stack):
             if not any(item is iterator for iterator, _ in loops):
-                materialisations.tree(item)
-    held = [*materialisations.built, *[ref for _, members in loops for ref in members or ()]]
+                materialiser.tree(item)
+    held = [*materialiser.built, *[ref for _, members in loops for ref in members or ()]]
     for item, members in loops:
         on_stack = sum(other is item for frame in state.frames for other in frame.stack)
         if on_stack == 1 and all(held.count(ref) == 1 for ref in members or ()):
-            materialisations.built[item] = portable_iterators.build(
-                m, state, materialisations, item
-            )
+            materialiser.built[item] = portable_iterators.build(m, state, materialiser, item)
 
 
 def _locals(
-    m: Machine, state: State, materialisations: Materialiser, depth: int, complete: bool
+    m: Machine, state: State, materialiser: Materialiser, depth: int, complete: bool
 ) -> list[Any]:
-    frame, live, trees = state.frames[depth], m.notes.live(state, depth), []
+    frame, live, trees = state.frames[depth], m.hints.live(state, depth), []
     for name in frame.program.locals:
         item = frame.locals.get(name, UNBOUND)
         if name not in live and not (_buildable(m, state, item) if complete else _is_free(item)):
             item = UNBOUND
-        trees.append(materialisations.tree(item))
+        trees.append(materialiser.tree(item))
     return trees
 
 

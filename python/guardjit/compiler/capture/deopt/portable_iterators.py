@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from guardjit._cache import RangeIterator
-from guardjit.compiler.bytecode import Op
+from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State
 from guardjit.compiler.capture.state.symbols import (
     Counter,
     Cursor,
     Enumerate,
-    Outside,
+    GuardedInput,
     Ref,
     Symbol,
     Zip,
@@ -45,7 +45,7 @@ def loop_iterators(state: State) -> Iterator[Symbol]:
     for frame in state.frames:
         for header, loop in frame.program.loops.items():
             instruction = frame.program.instructions[header]
-            if instruction.op is Op.FOR_ITER and frame.index in loop.body:
+            if instruction.op is Opcode.FOR_ITER and frame.index in loop.body:
                 yield from frame.stack[instruction.depth - 1 : instruction.depth]
 
 
@@ -65,17 +65,17 @@ def members(m: Machine, state: State, item: Symbol) -> list[Ref] | None:
 
 
 def _array(m: Machine, sequence: Symbol) -> Value | None:
-    if type(sequence) is Outside and m.inputs.is_numeric(sequence):
+    if type(sequence) is GuardedInput and m.inputs.is_numeric(sequence):
         sequence = m.resolve(sequence)
     return sequence if type(sequence) is Value and sequence.is_array else None
 
 
-def build(m: Machine, state: State, materialisations: "Materialiser", ref: Ref) -> Make:
+def build(m: Machine, state: State, materialiser: "Materialiser", ref: Ref) -> Make:
     record = state.heap[ref]
     if type(record) is Counter:
         return Make(RangeIterator, *record.parts[:3])
     if type(record) is Cursor:
-        sequence, index = materialisations.tree(record.parts[0]), record.parts[1]
+        sequence, index = materialiser.tree(record.parts[0]), record.parts[1]
         size = known(m.resolve(record.parts[0]).array.shape[0])
         counter = Make(RangeIterator, index, *((size, 1) if record.fixed else (-1, -1)))
         made = Make(Indexed, Make(getattr, sequence, "__getitem__"), counter)
@@ -84,19 +84,19 @@ def build(m: Machine, state: State, materialisations: "Materialiser", ref: Ref) 
         if type(record) is Zip:
             parts = (
                 record.fixed,
-                *[build(m, state, materialisations, part) for part in record.parts],
+                *[build(m, state, materialiser, part) for part in record.parts],
             )
         else:
-            counter = Make(RangeIterator, materialisations.count(record), LARGEST, 1)
-            parts = (False, counter, build(m, state, materialisations, record.parts[0]))
+            counter = Make(RangeIterator, materialiser.count(record), LARGEST, 1)
+            parts = (False, counter, build(m, state, materialiser, record.parts[0]))
         made = Make(Paired, *parts[1:], **({"strict": True} if parts[0] else {}))
-    materialisations.effects.append(Make(setattr, made, "parts", parts))
+    materialiser.effects.append(Make(setattr, made, "parts", parts))
     return made
 
 
-def take_back(m: Machine, item: Outside) -> Symbol:
+def take_back(m: Machine, item: GuardedInput) -> Symbol:
     """A portable iterator as a record. Anything else is given back as it is."""
-    kind, source, outside = type(m.peek(item)), item.source, m.inputs.outside
+    kind, source, outside = type(m.peek(item)), item.source, m.inputs.guarded
     if kind is RangeIterator:
         m.type_of(item)
         start, stop = (m.resolve(outside(source.attr(name))) for name in ("next", "stop"))

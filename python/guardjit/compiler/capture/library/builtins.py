@@ -30,7 +30,7 @@ from guardjit.compiler.capture.state.symbols import (
     MISSING,
     Bound,
     Enumerate,
-    Outside,
+    GuardedInput,
     Range,
     Symbol,
     Unknown,
@@ -65,8 +65,8 @@ def alternatives(m: Machine, given: Symbol) -> list[Symbol]:
     """The classes in a class, a union, or a tuple of these."""
     if m.type_of(given) is types.UnionType:
         given = (
-            m.inputs.outside(given.source.attr("__args__"))
-            if type(given) is Outside
+            m.inputs.guarded(given.source.attr("__args__"))
+            if type(given) is GuardedInput
             else given.__args__
         )
     if m.type_of(given) is not tuple:

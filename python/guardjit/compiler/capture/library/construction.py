@@ -8,21 +8,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Op, Program
+from guardjit.compiler.bytecode import Opcode, Program
 from guardjit.compiler.capture.objects import classes, dicts, frames, iterators
 from guardjit.compiler.capture.opcodes import calls
 from guardjit.compiler.capture.opcodes.calls import Keywords, stands_for
 from guardjit.compiler.capture.opcodes.variables import read_cell
 from guardjit.compiler.capture.state.inputs import is_permanent
-from guardjit.compiler.capture.state.machine import Flow, Machine, handles, will_raise
+from guardjit.compiler.capture.state.machine import Control, Machine, handles, will_raise
 from guardjit.compiler.capture.state.paths import Mode
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     ErrorExit,
     ErrorState,
+    GuardedInput,
     Instance,
     Named,
-    Outside,
     Partial,
     Super,
     Symbol,
@@ -41,13 +41,15 @@ def _refusal(m: Machine, kind: Symbol) -> Decline:
 
 def _may_return_a_value(program: Program) -> bool:
     return any(
-        step.op is Op.RETURN
-        and (index in program.merges or before.op is not Op.LOAD_CONST or before.arg is not None)
+        step.op is Opcode.RETURN
+        and (
+            index in program.merges or before.op is not Opcode.LOAD_CONST or before.arg is not None
+        )
         for index, (before, step) in enumerate(itertools.pairwise(program.instructions), 1)
     )
 
 
-def _may_be_abstract(m: Machine, kind: Outside) -> bool:
+def _may_be_abstract(m: Machine, kind: GuardedInput) -> bool:
     names = classes.lookup(m, kind, "__abstractmethods__")
     if names is MISSING:
         return False
@@ -56,9 +58,9 @@ def _may_be_abstract(m: Machine, kind: Outside) -> bool:
 
 def construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Symbol:
     """Call a class of the user's."""
-    metaclass, python = m.type_of(kind), classes.pin(m, kind)
+    metaclass, python = m.type_of(kind), classes.specialise(m, kind)
     if (
-        type(kind) is not Outside
+        type(kind) is not GuardedInput
         or classes.lookup(m, metaclass, "__call__") is not vars(type)["__call__"]
     ):
         raise _refusal(m, kind)
@@ -72,7 +74,7 @@ def construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keywords
         new = classes.lookup(m, kind, "__new__")
         if m.type_of(new) is staticmethod:
             return calls.call(
-                m, m.inputs.outside(new.source.attr("__func__")), (kind, *args), kwargs
+                m, m.inputs.guarded(new.source.attr("__func__")), (kind, *args), kwargs
             )
     if bases or not classes.inherits(m, kind, "__new__", object):
         raise _refusal(m, kind)
@@ -85,12 +87,12 @@ def construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keywords
     if m.type_of(initialise) is not types.FunctionType:
         raise _refusal(m, kind)
     stack = m.frame.stack
-    if frames.enter(m, initialise, (made, *args), kwargs) is not Flow.MOVED:
+    if frames.enter(m, initialise, (made, *args), kwargs) is not Control.MOVED:
         raise _refusal(m, kind)
     stack.append(made)
     m.frame.mode = Mode.INITIALISE
     m.frame.hidden |= _may_return_a_value(m.frame.program)  # A continuation would not check it.
-    return Flow.MOVED
+    return Control.MOVED
 
 
 calls.CALLEES[type] = construct
@@ -98,7 +100,7 @@ calls.CALLEES[type] = construct
 
 @stands_for(tuple.__new__)
 def new_tuple(m: Machine, kind: Symbol, content: Symbol, /) -> Symbol:
-    python = classes.pin(m, kind) if issubclass(m.type_of(kind), type) else object
+    python = classes.specialise(m, kind) if issubclass(m.type_of(kind), type) else object
     if python is tuple or not issubclass(python, tuple) or python.__dictoffset__:
         m.refuse("tuple.__new__", kind)
     return Named(kind, *iterators.items_of(m, content))
@@ -148,7 +150,7 @@ def new_error_state(m: Machine, /, **modes: Symbol) -> Symbol:
     return ErrorState(np.errstate, *chosen.values(), fixed=tuple(chosen))
 
 
-@handles(Op.ENTER_WITH)
+@handles(Opcode.ENTER_WITH)
 def enter_with(m: Machine, _: None) -> None:
     manager = m.pop()
     if type(manager) is not ErrorState or any(v is manager for v in m.frame.locals.values()):

@@ -6,7 +6,7 @@ from types import CodeType, FunctionType
 
 from guardjit.compiler.capture.objects import classes, dicts, frames
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.symbols import MISSING, Outside, Symbol
+from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Symbol
 
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO}
 _CODE = {
@@ -19,7 +19,7 @@ _SETTINGS = ("disabled", "level", "parent", "_disable", "_cache", *_CODE)
 def answer(m: Machine, code: CodeType, args: Sequence[Symbol], kwargs: dict[str, Symbol]) -> Symbol:
     """The result of a call that needs only guards, or MISSING."""
     name = code.co_name
-    if code is not _CODE.get(name) or len(args) < 2 or type(logger := args[0]) is not Outside:
+    if code is not _CODE.get(name) or len(args) < 2 or type(logger := args[0]) is not GuardedInput:
         return MISSING
     if any(place.key in _SETTINGS for place in m.state.stores) or {"msg", "self"} & kwargs.keys():
         return MISSING
@@ -32,19 +32,19 @@ def answer(m: Machine, code: CodeType, args: Sequence[Symbol], kwargs: dict[str,
 
 
 def _own(m: Machine, owner: Symbol, name: str) -> Symbol:
-    if type(owner) is not Outside:
+    if type(owner) is not GuardedInput:
         return MISSING
     return m.resolve(m.inputs.find(owner.source.own_attr(name)))
 
 
-def _is_stock(m: Machine, logger: Outside, name: str) -> bool:
+def _is_stock(m: Machine, logger: GuardedInput, name: str) -> bool:
     found = classes.lookup(m, classes.class_of(m, logger), name)
-    if type(found) is not Outside or m.type_of(found) is not FunctionType:
+    if type(found) is not GuardedInput or m.type_of(found) is not FunctionType:
         return False
     return frames.code_of(m, found) is _CODE[name] and _own(m, logger, name) is MISSING
 
 
-def _is_on(m: Machine, logger: Outside, level: int) -> Symbol:
+def _is_on(m: Machine, logger: GuardedInput, level: int) -> Symbol:
     """What the logger remembers of a level or, if it has not been asked yet, would work out."""
     m.type_of(logger)
     cache = _own(m, logger, "_cache")
@@ -56,7 +56,7 @@ def _is_on(m: Machine, logger: Outside, level: int) -> Symbol:
     if not _is_stock(m, logger, "getEffectiveLevel"):
         return MISSING
     ancestor: Symbol = logger
-    while type(ancestor) is Outside and ancestor.source.own_attr("level").guard_exists():
+    while type(ancestor) is GuardedInput and ancestor.source.own_attr("level").guard_exists():
         if threshold := ancestor.source.own_attr("level").guard_value():
             return False if level < threshold else MISSING
         ancestor = _own(m, ancestor, "parent")

@@ -11,7 +11,7 @@ from guardjit.compiler.capture.objects import arithmetic, enums, heap_lists, ite
 from guardjit.compiler.capture.opcodes.calls import stands_for
 from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.symbols import RealList, Symbol
+from guardjit.compiler.capture.state.symbols import HeapList, Symbol
 from guardjit.compiler.ir.types import FLOAT
 from guardjit.compiler.lowering.core import calls as numpy_calls
 from guardjit.compiler.lowering.scalars.nodes import by_call
@@ -40,7 +40,7 @@ def _call(m: Machine, function: Any, args: list[Any], kwargs: dict[str, Any]) ->
 
 @stands_for(math.fsum)
 def exact_sum(m: Machine, items: Symbol, /) -> Symbol:
-    if type(m.view(items)) is RealList:
+    if type(m.view(items)) is HeapList:
         return by_call(m.builder, math.fsum, [heap_lists.plain_object(m, items)[0]], FLOAT)
     return _call(m, math.fsum, [_numbers(m, items)], {})
 

@@ -12,7 +12,7 @@ from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.objects import arithmetic
 from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.symbols import Method, Outside, Symbol
+from guardjit.compiler.capture.state.symbols import GuardedInput, Method, Symbol
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make, flatten
 from guardjit.compiler.lowering.core import calls as numpy_calls
@@ -42,7 +42,7 @@ def is_generator(kind: type) -> bool:
     return kind is random.Random or kind.__name__ in ("Generator", "RandomState")
 
 
-def as_method(m: Machine, callee: Outside) -> Method | None:
+def as_method(m: Machine, callee: GuardedInput) -> Method | None:
     """A function of `np.random` or `random` as the method of a generator that it is."""
     found = callee.source.peek()
     if type(found) not in (types.BuiltinMethodType, types.MethodType):
@@ -52,7 +52,7 @@ def as_method(m: Machine, callee: Outside) -> Method | None:
     if type(found) is types.MethodType and type(found.__func__) is types.FunctionType:
         return None
     name = callee.source.attr("__name__").guard_value()
-    return Method(m.inputs.outside(callee.source.attr("__self__")), fixed=name)
+    return Method(m.inputs.guarded(callee.source.attr("__self__")), fixed=name)
 
 
 def draw(m: Machine, method: Method, args: Sequence[Symbol], kwargs: dict[str, Symbol]) -> Symbol:

@@ -20,10 +20,10 @@ from guardjit.compiler.capture.state.inputs import is_permanent
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
+    GuardedInput,
+    HeapList,
     Named,
-    Outside,
     Range,
-    RealList,
     Record,
     Symbol,
     Unknown,
@@ -76,7 +76,7 @@ def operand(m: Machine, item: Symbol, converted: bool = False, depth: int = 0) -
     """A symbol as a tree of values and constants. A real list must be one that is `converted`."""
     viewed = m.view(item)
     kind = type(viewed)
-    if kind is Value or not (kind in (tuple, slice, Outside) or isinstance(viewed, Record)):
+    if kind is Value or not (kind in (tuple, slice, GuardedInput) or isinstance(viewed, Record)):
         return viewed
     if depth > _DEEPEST:
         m.refuse("deep nesting", item)
@@ -85,7 +85,7 @@ def operand(m: Machine, item: Symbol, converted: bool = False, depth: int = 0) -
         return slice(*[operand(m, bound, depth=depth + 1) for bound in bounds])
     if kind is Range:
         return range(*[m.builder.fix(part) for part in viewed.parts])
-    if kind is RealList:
+    if kind is HeapList:
         if not converted:
             raise Decline(reasons.NOT_CONSTANT, "the length of a list that grows in a loop")
         return _gather(m, np.asarray, item)
@@ -96,7 +96,7 @@ def operand(m: Machine, item: Symbol, converted: bool = False, depth: int = 0) -
     if python in (list, tuple) or (lists.is_tuple(m, item) and not _has_array_hook(m, item)):
         parts = [operand(m, part, converted, depth + 1) for part in lists.items(m, item)]
         return parts if python is list else tuple(parts)
-    if kind is Outside and is_scalar(viewed.source.peek()):
+    if kind is GuardedInput and is_scalar(viewed.source.peek()):
         return dicts.constant(m, viewed) if python in (str, bytes) else viewed.source.guard_value()
     reason = reasons.NOT_CONSTANT if python in (str, Unknown) else reasons.UNKNOWN_OPERATION
     raise Decline(reason, f"a {python.__name__} is passed to NumPy or used as a number")
@@ -162,12 +162,12 @@ def call(
     m: Machine, function: Any, args: Sequence[Symbol], kwargs: dict[str, Symbol] | None = None
 ) -> Symbol:
     args, kwargs = enums.as_arguments(m, function, args), kwargs or {}
-    if function in list_arguments.GATHERERS and args and type(m.view(args[0])) is RealList:
+    if function in list_arguments.GATHERERS and args and type(m.view(args[0])) is HeapList:
         options, keywords = _operands(m, args[1:], kwargs, ())
         m.count(saved_work.ARRAY_OPERATION)
         return _gather(m, function, args[0], *options, **keywords)
     converted = list_arguments.converted(m, function, args, kwargs)
-    if function is operator.setitem and converted and type(m.view(args[-1])) is RealList:
+    if function is operator.setitem and converted and type(m.view(args[-1])) is HeapList:
         operands, keywords = _operands(m, args[:2], kwargs, converted)
         operands.append(_stored_list(m, operands[0], operands[1], args[-1]))
     else:

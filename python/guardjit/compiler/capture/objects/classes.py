@@ -11,9 +11,9 @@ from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Space
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
+    GuardedInput,
     Instance,
     Named,
-    Outside,
     Symbol,
     Unknown,
 )
@@ -30,15 +30,15 @@ def class_of(m: Machine, item: Symbol) -> Symbol:
         raise Decline(reasons.UNKNOWN_OPERATION, f"the class of {m.describe(item)}")
     if is_permanent(kind):
         return kind
-    if type(item) is Outside:
-        return m.inputs.outside(item.source.type())
+    if type(item) is GuardedInput:
+        return m.inputs.guarded(item.source.type())
     record = m.view(item)
     return record.parts[0] if type(record) in (Instance, Named) else kind
 
 
-def pin(m: Machine, owner: Symbol) -> Any:
+def specialise(m: Machine, owner: Symbol) -> Any:
     """The class that a symbol stands for, under a guard."""
-    return owner.source.guard_identity() if type(owner) is Outside else owner
+    return owner.source.guard_identity() if type(owner) is GuardedInput else owner
 
 
 def is_plain_metaclass(kind: type) -> bool:
@@ -47,13 +47,13 @@ def is_plain_metaclass(kind: type) -> bool:
 
 def lookup(m: Machine, owner: Symbol, name: str) -> Symbol:
     """What the method resolution order of a class holds for a name, or MISSING."""
-    if type(owner) is not Outside:
+    if type(owner) is not GuardedInput:
         return next((vars(base)[name] for base in owner.__mro__ if name in vars(base)), MISSING)
     for place, store in m.state.stores.items():
         if place.space is Space.CLASS and place.key == name:
             if stores.same(m, place.owner, owner):
                 return store.value
-            if any(base is pin(m, place.owner) for base in order(m, owner)):
+            if any(base is specialise(m, place.owner) for base in order(m, owner)):
                 raise Decline(reasons.UNKNOWN_ATTRIBUTE, f"{name} was changed in a base class")
     return m.inputs.find(owner.source.type_attr(name))
 
@@ -66,7 +66,7 @@ def inherits(m: Machine, owner: Symbol, name: str, *bases: type) -> bool:
 
 def order(m: Machine, owner: Symbol) -> tuple[type, ...]:
     """The method resolution order, which assigning to `__bases__` can change."""
-    if type(owner) is not Outside:
+    if type(owner) is not GuardedInput:
         return tuple(owner.__mro__)
     if not is_plain_metaclass(m.type_of(owner)):
         m.refuse("a test of inheritance", owner)
@@ -76,7 +76,7 @@ def order(m: Machine, owner: Symbol) -> tuple[type, ...]:
 def lookup_after(m: Machine, owner: Symbol, after: type, name: str) -> Symbol:
     """As `lookup`, but as `super` does it."""
     bases = order(m, owner)
-    if type(owner) is not Outside or not any(base is after for base in bases):
+    if type(owner) is not GuardedInput or not any(base is after for base in bases):
         raise Decline(reasons.UNKNOWN_ATTRIBUTE, "super() of an unrelated object")
     if stores.holds(m, Space.CLASS, name):
         raise Decline(reasons.UNKNOWN_ATTRIBUTE, f"{name} was changed in a class")
@@ -95,12 +95,12 @@ def is_subclass(m: Machine, owner: Symbol, parent: Symbol) -> bool:
     metaclass = m.type_of(parent)
     if not issubclass(metaclass, type) or not is_plain_metaclass(metaclass):
         m.refuse("a test of inheritance", parent)
-    wanted = pin(m, parent)
+    wanted = specialise(m, parent)
     if any(base is wanted for base in order(m, owner)):
         return True
     if metaclass is not abc.ABCMeta:
         return False
-    if type(owner) is Outside or vars(wanted).get("__module__") not in _ABSTRACT_MODULES:
+    if type(owner) is GuardedInput or vars(wanted).get("__module__") not in _ABSTRACT_MODULES:
         m.refuse("a test against an abstract class", parent)
     related = issubclass(owner, wanted)
     if not related:  # A class can be registered later, but never unregistered.

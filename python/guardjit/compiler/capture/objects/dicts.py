@@ -11,7 +11,7 @@ from guardjit.compiler.capture.objects import enums
 from guardjit.compiler.capture.state import stores
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Place, Space
-from guardjit.compiler.capture.state.symbols import MISSING, Dict, Outside, Ref, Symbol, Text
+from guardjit.compiler.capture.state.symbols import MISSING, Dict, GuardedInput, Ref, Symbol, Text
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
 from guardjit.guards.values import NO_PATTERN, is_self_contained, pattern_of
@@ -46,10 +46,10 @@ def constant(m: Machine, item: Symbol) -> Any:
         if _has_numpy_scalar(parts):
             m.builder.hold(_print_style)
         return item.fixed(*parts)
-    if type(item) is Outside and m.type_of(item) in (str, bytes):
+    if type(item) is GuardedInput and m.type_of(item) in (str, bytes):
         raise Decline(reasons.NOT_CONSTANT, f"{item.source} is long, or keeps changing")
     if is_self_contained(m.peek(item)):
-        return item.source.guard_value() if type(item) is Outside else item
+        return item.source.guard_value() if type(item) is GuardedInput else item
     raise Decline(reasons.NOT_CONSTANT, f"a {m.type_of(item).__name__} as a key or an option")
 
 
@@ -73,7 +73,7 @@ def _refuse_nan(key: Any) -> None:
 
 def get(m: Machine, mapping: Symbol, key: Hashable) -> Symbol:
     """The value for a key, or MISSING."""
-    if type(mapping) is Outside:
+    if type(mapping) is GuardedInput:
         return stores.read(m, Place(Space.ITEM, mapping, key))
     return m.view(mapping).entries().get(key, MISSING)
 
@@ -83,7 +83,7 @@ def _can_be_guarded(keys: tuple[Any, ...]) -> bool:
 
 
 def entries(m: Machine, mapping: Symbol) -> dict[Any, Symbol]:
-    if type(mapping) is not Outside:
+    if type(mapping) is not GuardedInput:
         return m.view(mapping).entries()  # type: ignore[no-any-return]
     present = tuple(dict.keys(mapping.source.peek()))
     if len(present) > _MOST_KEYS or not _can_be_guarded(present):
@@ -91,12 +91,12 @@ def entries(m: Machine, mapping: Symbol) -> dict[Any, Symbol]:
     source = mapping.source
     keys = source.guard_keys()
     _refuse_nan(keys)
-    found = {key: m.inputs.outside(source.stored_item(key)) for key in keys}
+    found = {key: m.inputs.guarded(source.stored_item(key)) for key in keys}
     return found | dict(stores.changes(m, Space.ITEM, mapping))
 
 
 def assign(m: Machine, mapping: Symbol, key: Hashable, value: Symbol) -> None:
-    if type(mapping) is Outside:
+    if type(mapping) is GuardedInput:
         stores.write(m, Place(Space.ITEM, mapping, key), value, operator.setitem)
     else:
         record = m.view(mapping)
@@ -107,7 +107,7 @@ def remove(m: Machine, mapping: Symbol, key: Hashable) -> Symbol:
     """Take a key out, giving its value or MISSING."""
     value = get(m, mapping, key)
     if value is not MISSING:
-        if type(mapping) is Outside:
+        if type(mapping) is GuardedInput:
             m.refuse("removal of a key", mapping)
         record = m.view(mapping)
         m.put(mapping, record.holding({k: v for k, v in record.entries().items() if k != key}))

@@ -11,7 +11,7 @@ import numpy as np
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.objects import classes
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.symbols import MemberKey, Outside, Symbol
+from guardjit.compiler.capture.state.symbols import GuardedInput, MemberKey, Symbol
 from guardjit.compiler.ir.integers import LARGEST, SMALLEST
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.reasons import Decline
@@ -23,13 +23,13 @@ _REFLECTED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": 
 
 
 def is_member(m: Machine, item: Symbol, base: type = object) -> bool:
-    if type(item) is not Outside:
+    if type(item) is not GuardedInput:
         return False
     kind = type(item.source.peek())
     return issubclass(kind, enum.Enum) and issubclass(kind, base) and m.type_of(item) is kind
 
 
-def integer(item: Outside) -> int:
+def integer(item: GuardedInput) -> int:
     """The integer that a member is, under a guard."""
     if not SMALLEST < operator.index(item.source.peek()) < LARGEST:
         raise Decline(reasons.OVERFLOW)
@@ -91,7 +91,7 @@ def as_arguments(m: Machine, function: Any, args: Sequence[Symbol]) -> Sequence[
     return args
 
 
-def key(m: Machine, item: Outside) -> MemberKey:
+def key(m: Machine, item: GuardedInput) -> MemberKey:
     """A member as a key of a dict."""
     member, kind = item.source.guard_identity(), classes.class_of(m, item)
     if isinstance(member, int) and _inherits(m, item, int, "eq", "hash"):

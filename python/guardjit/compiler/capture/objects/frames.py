@@ -13,14 +13,14 @@ from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Program, program_of
 from guardjit.compiler.capture.objects import dicts, iterators, lists
 from guardjit.compiler.capture.state import models
-from guardjit.compiler.capture.state.machine import Flow, Machine, will_raise
-from guardjit.compiler.capture.state.paths import Frame, Mode
+from guardjit.compiler.capture.state.machine import Control, Machine, will_raise
+from guardjit.compiler.capture.state.paths import Mode, SymbolicFrame
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     Closure,
     Cursor,
     Generator,
-    Outside,
+    GuardedInput,
     Ref,
     Symbol,
 )
@@ -63,7 +63,7 @@ def _is_foreign(code: CodeType, root: CodeType) -> bool:
 
 def code_of(m: Machine, function: Symbol) -> CodeType:
     """The code of a Python function, under a guard."""
-    if type(function) is Outside:
+    if type(function) is GuardedInput:
         code = function.source.code().guard_identity()
     else:
         code = m.peek(m.view(function).parts[1]) if type(function) is Ref else function.__code__
@@ -88,12 +88,12 @@ def enter(
             variables[".0"] = iterators.start(m, variables[".0"])
         fixed = Suspension(code, program, 0, tuple(variables), (), False)
         return m.new(Generator(function, tuple(variables.values()), (), fixed=fixed))
-    frame = Frame(code, program, function, variables)
+    frame = SymbolicFrame(code, program, function, variables)
     frame.hidden = models.is_model(code) or _is_foreign(code, m.state.frames[0].code)
     frame.forks = m.state.forks
     frame.work = m.ledger.work
     m.state.frames.append(frame)
-    return Flow.MOVED
+    return Control.MOVED
 
 
 def enter_model(m: Machine, model: Callable[..., Any], *args: Symbol) -> Symbol:
@@ -154,9 +154,9 @@ def _bad_call(code: CodeType) -> Decline:
 def _default(m: Machine, function: Symbol, key: int | str) -> Symbol:
     """The default of a parameter: by name if it is keyword-only, else counted from the end."""
     by_name = isinstance(key, str)
-    if type(function) is Outside:
+    if type(function) is GuardedInput:
         source = function.source.kwdefaults() if by_name else function.source.defaults()
-        defaults = m.resolve(m.inputs.outside(source))
+        defaults = m.resolve(m.inputs.guarded(source))
     elif type(function) is FunctionType:
         defaults = function.__defaults__
     else:
@@ -177,7 +177,7 @@ def resume(m: Machine, generator: Ref) -> None:
         raise Decline(reasons.TOO_DEEP)
     function, values, stack = record.parts
     code, program, index, names, loops, started = record.fixed
-    frame = Frame(code, program, function, dict(zip(names, values, strict=True)))
+    frame = SymbolicFrame(code, program, function, dict(zip(names, values, strict=True)))
     frame.index, frame.stack, frame.loops = index, list(stack), loops
     frame.mode, frame.subject, frame.hidden = Mode.ITERATE, generator, True
     frame.forks = m.state.forks
@@ -209,7 +209,7 @@ def leave(m: Machine, result: Symbol) -> None:
     caller = m.frame.instruction
     if frame.mode is Mode.DRAIN:
         assert frame.subject is not None
-        m.put(frame.subject, Cursor(result, 0, fixed=m.state.site))
+        m.put(frame.subject, Cursor(result, 0, fixed=m.state.location))
     elif frame.mode is Mode.ITERATE:
         m.pop()
         m.state.move(caller.arg)

@@ -16,14 +16,14 @@ from guardjit.compiler.capture.state.hints import Restart
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
-    Either,
     Escaped,
+    GuardedInput,
+    HeapList,
     List,
-    Outside,
-    RealList,
+    Location,
     Ref,
-    Site,
     Symbol,
+    TaggedUnion,
 )
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
@@ -36,30 +36,30 @@ _LOOKED_AT = 8  # The items of an outside list that show its kinds.
 _NESTED, _OTHER = "nested", "other"  # Kinds of item: plain containers of numbers, and the rest.
 
 
-def origin_of(m: Machine, item: Symbol) -> Site | Outside:
+def origin_of(m: Machine, item: Symbol) -> Location | GuardedInput:
     if type(item) is Ref:
-        return item.site
-    real = [other for other in m.notes.real if type(other) is Outside]
+        return item.location
+    real = [other for other in m.hints.heap_lists if type(other) is GuardedInput]
     return next((other for other in real if stores.same(m, other, item)), item)
 
 
-def is_real(m: Machine, item: Symbol) -> bool:
-    if type(item) is Outside:
-        return m.type_of(item) is list and origin_of(m, item) in m.notes.real
-    return type(m.view(item)) is RealList
+def is_heap_list(m: Machine, item: Symbol) -> bool:
+    if type(item) is GuardedInput:
+        return m.type_of(item) is list and origin_of(m, item) in m.hints.heap_lists
+    return type(m.view(item)) is HeapList
 
 
-def make_real(m: Machine, item: Symbol) -> None:
+def require_heap_list(m: Machine, item: Symbol) -> None:
     """See that a list is real, which takes another attempt if it is not yet."""
-    if not is_real(m, item):
+    if not is_heap_list(m, item):
         m.prefer_unrolling()
-        m.notes.real[origin_of(m, item)] = None
+        m.hints.heap_lists[origin_of(m, item)] = None
         raise Restart
 
 
 def handle(m: Machine, item: Symbol) -> Value:
     """The object for a real list or an outside sequence."""
-    return m.inputs.forward(item) if type(item) is Outside else m.view(item).parts[0]
+    return m.inputs.forward(item) if type(item) is GuardedInput else m.view(item).parts[0]
 
 
 def _call(m: Machine, purpose: str, call: Make, example: Any = None) -> Value:
@@ -75,34 +75,34 @@ def measure(m: Machine, sequence: Value, example: int = 2) -> Size:
 
 
 def change(m: Machine, item: Symbol, function: Any, *arguments: Any) -> None:
-    target, anchor = handle(m, item), m.state.anchor
+    target, anchor = handle(m, item), m.state.fallback
     _call(m, "change", Make(function, target, *arguments))
     # If the list was made since the anchor, Python can still redo everything from there.
     if target.op is ops.CALL and anchor is not None and item not in anchor.heap:
-        m.next_anchor = anchor
+        m.next_fallback = anchor
 
 
-def boxed(m: Machine, origin: Site | Outside, value: Symbol, each: bool = False) -> Any:
+def boxed(m: Machine, origin: Location | GuardedInput, value: Symbol, each: bool = False) -> Any:
     """The tree for what goes into a real list. Objects in it can no longer be followed."""
     for item in value if each else (value,):
         observe(m, origin, item)
-    materialisations = Materialiser(m, m.state)
-    tree = materialisations.tree(value)
-    if all(type(built) is Value for built in materialisations.built.values()):
+    materialiser = Materialiser(m, m.state)
+    tree = materialiser.tree(value)
+    if all(type(built) is Value for built in materialiser.built.values()):
         return tree
-    return _escape(m, materialisations, tree)
+    return _escape(m, materialiser, tree)
 
 
-def _escape(m: Machine, materialisations: Materialiser, tree: Any) -> Value:
-    refs = [ref for ref, built in materialisations.built.items() if type(built) is not Value]
-    bundle = materialisations.after_effects((tree, *[materialisations.built[ref] for ref in refs]))
+def _escape(m: Machine, materialiser: Materialiser, tree: Any) -> Value:
+    refs = [ref for ref, built in materialiser.built.items() if type(built) is not Value]
+    bundle = materialiser.after_effects((tree, *[materialiser.built[ref] for ref in refs]))
     made = m.builder.call(Make(tuple, bundle))
     for number, ref in enumerate(refs, 1):
         found, record = m.builder.call(Make(operator.getitem, made, number)), m.state.heap[ref]
         if type(record) is List:
             for item in record.parts:
-                observe(m, ref.site, item)
-        m.put(ref, RealList(found) if type(record) is List else Escaped(found))
+                observe(m, ref.location, item)
+        m.put(ref, HeapList(found) if type(record) is List else Escaped(found))
     return m.builder.call(Make(operator.getitem, made, 0))
 
 
@@ -115,7 +115,7 @@ def kind_of(found: Any) -> Any:
 
 
 def _kind_of_symbol(m: Machine, item: Symbol) -> Any:
-    if type(item) is Outside and m.inputs.is_numeric(item):
+    if type(item) is GuardedInput and m.inputs.is_numeric(item):
         item = m.resolve(item)
     if type(item) is Value and item.is_array:
         ordered = item.array.dense and item.array.order == tuple(range(item.array.ndim))
@@ -126,11 +126,11 @@ def _kind_of_symbol(m: Machine, item: Symbol) -> Any:
     if type(record) in (tuple, List):
         parts = record if type(record) is tuple else record.parts
         return _OTHER if _OTHER in [_kind_of_symbol(m, part) for part in parts] else _NESTED
-    return _OTHER if type(item) is Outside else kind_of(item)
+    return _OTHER if type(item) is GuardedInput else kind_of(item)
 
 
-def observe(m: Machine, origin: Site | Outside, item: Symbol) -> None:
-    note_kinds(m, origin, item.fixed if type(item) is Either else [_kind_of_symbol(m, item)])
+def observe(m: Machine, origin: Location | GuardedInput, item: Symbol) -> None:
+    note_kinds(m, origin, item.fixed if type(item) is TaggedUnion else [_kind_of_symbol(m, item)])
     m.samples[origin] = _sample(m, item)
 
 
@@ -139,26 +139,26 @@ def _sample(m: Machine, item: Symbol) -> Any:
     record = m.state.heap[item] if type(item) is Ref else item
     if type(record) in (tuple, List):
         return [_sample(m, part) for part in (record if type(record) is tuple else record.parts)]
-    return item.parts[-1] if type(item) is Either else item
+    return item.parts[-1] if type(item) is TaggedUnion else item
 
 
-def note_kinds(m: Machine, origin: Site | Outside, kinds: Sequence[Any]) -> None:
-    known = m.notes.item_kinds.setdefault(origin, [])
+def note_kinds(m: Machine, origin: Location | GuardedInput, kinds: Sequence[Any]) -> None:
+    known = m.hints.item_kinds.setdefault(origin, [])
     for kind in kinds:
         if not any(type(kind) is type(other) and kind == other for other in known):
             known.append(kind)
-            m.spoiled |= origin in m.consulted
+            m.invalidated |= origin in m.consulted
 
 
 def kinds_of(m: Machine, item: Symbol) -> list[Any]:
     origin = origin_of(m, item)
-    if type(item) is Outside:
+    if type(item) is GuardedInput:
         for index in range(min(item.source.stored_length().peek(), _LOOKED_AT)):
-            found = m.inputs.outside(item.source.stored_item(index))
+            found = m.inputs.guarded(item.source.stored_item(index))
             note_kinds(m, origin, [kind_of(m.peek(found))])
             m.samples.setdefault(origin, found)
     m.consulted.add(origin)
-    return m.notes.item_kinds.get(origin, [])
+    return m.hints.item_kinds.get(origin, [])
 
 
 def _example(m: Machine, sample: Any) -> Any:
@@ -197,5 +197,5 @@ def plain_object(m: Machine, item: Ref) -> tuple[Value, list[Any]]:
     """A real list that NumPy can read without running the user's code, and an example of it."""
     if any(kind is _OTHER for kind in kinds_of(m, item)):
         m.refuse("passing to NumPy", item)
-    sample = m.samples.get(item.site, MISSING)
+    sample = m.samples.get(item.location, MISSING)
     return handle(m, item), [] if sample is MISSING else [_example(m, sample)] * 2

@@ -16,8 +16,8 @@ from guardjit.compiler.capture.state.symbols import (
     Enumerate,
     Generator,
     Grid,
+    GuardedInput,
     KeyCursor,
-    Outside,
     Range,
     Record,
     Ref,
@@ -90,7 +90,12 @@ def start(m: Machine, item: Symbol, forwards: bool = True) -> Ref:
         view = item if type(item) is View else View(item, fixed="keys")
         return m.new(KeyCursor(view, fixed=(tuple(dicts.entries(m, view.parts[0])), 0)))
     if kind in (np.ndarray, list, *strings.KINDS) or lists.is_tuple(m, item):
-        if forwards and kind is list and lists.is_long(m, item) and not heap_lists.is_real(m, item):
+        if (
+            forwards
+            and kind is list
+            and lists.is_long(m, item)
+            and not heap_lists.is_heap_list(m, item)
+        ):
             size = heap_lists.measure(m, heap_lists.handle(m, item))
             return m.new(Cursor(item, 0, size, fixed=True))
         sequence = strings.for_reading(m, item) if kind in strings.KINDS else item
@@ -140,7 +145,7 @@ def exhaust(m: Machine, iterator: Ref) -> None:
             m.builder.check(m.ints.negate(has_more(m, part)), reasons.WILL_RAISE)
         # Python has taken one more item from some of them.
         for ref, _ in [found for part in record.parts for found in beneath(m, part)]:
-            m.put(ref, Spent(fixed=ref.site))
+            m.put(ref, Spent(fixed=ref.location))
     elif type(record) is Cursor and m.type_of(record.parts[0]) is list:
         # It must not see items that are added later.
         m.put(iterator, Cursor((), 0, fixed=record.fixed or True))
@@ -264,16 +269,16 @@ def positions(m: Machine, iterator: Symbol) -> Iterator[tuple[Ref, int]]:
 def _is_read_at_run_time(m: Machine, sequence: Symbol) -> bool:
     kind = m.type_of(sequence)
     if kind in strings.KINDS:
-        return type(sequence) is Outside
+        return type(sequence) is GuardedInput
     return kind is np.ndarray or lists.is_long(m, sequence)
 
 
-def strings_in_progress(m: Machine) -> Iterator[Outside]:
+def strings_in_progress(m: Machine) -> Iterator[GuardedInput]:
     """The strings that the path is going through at run time, innermost first."""
     for frame in reversed(m.state.frames):
         for item in reversed(frame.stack):
             for _, record in beneath(m, item):
-                if type(record) is Cursor and type(record.parts[0]) is Outside:
+                if type(record) is Cursor and type(record.parts[0]) is GuardedInput:
                     if m.type_of(record.parts[0]) in strings.KINDS:
                         yield record.parts[0]
 

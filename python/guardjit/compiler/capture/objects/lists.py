@@ -14,10 +14,10 @@ from guardjit.compiler.capture.state.machine import Machine, will_raise
 from guardjit.compiler.capture.state.paths import Place, Space
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
+    GuardedInput,
+    HeapList,
     List,
     Named,
-    Outside,
-    RealList,
     Ref,
     Symbol,
 )
@@ -33,24 +33,26 @@ _FEW_ITEMS = 8  # Up to this many, a run-time index is a branch for each item.
 
 def new(m: Machine, content: Sequence[Symbol]) -> Ref:
     ref = m.new(List(*content))
-    if ref.site in m.notes.real:
-        made = m.builder.call(Make(list, heap_lists.boxed(m, ref.site, tuple(content), each=True)))
-        m.put(ref, RealList(made))
+    if ref.location in m.hints.heap_lists:
+        made = m.builder.call(
+            Make(list, heap_lists.boxed(m, ref.location, tuple(content), each=True))
+        )
+        m.put(ref, HeapList(made))
     return ref
 
 
 def derive(m: Machine, call: Make, *parents: Symbol) -> Ref:
     """The new real list that a call gives, with the items of other sequences."""
-    ref = m.new(RealList(m.builder.call(call)))
+    ref = m.new(HeapList(m.builder.call(call)))
     for parent in parents:
         if not is_long(m, parent):
             for item in items(m, parent):
-                heap_lists.observe(m, ref.site, item)
+                heap_lists.observe(m, ref.location, item)
             continue
         origin = heap_lists.origin_of(m, parent)
         m.consulted.add(origin)
-        heap_lists.note_kinds(m, ref.site, heap_lists.kinds_of(m, parent))
-        m.samples[ref.site] = m.samples.get(origin, MISSING)
+        heap_lists.note_kinds(m, ref.location, heap_lists.kinds_of(m, parent))
+        m.samples[ref.location] = m.samples.get(origin, MISSING)
     return ref
 
 
@@ -59,8 +61,8 @@ def is_tuple(m: Machine, item: Symbol) -> bool:
     kind = m.type_of(item)
     if kind is tuple or not issubclass(kind, tuple):
         return kind is tuple
-    owner = item.parts[0] if type(item) is Named else m.inputs.outside(item.source.type())
-    if type(owner) is not Outside:
+    owner = item.parts[0] if type(item) is Named else m.inputs.guarded(item.source.type())
+    if type(owner) is not GuardedInput:
         return True
     found = [
         (name, owner.source.type_attr(name)) for name in ("__getitem__", "__iter__", "__len__")
@@ -71,33 +73,33 @@ def is_tuple(m: Machine, item: Symbol) -> bool:
 def is_untouched(m: Machine, item: Symbol) -> bool:
     """Whether this is an outside sequence to which no store is owed."""
     spaces = (Space.ELEMENT, Space.TAIL)
-    return type(item) is Outside and not any(list(stores.changes(m, s, item)) for s in spaces)
+    return type(item) is GuardedInput and not any(list(stores.changes(m, s, item)) for s in spaces)
 
 
-def _tail(m: Machine, item: Outside) -> tuple[Symbol, ...]:
+def _tail(m: Machine, item: GuardedInput) -> tuple[Symbol, ...]:
     held = stores.held(m, Place(Space.TAIL, item, None))
     return () if held is MISSING else held
 
 
-def _fixed_length(m: Machine, item: Outside) -> int:
+def _fixed_length(m: Machine, item: GuardedInput) -> int:
     size = item.source.stored_length()
-    if not m.inputs.sizes.may_pin(str(item.source), size.peek()):
+    if not m.inputs.sizes.may_specialise(str(item.source), size.peek()):
         raise Decline(reasons.NOT_CONSTANT, f"the length of {item.source} keeps changing")
     return int(size)
 
 
 def items(m: Machine, item: Symbol) -> list[Symbol]:
     """Everything in a tuple or list, whose length must be known."""
-    if heap_lists.is_real(m, item):
+    if heap_lists.is_heap_list(m, item):
         raise Decline(reasons.NOT_CONSTANT, "the length of a list that grows in a loop")
-    if type(item) is not Outside:
+    if type(item) is not GuardedInput:
         viewed = m.view(item)
         return list(viewed if type(viewed) is tuple else viewed.parts[type(viewed) is Named :])
     size = item.source.stored_length()
     if size.peek() > MOST_ITEMS:
         raise Decline(reasons.TOO_LONG, f"{item.source} has over {MOST_ITEMS} items")
     count = _fixed_length(m, item)
-    found: list[Symbol] = [m.inputs.outside(item.source.stored_item(i)) for i in range(count)]
+    found: list[Symbol] = [m.inputs.guarded(item.source.stored_item(i)) for i in range(count)]
     for index, value in stores.changes(m, Space.ELEMENT, item):
         found[index] = value  # type: ignore[call-overload]
     return [*found, *_tail(m, item)]
@@ -105,9 +107,9 @@ def items(m: Machine, item: Symbol) -> list[Symbol]:
 
 def is_long(m: Machine, item: Symbol) -> bool:
     """Whether a sequence is better read at run time, as a loop that rolls would read it."""
-    if heap_lists.is_real(m, item):
+    if heap_lists.is_heap_list(m, item):
         return True
-    if type(item) is not Outside or not is_untouched(m, item):
+    if type(item) is not GuardedInput or not is_untouched(m, item):
         return False
     size = item.source.stored_length()
     if size.peek() <= _FEW_ITEMS or number_type(item.source.stored_item(0).peek()) is None:
@@ -117,9 +119,9 @@ def is_long(m: Machine, item: Symbol) -> bool:
 
 def length(m: Machine, item: Symbol, exact: bool = False) -> Size:
     """Unless `exact`, the length of an outside list is fixed only as the size of an array is."""
-    if heap_lists.is_real(m, item):
+    if heap_lists.is_heap_list(m, item):
         return heap_lists.measure(m, heap_lists.handle(m, item))
-    if type(item) is not Outside:
+    if type(item) is not GuardedInput:
         return len(items(m, item))
     size = item.source.stored_length()
     if exact or (m.type_of(item) is not list and size.peek() <= MOST_ITEMS):
@@ -132,14 +134,14 @@ def length(m: Machine, item: Symbol, exact: bool = False) -> Size:
 
 
 def get(m: Machine, item: Symbol, index: Size) -> Symbol:
-    if heap_lists.is_real(m, item) or (isinstance(index, Value) and is_long(m, item)):
+    if heap_lists.is_heap_list(m, item) or (isinstance(index, Value) and is_long(m, item)):
         return heap_lists.fetch(m, item, Make(operator.getitem, heap_lists.handle(m, item), index))
     if isinstance(index, int) and is_untouched(m, item):
         found = m.inputs.find(item.source.stored_item(index))
         if found is MISSING:
             raise will_raise(IndexError)
         return found
-    if isinstance(index, int) and index < 0 and type(item) is Outside:
+    if isinstance(index, int) and index < 0 and type(item) is GuardedInput:
         if -index <= len(tail := _tail(m, item)):
             return tail[index]
     content = items(m, item)
@@ -162,7 +164,7 @@ def _branch_on(m: Machine, index: Value, size: int) -> int:
 
 def _get_from_many(m: Machine, item: Symbol, content: list[Symbol], index: Value) -> Symbol:
     if m.type_of(item) is list:
-        heap_lists.make_real(m, item)
+        heap_lists.require_heap_list(m, item)
     if not is_self_contained(tuple(content)):
         raise Decline(reasons.NOT_CONSTANT, "an index into a long tuple")
     found = m.builder.call(Make(operator.getitem, tuple(content), index), content[0])
@@ -173,8 +175,8 @@ def _get_from_many(m: Machine, item: Symbol, content: list[Symbol], index: Value
 
 def assign(m: Machine, item: Symbol, index: Size, value: Symbol) -> None:
     if isinstance(index, Value):
-        heap_lists.make_real(m, item)
-    if heap_lists.is_real(m, item):
+        heap_lists.require_heap_list(m, item)
+    if heap_lists.is_heap_list(m, item):
         heap_lists.change(
             m,
             item,
@@ -188,7 +190,7 @@ def assign(m: Machine, item: Symbol, index: Size, value: Symbol) -> None:
     if not -size <= index < size:
         raise will_raise(IndexError)
     index %= size
-    if type(item) is not Outside:
+    if type(item) is not GuardedInput:
         content = items(m, item)
         m.put(item, List(*content[:index], value, *content[index + 1 :]))
     elif (offset := index - size + len(tail := _tail(m, item))) >= 0:
@@ -199,13 +201,13 @@ def assign(m: Machine, item: Symbol, index: Size, value: Symbol) -> None:
 
 
 def extend(m: Machine, item: Symbol, added: Sequence[Symbol]) -> None:
-    if heap_lists.is_real(m, item):
+    if heap_lists.is_heap_list(m, item):
         boxed = heap_lists.boxed(m, heap_lists.origin_of(m, item), tuple(added), each=True)
         single = type(boxed) is tuple and len(boxed) == 1
         heap_lists.change(
             m, item, list.append if single else list.extend, boxed[0] if single else boxed
         )
-    elif type(item) is Outside:
+    elif type(item) is GuardedInput:
         stores.write(m, Place(Space.TAIL, item, None), (*_tail(m, item), *added), None)
     else:
         replace(m, item, [*items(m, item), *added])
@@ -216,15 +218,15 @@ def replace(m: Machine, item: Symbol, content: Sequence[Symbol]) -> None:
     if type(m.view(item)) is not List:
         m.refuse("this change", item)
     if len(content) > 4 * MOST_ITEMS:
-        heap_lists.make_real(m, item)
+        heap_lists.require_heap_list(m, item)
     m.put(item, List(*content))
 
 
 def pop(m: Machine, item: Symbol, index: Size) -> Symbol:
     if isinstance(index, Value):
-        heap_lists.make_real(m, item)
+        heap_lists.require_heap_list(m, item)
     found = get(m, item, index)
-    if heap_lists.is_real(m, item):
+    if heap_lists.is_heap_list(m, item):
         heap_lists.change(m, item, list.pop, index)
     else:
         content = items(m, item)

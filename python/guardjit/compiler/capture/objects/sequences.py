@@ -15,7 +15,7 @@ from guardjit.compiler.capture.objects import (
     strings,
 )
 from guardjit.compiler.capture.state import models
-from guardjit.compiler.capture.state.machine import Flow, Machine, will_raise
+from guardjit.compiler.capture.state.machine import Control, Machine, will_raise
 from guardjit.compiler.capture.state.paths import Mode
 from guardjit.compiler.capture.state.symbols import MISSING, Symbol
 from guardjit.compiler.ir.graph import Value
@@ -67,7 +67,7 @@ def _of_range(m: Machine, sequence: Symbol, index: Any) -> Symbol:
     return ints.add(start, ints.multiply(index, step, checked=True), checked=True)
 
 
-def extend(m: Machine, target: Symbol, added: Symbol, result: Symbol = MISSING) -> Flow | None:
+def extend(m: Machine, target: Symbol, added: Symbol, result: Symbol = MISSING) -> Control | None:
     """Add the items of any iterable to a list. `result` is what the instruction then leaves."""
     if iterators.is_countable(m, iterators.start(m, added)):
         lists.extend(m, target, iterators.items_of(m, added))
@@ -79,7 +79,7 @@ def extend(m: Machine, target: Symbol, added: Symbol, result: Symbol = MISSING) 
     m.frame.mode = Mode.DISCARD
     if result is not MISSING:
         stack.append(result)
-    return Flow.MOVED
+    return Control.MOVED
 
 
 def combine(m: Machine, name: str, left: Symbol, right: Symbol) -> Symbol:
@@ -88,7 +88,7 @@ def combine(m: Machine, name: str, left: Symbol, right: Symbol) -> Symbol:
     if first is list and name == "iadd" and not arithmetic.is_numeric(second):
         return extend(m, left, right, left) or left
     if first is second and first in (tuple, list) and name in ("add", "iadd"):
-        if heap_lists.is_real(m, left) or heap_lists.is_real(m, right):
+        if heap_lists.is_heap_list(m, left) or heap_lists.is_heap_list(m, right):
             return lists.derive(m, _real_call(m, operator.add, left, right), left, right)
         content = lists.items(m, left) + lists.items(m, right)
         return lists.new(m, content) if first is list else tuple(content)
@@ -104,7 +104,7 @@ def combine(m: Machine, name: str, left: Symbol, right: Symbol) -> Symbol:
 def _repeat(m: Machine, sequence: Symbol, count: Any) -> Symbol:
     is_list = m.type_of(sequence) is list
     if is_list and (
-        isinstance(count, Value) or count > _FEW_COPIES or heap_lists.is_real(m, sequence)
+        isinstance(count, Value) or count > _FEW_COPIES or heap_lists.is_heap_list(m, sequence)
     ):
         return lists.derive(m, _real_call(m, operator.mul, sequence, count), sequence)
     content, count = lists.items(m, sequence), m.builder.fix(count)
@@ -115,12 +115,12 @@ def _repeat(m: Machine, sequence: Symbol, count: Any) -> Symbol:
 
 def _real_call(m: Machine, function: Any, *operands: Symbol) -> Make:
     """A call on copies of the lists that are not real, which must hold nothing mutable."""
-    materialisations, trees = Materialiser(m, m.state), list[Any]()
+    materialiser, trees = Materialiser(m, m.state), list[Any]()
     for item in operands:
-        if m.type_of(item) is list and not heap_lists.is_real(m, item):
-            trees.append([materialisations.tree(part) for part in lists.items(m, item)])
+        if m.type_of(item) is list and not heap_lists.is_heap_list(m, item):
+            trees.append([materialiser.tree(part) for part in lists.items(m, item)])
         else:
             trees.append(heap_lists.handle(m, item) if m.type_of(item) is list else item)
-    if materialisations.built:
+    if materialiser.built:
         raise Decline(reasons.NOT_CONSTANT, "the length of a list of mutable objects")
     return Make(function, *trees)

@@ -12,7 +12,7 @@ from guardjit.compiler.capture.objects import arithmetic, dicts
 from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.hints import Restart
 from guardjit.compiler.capture.state.machine import Machine, will_raise
-from guardjit.compiler.capture.state.symbols import MISSING, Method, Outside, Symbol, Text
+from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Method, Symbol, Text
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import LARGEST_SIZE, Truth, known
@@ -24,7 +24,7 @@ KINDS = (str, bytes)
 
 # A short string that keeps its value, such as "xyz", is more use as a constant.
 _SHORT, _STEADY_VALUES = 8, 2
-_MOST_SPELT = 64
+_LONGEST_SPECIALISED = 64
 _MOST_CANDIDATES = 128
 _LAST_CODE = 0x10FFFF
 _PLAIN_KEYS = (str, int, float, tuple, type(None))
@@ -35,22 +35,22 @@ def is_data(m: Machine, string: Symbol) -> bool:
     if not _is_at_hand(m, string):
         return False
     found = m.peek(string)
-    if len(found) > _SHORT or type(string) is not Outside:
+    if len(found) > _SHORT or type(string) is not GuardedInput:
         return len(found) > _SHORT
     return not m.inputs.sizes.is_steady(("short", str(string.source)), hash(found), _STEADY_VALUES)
 
 
 def _is_at_hand(m: Machine, string: Symbol) -> bool:
     """Whether the string exists before the call, and no instruction needs it as a constant."""
-    return type(string) is not Text and _spelling(m, string) not in m.notes.spelt
+    return type(string) is not Text and _hint_key(m, string) not in m.hints.specialised_strings
 
 
-def _spelling(m: Machine, string: Symbol) -> tuple[type, str | bytes]:
+def _hint_key(m: Machine, string: Symbol) -> tuple[type, str | bytes]:
     return m.type_of(string), m.peek(string)
 
 
-def _name(m: Machine, string: Symbol) -> Outside:
-    return string if type(string) is Outside else m.inputs.outside(m.guards.root(string))
+def _name(m: Machine, string: Symbol) -> GuardedInput:
+    return string if type(string) is GuardedInput else m.inputs.guarded(m.guards.root(string))
 
 
 def for_reading(m: Machine, string: Symbol) -> Symbol:
@@ -60,7 +60,7 @@ def for_reading(m: Machine, string: Symbol) -> Symbol:
 
 def length(m: Machine, string: Symbol) -> Size:
     """The length of what `for_reading` gave."""
-    if type(string) is not Outside:
+    if type(string) is not GuardedInput:
         return len(string)
     # Measuring also gives a string from CPython 3.11's legacy API the form that machine code reads.
     bool(string.source.stored_length() <= LARGEST_SIZE)
@@ -71,13 +71,13 @@ def length(m: Machine, string: Symbol) -> Size:
 
 def item_at(m: Machine, string: Symbol, index: Size) -> Symbol:
     """An item of what `for_reading` gave, at an index that is in range and not negative."""
-    if type(string) is not Outside:
+    if type(string) is not GuardedInput:
         return string[m.builder.fix(index)]
     code = _read(m, string, index)
     return Text(code, fixed=chr) if m.type_of(string) is str else code
 
 
-def _read(m: Machine, string: Outside, index: Size) -> Size:
+def _read(m: Machine, string: GuardedInput, index: Size) -> Size:
     m.count(saved_work.SCALAR_OPERATION)
     code = m.builder.scalar(ops.CHARACTER, (m.inputs.forward(string), index), INT)
     return m.ints.assume(code, 0, _LAST_CODE if m.type_of(string) is str else 0xFF)
@@ -86,7 +86,7 @@ def _read(m: Machine, string: Outside, index: Size) -> Size:
 def subscript(m: Machine, string: Symbol, index: Size) -> Symbol:
     varies = isinstance(index, Value) and _is_at_hand(m, string)
     string = _name(m, string) if varies else for_reading(m, string)
-    if type(string) is not Outside:
+    if type(string) is not GuardedInput:
         index = m.builder.fix(index)
     if isinstance(index, int) and abs(index) > LARGEST_SIZE:
         raise will_raise(IndexError)
@@ -106,7 +106,7 @@ def code_of(m: Machine, string: Symbol) -> Symbol:
     """The code point of a string of one character, or None for one of another length."""
     if is_character(string):
         return known(string.parts[0])
-    if type(string) is Outside:
+    if type(string) is GuardedInput:
         return _read(m, string, 0) if m.builder.decide(m.ints.equal(length(m, string), 1)) else None
     string = dicts.constant(m, string)
     return ord(string) if len(string) == 1 else None
@@ -118,7 +118,7 @@ def character(m: Machine, code: Size) -> Symbol:
 
 
 def is_filled(m: Machine, string: Symbol) -> bool:
-    if type(string) is Outside:
+    if type(string) is GuardedInput:
         return bool(string.source.stored_length() > 0)
     return is_character(string) or bool(dicts.constant(m, string))
 
@@ -135,7 +135,7 @@ def compare(m: Machine, function: Callable[[Any, Any], Any], *pair: Symbol) -> S
         return any(is_filled(m, string) for string in pair) == (function is operator.ne)
     if Text in map(type, pair) or all(type(m.resolve(string)) is str for string in pair):
         return MISSING
-    operands = [m.inputs.forward(s) if type(s) is Outside else s for s in pair]
+    operands = [m.inputs.forward(s) if type(s) is GuardedInput else s for s in pair]
     example = function(*map(m.peek, pair))
     return m.builder.unbox(m.builder.call(Make(function, *operands), example), BOOL)
 
@@ -176,21 +176,24 @@ def look_up(m: Machine, mapping: Symbol, item: Symbol) -> Symbol:
 
 def prefer_constants(m: Machine, operands: Iterable[Symbol]) -> None:
     """After a refusal: start again with the short strings that these came from as constants."""
-    spell(m, _origins(m, operands))
+    specialise(m, _origins(m, operands))
 
 
-def spell(m: Machine, candidates: Iterable[Outside]) -> None:
+def specialise(m: Machine, candidates: Iterable[GuardedInput]) -> None:
     """Start again with the first of some strings as a constant, if one is short enough."""
     for string in candidates:
-        if len(m.peek(string)) <= _MOST_SPELT and type(m.resolve(string)) is not Outside:
+        if (
+            len(m.peek(string)) <= _LONGEST_SPECIALISED
+            and type(m.resolve(string)) is not GuardedInput
+        ):
             if _is_at_hand(m, string):
-                m.notes.spelt.add(_spelling(m, string))
+                m.hints.specialised_strings.add(_hint_key(m, string))
                 raise Restart
 
 
-def _origins(m: Machine, items: Iterable[Symbol]) -> Iterator[Outside]:
+def _origins(m: Machine, items: Iterable[Symbol]) -> Iterator[GuardedInput]:
     for item in items:
         if type(item) is Value and item.op is ops.CHARACTER:
-            yield m.inputs.outside(m.inputs.oracle.sources[item.args[0]])
+            yield m.inputs.guarded(m.inputs.oracle.sources[item.args[0]])
         elif type(item) in (Text, Method, tuple):
             yield from _origins(m, item if type(item) is tuple else item.parts)

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import lowering, reasons
-from guardjit.compiler.bytecode import Op
+from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture.objects import arithmetic, classes, dicts, lists
 from guardjit.compiler.capture.opcodes import calls
 from guardjit.compiler.capture.opcodes.calls import stands_for
 from guardjit.compiler.capture.state import stores
 from guardjit.compiler.capture.state.inputs import is_permanent
-from guardjit.compiler.capture.state.machine import Flow, Machine, handles, will_raise
+from guardjit.compiler.capture.state.machine import Control, Machine, handles, will_raise
 from guardjit.compiler.capture.state.paths import Place, Space
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     Bound,
     Flat,
+    GuardedInput,
     Instance,
     Method,
-    Outside,
     Range,
     Record,
     Ref,
@@ -95,7 +95,7 @@ def _of_layout(m: Machine, owner: Symbol, name: str) -> Symbol:
         return Flat(array)
     if name == "flat" or (given := m.inputs.origin(array)) is None:
         raise _unknown(m, owner, name)
-    return m.inputs.outside(given.source.attr(name))
+    return m.inputs.guarded(given.source.attr(name))
 
 
 def _of_constant(m: Machine, owner: Any, name: str) -> Symbol:
@@ -107,14 +107,14 @@ def _of_constant(m: Machine, owner: Any, name: str) -> Symbol:
     raise _unknown(m, owner, name)
 
 
-def _of_module(m: Machine, module: Outside, name: str) -> Symbol:
+def _of_module(m: Machine, module: GuardedInput, name: str) -> Symbol:
     if stores.holds(m, Space.ITEM, name):
         value = stores.held(m, Place(Space.ITEM, _namespace(m, module), name))
         if value is not MISSING:
             return value
     if name in _LOADED_LAZILY and module.source.peek() is np and name not in vars(np):
         module.source.guard_identity()
-        return m.inputs.outside(module.source.attr(name))
+        return m.inputs.guarded(module.source.attr(name))
     found = m.inputs.find(module.source.own_attr(name))
     if found is MISSING:  # The module's `__getattr__` may give it.
         raise _unknown(m, module, name)
@@ -124,18 +124,20 @@ def _of_module(m: Machine, module: Outside, name: str) -> Symbol:
     return found
 
 
-def _namespace(m: Machine, module: Outside) -> Outside:
-    return m.inputs.outside(module.source.attr("__dict__"))
+def _namespace(m: Machine, module: GuardedInput) -> GuardedInput:
+    return m.inputs.guarded(module.source.attr("__dict__"))
 
 
-def _of_class(m: Machine, owner: Outside, name: str) -> Symbol:
+def _of_class(m: Machine, owner: GuardedInput, name: str) -> Symbol:
     metaclass = m.type_of(owner)
     if not classes.is_plain_metaclass(metaclass):
         raise _unknown(m, owner, name)
     if name in ("__name__", "__qualname__"):
-        return m.inputs.outside(owner.source.attr(name))
-    if metaclass is enum.EnumType and name in vars(classes.pin(m, owner)).get("_member_map_", ()):
-        return m.inputs.outside(owner.source.type_attr("_member_map_").stored_item(name))
+        return m.inputs.guarded(owner.source.attr(name))
+    if metaclass is enum.EnumType and name in vars(classes.specialise(m, owner)).get(
+        "_member_map_", ()
+    ):
+        return m.inputs.guarded(owner.source.type_attr("_member_map_").stored_item(name))
     found = classes.lookup(m, owner, name)
     inherited = classes.lookup(m, metaclass, name)
     if inherited is not MISSING and (found is MISSING or hasattr(inherited, "__set__")):
@@ -147,7 +149,7 @@ def _of_super(m: Machine, proxy: Super, name: str) -> Symbol:
     after, owner = proxy.parts
     is_class = issubclass(m.type_of(owner), type)
     kind = owner if is_class else classes.class_of(m, owner)
-    found = classes.lookup_after(m, kind, classes.pin(m, after), name)
+    found = classes.lookup_after(m, kind, classes.specialise(m, after), name)
     if found is MISSING:
         raise _unknown(m, owner, name)
     if type(found) is types.WrapperDescriptorType and not is_class:
@@ -174,7 +176,7 @@ def _of_instance(m: Machine, owner: Symbol, name: str) -> Symbol:
         value = _own(m, owner, name) if m.type_of(owner).__dictoffset__ else MISSING
         if value is MISSING and found is not MISSING:
             value = _bind(m, found, owner, kind, name)
-    if value is MISSING or value is Flow.MOVED:
+    if value is MISSING or value is Control.MOVED:
         fallback = classes.lookup(m, kind, "__getattr__")
         if fallback is not MISSING and value is MISSING:
             return calls.call(m, fallback, (owner, name), {})
@@ -185,16 +187,16 @@ def _of_instance(m: Machine, owner: Symbol, name: str) -> Symbol:
 
 def _is_generic(m: Machine, owner: Symbol, kind: Symbol) -> bool:
     """For classes written in C: only a method is taken from them, by the real `getattr`."""
-    return type(kind) is not Outside and getattr(kind, "__module__", "").startswith(
+    return type(kind) is not GuardedInput and getattr(kind, "__module__", "").startswith(
         ("numpy.random", "collections")
     )
 
 
 def _is_slot(m: Machine, kind: Symbol, descriptor: Symbol) -> bool:
-    return type(kind) is Outside and not is_permanent(m.peek(descriptor).__objclass__)
+    return type(kind) is GuardedInput and not is_permanent(m.peek(descriptor).__objclass__)
 
 
-def _require_own_name(m: Machine, owner: Symbol, slot: Outside, name: str) -> None:
+def _require_own_name(m: Machine, owner: Symbol, slot: GuardedInput, name: str) -> None:
     """Stores are found by name, and a class may give a slot a second one."""
     if slot.source.attr("__name__").guard_value() != name:
         raise _unknown(m, owner, name)
@@ -208,7 +210,7 @@ def _is_data_descriptor(m: Machine, found: Symbol) -> bool:
 
 
 def _own(m: Machine, owner: Symbol, name: str) -> Symbol:
-    if type(owner) is Outside:
+    if type(owner) is GuardedInput:
         return stores.read(m, Place(Space.ATTRIBUTE, owner, name))
     record = m.view(owner)
     return record.entries().get(name, MISSING) if type(record) is Instance else MISSING
@@ -217,8 +219,8 @@ def _own(m: Machine, owner: Symbol, name: str) -> Symbol:
 def _bind(m: Machine, found: Symbol, owner: Symbol, kind: Symbol, name: str) -> Symbol:
     """What `found` in a class gives for `owner` or, if that is MISSING, for the class itself."""
     sort = m.type_of(found)
-    if type(found) is Outside:
-        source, outside = found.source, m.inputs.outside
+    if type(found) is GuardedInput:
+        source, outside = found.source, m.inputs.guarded
         if calls.is_function(m, found):
             return found if owner is MISSING else Bound(found, owner)
         if sort in (staticmethod, classmethod) and calls.is_function(
@@ -227,47 +229,47 @@ def _bind(m: Machine, found: Symbol, owner: Symbol, kind: Symbol, name: str) -> 
             return inner if sort is staticmethod else Bound(inner, kind)
         if sort is property and owner is not MISSING:
             return calls.call(m, outside(source.attr("fget")), (owner,), {})
-        if sort is enum.property and name in ("name", "value") and type(owner) is Outside:
+        if sort is enum.property and name in ("name", "value") and type(owner) is GuardedInput:
             if source.peek() is vars(enum.Enum)[name] and source.guard_identity():
                 return _own(m, owner, f"_{name}_")
     if classes.lookup(m, classes.class_of(m, found), "__get__") is MISSING:
-        if type(found) is Outside or type(kind) is Outside or is_scalar(found):
+        if type(found) is GuardedInput or type(kind) is GuardedInput or is_scalar(found):
             return found
     elif owner is MISSING and sort.__name__ in _C_METHODS:
         return found
     elif sort.__name__ in _C_METHODS:
         return Method(owner, fixed=name)
     elif sort is TUPLE_FIELD and owner is not MISSING and lists.is_tuple(m, owner):
-        field = found.source.guard_identity() if type(found) is Outside else found
+        field = found.source.guard_identity() if type(found) is GuardedInput else found
         _, (position, _) = field.__reduce__()
         return lists.get(m, owner, position)
     raise _unknown(m, kind if owner is MISSING else owner, name)
 
 
-def store(m: Machine, owner: Symbol, name: str, value: Symbol, setter: Any) -> Flow | None:
+def store(m: Machine, owner: Symbol, name: str, value: Symbol, setter: Any) -> Control | None:
     """Set an attribute. `setter` is `object.__setattr__` if the class's own is to be passed by."""
     python = m.type_of(owner)
     if python is types.ModuleType and classes.lookup(m, python, name) is MISSING:
         dicts.assign(m, _namespace(m, owner), name, value)
         return None
-    if python is type and type(m.resolve(owner)) is Outside and not name.startswith("__"):
+    if python is type and type(m.resolve(owner)) is GuardedInput and not name.startswith("__"):
         if not arithmetic.is_numeric(m.type_of(value)):
             raise _unknown(m, owner, name)
         stores.write(m, Place(Space.CLASS, owner, name), value, setattr)
         return None
-    if type(owner) is not Outside and type(m.view(owner)) is not Instance:
+    if type(owner) is not GuardedInput and type(m.view(owner)) is not Instance:
         raise _unknown(m, owner, name)
     kind = classes.class_of(m, owner)
     if not classes.inherits(m, kind, "__setattr__", object, types.SimpleNamespace):
         custom = classes.lookup(m, kind, "__setattr__")
-        if type(custom) is not Outside or not calls.is_function(m, custom):
+        if type(custom) is not GuardedInput or not calls.is_function(m, custom):
             raise _unknown(m, owner, name)
         if setter is setattr:
             return calls.call_for_effect(m, custom, (owner, name, value))
     found = classes.lookup(m, kind, name)
     if _is_data_descriptor(m, found):
-        if m.type_of(found) is property and type(found) is Outside:
-            assign = m.inputs.outside(found.source.attr("fset"))
+        if m.type_of(found) is property and type(found) is GuardedInput:
+            assign = m.inputs.guarded(found.source.attr("fset"))
             return calls.call_for_effect(m, assign, (owner, value))
         if m.type_of(found) is not types.MemberDescriptorType or not _is_slot(m, kind, found):
             raise _unknown(m, owner, name)
@@ -282,13 +284,13 @@ def store(m: Machine, owner: Symbol, name: str, value: Symbol, setter: Any) -> F
     return None
 
 
-@handles(Op.LOAD_ATTR)
-def load_attribute(m: Machine, name: str) -> Flow | None:
+@handles(Opcode.LOAD_ATTR)
+def load_attribute(m: Machine, name: str) -> Control | None:
     return m.deliver(get_attribute(m, m.pop(), name))
 
 
-@handles(Op.STORE_ATTR)
-def store_attribute(m: Machine, name: str) -> Flow | None:
+@handles(Opcode.STORE_ATTR)
+def store_attribute(m: Machine, name: str) -> Control | None:
     value, owner = m.pop_many(2)
     return store(m, owner, name, value, setattr)
 
@@ -304,7 +306,7 @@ def _name(m: Machine, name: Symbol) -> str:
 def get_attribute(m: Machine, owner: Symbol, name: Symbol, default: Symbol = MISSING, /) -> Symbol:
     depth, name = len(m.state.frames), _name(m, name)
     found = load(m, owner, name)
-    if found is Flow.MOVED and default is not MISSING:
+    if found is Control.MOVED and default is not MISSING:
         m.state.frames[depth].hidden = True  # An AttributeError from it must be caught.
     if found is MISSING and default is MISSING:
         raise will_raise(AttributeError, name)
@@ -318,7 +320,7 @@ def has_attribute(m: Machine, owner: Symbol, name: Symbol, /) -> Symbol:
     if arithmetic.is_numeric(kind) and name in ("shape", "dtype", "ndim", "size", "__len__"):
         return hasattr(kind, name)
     found = load(m, owner, name)
-    if found is Flow.MOVED:
+    if found is Control.MOVED:
         del m.state.frames[depth:]
         raise _unknown(m, owner, name)
     return found is not MISSING
@@ -329,7 +331,7 @@ def _set_by_call(m: Machine, owner: Symbol, name: Symbol, value: Symbol, setter:
     if store(m, owner, _name(m, name), value, setter) is None:
         return None
     stack.append(None)
-    return Flow.MOVED
+    return Control.MOVED
 
 
 @stands_for(setattr)

@@ -7,18 +7,18 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from guardjit.compiler import lowering, reasons
-from guardjit.compiler.bytecode import Call, Op
+from guardjit.compiler.bytecode import Call, Opcode
 from guardjit.compiler.capture.library import loggers, random
 from guardjit.compiler.capture.objects import arithmetic, classes, dicts, frames, iterators, lists
 from guardjit.compiler.capture.state import models
-from guardjit.compiler.capture.state.machine import Flow, Machine, handles, will_raise
+from guardjit.compiler.capture.state.machine import Control, Machine, handles, will_raise
 from guardjit.compiler.capture.state.paths import Mode
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     Bound,
+    GuardedInput,
     MemberKey,
     Method,
-    Outside,
     Partial,
     Record,
     Ref,
@@ -60,17 +60,17 @@ def call(m: Machine, callee: Symbol, args: Sequence[Symbol], kwargs: Keywords) -
     callee = m.resolve(callee)
     if isinstance(callee, Record) and type(callee) in CALLEES:
         return CALLEES[type(callee)](m, callee, args, kwargs)
-    if type(callee) not in (Outside, Ref) and not isinstance(callee, Record):
+    if type(callee) not in (GuardedInput, Ref) and not isinstance(callee, Record):
         return _call_constant(m, callee, args, kwargs)
     kind = m.type_of(callee)
     if kind is types.FunctionType:
         return _call_function(m, callee, args, kwargs)
-    if type(callee) is Outside and (inner := unwrap(m, callee)) is not callee:
+    if type(callee) is GuardedInput and (inner := unwrap(m, callee)) is not callee:
         return call(m, inner, args, kwargs)
     if issubclass(kind, type):
         return CALLEES[type](m, callee, args, kwargs)
     found = classes.lookup(m, classes.class_of(m, callee), "__call__")
-    if type(found) is Outside and is_function(m, found):
+    if type(found) is GuardedInput and is_function(m, found):
         return call(m, found, (callee, *args), kwargs)
     raise Decline(reasons.UNKNOWN_CALL, m.describe(callee))
 
@@ -79,21 +79,21 @@ def is_function(m: Machine, item: Symbol) -> bool:
     """Whether this is a Python function, compiled or not, and so becomes a method in a class."""
     if m.type_of(item) is types.FunctionType:
         return True
-    return type(item) is Outside and item.source.compiled_function() is not None
+    return type(item) is GuardedInput and item.source.compiled_function() is not None
 
 
 def special(m: Machine, owner: Symbol, name: str) -> Symbol:
     """The method that a class of the user's has for an operator, or MISSING."""
     kind = m.type_of(owner)
-    if kind is Unknown or type(owning := classes.class_of(m, owner)) is not Outside:
+    if kind is Unknown or type(owning := classes.class_of(m, owner)) is not GuardedInput:
         return MISSING
     found = classes.lookup(m, owning, name)
     return found if found is not MISSING and is_function(m, found) else MISSING
 
 
-def unwrap(m: Machine, callee: Outside) -> Symbol:
+def unwrap(m: Machine, callee: GuardedInput) -> Symbol:
     """What an outside method, partial or compiled function is made of."""
-    kind, source, outside = m.type_of(callee), callee.source, m.inputs.outside
+    kind, source, outside = m.type_of(callee), callee.source, m.inputs.guarded
     if (drawing := random.as_method(m, callee)) is not None:
         return drawing
     if kind is types.MethodType:
@@ -148,7 +148,7 @@ def _call_function(
 
 def _call_partial(m: Machine, partial: Partial, args: Sequence[Symbol], kwargs: Keywords) -> Symbol:
     function, first = partial.parts[:2]
-    if any(type(i) is Outside and m.type_of(i).__name__ == "_PlaceholderType" for i in first):
+    if any(type(i) is GuardedInput and m.type_of(i).__name__ == "_PlaceholderType" for i in first):
         raise Decline(reasons.UNKNOWN_CALL, "a partial with a placeholder")
     return call(m, function, (*first, *args), partial.entries() | kwargs)
 
@@ -161,7 +161,7 @@ def _call_method(m: Machine, method: Method, args: Sequence[Symbol], kwargs: Key
         return invoke(m, handler, name, (owner, *args), kwargs)
     if arithmetic.is_numeric(kind):
         return arithmetic.method(m, owner, name, args, kwargs)
-    if type(owner) is Outside and random.is_generator(kind):
+    if type(owner) is GuardedInput and random.is_generator(kind):
         return random.draw(m, method, args, kwargs)
     raise Decline(reasons.UNKNOWN_CALL, m.describe(method))
 
@@ -171,26 +171,26 @@ CALLEES[Partial] = _call_partial
 CALLEES[Method] = _call_method
 
 
-def call_for_effect(m: Machine, callee: Symbol, args: Sequence[Symbol]) -> Flow | None:
+def call_for_effect(m: Machine, callee: Symbol, args: Sequence[Symbol]) -> Control | None:
     """Finish an instruction that leaves nothing on the stack with a call."""
     depth = len(m.state.frames)
-    if call(m, callee, args, {}) is not Flow.MOVED:
+    if call(m, callee, args, {}) is not Control.MOVED:
         return None
     if m.state.frames[depth].mode is Mode.PUSH:
         m.state.frames[depth].mode = Mode.DISCARD
-    return Flow.MOVED
+    return Control.MOVED
 
 
-@handles(Op.CALL)
-def call_with_values(m: Machine, shape: Call) -> Flow | None:
+@handles(Opcode.CALL)
+def call_with_values(m: Machine, shape: Call) -> Control | None:
     values = m.pop_many(shape.count)
     split = shape.count - len(shape.keywords)
     keywords = dict(zip(shape.keywords, values[split:], strict=True))
     return m.deliver(call(m, m.pop(), values[:split], keywords))
 
 
-@handles(Op.CALL_UNPACKED)
-def call_unpacked(m: Machine, has_keywords: bool) -> Flow | None:
+@handles(Opcode.CALL_UNPACKED)
+def call_unpacked(m: Machine, has_keywords: bool) -> Control | None:
     keywords: Keywords = {}
     if has_keywords:
         if m.type_of(mapping := m.pop()) is not dict:

@@ -3,14 +3,14 @@
 from weakref import WeakKeyDictionary
 
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Op, Program
+from guardjit.compiler.bytecode import Opcode, Program
 from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.library import builtins
 from guardjit.compiler.capture.objects import frames, iterators
 from guardjit.compiler.capture.opcodes import predicates
-from guardjit.compiler.capture.state.machine import Flow, Machine, handles
+from guardjit.compiler.capture.state.machine import Control, Machine, handles
 from guardjit.compiler.capture.state.paths import Mode
-from guardjit.compiler.capture.state.symbols import Either
+from guardjit.compiler.capture.state.symbols import TaggedUnion
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
 
@@ -24,25 +24,27 @@ def only_raises(program: Program, index: int) -> bool:
         doomed, instructions = set(), program.instructions
         for later in sorted(range(len(instructions)), key=program.rank.__getitem__, reverse=True):
             op, successors = instructions[later].op, instructions[later].successors
-            if op is Op.RAISE or (
-                successors and op is not Op.YIELD and doomed.issuperset(successors)
+            if op is Opcode.RAISE or (
+                successors and op is not Opcode.YIELD and doomed.issuperset(successors)
             ):
                 doomed.add(later)
         _doomed[program] = doomed
     return index in doomed
 
 
-@handles(Op.JUMP)
+@handles(Opcode.JUMP)
 def jump(m: Machine, target: int) -> int:
     return target
 
 
-@handles(Op.JUMP_IF_TRUE, Op.JUMP_IF_FALSE)
+@handles(Opcode.JUMP_IF_TRUE, Opcode.JUMP_IF_FALSE)
 def jump_on_truth(m: Machine, target: int) -> int:
     frame = m.frame
     following = frame.instruction.successors[0]
-    arms = (following, target) if frame.instruction.op is Op.JUMP_IF_TRUE else (target, following)
-    if type(item := m.pop()) is Either:
+    arms = (
+        (following, target) if frame.instruction.op is Opcode.JUMP_IF_TRUE else (target, following)
+    )
+    if type(item := m.pop()) is TaggedUnion:
         item = m.resolve(item)
     if m.answered < len(m.state.answers):  # This is an arm, so the test need not be built again.
         return _go(m, arms[m.state.answers[-1]])
@@ -57,12 +59,13 @@ def jump_on_truth(m: Machine, target: int) -> int:
     return _go(m, arms[m.choose(condition)])
 
 
-@handles(Op.JUMP_IF_NONE, Op.JUMP_IF_NOT_NONE)
+@handles(Opcode.JUMP_IF_NONE, Opcode.JUMP_IF_NOT_NONE)
 def jump_on_none(m: Machine, target: int) -> int:
     instruction = m.frame.instruction
     is_none = predicates.identical(m, m.pop(), None)
     return _go(
-        m, target if is_none == (instruction.op is Op.JUMP_IF_NONE) else instruction.successors[0]
+        m,
+        target if is_none == (instruction.op is Opcode.JUMP_IF_NONE) else instruction.successors[0],
     )
 
 
@@ -72,18 +75,18 @@ def _go(m: Machine, target: int) -> int:
     return target
 
 
-@handles(Op.RAISE)
+@handles(Opcode.RAISE)
 def raise_exception(m: Machine, _: int) -> None:
     raise Decline(reasons.RAISES)
 
 
-@handles(Op.GET_ITER)
-def get_iterator(m: Machine, _: None) -> Flow | None:
+@handles(Opcode.GET_ITER)
+def get_iterator(m: Machine, _: None) -> Control | None:
     return m.deliver(builtins.new_iterator(m, m.pop()))
 
 
-@handles(Op.FOR_ITER)
-def advance(m: Machine, target: int) -> Flow | int | None:
+@handles(Opcode.FOR_ITER)
+def advance(m: Machine, target: int) -> Control | int | None:
     iterator = m.frame.stack[-1]
     if iterators.is_generator(m, iterator):
         if any(
@@ -92,7 +95,7 @@ def advance(m: Machine, target: int) -> Flow | int | None:
             raise Decline(reasons.WILL_RAISE, "the generator is already running")
         if m.view(iterator).fixed is not None:
             frames.resume(m, iterator)
-            return Flow.MOVED
+            return Control.MOVED
     else:
         condition = iterators.has_more(m, iterator)
         # A guard on the number of trips would make a compile for each length.
@@ -104,16 +107,16 @@ def advance(m: Machine, target: int) -> Flow | int | None:
     return target
 
 
-@handles(Op.RETURN)
-def return_value(m: Machine, _: None) -> Flow:
+@handles(Opcode.RETURN)
+def return_value(m: Machine, _: None) -> Control:
     if len(m.state.frames) > 1:
         frames.leave(m, m.pop())
-        return Flow.MOVED
+        return Control.MOVED
     exits.finish(m, m.pop())
-    return Flow.ENDED
+    return Control.ENDED
 
 
-@handles(Op.YIELD)
-def yield_value(m: Machine, _: None) -> Flow:
+@handles(Opcode.YIELD)
+def yield_value(m: Machine, _: None) -> Control:
     frames.suspend(m, m.pop())
-    return Flow.MOVED
+    return Control.MOVED

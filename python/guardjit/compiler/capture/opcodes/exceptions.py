@@ -5,7 +5,7 @@ needs the object, or stops the capture of the handler, makes a break where it wo
 """
 
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Op
+from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture.library import builtins
 from guardjit.compiler.capture.objects import classes
 from guardjit.compiler.capture.state.machine import Certain, Machine, handles
@@ -22,14 +22,14 @@ def catch(m: Machine, raised: Decline) -> bool:
         return False
     if handler is None or not frame.instruction.resumable:
         return False
-    frame.raised = m.state.site
+    frame.raised = m.state.location
     frame.stack[handler.depth :] = [Caught(fixed=(frame.raised, raised.exception))]
     m.state.answers = ()
     m.state.move(handler.target)
     return True
 
 
-@handles(Op.UNSUPPORTED)
+@handles(Opcode.UNSUPPORTED)
 def run_machinery(m: Machine, name: str) -> None:
     if name == "CHECK_EXC_MATCH":
         kinds = builtins.alternatives(m, m.pop())

@@ -3,49 +3,49 @@
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Op
+from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture.objects import dicts, heap_lists, iterators, lists, sequences
 from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.hints import Drain
-from guardjit.compiler.capture.state.machine import Flow, Machine, handles, will_raise
+from guardjit.compiler.capture.state.machine import Control, Machine, handles, will_raise
 from guardjit.compiler.capture.state.symbols import Cursor, Symbol
 from guardjit.compiler.reasons import Decline
 
 
-@handles(Op.BUILD_TUPLE)
+@handles(Opcode.BUILD_TUPLE)
 def build_tuple(m: Machine, count: int) -> None:
     m.push(tuple(m.pop_many(count)))
 
 
-@handles(Op.BUILD_LIST)
+@handles(Opcode.BUILD_LIST)
 def build_list(m: Machine, count: int) -> None:
     m.push(lists.new(m, m.pop_many(count)))
 
 
-@handles(Op.BUILD_SLICE)
+@handles(Opcode.BUILD_SLICE)
 def build_slice(m: Machine, count: int) -> None:
     m.push(slice(*m.pop_many(count)))
 
 
-@handles(Op.BUILD_DICT)
+@handles(Opcode.BUILD_DICT)
 def build_dict(m: Machine, count: int) -> None:
     flat = m.pop_many(2 * count)
     keys = [dicts.key_of(m, key) for key in flat[::2]]
     m.push(dicts.new(m, dict(zip(keys, flat[1::2], strict=True))))
 
 
-@handles(Op.BUILD_KEYED_DICT)
+@handles(Opcode.BUILD_KEYED_DICT)
 def build_keyed_dict(m: Machine, keys: tuple[Symbol, ...]) -> None:
     m.push(dicts.new(m, dict(zip(keys, m.pop_many(len(keys)), strict=True))))
 
 
-@handles(Op.LIST_TO_TUPLE)
+@handles(Opcode.LIST_TO_TUPLE)
 def list_to_tuple(m: Machine, _: None) -> None:
     m.push(tuple(lists.items(m, m.pop())))
 
 
 def _is_growing(m: Machine, cursor: Cursor) -> bool:
-    return m.type_of(cursor.parts[0]) is list and heap_lists.is_real(m, cursor.parts[0])
+    return m.type_of(cursor.parts[0]) is list and heap_lists.is_heap_list(m, cursor.parts[0])
 
 
 def _unpacked(m: Machine, item: Symbol, count: int) -> list[Symbol]:
@@ -53,7 +53,7 @@ def _unpacked(m: Machine, item: Symbol, count: int) -> list[Symbol]:
     if m.type_of(item) is np.ndarray and (shape := m.resolve(item).array.shape):
         m.builder.check(m.settled(m.ints.equal(shape[0], count)), reasons.WILL_RAISE)
         m.count(saved_work.ARRAY_OPERATION)  # NumPy ends the iteration by raising an IndexError.
-    elif m.type_of(item) is list and heap_lists.is_real(m, item):
+    elif m.type_of(item) is list and heap_lists.is_heap_list(m, item):
         m.builder.check(m.ints.equal(lists.length(m, item), count), reasons.WILL_RAISE)
     elif iterators.is_generator(m, item):
         raise Drain(item, count)
@@ -69,7 +69,7 @@ def _unpacked(m: Machine, item: Symbol, count: int) -> list[Symbol]:
     return [iterators.take(m, iterator) for _ in range(count)]
 
 
-@handles(Op.UNPACK)
+@handles(Opcode.UNPACK)
 def unpack(m: Machine, count: int) -> None:
     content = _unpacked(m, m.pop(), count)
     if len(content) != count:
@@ -77,7 +77,7 @@ def unpack(m: Machine, count: int) -> None:
     m.frame.stack += reversed(content)
 
 
-@handles(Op.UNPACK_STAR)
+@handles(Opcode.UNPACK_STAR)
 def unpack_with_star(m: Machine, counts: tuple[int, int]) -> None:
     content = iterators.items_of(m, m.pop())
     before, end = counts[0], len(content) - counts[1]
@@ -96,32 +96,35 @@ def _target(m: Machine, depth: int, kind: type) -> Symbol:
     return target
 
 
-@handles(Op.LIST_APPEND)
+@handles(Opcode.LIST_APPEND)
 def append(m: Machine, depth: int) -> None:
     item = m.pop()
     lists.extend(m, _target(m, depth, list), [item])
 
 
-@handles(Op.LIST_EXTEND)
-def extend(m: Machine, depth: int) -> Flow | None:
+@handles(Opcode.LIST_EXTEND)
+def extend(m: Machine, depth: int) -> Control | None:
     added = m.pop()
     return sequences.extend(m, _target(m, depth, list), added)
 
 
-@handles(Op.DICT_ADD)
+@handles(Opcode.DICT_ADD)
 def add_entry(m: Machine, depth: int) -> None:
     key, value = m.pop_many(2)
     dicts.assign(m, _target(m, depth, dict), dicts.key_of(m, key), value)
 
 
-@handles(Op.DICT_UPDATE, Op.DICT_MERGE)
+@handles(Opcode.DICT_UPDATE, Opcode.DICT_MERGE)
 def add_entries(m: Machine, depth: int) -> None:
     mapping = m.pop()
     target = _target(m, depth, dict)
     if m.type_of(mapping) is not dict:
         m.refuse("unpacking", mapping)
     added = dicts.entries(m, mapping)
-    if m.frame.instruction.op is Op.DICT_MERGE and added.keys() & dicts.entries(m, target).keys():
+    if (
+        m.frame.instruction.op is Opcode.DICT_MERGE
+        and added.keys() & dicts.entries(m, target).keys()
+    ):
         raise Decline(reasons.WILL_RAISE, "a keyword is repeated")
     for key, value in added.items():
         dicts.assign(m, target, key, value)

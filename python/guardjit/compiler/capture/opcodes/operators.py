@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Op
+from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture.objects import (
     arithmetic,
     classes,
@@ -24,10 +24,10 @@ from guardjit.compiler.capture.objects import (
 from guardjit.compiler.capture.opcodes import calls, predicates, text
 from guardjit.compiler.capture.opcodes.calls import stands_for
 from guardjit.compiler.capture.state import models
-from guardjit.compiler.capture.state.machine import Flow, Machine, handles, will_raise
+from guardjit.compiler.capture.state.machine import Control, Machine, handles, will_raise
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
-    Outside,
+    GuardedInput,
     Symbol,
     Text,
     Unknown,
@@ -185,7 +185,7 @@ def equal(m: Machine, left: Symbol, right: Symbol) -> bool:
             _rule_out_nan(m, left)
     depth = len(m.state.frames)
     result = operate(m, operator.eq, left, right)
-    if result is Flow.MOVED:
+    if result is Control.MOVED:
         del m.state.frames[depth:]
         m.refuse("a search", left)
     return m.choose(predicates.truth(m, result))
@@ -209,7 +209,7 @@ def contains(m: Machine, container: Symbol, item: Symbol) -> Truth:
         return strings.is_among(m, item, dicts.constant(m, container))
     if kind in (str, bytes):
         return bool(fold(m, operator.contains, *dicts.constant(m, (container, item))))
-    if kind in (frozenset, set) and type(container) is Outside:
+    if kind in (frozenset, set) and type(container) is GuardedInput:
         if kind is set or not all(map(is_scalar, container.source.peek())):
             m.refuse("a search", container)
         container = container.source.guard_value()
@@ -231,8 +231,8 @@ def contains(m: Machine, container: Symbol, item: Symbol) -> Truth:
     return any(equal(m, candidate, item) for candidate in lists.items(m, container))
 
 
-@handles(Op.BINARY, Op.COMPARE)
-def binary(m: Machine, function: Callable[[Any, Any], Any]) -> Flow | None:
+@handles(Opcode.BINARY, Opcode.COMPARE)
+def binary(m: Machine, function: Callable[[Any, Any], Any]) -> Control | None:
     return m.deliver(operate(m, function, *m.pop_many(2)))
 
 
@@ -245,12 +245,12 @@ def unary_operation(m: Machine, function: Callable[[Any], Any], item: Symbol) ->
     return arithmetic.call(m, function, (item,))
 
 
-@handles(Op.UNARY)
-def unary(m: Machine, function: Callable[[Any], Any]) -> Flow | None:
+@handles(Opcode.UNARY)
+def unary(m: Machine, function: Callable[[Any], Any]) -> Control | None:
     return m.deliver(unary_operation(m, function, m.pop()))
 
 
-@handles(Op.CONTAINS)
+@handles(Opcode.CONTAINS)
 def test_membership(m: Machine, negated: bool) -> None:
     item, container = m.pop_many(2)
     found = contains(m, container, item)

@@ -6,7 +6,7 @@ import types
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Op
+from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture.objects import (
     arithmetic,
     classes,
@@ -22,7 +22,7 @@ from guardjit.compiler.capture.state import stores
 from guardjit.compiler.capture.state.machine import Machine, handles
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
-    Outside,
+    GuardedInput,
     Ref,
     Symbol,
     Unknown,
@@ -48,7 +48,7 @@ def truth(m: Machine, item: Symbol) -> Truth:
     if kind is list or lists.is_tuple(m, item):
         if (
             lists.is_untouched(m, item)
-            and not heap_lists.is_real(m, item)
+            and not heap_lists.is_heap_list(m, item)
             and kind in (list, tuple)
         ):
             return bool(item.source.stored_length() > 0)
@@ -72,11 +72,11 @@ def identical(m: Machine, left: Symbol, right: Symbol) -> Truth:
     if right is not None and left is None:
         left, right = right, left
     if right is None:
-        return type(left) is Outside and m.type_of(left) is types.NoneType
+        return type(left) is GuardedInput and m.type_of(left) is types.NoneType
     if type(left) is Ref or type(right) is Ref:
         return False
     left, right = ((type(i) is Value and m.inputs.origin(i)) or i for i in (left, right))
-    if type(left) is Outside and type(right) is Outside:
+    if type(left) is GuardedInput and type(right) is GuardedInput:
         return stores.same(m, left, right)
     kinds = m.type_of(left), m.type_of(right)
     if kinds[0] is not kinds[1] and Unknown not in kinds:
@@ -84,7 +84,7 @@ def identical(m: Machine, left: Symbol, right: Symbol) -> Truth:
     if kinds[0] is kinds[1] is bool:
         return arithmetic.call(m, operator.eq, (left, right))  # type: ignore[no-any-return]
     left, right = m.resolve(left), m.resolve(right)
-    if all(_is_unique(item) or type(item) is Outside for item in (left, right)):
+    if all(_is_unique(item) or type(item) is GuardedInput for item in (left, right)):
         return left is right or _is_same_permanent(m, left, right)
     if kinds[0] is kinds[1] is np.ndarray and not any(map(_may_be_any_array, (left, right))):
         return left is right
@@ -98,7 +98,7 @@ def _is_unique(item: Symbol) -> bool:
 
 def _is_same_permanent(m: Machine, left: Symbol, right: Symbol) -> bool:
     for outside, constant in ((left, right), (right, left)):
-        if type(outside) is Outside:
+        if type(outside) is GuardedInput:
             if not is_permanent(constant) and not isinstance(constant, type):
                 m.refuse("`is`", left, right)
             return m.guards.guard_same(outside.source, m.guards.root(constant))
@@ -111,17 +111,17 @@ def _may_be_any_array(array: Value) -> bool:
     )
 
 
-@handles(Op.TRUTH)
+@handles(Opcode.TRUTH)
 def to_bool(m: Machine, _: None) -> None:
     m.push(truth(m, m.pop()))
 
 
-@handles(Op.NOT)
+@handles(Opcode.NOT)
 def negate(m: Machine, _: None) -> None:
     m.push(m.ints.negate(truth(m, m.pop())))
 
 
-@handles(Op.IS)
+@handles(Opcode.IS)
 def test_identity(m: Machine, negated: bool) -> None:
     same = identical(m, *m.pop_many(2))
     m.push(m.ints.negate(same) if negated else same)

@@ -4,16 +4,16 @@ import operator
 
 import numpy as np
 
-from guardjit.compiler.bytecode import Op
+from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture.objects import arithmetic, dicts, lists, sequences, strings
 from guardjit.compiler.capture.opcodes import attributes, calls
 from guardjit.compiler.capture.opcodes.calls import stands_for
-from guardjit.compiler.capture.state.machine import Flow, Machine, handles, will_raise
+from guardjit.compiler.capture.state.machine import Control, Machine, handles, will_raise
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     Bound,
     Flat,
-    Outside,
+    GuardedInput,
     Symbol,
     is_constant,
 )
@@ -33,7 +33,7 @@ def get_item(m: Machine, container: Symbol, key: Symbol, /) -> Symbol:
         return found
     if kind in (list, range, *strings.KINDS) or lists.is_tuple(m, container):
         return sequences.subscript(m, container, key)
-    if kind is type(np.s_) and type(container) is Outside:
+    if kind is type(np.s_) and type(container) is GuardedInput:
         if container.source.own_attr("maketuple").guard_value() and m.type_of(key) is not tuple:
             return (key,)
         return key
@@ -49,13 +49,13 @@ def get_item(m: Machine, container: Symbol, key: Symbol, /) -> Symbol:
     return calls.call(m, Bound(method, container), (key,), {})
 
 
-@handles(Op.LOAD_ITEM)
-def load_item(m: Machine, _: None) -> Flow | None:
+@handles(Opcode.LOAD_ITEM)
+def load_item(m: Machine, _: None) -> Control | None:
     return m.deliver(get_item(m, *m.pop_many(2)))
 
 
-@handles(Op.STORE_ITEM)
-def store_item(m: Machine, _: None) -> Flow | None:
+@handles(Opcode.STORE_ITEM)
+def store_item(m: Machine, _: None) -> Control | None:
     value, container, key = m.pop_many(3)
     kind = m.type_of(container)
     if kind is np.ndarray:
@@ -72,7 +72,7 @@ def store_item(m: Machine, _: None) -> Flow | None:
     return None
 
 
-@handles(Op.DELETE_ITEM)
+@handles(Opcode.DELETE_ITEM)
 def delete_item(m: Machine, _: None) -> None:
     container, key = m.pop_many(2)
     kind = m.type_of(container)

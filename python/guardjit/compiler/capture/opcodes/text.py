@@ -6,11 +6,17 @@ from collections.abc import Callable
 from typing import Any
 
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Format, Op
+from guardjit.compiler.bytecode import Format, Opcode
 from guardjit.compiler.capture.objects import arithmetic, dicts, lists
 from guardjit.compiler.capture.opcodes.calls import method_of, stands_for
 from guardjit.compiler.capture.state.machine import Machine, handles, will_raise
-from guardjit.compiler.capture.state.symbols import Either, Outside, Symbol, Text, is_constant
+from guardjit.compiler.capture.state.symbols import (
+    GuardedInput,
+    Symbol,
+    TaggedUnion,
+    Text,
+    is_constant,
+)
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
 from guardjit.guards.values import is_scalar
@@ -27,12 +33,12 @@ def _example(m: Machine, item: Symbol) -> Any:
     kind = m.type_of(item)
     if kind is tuple:
         return tuple([_example(m, part) for part in lists.items(m, item)])
-    if type(item) in (Value, Outside, Text, Either):
+    if type(item) in (Value, GuardedInput, Text, TaggedUnion):
         if kind is int:
             m.resolve(item)  # A huge integer can fail to convert.
         if kind is str or arithmetic.is_number(kind):
             return kind()
-        if type(item) is Outside and is_scalar(item.source.peek()):
+        if type(item) is GuardedInput and is_scalar(item.source.peek()):
             return m.resolve(item)
     elif is_scalar(item):
         return item
@@ -73,14 +79,14 @@ def format_value(m: Machine, item: Symbol, spec: Symbol = "", /) -> Symbol:
     return item if not spec and m.type_of(item) is str else make(m, format, item, spec)
 
 
-@handles(Op.FORMAT)
+@handles(Opcode.FORMAT)
 def format_field(m: Machine, field: Format) -> None:
     spec = m.pop() if field.has_spec else ""
     item = m.pop()
     m.push(format_value(m, make(m, field.conversion, item) if field.conversion else item, spec))
 
 
-@handles(Op.BUILD_STRING)
+@handles(Opcode.BUILD_STRING)
 def build_string(m: Machine, count: int) -> None:
     m.push(make(m, str.join, "", tuple(m.pop_many(count))))
 

@@ -6,43 +6,50 @@ from typing import Any
 
 from guardjit._cache import UNBOUND
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Function, Op
+from guardjit.compiler.bytecode import Function, Opcode
 from guardjit.compiler.capture.objects import dicts, lists
 from guardjit.compiler.capture.state import stores
 from guardjit.compiler.capture.state.machine import Machine, handles, will_raise
 from guardjit.compiler.capture.state.paths import Place, Space
-from guardjit.compiler.capture.state.symbols import MISSING, Cell, Closure, Outside, Ref, Symbol
+from guardjit.compiler.capture.state.symbols import (
+    MISSING,
+    Cell,
+    Closure,
+    GuardedInput,
+    Ref,
+    Symbol,
+)
 from guardjit.compiler.reasons import Decline
 
 
-@handles(Op.NOP)
+@handles(Opcode.NOP)
 def do_nothing(m: Machine, _: None) -> None:
     pass
 
 
-@handles(Op.LOAD_CONST)
+@handles(Opcode.LOAD_CONST)
 def load_constant(m: Machine, constant: Any) -> None:
     m.push(constant)
 
 
 def _drop(m: Machine, item: Symbol) -> None:
     """Leave it to Python to let go of an object that it handed over, if a finaliser may run."""
-    if type(item) is Outside and item in m.handed_over:
+    if type(item) is GuardedInput and item in m.handed_over:
         if item.source.type().type_attr("__del__").exists():
             raise Decline(reasons.UNKNOWN_CALL, f"{m.type_of(item).__name__}.__del__")
 
 
-@handles(Op.POP)
+@handles(Opcode.POP)
 def pop(m: Machine, _: None) -> None:
     _drop(m, m.pop())
 
 
-@handles(Op.COPY)
+@handles(Opcode.COPY)
 def copy(m: Machine, depth: int) -> None:
     m.push(m.frame.stack[-depth])
 
 
-@handles(Op.SHUFFLE)
+@handles(Opcode.SHUFFLE)
 def shuffle(m: Machine, order: tuple[int, ...]) -> None:
     top = m.pop_many(len(order))
     m.frame.stack += [top[i] for i in order]
@@ -50,7 +57,7 @@ def shuffle(m: Machine, order: tuple[int, ...]) -> None:
 
 def _local(m: Machine, name: str) -> Symbol:
     item = m.frame.locals.get(name, MISSING)
-    if type(item) is Outside and item in m.maybe_unbound:
+    if type(item) is GuardedInput and item in m.maybe_unbound:
         if m.type_of(item) is type(UNBOUND) and m.guards.guard_same(
             item.source, m.guards.root(UNBOUND)
         ):
@@ -58,20 +65,20 @@ def _local(m: Machine, name: str) -> Symbol:
     return item
 
 
-@handles(Op.LOAD_LOCAL)
+@handles(Opcode.LOAD_LOCAL)
 def load_local(m: Machine, name: str) -> None:
     if (item := _local(m, name)) is MISSING:
         raise will_raise(UnboundLocalError, name)
     m.push(item)
 
 
-@handles(Op.STORE_LOCAL)
+@handles(Opcode.STORE_LOCAL)
 def store_local(m: Machine, name: str) -> None:
     _drop(m, m.frame.locals.get(name))
     m.frame.locals[name] = m.pop()
 
 
-@handles(Op.DELETE_LOCAL)
+@handles(Opcode.DELETE_LOCAL)
 def delete_local(m: Machine, name: str) -> None:
     if _local(m, name) is MISSING:
         raise will_raise(UnboundLocalError, name)
@@ -79,12 +86,12 @@ def delete_local(m: Machine, name: str) -> None:
     del m.frame.locals[name]
 
 
-@handles(Op.CLEAR_LOCAL)
+@handles(Opcode.CLEAR_LOCAL)
 def clear_local(m: Machine, name: str) -> None:
     m.frame.locals.pop(name, None)
 
 
-@handles(Op.MAKE_CELL)
+@handles(Opcode.MAKE_CELL)
 def make_cell(m: Machine, name: str) -> None:
     m.frame.locals[name] = m.new(Cell(_local(m, name)))
 
@@ -94,8 +101,8 @@ def _cell(m: Machine, name: str) -> Symbol:
     if name not in frame.program.free:
         return frame.locals[name]
     number = frame.program.free.index(name)
-    if type(frame.function) is Outside:
-        return m.inputs.outside(frame.function.source.closure_cell(number))
+    if type(frame.function) is GuardedInput:
+        return m.inputs.guarded(frame.function.source.closure_cell(number))
     return m.view(frame.function).entries()["closure"][number]
 
 
@@ -110,17 +117,17 @@ def read_cell(m: Machine, name: str) -> Symbol:
     return item
 
 
-@handles(Op.LOAD_CLOSURE)
+@handles(Opcode.LOAD_CLOSURE)
 def load_closure(m: Machine, name: str) -> None:
     m.push(_cell(m, name))
 
 
-@handles(Op.LOAD_CELL)
+@handles(Opcode.LOAD_CELL)
 def load_cell(m: Machine, name: str) -> None:
     m.push(read_cell(m, name))
 
 
-@handles(Op.STORE_CELL)
+@handles(Opcode.STORE_CELL)
 def store_cell(m: Machine, name: str) -> None:
     cell = _cell(m, name)
     if type(cell) is Ref:
@@ -136,11 +143,11 @@ def _home(m: Machine) -> Symbol:
     return m.view(function).parts[0] if type(function) is Ref else function
 
 
-def _globals(m: Machine) -> Outside:
-    return m.inputs.outside(_home(m).source.globals())
+def _globals(m: Machine) -> GuardedInput:
+    return m.inputs.guarded(_home(m).source.globals())
 
 
-@handles(Op.LOAD_GLOBAL)
+@handles(Opcode.LOAD_GLOBAL)
 def load_global(m: Machine, name: str) -> None:
     home, item = _home(m), MISSING
     if type(home) is FunctionType:
@@ -149,21 +156,21 @@ def load_global(m: Machine, name: str) -> None:
     if stores.holds(m, Space.ITEM, name):
         item = stores.held(m, Place(Space.ITEM, _globals(m), name))
         if item is MISSING and not home.source.globals().stored_item(name).guard_exists():
-            fallback = m.inputs.outside(home.source.attr("__builtins__"))
+            fallback = m.inputs.guarded(home.source.attr("__builtins__"))
             item = stores.held(m, Place(Space.ITEM, fallback, name))
     if item is MISSING and (item := m.inputs.find(home.source.global_(name))) is MISSING:
         raise will_raise(NameError, name)
     m.push(item)
 
 
-@handles(Op.STORE_GLOBAL)
+@handles(Opcode.STORE_GLOBAL)
 def store_global(m: Machine, name: str) -> None:
     if m.type_of(scope := _globals(m)) is not dict:
         m.refuse("a store to the globals", scope)
     dicts.assign(m, scope, name, m.pop())
 
 
-@handles(Op.MAKE_FUNCTION)
+@handles(Opcode.MAKE_FUNCTION)
 def make_function(m: Machine, function: Function) -> None:
     given = dict(zip(function.parts, m.pop_many(len(function.parts)), strict=True))
     if "annotations" in given and m.type_of(given["annotations"]) is tuple:
@@ -173,5 +180,5 @@ def make_function(m: Machine, function: Function) -> None:
     maker = m.frame.function
     parent = m.view(maker).parts[1].source if type(maker) is Ref else maker.source.code()
     number = [constant is function.code for constant in m.frame.code.co_consts].index(True)
-    code = m.inputs.outside(parent.attr("co_consts").stored_item(number))
+    code = m.inputs.guarded(parent.attr("co_consts").stored_item(number))
     m.push(m.new(Closure(_home(m), code, *given.values(), fixed=tuple(given))))

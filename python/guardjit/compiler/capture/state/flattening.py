@@ -4,9 +4,17 @@ import operator
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-from guardjit.compiler.capture.state.hints import Notes
+from guardjit.compiler.capture.state.hints import Hints
 from guardjit.compiler.capture.state.paths import Place, Space, State, Store
-from guardjit.compiler.capture.state.symbols import Dict, List, Outside, Record, Ref, Site, Symbol
+from guardjit.compiler.capture.state.symbols import (
+    Dict,
+    GuardedInput,
+    List,
+    Location,
+    Record,
+    Ref,
+    Symbol,
+)
 
 Dead = dict[tuple[int, str], Symbol]  # Locals that no instruction will read, by frame and name.
 
@@ -24,11 +32,11 @@ def _is_flat(item: Symbol) -> bool:
     return type(item) is not Ref and all(map(_is_flat, _children(item) or ()))
 
 
-def strip(notes: Notes, state: State) -> Dead:
+def strip(hints: Hints, state: State) -> Dead:
     """Take the dead locals out of a state. Gives those that can be put back into another."""
     dead: Dead = {}
     for depth, frame in enumerate(state.frames):
-        live = notes.live(state, depth)
+        live = hints.live(state, depth)
         for name in [name for name in frame.locals if name not in live]:
             if _is_flat(item := frame.locals.pop(name)):
                 dead[depth, name] = item
@@ -57,7 +65,7 @@ class Layout:
         self.leaves: list[Symbol] = []
         self.paths: list[Hashable] = []
         self.homes: dict[Ref, Hashable] = {}  # The path by which each object was first reached.
-        self.lengths: dict[Site | Outside, int] = {}  # Of lists, by where they come from.
+        self.lengths: dict[Location | GuardedInput, int] = {}  # Of lists, by where they come from.
         self._numbers: dict[Ref, int] = {}
         for depth, frame in enumerate(state.frames):
             names = sorted(frame.locals)
@@ -79,7 +87,7 @@ class Layout:
                 return
             self.homes[item], record = path, self.state.heap[item]
             if type(record) is List:
-                self.lengths[item.site] = self.lengths.get(item.site, 0) + len(record.parts)
+                self.lengths[item.location] = self.lengths.get(item.location, 0) + len(record.parts)
             item = record
         children = _children(item)
         if children is None:

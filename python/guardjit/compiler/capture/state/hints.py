@@ -4,36 +4,42 @@ from collections.abc import Hashable
 from typing import Any
 
 from guardjit.compiler.capture.state.paths import Place, State
-from guardjit.compiler.capture.state.symbols import Outside, Ref, Site
+from guardjit.compiler.capture.state.symbols import GuardedInput, Location, Ref
 from guardjit.compiler.capture_frame import CaptureSource
 from guardjit.compiler.ir.graph import Origin, Value
 from guardjit.compiler.ir.types import Number
 from guardjit.compiler.reasons import GENERATOR_ESCAPES, Reason
 
 
-class Notes:
+class Hints:
     """Each entry makes later attempts more general, so there are only so many attempts."""
 
     def __init__(self) -> None:
-        self.outside: dict[CaptureSource, Outside] = {}
+        self.inputs: dict[CaptureSource, GuardedInput] = {}
         # By loop header: the paths of the leaves that vary, and which of their extents do.
-        self.varying: dict[Site, dict[Hashable, set[int]]] = {}
-        self.carried: dict[Site, dict[Place, Any]] = {}  # The stores in a loop, with their setters.
-        self.mixed: dict[Hashable, tuple[Number, ...]] = {}  # Variables with a run-time type.
-        self.unrolled: dict[Site, bool] = {}  # Overrides the usual choice for a loop.
-        self.real: dict[Site | Outside, None] = {}  # Lists that exist at run time, in order.
-        self.spelt: set[Hashable] = set()  # Strings whose characters are needed as constants.
-        self.item_kinds: dict[Site | Outside, list[Any]] = {}  # What real lists are given.
+        self.varying: dict[Location, dict[Hashable, set[int]]] = {}
+        self.carried: dict[
+            Location, dict[Place, Any]
+        ] = {}  # The stores in a loop, with their setters.
+        self.tagged: dict[Hashable, tuple[Number, ...]] = {}  # Variables with a run-time type.
+        self.unrolled: dict[Location, bool] = {}  # Overrides the usual choice for a loop.
+        self.heap_lists: dict[
+            Location | GuardedInput, None
+        ] = {}  # Lists that exist at run time, in order.
+        self.specialised_strings: set[Hashable] = (
+            set()
+        )  # Strings whose characters are needed as constants.
+        self.item_kinds: dict[Location | GuardedInput, list[Any]] = {}  # What real lists are given.
         # Where Python must take over early: why, and the place of the cause if it is elsewhere.
-        self.breaks: dict[Site, tuple[Reason, str, Origin | None]] = {}
+        self.breaks: dict[Location, tuple[Reason, str, Origin | None]] = {}
         self.resized = False  # A size that an earlier compile fixed has changed.
-        self.kept: dict[Site, set[str]] = {}  # By call: dead locals that are treated as live.
+        self.kept: dict[Location, set[str]] = {}  # By call: dead locals that are treated as live.
         self.steps = 0
 
     def live(self, state: State, depth: int) -> frozenset[str]:
         frame = state.frames[depth]
         live = frame.program.live(frame.index)
-        return live.union(self.kept.get(state.site[:depth], ())) if self.kept else live
+        return live.union(self.kept.get(state.location[:depth], ())) if self.kept else live
 
 
 class Restart(Exception):
@@ -49,10 +55,10 @@ class Abandon(Exception):
 
 
 class Unresumable(Exception):
-    """Python could not take over from this state, because of what began at `site`."""
+    """Python could not take over from this state, because of what began at `location`."""
 
-    def __init__(self, site: Site, reason: Reason = GENERATOR_ESCAPES) -> None:
-        self.site = site
+    def __init__(self, location: Location, reason: Reason = GENERATOR_ESCAPES) -> None:
+        self.location = location
         self.reason = reason
 
 

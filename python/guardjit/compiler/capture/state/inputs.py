@@ -8,10 +8,10 @@ import numpy as np
 
 from guardjit import _cache
 from guardjit.compiler import lowering, reasons
-from guardjit.compiler.capture.state.hints import Notes, Restart
+from guardjit.compiler.capture.state.hints import Hints, Restart
 from guardjit.compiler.capture.state.interface import Feedback
 from guardjit.compiler.capture.state.oracle import Oracle
-from guardjit.compiler.capture.state.symbols import MISSING, Outside, Symbol, Unknown
+from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Symbol, Unknown
 from guardjit.compiler.capture_frame import CaptureFrame, CaptureSource
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.builder import Builder
@@ -23,7 +23,7 @@ from guardjit.guards import values
 
 TINY = 16  # The first compile fixes sizes up to this, which gives straight-line code.
 _MOST_VALUES = 8
-_LONGEST_PINNED = 256  # A longer string is data, and not worth a compile of its own.
+_LONGEST_SPECIALISED = 256  # A longer string is data, and not worth a compile of its own.
 
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 _BY_VALUE = frozenset(
@@ -81,20 +81,20 @@ def _has_laden_dtype(found: Any) -> bool:
 class Sizes:
     """Decides which sizes and other integers a compile fixes."""
 
-    def __init__(self, feedback: Feedback, notes: Notes, start: int, options: Options) -> None:
-        self._feedback, self._notes, self._start = feedback, notes, start
+    def __init__(self, feedback: Feedback, hints: Hints, start: int, options: Options) -> None:
+        self._feedback, self._hints, self._start = feedback, hints, start
         self._dynamic = options.dynamic
         self._insists = options.fullgraph or options.dynamic is False
 
-    def may_pin(self, key: Hashable, value: Hashable) -> bool:
+    def may_specialise(self, key: Hashable, value: Hashable) -> bool:
         """Whether to guard on one more value of something, or to break as it keeps changing."""
         return self.is_steady(key, value, _MOST_VALUES) or self._insists
 
-    def may_pin_string(self, source: CaptureSource) -> bool:
+    def may_specialise_string(self, source: CaptureSource) -> bool:
         found = source.peek()
-        if len(found) > _LONGEST_PINNED:
+        if len(found) > _LONGEST_SPECIALISED:
             return self._insists
-        return self.may_pin(str(source), hash(found))
+        return self.may_specialise(str(source), hash(found))
 
     def is_steady(self, key: Hashable, value: Hashable, most: int) -> bool:
         """Whether this is among the first `most` values that compiles have met for something."""
@@ -114,8 +114,8 @@ class Sizes:
         before = feedback.sizes.setdefault(key, size if size <= TINY else None)
         if before not in (size, None):
             feedback.sizes[key] = None
-            if not self._notes.resized:
-                self._notes.resized = True
+            if not self._hints.resized:
+                self._hints.resized = True
                 feedback.resizes[self._start] = resizes + 1
                 if resizes:
                     raise Restart
@@ -125,42 +125,42 @@ class Sizes:
 class Inputs:
     """The outside world, as one attempt sees it."""
 
-    def __init__(self, guards: CaptureFrame, notes: Notes, sizes: Sizes) -> None:
+    def __init__(self, guards: CaptureFrame, hints: Hints, sizes: Sizes) -> None:
         self.guards = guards
-        self.oracle = Oracle(sizes.may_pin)
+        self.oracle = Oracle(sizes.may_specialise)
         self.builder = Builder(self.oracle)
         self.builder.hold = lambda question: guards.root(_cache).guard_key(question)
         self.oracle.examples = self.builder.examples
-        self.sizes, self._outside = sizes, notes.outside
-        self._types: dict[Outside, type] = {}
-        self._resolved: dict[Outside, Symbol] = {}
-        self._boxed: dict[Outside, Value] = {}
+        self.sizes, self._guarded = sizes, hints.inputs
+        self._types: dict[GuardedInput, type] = {}
+        self._resolved: dict[GuardedInput, Symbol] = {}
+        self._boxed: dict[GuardedInput, Value] = {}
 
-    def outside(self, source: CaptureSource) -> Outside:
-        found = self._outside.get(source)
+    def guarded(self, source: CaptureSource) -> GuardedInput:
+        found = self._guarded.get(source)
         if found is None:
-            found = self._outside[source] = Outside(source)
+            found = self._guarded[source] = GuardedInput(source)
         return found
 
     def find(self, source: CaptureSource) -> Symbol:
         """What a source gives, or MISSING, under a guard that it is there or is not."""
-        return self.outside(source) if source.guard_exists() else MISSING
+        return self.guarded(source) if source.guard_exists() else MISSING
 
-    def type_of(self, item: Outside) -> type:
+    def type_of(self, item: GuardedInput) -> type:
         kind = self._types.get(item)
         if kind is None:
             kind = item.source.guard_type()
             kind = self._types[item] = kind if _is_inert(kind) else Unknown
         return kind
 
-    def boxed(self, item: Outside) -> Symbol:
+    def boxed(self, item: GuardedInput) -> Symbol:
         """The object itself, for a materialisation."""
         resolved = self._resolved.get(item, item)
         if resolved is None or type(resolved) is bool or callable(resolved):
             return resolved
         return self.forward(item)
 
-    def forward(self, item: Outside) -> Value:
+    def forward(self, item: GuardedInput) -> Value:
         value = self._boxed.get(item)
         if value is None:
             position = self.guards.forward(item.source)
@@ -168,26 +168,26 @@ class Inputs:
             self.oracle.sources[value] = item.source
         return value
 
-    def origin(self, value: Value) -> Outside | None:
+    def origin(self, value: Value) -> GuardedInput | None:
         """The outside object that an unboxed value is, if it is one."""
         source = self.oracle.sources.get(value.args[0]) if value.op is ops.UNBOX else None
-        return None if source is None else self.outside(source)
+        return None if source is None else self.guarded(source)
 
-    def is_numeric(self, item: Outside) -> bool:
+    def is_numeric(self, item: GuardedInput) -> bool:
         """Whether `resolve` would give a number or an array. This adds no guard."""
         found = item.source.peek()
         if type(found) is np.ndarray:
             return is_native(found.dtype) and found.flags.aligned
         return number_type(found) is not None
 
-    def resolve(self, item: Outside) -> Symbol:
+    def resolve(self, item: GuardedInput) -> Symbol:
         """A value for a number or array, a constant if there is one, or else `item`."""
         resolved = self._resolved.get(item, MISSING)
         if resolved is MISSING:
             resolved = self._resolved[item] = self._read(item)
         return resolved
 
-    def _read(self, item: Outside) -> Symbol:
+    def _read(self, item: GuardedInput) -> Symbol:
         source = item.source
         found = source.peek()
         kind = type(found)
@@ -197,7 +197,7 @@ class Inputs:
             raise Decline(reasons.UNKNOWN_ARRAY, f"the dtype of {source} carries other objects")
         if kind is np.ndarray:
             return self._array(item)
-        if (kind is str or kind is bytes) and not self.sizes.may_pin_string(source):
+        if (kind is str or kind is bytes) and not self.sizes.may_specialise_string(source):
             self.type_of(item)
             return item
         if (type(kind) is type and kind in _BY_VALUE) or issubclass(kind, np.dtype):
@@ -206,7 +206,7 @@ class Inputs:
             return source.guard_identity()
         self.type_of(item)
         if kind is slice:
-            bounds = [self.outside(source.attr(name)) for name in ("start", "stop", "step")]
+            bounds = [self.guarded(source.attr(name)) for name in ("start", "stop", "step")]
             return slice(*bounds)
         if kind is int and not source.guard_fits_int64():
             raise Decline(reasons.OVERFLOW)
@@ -217,7 +217,7 @@ class Inputs:
         with self.builder.at_entry():
             return self.builder.unbox(boxed, number)
 
-    def _array(self, item: Outside) -> Value:
+    def _array(self, item: GuardedInput) -> Value:
         builder, source = self.builder, item.source
         example = source.guard_array()
         self._types[item] = np.ndarray

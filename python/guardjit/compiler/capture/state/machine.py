@@ -9,14 +9,21 @@ from typing import Any, NoReturn, TypeAlias, TypeVar
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Op
+from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture.state import models, symbols
-from guardjit.compiler.capture.state.hints import Fork, Notes, Restart, Unresumable
+from guardjit.compiler.capture.state.hints import Fork, Hints, Restart, Unresumable
 from guardjit.compiler.capture.state.inputs import Inputs
 from guardjit.compiler.capture.state.interface import Break, Feedback
-from guardjit.compiler.capture.state.paths import Frame, State
+from guardjit.compiler.capture.state.paths import State, SymbolicFrame
 from guardjit.compiler.capture.state.saved_work import Ledger
-from guardjit.compiler.capture.state.symbols import Outside, Record, Ref, Site, Symbol, Unknown
+from guardjit.compiler.capture.state.symbols import (
+    GuardedInput,
+    Location,
+    Record,
+    Ref,
+    Symbol,
+    Unknown,
+)
 from guardjit.compiler.ir.graph import Origin, Value
 from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.types import Number
@@ -25,7 +32,7 @@ from guardjit.compiler.reasons import Decline
 _MOST_CHOICES = 32  # In one instruction, which is run again for each.
 
 
-class Flow(Enum):
+class Control(Enum):
     """Handlers give one of these, an index to jump to, or None for the next instruction."""
 
     MOVED = auto()  # A frame was entered or left, and the state is where it should be.
@@ -41,7 +48,7 @@ _TYPES: dict[type, type] = {
     symbols.Text: str,
     symbols.ErrorState: np.errstate,
     symbols.List: list,
-    symbols.RealList: list,
+    symbols.HeapList: list,
     symbols.Dict: dict,
     symbols.Cell: types.CellType,
     symbols.Closure: types.FunctionType,
@@ -51,36 +58,40 @@ _TYPES: dict[type, type] = {
 class Machine:
     """One attempt at a capture, standing at one instruction of one path."""
 
-    def __init__(self, inputs: Inputs, notes: Notes, feedback: Feedback, state: State) -> None:
+    def __init__(self, inputs: Inputs, hints: Hints, feedback: Feedback, state: State) -> None:
         self.inputs = inputs
         self.guards = inputs.guards
         self.builder = inputs.builder
         self.ints = inputs.builder.ints
-        self.notes = notes
+        self.hints = hints
         self.feedback = feedback
         self.state = state
         self.answered = 0  # How many of the state's answers the instruction has used.
-        self.next_anchor: State | None = None  # Set by an instruction that writes but has one.
+        self.next_fallback: State | None = None  # Set by an instruction that writes but has one.
         # With either of these set, the attempt goes on only to learn more.
-        self.spoiled = False  # A guess was wrong, so some paths may not exist.
+        self.invalidated = False  # A guess was wrong, so some paths may not exist.
         self.incomplete = False  # A path was abandoned.
-        self.maybe_unbound: set[Outside] = set()
-        self.handed_over: set[Outside] = set()  # The values of a frame that is resumed.
-        self.samples: dict[Site | Outside, Symbol] = {}  # The last item put in each real list.
-        self.consulted: set[Site | Outside] = set()  # The real lists whose kinds were relied on.
+        self.maybe_unbound: set[GuardedInput] = set()
+        self.handed_over: set[GuardedInput] = set()  # The values of a frame that is resumed.
+        self.samples: dict[
+            Location | GuardedInput, Symbol
+        ] = {}  # The last item put in each real list.
+        self.consulted: set[Location | GuardedInput] = (
+            set()
+        )  # The real lists whose kinds were relied on.
         self.breaks: list[Break] = []
-        self.runs: list[Any] = []  # Every rolled loop.
+        self.rolled_loops: list[Any] = []  # Every rolled loop.
         self.returns = False
         self.ledger = Ledger()
 
     @property
-    def frame(self) -> Frame:
+    def frame(self) -> SymbolicFrame:
         return self.state.frames[-1]
 
     def close(self) -> None:
         """Let go of the user's objects and code at once, as loops and the builder make cycles."""
-        for run in self.runs:
-            run.versions.clear()
+        for rolled in self.rolled_loops:
+            rolled.versions.clear()
         self.inputs.close()
 
     def count(self, saving: int) -> None:
@@ -92,7 +103,7 @@ class Machine:
         line = frame.code.co_filename, frame.instruction.line
         if line != self.builder.origin[:2]:
             self.guards.at(*line)
-        self.builder.origin = origin = Origin(*line, frame.code.co_name, self.state.site)
+        self.builder.origin = origin = Origin(*line, frame.code.co_name, self.state.location)
         return origin
 
     # The stack.
@@ -110,17 +121,17 @@ class Machine:
         del stack[split:]
         return items
 
-    def deliver(self, result: Symbol) -> Flow | None:
+    def deliver(self, result: Symbol) -> Control | None:
         """Finish an instruction with a result, unless a frame was entered to compute it."""
-        if result is Flow.MOVED:
-            return Flow.MOVED
+        if result is Control.MOVED:
+            return Control.MOVED
         self.push(result)
         return None
 
     # Objects.
 
     def new(self, record: Record) -> Ref:
-        ref = Ref(self.state.site)
+        ref = Ref(self.state.location)
         self.put(ref, record)
         return ref
 
@@ -129,13 +140,13 @@ class Machine:
 
     def resolve(self, item: Symbol) -> Symbol:
         """An outside number or array as a value, and an outside constant as itself."""
-        if type(item) is symbols.Either:
+        if type(item) is symbols.TaggedUnion:
             tag, *numbers = item.parts
             tests = (self.choose(self.ints.equal(tag, n)) for n in range(len(numbers) - 1))
             return next(
                 (n for n, chosen in zip(numbers, tests, strict=False) if chosen), numbers[-1]
             )
-        return self.inputs.resolve(item) if type(item) is Outside else item
+        return self.inputs.resolve(item) if type(item) is GuardedInput else item
 
     def view(self, item: Symbol) -> Symbol:
         """`resolve`, and for a reference the record that it names."""
@@ -152,7 +163,7 @@ class Machine:
 
     def type_of(self, item: Symbol) -> type:
         """The class of the object, under a guard."""
-        if type(item) is Outside:
+        if type(item) is GuardedInput:
             return self.inputs.type_of(item)
         item = self.view(item)
         kind = type(item)
@@ -167,11 +178,11 @@ class Machine:
 
     def peek(self, item: Symbol) -> Any:
         """The present object for an outside object or a constant. This adds no guard."""
-        return item.source.peek() if type(item) is Outside else item
+        return item.source.peek() if type(item) is GuardedInput else item
 
     def describe(self, item: Symbol) -> str:
         """A name for a message."""
-        if type(item) is Outside:
+        if type(item) is GuardedInput:
             return str(item.source)
         if type(item) is symbols.Method:
             return f"{self.describe(item.parts[0])}.{item.fixed}"
@@ -212,18 +223,18 @@ class Machine:
     def prefer_unrolling(self) -> None:
         """Start again with the innermost short loop unrolled, if the path is in one."""
         for frame in reversed(self.state.frames):
-            for run in reversed(frame.loops):
-                if run.short and run.site not in self.notes.unrolled:
-                    self.notes.unrolled[run.site] = True
+            for rolled in reversed(frame.loops):
+                if rolled.short and rolled.location not in self.hints.unrolled:
+                    self.hints.unrolled[rolled.location] = True
                     raise Restart
 
 
-Handler: TypeAlias = Callable[[Machine, Any], Flow | int | None]
-HANDLERS: dict[Op, Handler] = {}
+Handler: TypeAlias = Callable[[Machine, Any], Control | int | None]
+HANDLERS: dict[Opcode, Handler] = {}
 _Handler = TypeVar("_Handler", bound=Handler)
 
 
-def handles(*instructions: Op) -> Callable[[_Handler], _Handler]:
+def handles(*instructions: Opcode) -> Callable[[_Handler], _Handler]:
     """Enter the handler of some instructions in the table."""
 
     def register(handler: _Handler) -> _Handler:

@@ -7,7 +7,7 @@ from guardjit.compiler.capture.state.flattening import Layout
 from guardjit.compiler.capture.state.hints import Restart
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State
-from guardjit.compiler.capture.state.symbols import Outside, Symbol
+from guardjit.compiler.capture.state.symbols import GuardedInput, Symbol
 from guardjit.compiler.ir import joins
 from guardjit.compiler.ir.graph import Block, Value
 from guardjit.compiler.ir.types import INT, Size, number_type
@@ -19,13 +19,13 @@ MOST_VERSIONS = 16
 def identical(first: Symbol, second: Symbol) -> bool:
     if first is second:
         return True
-    if type(first) is not type(second) or type(first) in (Value, Outside):
+    if type(first) is not type(second) or type(first) in (Value, GuardedInput):
         return False
     return bool(first == second) and repr(first) == repr(second)
 
 
 def _can_vary(m: Machine, leaf: Symbol) -> bool:
-    if type(leaf) is Outside:
+    if type(leaf) is GuardedInput:
         return m.inputs.is_numeric(leaf)
     return type(leaf) is Value or number_type(leaf) is not None
 
@@ -66,7 +66,7 @@ def merge(m: Machine, states: list[State]) -> list[State]:
     """One state for each set of those given that agree. The others are its versions."""
     if len(states) == 1:
         return states
-    dead = {state: flattening.strip(m.notes, state) for state in states}
+    dead = {state: flattening.strip(m.hints, state) for state in states}
     groups: list[list[Layout]] = []
     for state in _with_aligned_stores(m, states):
         tagged_unions.tag(m, state)
@@ -79,7 +79,7 @@ def merge(m: Machine, states: list[State]) -> list[State]:
     if len(groups) > tagged_unions.FEW_VERSIONS:
         tagged_unions.find(m, [group[0].state for group in groups])
     if len(groups) > MOST_VERSIONS // 2:
-        make_lists_real(m, [group[0] for group in groups])
+        move_lists_to_heap(m, [group[0] for group in groups])
     merged = [group[0].state if len(group) == 1 else _join(m, group) for group in groups]
     for state, group in zip(merged, groups, strict=True):
         flattening.restore(state, flattening.common([dead[layout.state] for layout in group]))
@@ -87,17 +87,19 @@ def merge(m: Machine, states: list[State]) -> list[State]:
     return merged
 
 
-def make_lists_real(m: Machine, versions: Sequence[Layout]) -> None:
+def move_lists_to_heap(m: Machine, versions: Sequence[Layout]) -> None:
     """Start again if lists of different lengths are what keeps the versions apart."""
     growing = []
     for origin in dict.fromkeys(origin for version in versions for origin in version.lengths):
         # For an outside list, the length is that of what has been appended.
-        lengths = {v.lengths.get(origin, 0 if type(origin) is Outside else None) for v in versions}
-        if len(lengths - {None}) > 1 and origin not in m.notes.real:
+        lengths = {
+            v.lengths.get(origin, 0 if type(origin) is GuardedInput else None) for v in versions
+        }
+        if len(lengths - {None}) > 1 and origin not in m.hints.heap_lists:
             growing.append(origin)
     if growing:
         m.prefer_unrolling()
-        m.notes.real.update(dict.fromkeys(growing))
+        m.hints.heap_lists.update(dict.fromkeys(growing))
         raise Restart
 
 
@@ -140,8 +142,8 @@ def _join(m: Machine, group: list[Layout]) -> State:
     joined = group[0].rebuild(leaves)
     joined.block, joined.snapshot = block, None
     joined.forks = max(state.forks for state in states)
-    if any(state.anchor is not joined.anchor for state in states):
-        joined.anchor = None
+    if any(state.fallback is not joined.fallback for state in states):
+        joined.fallback = None
     return joined
 
 

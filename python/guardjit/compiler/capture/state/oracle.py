@@ -40,8 +40,8 @@ _MEASURES = (ops.SIZE, ops.STRIDE, ops.LENGTH)
 class Oracle:
     """Knows the source of each input of one graph."""
 
-    def __init__(self, may_pin: Callable[[Hashable, Hashable], bool]) -> None:
-        self._may_pin = may_pin
+    def __init__(self, may_specialise: Callable[[Hashable, Hashable], bool]) -> None:
+        self._may_specialise = may_specialise
         self.sources: dict[Value, CaptureSource] = {}
         self.examples = Examples()
         self._levels: dict[Value, int] = {}
@@ -54,14 +54,14 @@ class Oracle:
         """
         level = self._level(value)
         if level != _DATA and value.type != BOOL:
-            if not self._may_pin(self._name(value), repr(self.examples[value])):
+            if not self._may_specialise(self._name(value), repr(self.examples[value])):
                 return None
         if level <= _INTEGERS:
             found = self._express(value)
             return bool(found) if value.type == BOOL else int(found)
         if level == _DATA or value.type == BOOL:
             return None
-        self._pin(value, set())
+        self._specialise(value, set())
         return self.examples[value]
 
     def on_sizes(self, value: Value) -> bool:
@@ -138,7 +138,7 @@ class Oracle:
                 return left.min(right) if compared == chosen else left.max(right)
         return self._express(then if self._express(test) else otherwise)
 
-    def _pin(self, value: Value, seen: set[Value]) -> None:
+    def _specialise(self, value: Value, seen: set[Value]) -> None:
         if value in seen or value.op is ops.CONSTANT:
             return
         seen.add(value)
@@ -148,4 +148,4 @@ class Oracle:
             int(self._express(value))
         else:
             for operand in value.args:
-                self._pin(operand, seen)
+                self._specialise(operand, seen)

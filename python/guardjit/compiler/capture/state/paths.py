@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from guardjit.compiler.bytecode import Instruction, Program
-from guardjit.compiler.capture.state.symbols import Outside, Record, Ref, Site, Symbol
+from guardjit.compiler.capture.state.symbols import GuardedInput, Location, Record, Ref, Symbol
 from guardjit.compiler.ir.graph import Block, Exit
 
 
@@ -22,7 +22,7 @@ class Mode(Enum):
     DRAIN = auto()  # It is a list of what an iterator held, and the caller tries again.
 
 
-class Frame:
+class SymbolicFrame:
     """A running function. An outer frame stands at the instruction that is in progress."""
 
     __slots__ = (
@@ -42,7 +42,7 @@ class Frame:
         self.mode = Mode.PUSH
         self.subject: Ref | None = None  # The iterator, for ITERATE and DRAIN.
         self.hidden = False  # Python cannot take over while this frame is running.
-        self.raised: Site = ()  # Where the exception that it is handling came from.
+        self.raised: Location = ()  # Where the exception that it is handling came from.
         self.loops: tuple[Any, ...] = ()  # The rolled loops that it is in, outermost first.
         self.forks = 0  # Those of the state when it was called.
         self.work = 0  # That of the machine when it was called.
@@ -51,8 +51,8 @@ class Frame:
     def instruction(self) -> Instruction:
         return self.program.instructions[self.index]
 
-    def copy(self) -> Frame:
-        twin = Frame(self.code, self.program, self.function, dict(self.locals))
+    def copy(self) -> SymbolicFrame:
+        twin = SymbolicFrame(self.code, self.program, self.function, dict(self.locals))
         twin.index, twin.stack, twin.loops = self.index, list(self.stack), self.loops
         twin.mode, twin.subject, twin.raised = self.mode, self.subject, self.raised
         twin.hidden, twin.forks, twin.work = self.hidden, self.forks, self.work
@@ -72,7 +72,7 @@ class Space(Enum):
 
 class Place(NamedTuple):
     space: Space
-    owner: Outside
+    owner: GuardedInput
     key: Hashable
 
     # As in a dict, hashes are compared first: `==` alone finds a dtype equal to its name, and
@@ -96,30 +96,30 @@ class State:
     """`heap` and `stores` are replaced and never changed, so that states can share them."""
 
     __slots__ = (
-        "anchor", "answers", "block", "snapshot", "closing", "forks", "frames", "heap",
+        "fallback", "answers", "block", "snapshot", "closing", "forks", "frames", "heap",
         "raising", "stores",
     )  # fmt: skip
 
-    def __init__(self, frames: list[Frame], block: Block) -> None:
+    def __init__(self, frames: list[SymbolicFrame], block: Block) -> None:
         self.frames = frames
         self.heap: dict[Ref, Record] = {}
         self.stores: dict[Place, Store] = {}
         self.block = block
         self.snapshot: Exit | None = None
-        self.anchor: State | None = None  # The last snapshot, if nothing was written since.
+        self.fallback: State | None = None  # The last snapshot, if nothing was written since.
         self.answers: tuple[bool, ...] = ()  # The arms taken within the present instruction.
         self.forks = 0  # How many run-time branches lead here.
         self.raising = False  # Nothing lies ahead but a `raise`.
         self.closing = False  # It has just jumped back to the header of a loop.
 
     @property
-    def site(self) -> Site:
+    def location(self) -> Location:
         return tuple([frame.index for frame in self.frames])
 
     def copy(self) -> State:
         twin = State([frame.copy() for frame in self.frames], self.block)
         twin.heap, twin.stores = self.heap, self.stores
-        twin.snapshot, twin.anchor, twin.forks = self.snapshot, self.anchor, self.forks
+        twin.snapshot, twin.fallback, twin.forks = self.snapshot, self.fallback, self.forks
         return twin
 
     def move(self, target: int) -> None:

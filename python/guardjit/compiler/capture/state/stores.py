@@ -11,14 +11,14 @@ from typing import Any
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Place, Space, State, Store
-from guardjit.compiler.capture.state.symbols import MISSING, MemberKey, Outside, Symbol
+from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, MemberKey, Symbol
 from guardjit.compiler.capture_frame import CaptureSource
 from guardjit.compiler.reasons import Decline
 
 _BUILT_IN_DESCRIPTORS = (GetSetDescriptorType, MemberDescriptorType, WrapperDescriptorType)
 
 
-def same(m: Machine, first: Outside, second: Outside) -> bool:
+def same(m: Machine, first: GuardedInput, second: GuardedInput) -> bool:
     """Whether two sources give one object, under a guard."""
     return first is second or m.guards.guard_same(first.source, second.source)
 
@@ -43,7 +43,7 @@ def locate(m: Machine, place: Place, state: State | None = None) -> Place:
     return place
 
 
-def _dict_of(m: Machine, instance: Outside) -> CaptureSource | None:
+def _dict_of(m: Machine, instance: GuardedInput) -> CaptureSource | None:
     """Where the `__dict__` of an instance is, if it has one."""
     kind = m.type_of(instance)
     if not kind.__dictoffset__:
@@ -55,7 +55,7 @@ def _dict_of(m: Machine, instance: Outside) -> CaptureSource | None:
     return instance.source.attr("__dict__")
 
 
-def _same_instance(m: Machine, first: Outside, second: Outside) -> bool:
+def _same_instance(m: Machine, first: GuardedInput, second: GuardedInput) -> bool:
     """As `same`, but declines two objects that share a `__dict__`."""
     if first is second or first.source.peek() is second.source.peek():
         return same(m, first, second)
@@ -67,7 +67,7 @@ def _same_instance(m: Machine, first: Outside, second: Outside) -> bool:
     return False  # Objects with different dicts are different objects.
 
 
-def _keep_apart(m: Machine, instance: Outside, mapping: Outside) -> None:
+def _keep_apart(m: Machine, instance: GuardedInput, mapping: GuardedInput) -> None:
     held = _dict_of(m, instance)
     if held is not None and m.guards.guard_same(held, mapping.source):
         raise Decline(reasons.UNKNOWN_OPERATION, "an object is changed through its __dict__")
@@ -108,7 +108,7 @@ def holds(m: Machine, space: Space, key: Hashable) -> bool:
     return any(place.space in spaces and place.key == key for place in m.state.stores)
 
 
-def changes(m: Machine, space: Space, owner: Outside) -> Iterator[tuple[Hashable, Symbol]]:
+def changes(m: Machine, space: Space, owner: GuardedInput) -> Iterator[tuple[Hashable, Symbol]]:
     """Every key that has been stored to in `owner`, with its value, oldest first."""
     for place, store in m.state.stores.items():
         if place.space is space and same(m, place.owner, owner):

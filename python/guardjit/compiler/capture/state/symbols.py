@@ -1,6 +1,6 @@
 """What stands for a Python object while capturing.
 
-A symbol is a graph `Value`, an immutable constant, an `Outside` object, a tuple or slice of
+A symbol is a graph `Value`, an immutable constant, an `GuardedInput` object, a tuple or slice of
 symbols, a `Record`, or a `Ref` to a record in the heap of a state. Symbols never change, so a
 state is copied by copying its tables. No constant is an object of the user's.
 """
@@ -13,7 +13,7 @@ from guardjit.compiler.capture_frame import CaptureSource
 from guardjit.compiler.ir.graph import Value
 
 Symbol: TypeAlias = Any
-Site: TypeAlias = tuple[int, ...]  # An instruction: its index in each frame, outermost first.
+Location: TypeAlias = tuple[int, ...]  # An instruction: its index in each frame, outermost first.
 
 MISSING: Any = object()  # No such attribute, item or cell contents.
 
@@ -22,7 +22,7 @@ class Unknown:
     """Stands for the type of an iterator, and of an object whose class cannot be looked at."""
 
 
-class Outside:
+class GuardedInput:
     """An object that exists before the call, of which nothing is assumed until it is used.
 
     There is one for each source. It stands for what the source gives on entry.
@@ -39,7 +39,7 @@ class MemberKey:
 
     __slots__ = ("member", "plain")
 
-    def __init__(self, member: Outside, plain: object) -> None:
+    def __init__(self, member: GuardedInput, plain: object) -> None:
         self.member = member
         self.plain = plain
 
@@ -59,12 +59,12 @@ def of_key(key: object) -> Symbol:
 
 
 class Ref:
-    """The identity of a mutable object that the function made at `site`."""
+    """The identity of a mutable object that the function made at `location`."""
 
-    __slots__ = ("site",)
+    __slots__ = ("location",)
 
-    def __init__(self, site: Site) -> None:
-        self.site = site
+    def __init__(self, location: Location) -> None:
+        self.location = location
 
 
 class Record:
@@ -97,12 +97,12 @@ class Keyed(Record):
 # Immutable objects.
 
 
-class Either(Record):
+class TaggedUnion(Record):
     """A number of one of the types that are fixed. Parts: which one, then a number of each."""
 
 
 class Caught(Record):
-    """An exception being handled. Fixed: the site that raised it, and its class."""
+    """An exception being handled. Fixed: the location that raised it, and its class."""
 
 
 class Range(Record):
@@ -156,7 +156,7 @@ class List(Record):
     """Parts: its items."""
 
 
-class RealList(Record):
+class HeapList(Record):
     """A list that exists at run time. Parts: the object."""
 
 
@@ -195,7 +195,7 @@ class Cursor(Record):
     """Iterates over a sequence. Fixed: whether it goes forwards.
 
     Parts: sequence, next index and, for a long outside list, its length on entry.
-    One over the items that a generator gave has the site that asked for them as what is fixed.
+    One over the items that a generator gave has the location that asked for them as what is fixed.
     """
 
 
@@ -216,10 +216,10 @@ class Generator(Record):
 
 
 class Spent(Record):
-    """An iterator whose position is no longer known. Fixed: the site that used it up."""
+    """An iterator whose position is no longer known. Fixed: the location that used it up."""
 
 
 def is_constant(item: Symbol) -> bool:
     if type(item) is tuple:
         return all(map(is_constant, item))
-    return type(item) not in (Value, Outside, Ref, slice) and not isinstance(item, Record)
+    return type(item) not in (Value, GuardedInput, Ref, slice) and not isinstance(item, Record)

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from guardjit.compiler.capture.state.hints import Restart
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State
-from guardjit.compiler.capture.state.symbols import Either, Outside, Symbol
+from guardjit.compiler.capture.state.symbols import GuardedInput, Symbol, TaggedUnion
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import Number, number_type
 
@@ -19,13 +19,13 @@ FEW_VERSIONS = 4
 def _variables(state: State) -> Iterator[tuple[Hashable, Symbol]]:
     for depth, frame in enumerate(state.frames):
         for name, item in frame.locals.items():
-            yield (state.site[:depth], name), item
+            yield (state.location[:depth], name), item
     for place, store in state.stores.items():
         yield place, store.value
 
 
 def _kinds(m: Machine, item: Symbol) -> tuple[Number, ...]:
-    if type(item) is Either:
+    if type(item) is TaggedUnion:
         return item.fixed  # type: ignore[no-any-return]
     kind = item.type if type(item) is Value else number_type(m.peek(item))
     return (kind,) if isinstance(kind, Number) else ()
@@ -36,25 +36,25 @@ def find(m: Machine, versions: Sequence[State]) -> None:
     seen: dict[Hashable, dict[Number, None]] = {}
     for state in versions:
         for key, item in _variables(state):
-            seen.setdefault(key, dict.fromkeys(m.notes.mixed.get(key, ())))
+            seen.setdefault(key, dict.fromkeys(m.hints.tagged.get(key, ())))
             seen[key].update(dict.fromkeys(_kinds(m, item)))
     news = {
         key: tuple(kinds)
         for key, kinds in seen.items()
-        if len(kinds) > max(1, len(m.notes.mixed.get(key, ())))
+        if len(kinds) > max(1, len(m.hints.tagged.get(key, ())))
     }
     if news:
-        m.notes.mixed.update(news)
+        m.hints.tagged.update(news)
         raise Restart
 
 
 def tag(m: Machine, state: State) -> None:
     """Give a tag to each number that has been noted as needing one."""
-    if not m.notes.mixed:
+    if not m.hints.tagged:
         return
     for depth, frame in enumerate(state.frames):
         for name, item in frame.locals.items():
-            frame.locals[name] = _tagged(m, (state.site[:depth], name), item)
+            frame.locals[name] = _tagged(m, (state.location[:depth], name), item)
     state.stores = {
         place: store._replace(value=_tagged(m, place, store.value))
         for place, store in state.stores.items()
@@ -62,9 +62,9 @@ def tag(m: Machine, state: State) -> None:
 
 
 def _tagged(m: Machine, key: Hashable, item: Symbol) -> Symbol:
-    kinds = m.notes.mixed.get(key, ())
-    if type(item) is Either or not kinds or not set(own := _kinds(m, item)) & set(kinds):
+    kinds = m.hints.tagged.get(key, ())
+    if type(item) is TaggedUnion or not kinds or not set(own := _kinds(m, item)) & set(kinds):
         return item
-    number = m.resolve(item) if type(item) is Outside else item
+    number = m.resolve(item) if type(item) is GuardedInput else item
     payloads = [number if kind == own[0] else kind.box(0) for kind in kinds]
-    return Either(kinds.index(own[0]), *payloads, fixed=kinds)
+    return TaggedUnion(kinds.index(own[0]), *payloads, fixed=kinds)

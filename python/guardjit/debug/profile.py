@@ -19,11 +19,11 @@ _UNSPOKEN = ("write", "astype")
 
 
 def _is_timed(node: Value) -> bool:
-    return node.op in (ops.KERNEL, ops.CALL, ops.MATMUL, ops.DOT) or isinstance(node.op, Routine)
+    return node.op in (ops.KERNEL, ops.MATMUL, ops.DOT) or isinstance(node.op, Routine | ops.Call)
 
 
 def _name(step: Value) -> str:
-    if step.op is ops.CALL:
+    if isinstance(step.op, ops.Call):
         return "call " + describe(step.attrs["materialisation"]).partition("(")[0]
     if step.op is not ops.KERNEL:
         return step.op.name

@@ -35,7 +35,7 @@ class Aliasing:
         self._close(edges)
         called: set[object] = set()
         for node in graph.nodes():
-            if node.op is ops.CALL:
+            if node.op.boxes_operands and not node.op.terminator:
                 called.update(*[self._of(ops.root(arg)) for arg in node.args if arg.is_array])
         self._called = called - {_OUTSIDE} | {_CALLED}
 
@@ -58,6 +58,13 @@ class Aliasing:
         """Whether a write to the array could be seen by the caller."""
         return _OUTSIDE in self._of(ops.root(array))
 
+    def may_write(self, node: Value, array: Value) -> bool:
+        """Whether the elements of `array` may change at the node."""
+        op = node.op
+        if op.runs_code or not op.writes_arrays:
+            return op.runs_code
+        return not op.has_target or self.may_alias(node.args[0], array)
+
     def may_alias(self, first: Value, second: Value) -> bool:
         first, second = ops.root(first), ops.root(second)
         if first is second:
@@ -72,6 +79,6 @@ class Aliasing:
 
     def _is_newer(self, array: Value, other: Value) -> bool:
         """Whether `array` was allocated after `other` came to be. Both are in scope together."""
-        if array.op in (ops.UNBOX, ops.PARAMETER):
+        if not array.op.is_new:
             return False
         return self._position.get(array, -1) > self._position.get(other, len(self._position))

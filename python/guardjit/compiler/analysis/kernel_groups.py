@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from guardjit.compiler import ops as elementwise
 from guardjit.compiler.ir import integers, ops
+from guardjit.compiler.ir.effects import Fusion
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import Array, Size
 
 MOST_MEMBERS = 150
@@ -15,33 +15,42 @@ _MOST_ARRAYS = 24
 
 
 def is_fusible(node: Value) -> bool:
-    if isinstance(node.op, Elementwise):
-        return node.is_array
-    return node.op in (ops.WRITE, ops.REDUCE, ops.ROLL, ops.GATHER, ops.IOTA)
+    fusion = node.op.fusion
+    return fusion is not None and (fusion.over_operand or node.is_array)
+
+
+def _fusion(node: Value) -> Fusion:
+    assert node.op.fusion, f"{node.op} cannot be fused"
+    return node.op.fusion
 
 
 def space_of(node: Value) -> Array:
     """The array whose elements the node goes through."""
-    return (node.args[0] if node.op in (ops.WRITE, ops.REDUCE) else node).array
+    return (node.args[0] if _fusion(node).over_operand else node).array
+
+
+def memory_operands(node: Value) -> list[Value]:
+    """The leading operands, which must be in memory: a target, or what is read at any index."""
+    return node.args[: _fusion(node).in_memory]
 
 
 def lane_operands(node: Value) -> list[Value]:
     """The arrays that the node reads at the index that it is working on."""
-    first = node.op in (ops.WRITE, ops.ROLL, ops.GATHER)
-    return [arg for arg in node.args[first:] if arg.is_array]
+    return [arg for arg in node.args[_fusion(node).in_memory :] if arg.is_array]
 
 
 def reads(body: Sequence[Value]) -> Iterator[tuple[Value, bool]]:
     """The arrays that a kernel reads from memory, each with whether only at the current index."""
     members = set(body)
     for node in body:
-        if node.op in (ops.ROLL, ops.GATHER):
-            yield node.args[0], False
+        if not node.op.has_target:
+            for operand in memory_operands(node):
+                yield operand, False
         yield from ((operand, True) for operand in lane_operands(node) if operand not in members)
 
 
 def targets(body: Sequence[Value]) -> list[Value]:
-    return [node.args[0] for node in body if node.op is ops.WRITE]
+    return [node.args[0] for node in body if node.op.has_target]
 
 
 def static_size(shape: Sequence[Size]) -> int | None:

@@ -66,7 +66,7 @@ def choose(graph: Graph, request: Request) -> Choices:
     choices = choices._replace(reads_flags=True, function=request.function())
     if choices.restart:
         return choices
-    is_strict = any(node.attrs.get("errstate") == "strict" for node in nodes)
+    is_strict = any(node.op is ops.ERRSTATE and node.attrs["strict"] for node in nodes)
     return choices._replace(checks_flags=is_strict or not request.lenient())
 
 
@@ -74,7 +74,7 @@ def _restart(graph: Graph) -> Site | None:
     """The first snapshot, as a site over the arguments themselves, if it stays good."""
     effects = [node for node in graph.nodes() if ops.is_effect(node)]
     aliasing = Aliasing(graph) if effects else None
-    if aliasing and any(e.op is ops.CALL or aliasing.is_visible(e.args[0]) for e in effects):
+    if aliasing and any(not e.op.has_target or aliasing.is_visible(e.args[0]) for e in effects):
         return None
     first = next(node for node in graph.nodes() if node.op.needed and node.op is not ops.JUMP)
     if first.op is not ops.SNAPSHOT or first.exit is None:

@@ -43,9 +43,7 @@ class _Function:
         self._flow = Flow(graph)
         self._labels = {block: self._writer.fresh("block") for block in self._flow.order}
         self._polls = any(node.op is ops.POLL for node in graph.nodes())
-        self._needs_gil = any(
-            node.op in (ops.CALL, ops.RETAIN) for b in self._flow.looping for node in b.nodes
-        )
+        self._needs_gil = any(node.op.needs_gil for b in self._flow.looping for node in b.nodes)
         self._phis: dict[Block, list[Phi]] = {}
         # For each block: the label of each edge to it, and what that edge passes.
         self._edges: dict[Block, list[tuple[str, list[str]]]] = {b: [] for b in self._flow.order}

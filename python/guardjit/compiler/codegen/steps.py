@@ -1,6 +1,5 @@
 """Writes the steps of a plan's main function, one handler for each operation."""
 
-import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -22,9 +21,9 @@ from guardjit.compiler.codegen.kernels import write_kernel
 from guardjit.compiler.codegen.products import write_dot, write_matmul
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.op import Elementwise, Op
+from guardjit.compiler.ir.op import TABLE, Elementwise, Op
 from guardjit.compiler.ir.routines import Routine
-from guardjit.compiler.ir.types import BOOL, INT, OBJECT, Number
+from guardjit.compiler.ir.types import BOOL, INT, Number
 from guardjit.compiler.llvm.lanes import Lane, Lanes
 from guardjit.compiler.llvm.words import Word
 
@@ -81,7 +80,7 @@ def _routine(context: Context, node: Value) -> None:
             words += [Pointer(place), arg.dtype.itemsize, 0]
     result = context.writer.stack(8) if isinstance(node.type, Number) else ""
     layouts = context.spill([*words, Pointer(result), 8, 0] if result else words)
-    driver = node.args[ops.is_effect(node)]  # A target may be far larger than what is written.
+    driver = node.args[node.op.has_target]  # A target may be far larger than what is written.
     work = context.words.product(context.all_words(driver.array.shape))
     context.runtime("void", node.op.symbol(node), layouts, work)
     context.charge(work)
@@ -157,24 +156,27 @@ def _is_writeable(context: Context, node: Value) -> None:
     _define(context, node, let(f"icmp eq i32 {relevant}, {_WRITEABLE}"))
 
 
-@_writes(ops.CALL)
-def _call(context: Context, node: Value) -> None:
-    if node.attrs.get("list") == "item" and _is_subscript(node):
-        sequence, index = node.args
-        result = context.runtime("ptr", "item", context.objects[sequence], context.word(index))
-    else:
-        site = context.site(node.attrs["materialisation"], node.args)
-        kind = _LIGHT if "list" in node.attrs else _ERRSTATE if "errstate" in node.attrs else _NUMPY
-        result = context.runtime("ptr", "call", site, Pointer(SPILL), kind)
+def _receive(context: Context, node: Value, result: str, work: int) -> None:
+    """Take a new reference from the runtime, which gives null where Python would raise."""
     context.objects[node] = Pointer(result)
     context.exit_if(context.is_zero(Pointer(result)), node)
-    context.charge(_LIGHT_WORK if "list" in node.attrs else _ALL_THE_BUDGET)
+    context.charge(work)
 
 
-def _is_subscript(call: Value) -> bool:
-    steps = call.attrs["materialisation"].steps
-    is_plain = len(steps) == 4 and steps[0].constant is operator.getitem
-    return is_plain and [arg.type for arg in call.args] == [OBJECT, INT]
+@_writes(*[op for op in TABLE.values() if isinstance(op, ops.Call)])
+def _call(context: Context, node: Value) -> None:
+    assert isinstance(node.op, ops.Call)
+    site = context.site(node.attrs["materialisation"], node.args)
+    kind = _LIGHT if node.op.light else _ERRSTATE if node.op is ops.ERRSTATE else _NUMPY
+    result = context.runtime("ptr", "call", site, Pointer(SPILL), kind)
+    _receive(context, node, result, _LIGHT_WORK if node.op.light else _ALL_THE_BUDGET)
+
+
+@_writes(ops.LIST_ITEM)
+def _list_item(context: Context, node: Value) -> None:
+    sequence, index = node.args
+    result = context.runtime("ptr", "item", context.objects[sequence], context.word(index))
+    _receive(context, node, result, _LIGHT_WORK)
 
 
 @_writes(ops.RETAIN)
@@ -245,7 +247,7 @@ def element(context: Context, array: Value, index: list[Value]) -> str:
     return pointer
 
 
-@_writes(*ops.VIEWS)
+@_writes(ops.VIEW, ops.RESHAPE, ops.PART)
 def _view(context: Context, node: Value) -> None:
     base = node.args[0]
     data: str = context.arrays[base].data
@@ -254,7 +256,7 @@ def _view(context: Context, node: Value) -> None:
     elif node.attrs.get("which") == "imag":
         data = context.writer.offset(data, node.dtype.itemsize)
     handle = context.handle(base)
-    if base.op not in ops.VIEWS:
+    if not base.op.is_view:
         handle = _with_bits(context, handle, "or", VIEW_BIT)
     context.arrays[node] = Held(handle, Pointer(data))
 

@@ -161,7 +161,7 @@ class Arrays:
         if array.array.readonly:
             raise Decline(reasons.WILL_RAISE, "the array is read-only")
         root = ops.root(array)
-        if root.op in (ops.UNBOX, ops.PARAMETER):
+        if not root.op.is_new:
             writeable = self._builder.scalar(ops.IS_WRITEABLE, (root,), BOOL)
             self._builder.check(writeable, reasons.WILL_RAISE)
 
@@ -205,7 +205,7 @@ class Arrays:
     def update(self, routine: Routine, target: Value, *operands: Any) -> None:
         """Run a routine that writes. Its operands may overlap its target."""
         self.require_writeable(target)
-        self._builder.emit(routine, (target, *operands), writes=True)
+        self._builder.emit(routine, (target, *operands))
         self._builder.state = None
 
     def roll(self, base: Value, shifts: Sequence[Size], kind: Array) -> Value:

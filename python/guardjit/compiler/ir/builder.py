@@ -88,6 +88,7 @@ class Builder:
         """Append a node. Numbers among `args` become constants. One that exits needs a `reason`."""
         if op.exits and self.state is None:
             raise Decline(reasons.AFTER_WRITE)
+        assert not attrs or attrs.keys() <= op.attributes.keys(), f"{op} got {list(attrs)}"
         operands = [self.constant(arg) for arg in args]
         node = Value(op, operands, type, attrs, self.origin, self.state if op.exits else None)
         self.block.nodes.append(node)
@@ -122,24 +123,17 @@ class Builder:
         """Check for a `Number`, or for an array of `(dtype, rank, "C" | "F" | "A")`."""
         self.check(self.scalar(ops.IS_INSTANCE, (boxed,), BOOL, kind=kind), reasons.SPECULATION)
 
-    def call(self, call: Make, example: Any = NO_EXAMPLE, writes: bool = False) -> Value:
-        """Call a function that runs no user code. If it raises, Python makes the call again.
-
-        So a call that `writes`, to an argument or to any other state, must change nothing if it
-        fails. The result is an object, which may alias any argument.
-        """
+    def call(
+        self, call: Make, example: Any = NO_EXAMPLE, op: ops.Call = ops.CALL, **attrs: Any
+    ) -> Value:
+        """Call a function that is none of the user's. `op` says what it reads and writes."""
         materialisation, values = flatten(call)
         node = self.emit(
-            ops.CALL,
-            values,
-            OBJECT,
-            materialisation=materialisation,
-            writes=writes,
-            reason=reasons.WILL_RAISE,
+            op, values, OBJECT, materialisation=materialisation, reason=reasons.WILL_RAISE, **attrs
         )
         if example is not NO_EXAMPLE:
             self.examples.known[node] = example
-        if writes:
+        if op.writes:
             self.state = None
             self._writing_calls += 1
         return node

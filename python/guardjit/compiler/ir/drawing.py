@@ -7,12 +7,11 @@ and scalar code as a dotted line from what it reads to what uses it.
 from collections.abc import Iterator, Sequence
 
 from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.effects import Heap, Result
 from guardjit.compiler.ir.graph import Graph, Value
 from guardjit.compiler.ir.printer import describe
-from guardjit.compiler.ir.routines import Routine
 
 _SLOT_COLOURS = ("#8dd3c7", "#fdb462", "#bebada", "#fb8072", "#80b1d3", "#b3de69", "#fccde5")
-_STEPS = (ops.CALL, ops.LEAVE, ops.LOAD, ops.STORE, ops.DOT, ops.MATMUL)
 _MEASURES = (ops.SIZE, ops.STRIDE)
 _SIZE_NAMES = "nmkpqrstuvw"
 _DEFAULTS = (
@@ -44,9 +43,15 @@ def _storage(array: Value) -> tuple[str, str]:
 
 
 def _name(node: Value) -> str:
-    if node.op is ops.CALL:
+    if isinstance(node.op, ops.Call):
         return describe(node.attrs["materialisation"]).partition("(")[0][:40]
     return f"{node.attrs['how']}.reduce" if node.op is ops.REDUCE else node.op.name
+
+
+def _is_step(node: Value) -> bool:
+    """Whether a node outside a kernel does more than scalar work or bookkeeping."""
+    op = node.op
+    return not op.pure and bool(op.boxes_operands or (op.reads | op.writes) & ~Heap.FLOAT_FLAGS)
 
 
 def _lines(nodes: Sequence[Value]) -> str:
@@ -74,7 +79,7 @@ class _Drawing:
         elif node.op is ops.JUMP:
             for value, to in zip(node.args, node.attrs["targets"][0].parameters, strict=True):
                 self._pass_on(value, to)
-        elif node.op in _STEPS or isinstance(node.op, Routine):
+        elif _is_step(node):
             self._step(node)
         elif node.op is ops.UNBOX and node.is_array and node.args[0] in self._ids:
             self._edges.append((self._ids[node.args[0]], self._box(node), ""))
@@ -144,9 +149,9 @@ class _Drawing:
 
     def _step(self, node: Value) -> None:
         sources, target = list(node.args), None
-        if ops.is_effect(node) and node.op is not ops.CALL:
+        if node.op.has_target:
             target = sources.pop(0)
-        elif node.is_array and (node.op is ops.MATMUL or isinstance(node.op, Routine)):
+        elif node.is_array and node.op.result is Result.BUFFERED:
             target = sources.pop()
         label = _quoted(_name(node), _lines([node]))
         if node.op in (ops.LOAD, ops.STORE):  # One for each line and array is enough.

@@ -45,7 +45,8 @@ def copy(graph: Graph) -> Graph:
     for block, twin in blocks.items():
         twin.parameters = [values.setdefault(old, clone(old)) for old in block.parameters]
         twin.nodes = [values.setdefault(old, clone(old)) for old in block.nodes]
-        twin.nodes[-1].attrs["targets"] = tuple(blocks[target] for target in block.successors)
+        if targets := tuple(blocks[target] for target in block.successors):
+            twin.nodes[-1].attrs["targets"] = targets
         for node in twin.nodes:
             if node.exit:
                 node.exit = exits.setdefault(

@@ -11,8 +11,6 @@ from guardjit.compiler.ir.op import Failed
 from guardjit.compiler.ir.types import Array
 from guardjit.compiler.reasons import NO_EXAMPLE, Decline
 
-_ALIASING = (ops.UNBOX, *ops.VIEWS)
-
 
 def evaluate(node: Value, lookup: Callable[[Value], Any]) -> Any:
     """The result of `node`, given a way to find the values that it reads."""
@@ -22,7 +20,7 @@ def evaluate(node: Value, lookup: Callable[[Value], Any]) -> Any:
     if not isinstance(node.type, Array):
         return meaning(node, *operands)
     shape = tuple([lookup(size) if isinstance(size, Value) else size for size in node.type.shape])
-    if node.op in _ALIASING or node.op is ops.EMPTY:
+    if not node.op.is_new or node.op is ops.EMPTY:
         return meaning(node, *operands, shape=shape)
     result = ops.allocate(node, shape)
     result[...] = meaning(node, *operands, **({} if node.op.pure else {"shape": shape}))
@@ -60,7 +58,7 @@ class Examples:
     def _compute(self, node: Value) -> Any:
         if node in self.first_visit:
             return self.known[self.first_visit[node]]
-        if node.op.evaluate is None or node.attrs.get("writes") or node.op is ops.CALL:
+        if node.op.evaluate is None or node.op.writes or node.op.needs_gil:
             raise Decline(NO_EXAMPLE)
         try:
             with np.errstate(all="ignore"):

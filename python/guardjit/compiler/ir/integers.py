@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from guardjit.compiler import reasons
+from guardjit.compiler.ir.effects import May
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise, Failed
 from guardjit.compiler.ir.types import BOOL, INT, Size
@@ -49,7 +50,7 @@ def _checked(name: str, meaning: Callable[[int, int], int], intrinsic: str) -> E
         lanes.exit_if(lanes.writer.let(f"extractvalue {{i64, i1}} {pair}, 1"))
         return Lane(node.dtype, (result,))
 
-    return Elementwise(f"int.checked_{name}", evaluate, lambda node: emit, exits=True)
+    return Elementwise(f"int.checked_{name}", evaluate, lambda node: emit, may=May.EXIT)
 
 
 ADD = _record("add", operator.add, "add i64 {}, {}")

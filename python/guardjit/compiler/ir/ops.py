@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from guardjit.compiler.ir.effects import Fusion, Heap, May, Result
 from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.materialisation import Materialisation
 from guardjit.compiler.ir.op import Failed, Op
 from guardjit.compiler.ir.types import OBJECT, Number, number_type
 
@@ -18,11 +20,38 @@ NDArray = np.ndarray[Any, Any]
 Shape = Sequence[int]
 
 
-class _Arithmetic(Op):
-    """An operation on whole arrays that adds or multiplies their elements."""
+class Call(Op):
+    """Runs its `materialisation` on its operands, boxed. If that raises, Python calls again.
 
-    def raises_flags(self, node: Value) -> bool:
-        return node.dtype.kind in "fc" and node.attrs.get("how", "add") in ("add", "multiply")
+    So a call that writes must change nothing if it fails. The result is an object, which may alias
+    any operand. A `light` call is short, and meets no floating-point condition.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        reads: Heap = Heap.NONE,
+        writes: Heap = Heap.NONE,
+        keeps: bool = False,
+        light: bool = False,
+        **required: type,
+    ) -> None:
+        may = May.RAISE | May.RUN_CODE | May.NEED_GIL | May.BOX_OPERANDS
+        super().__init__(
+            name,
+            _call,
+            required={"materialisation": Materialisation, **required},
+            reads=reads,
+            writes=writes,
+            may=may | May.KEEP_OPERANDS if keeps or writes else may,
+            result=Result.OWNED,
+        )
+        self.light = light
+
+
+def _adds_or_multiplies_floats(node: Value) -> bool:
+    return node.dtype.kind in "fc" and node.attrs.get("how", "add") in ("add", "multiply")
 
 
 def allocate(node: Value, shape: Shape) -> NDArray:
@@ -93,57 +122,173 @@ def _call(node: Value, *values: object) -> Any:
         raise Failed from error
 
 
-# Where values come from.
-CONSTANT = Op("constant", lambda node: node.constant, pure=True)  # In no block.
-PARAMETER = Op("parameter")
-INPUT = Op("input", pure=True)  # The argument at `index`, as an object.
+def _list_item(node: Value, sequence: Sequence[object], index: int) -> object:
+    try:
+        return sequence[index]
+    except IndexError:
+        raise Failed from None
 
-# From objects to numbers and arrays.
-IS_INSTANCE = Op("is_instance", _is_instance, pure=True)
-SIZE = Op("size", lambda node, array: array.shape[node.attrs["axis"]], pure=True)
-STRIDE = Op("stride", lambda node, array: array.strides[node.attrs["axis"]], pure=True)
-UNBOX = Op("unbox", lambda node, found, shape=(): found, pure=True)
-IS_WRITEABLE = Op("is_writeable", lambda node, array: array.flags.writeable, pure=True)
+
+_DATA = Heap.ARRAY_DATA
+
+# Where values come from. A constant is in no block. An input is an argument, as an object.
+CONSTANT = Op("constant", lambda node: node.constant, required={"constant": object})
+PARAMETER = Op("parameter", result=Result.OWNED)
+INPUT = Op("input", required={"index": int}, result=Result.BORROWED)
+
+# From objects to numbers and arrays. A kind is a `Number`, or (dtype, rank, "C" | "F" | "A").
+IS_INSTANCE = Op("is_instance", _is_instance, required={"kind": tuple})
+SIZE = Op(
+    "size",
+    lambda node, array: array.shape[node.attrs["axis"]],
+    required={"axis": int},
+    may=May.TRAP,
+)
+STRIDE = Op(
+    "stride",
+    lambda node, array: array.strides[node.attrs["axis"]],
+    required={"axis": int},
+    may=May.TRAP,
+)
+UNBOX = Op("unbox", lambda node, found, shape=(): found, may=May.TRAP, result=Result.BORROWED)
+IS_WRITEABLE = Op("is_writeable", lambda node, array: array.flags.writeable)
 # Machine code may also answer no for two arrays that only interleave.
-DISJOINT = Op("disjoint", lambda node, a, b: not np.shares_memory(a, b), pure=True)
+DISJOINT = Op("disjoint", lambda node, a, b: not np.shares_memory(a, b))
 
 # Exact strings and bytes that are inputs. An index that is out of range gives zero.
-LENGTH = Op("length", lambda node, string: len(string), pure=True)
-CHARACTER = Op("character", _character, pure=True)
+LENGTH = Op("length", lambda node, string: len(string))
+CHARACTER = Op("character", _character)
 
-# Memory.
-EMPTY = Op("empty", allocate)
-VIEW = Op("view", _view, pure=True)
-RESHAPE = Op("reshape", _reshape, pure=True)
-PART = Op("part", lambda node, base, shape: getattr(base, node.attrs["which"]), pure=True)
-LOAD = Op("load", lambda node, array, *index: array[index])
-STORE = Op("store", _store, needed=True)
-WRITE = Op("write", _write, needed=True)
+# Arrays and their elements.
+EMPTY = Op(
+    "empty",
+    allocate,
+    optional={
+        "zeroed": bool,
+        "managed": bool,  # It cannot outlive the call, so it needs no reference count.
+        "stack": bool,
+        "slot": int,  # Of the arena.
+        "in_place": bool,  # It takes over the slot of an operand of the kernel that fills it.
+    },
+    may=May.RUN_OUT_OF_MEMORY,
+    result=Result.ALLOCATED,
+)
+VIEW = Op("view", _view, required={"axes": tuple, "whole": bool}, result=Result.VIEW)
+RESHAPE = Op("reshape", _reshape, result=Result.VIEW)
+PART = Op(
+    "part",
+    lambda node, base, shape: getattr(base, node.attrs["which"]),
+    required={"which": str},
+    result=Result.VIEW,
+)
+LOAD = Op("load", lambda node, array, *index: array[index], reads=_DATA)
+# `fresh` says that the Python operation which writes the target also made it.
+STORE = Op("store", _store, optional={"fresh": bool}, writes=_DATA, has_target=True)
+WRITE = Op(
+    "write",
+    _write,
+    optional={
+        "fresh": bool,
+        "private": bool,  # The target is the buffer for a result of the same kernel.
+        "direction": int,  # Elements must go in turn: upwards (1) or downwards (-1).
+        "hazards": tuple,  # The places, among the kernel's reads, of those it may overlap.
+    },
+    reads=_DATA,
+    writes=_DATA,
+    has_target=True,
+    fusion=Fusion(over_operand=True, in_memory=1),
+)
 
 # Operations on whole arrays.
-ROLL = Op("roll", lambda node, base, *shifts, shape: np.roll(base, shifts, range(base.ndim)))
-GATHER = Op("take", lambda node, base, *indices, shape: base[indices])
-IOTA = Op("indices", lambda node, shape: np.indices(shape)[node.attrs["axis"]])
-REDUCE = _Arithmetic("reduce", _reduce)
-MATMUL = _Arithmetic("matmul", lambda node, left, right, shape=(): np.matmul(left, right))
-DOT = _Arithmetic("dot", lambda node, a, b: np.dot(a, b) if node.attrs["single"] else a @ b)
-CALL = Op("call", _call, exits=True, needed=True)
+ROLL = Op(
+    "roll",
+    lambda node, base, *shifts, shape: np.roll(base, shifts, range(base.ndim)),
+    reads=_DATA,
+    fusion=Fusion(in_memory=1),
+)
+GATHER = Op(
+    "take",
+    lambda node, base, *indices, shape: base[indices],
+    reads=_DATA,
+    fusion=Fusion(in_memory=1),
+)
+IOTA = Op(
+    "indices",
+    lambda node, shape: np.indices(shape)[node.attrs["axis"]],
+    required={"axis": int},
+    fusion=Fusion(),
+)
+REDUCE = Op(
+    "reduce",
+    _reduce,
+    required={"how": str, "axes": tuple, "pairwise": int},
+    optional={"signed_zeros": bool},  # An extreme that is zero must be NumPy's own.
+    reads=_DATA,
+    flags=_adds_or_multiplies_floats,
+    fusion=Fusion(over_operand=True),
+)
+MATMUL = Op(
+    "matmul",
+    lambda node, left, right, shape=(): np.matmul(left, right),
+    reads=_DATA,
+    flags=_adds_or_multiplies_floats,
+    result=Result.BUFFERED,
+)
+DOT = Op(
+    "dot",
+    lambda node, a, b: np.dot(a, b) if node.attrs["single"] else a @ b,
+    required={"single": bool},
+    reads=_DATA,
+    flags=_adds_or_multiplies_floats,
+)
+
+# Calls of NumPy and of built-in functions.
+_ARGUMENTS = _DATA | Heap.LIST_ITEMS | Heap.ERROR_STATE
+CALL = Call("call", reads=_ARGUMENTS)
+CALL_IN_PLACE = Call("call_in_place", reads=_ARGUMENTS, writes=_DATA)
+DRAW = Call("draw", reads=_ARGUMENTS | Heap.RANDOM_STATE, writes=Heap.RANDOM_STATE)
+# Enters or leaves an `np.errstate`, under which a condition may raise if it is `strict`.
+ERRSTATE = Call("errstate", reads=Heap.ERROR_STATE, writes=Heap.ERROR_STATE, strict=bool)
+BOX = Call("box", keeps=True, light=True)  # The one object that stands for a view.
+
+# Exact lists and tuples.
+LIST_ITEM = Op(  # (sequence, INT)
+    "list_item",
+    _list_item,
+    reads=Heap.LIST_ITEMS,
+    may=May.RAISE | May.NEED_GIL,
+    result=Result.OWNED,
+)
+LIST_QUERY = Call("list_query", reads=Heap.LIST_ITEMS, light=True)
+LIST_UPDATE = Call("list_update", reads=Heap.LIST_ITEMS, writes=Heap.LIST_ITEMS, light=True)
 
 # Control.
-CHECK = Op("check", _check, pure=True, exits=True, needed=True)
-SNAPSHOT = Op("snapshot", lambda node: None, needed=True)
-POLL = Op("poll", lambda node, *recheck: None, exits=True, needed=True)
-JUMP = Op("jump", needed=True)
-BRANCH = Op("branch", needed=True)
-LEAVE = Op("leave", needed=True)
+CHECK = Op("check", _check, may=May.EXIT)
+SNAPSHOT = Op("snapshot", lambda node: None, pinned=True)
+POLL = Op("poll", lambda node, *recheck: None, may=May.EXIT | May.RUN_CODE)
+JUMP = Op("jump", required={"targets": tuple}, may=May.KEEP_OPERANDS, terminator=True)
+BRANCH = Op("branch", required={"targets": tuple}, terminator=True)
+LEAVE = Op(
+    "leave",
+    required={"materialisation": Materialisation},
+    may=May.BOX_OPERANDS | May.KEEP_OPERANDS | May.RUN_OUT_OF_MEMORY,
+    terminator=True,
+)
 
 # Made by passes.
-KERNEL = Op("kernel", needed=True)  # Runs the nodes of `body` in one nest of loops.
-NO_FLAGS = Op("check_flags", exits=True, needed=True)
-RETAIN = Op("retain", needed=True)
-RELEASE = Op("release", needed=True)
-
-VIEWS = (VIEW, RESHAPE, PART)
+KERNEL = Op(  # Runs the nodes of `body` in one nest of loops.
+    "kernel",
+    required={"body": list},
+    optional={
+        "apart": bool,  # Checks have ruled out every overlap between its arrays.
+        "unwind": list,
+    },
+    reads=_DATA,
+    writes=_DATA,
+)
+NO_FLAGS = Op("check_flags", reads=Heap.FLOAT_FLAGS, may=May.EXIT)
+RETAIN = Op("retain", may=May.NEED_GIL, pinned=True)
+RELEASE = Op("release", pinned=True)
 
 
 def constant(number: Any) -> Value:
@@ -154,7 +299,7 @@ def constant(number: Any) -> Value:
 
 def root(array: Value) -> Value:
     """The array that `array` is a view of, or itself."""
-    while array.op in VIEWS:
+    while array.op.is_view:
         array = array.args[0]
     return array
 
@@ -171,22 +316,20 @@ def is_reference(value: Value) -> bool:
 
 def is_counted(value: Value) -> bool:
     """Whether a run owns the value, and must let go of it. Inputs and views are borrowed."""
-    return value.op in (EMPTY, CALL, PARAMETER) and is_reference(value)
+    return value.op.is_counted and is_reference(value)
 
 
 def is_effect(node: Value) -> bool:
     """Whether the node changes anything, other than by filling a fresh array at one stroke."""
-    if node.op is WRITE:
-        return not node.attrs.get("fresh")
-    return node.op is STORE or bool(node.attrs.get("writes"))
+    return bool(node.op.writes) and not (node.op.fusion and node.attrs.get("fresh"))
 
 
 def ends_snapshot(node: Value) -> bool:
     """Whether Python must not redo the node, so that the snapshot before it lapses."""
-    return is_effect(node) and not node.attrs.get("fresh")
+    return bool(node.op.writes) and not node.attrs.get("fresh")
 
 
 def can_leave(node: Value) -> bool:
     """Whether the call can end at the node: by an exit, a return, or for want of memory."""
     needs_scratch = any("hazards" in member.attrs for member in node.attrs.get("body", ()))
-    return node.op.exits or node.op in (EMPTY, LEAVE) or needs_scratch
+    return node.op.exits or node.op.may_lack_memory or needs_scratch

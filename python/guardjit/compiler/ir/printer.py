@@ -9,7 +9,7 @@ from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.materialisation import Materialisation
 from guardjit.compiler.ir.types import NOTHING, Array, Number, Opaque, Size, Type
 
-_SHOWN_ELSEWHERE = ("targets", "body", "state")
+_SHOWN_ELSEWHERE = ("targets", "body")
 
 
 def describe(materialisation: Materialisation) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from guardjit.compiler.ir.effects import Heap, Result
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Evaluate, Op
 
@@ -26,12 +27,16 @@ class Routine(Op):
         adds: bool = False,
         symbol: Callable[[Value], str] | None = None,
     ) -> None:
-        super().__init__(name, evaluate, needed=writes)
+        super().__init__(
+            name,
+            evaluate,
+            reads=Heap.ARRAY_DATA,
+            writes=Heap.ARRAY_DATA if writes else Heap.NONE,
+            has_target=writes,
+            flags=(lambda node: node.dtype.kind == "f") if adds else None,
+            result=Result.BUFFERED,
+        )
         self.symbol = symbol or (lambda node: name)
-        self._adds = adds
-
-    def raises_flags(self, node: Value) -> bool:
-        return self._adds and node.dtype.kind == "f"
 
 
 def _expand(node: Value, target: Any, mask: Any, values: Any) -> None:

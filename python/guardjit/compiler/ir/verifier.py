@@ -9,8 +9,6 @@ from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.printer import Printer
 from guardjit.compiler.ir.types import BOOL, INT, Array
 
-_TERMINATORS = (ops.JUMP, ops.BRANCH, ops.LEAVE)
-
 
 class Malformed(AssertionError):
     """A fault in whatever built or changed the graph."""
@@ -26,10 +24,25 @@ def _is_array_of(value: Value, like: Value) -> bool:
     return not value.is_array or value.array.ndim == like.array.ndim
 
 
+def _schema_problem(node: Value) -> str | None:
+    op = node.op
+    for name, found in node.attrs.items():
+        if name not in op.attributes:
+            return f"{op} has no attribute {name!r}"
+        if not isinstance(found, op.attributes[name]):
+            return f"the attribute {name!r} cannot be a {type(found).__name__}"
+    for name in op.required:
+        if name not in node.attrs:
+            return f"the attribute {name!r} is missing"
+    if op.exits and node.exit is None:
+        return "no exit"
+    if any(not member.op.fusion for member in node.attrs.get("body", ())):
+        return "a member of the kernel cannot be fused"
+    return None
+
+
 def _type_problem(node: Value) -> str | None:
     args = node.args
-    if node.op.exits and node.exit is None:
-        return "no exit"
     if any(size.type != INT for size in node.sizes()):
         return "a size is no integer"
     if node.op in (ops.CHECK, ops.BRANCH) and args[0].dtype != BOOL.dtype:
@@ -51,7 +64,7 @@ def _type_problem(node: Value) -> str | None:
 
 
 def verify(graph: Graph) -> None:
-    """Raise `Malformed` unless types agree and every value is defined on each path to its uses."""
+    """Raise `Malformed` unless nodes fit their ops, and definitions dominate their uses."""
     flow = Flow(graph)
     home: dict[Value, Block] = {}
     for block in flow.order:
@@ -62,9 +75,9 @@ def verify(graph: Graph) -> None:
                 defined = operand in home and flow.dominates(home[operand], block)
                 if not defined and operand.op is not ops.CONSTANT:
                     raise _fail(graph, node, "an operand is not defined on every path")
-            if (node.op in _TERMINATORS) != (node is block.nodes[-1]):
+            if node.op.terminator != (node is block.nodes[-1]):
                 raise _fail(graph, node, "a block must end, and only end, with a terminator")
-            if problem := _type_problem(node):
+            if problem := _schema_problem(node) or _type_problem(node):
                 raise _fail(graph, node, problem)
             home[node] = block
 

@@ -6,6 +6,7 @@ from functools import partial, reduce
 from operator import and_, or_
 from typing import Any
 
+from guardjit.compiler.ir.effects import May
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise, Failed
 from guardjit.compiler.ops import probes, reals
@@ -43,7 +44,7 @@ def _record(name: str, meaning: Callable[..., Any], formula: Formula, cost: int)
         return result
 
     emit = emitter(formula)
-    return Elementwise(name, evaluate, lambda node: emit, cost=cost, exits=True, needed=True)
+    return Elementwise(name, evaluate, lambda node: emit, cost=cost, may=May.RAISE)
 
 
 # Powers.

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from guardjit.compiler.ir.effects import May
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise, Failed
 from guardjit.compiler.ir.types import Number
@@ -126,7 +127,7 @@ def _narrow(term: Term) -> Term:
     return silently(term.lanes, FLOAT32, risks, lambda: cast(term, FLOAT32))
 
 
-TRUNCATE = _python("float.to_int", _truncate, _emit_truncate, exits=True, needed=True)
+TRUNCATE = _python("float.to_int", _truncate, _emit_truncate, may=May.RAISE)
 # A Python float going into NumPy's single precision reports overflow, but not underflow.
 NARROW = _python("float.to_float32", np.float32, _narrow, flags=lambda node: True)
 
@@ -196,7 +197,7 @@ REMAINDER = _python(
 NATURAL_REMAINDER = _python(
     "int.natural_remainder", _or_zero(operator.mod), _natural_remainder, cost=10
 )
-POWER = _python("int.power", _power, _emit_power, cost=12, exits=True)
+POWER = _python("int.power", _power, _emit_power, cost=12, may=May.EXIT)
 # Of two ints as floats. It can meet no condition unless the divisor is zero.
 INT_DIVIDE = _python("int.divide", _or_zero(operator.truediv), _divide_integers, cost=4)
 BIT_LENGTH = _python("int.bit_length", int.bit_length, _bit_length)

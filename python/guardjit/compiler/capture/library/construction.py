@@ -27,6 +27,7 @@ from guardjit.compiler.capture.state.symbols import (
     Super,
     Symbol,
 )
+from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.reasons import Decline
 
@@ -161,14 +162,14 @@ def enter_with(m: Machine, _: None) -> None:
     is_lenient = hides_underflow and all(chosen in _LENIENT for chosen in modes.values())
     mode = "lenient" if is_lenient else "strict"
     made = m.builder.call(Make(np.errstate, **modes))
-    m.builder.call(Make(np.errstate.__enter__, made), None, writes=True).attrs["errstate"] = mode
+    m.builder.call(Make(np.errstate.__enter__, made), None, ops.ERRSTATE, strict=not is_lenient)
     m.push(ErrorExit(made, fixed=mode))
     m.push(None)
 
 
 def _leave_with(m: Machine, exit: ErrorExit, args: Sequence[Symbol], kwargs: Keywords) -> Symbol:
     call = Make(np.errstate.__exit__, exit.parts[0], None, None, None)
-    m.builder.call(call, None, writes=True).attrs["errstate"] = exit.fixed
+    m.builder.call(call, None, ops.ERRSTATE, strict=exit.fixed == "strict")
     return None
 
 

@@ -13,6 +13,7 @@ from guardjit.compiler.capture.objects import arithmetic
 from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.symbols import GuardedInput, Method, Symbol
+from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make, flatten
 from guardjit.compiler.lowering.core import calls as numpy_calls
@@ -75,7 +76,7 @@ def draw(m: Machine, method: Method, args: Sequence[Symbol], kwargs: dict[str, S
         raise Decline(reasons.NO_EXAMPLE, name) from None
     # Looking the method up in the class means that no attribute of the object can stand in for it.
     call = Make(getattr(type(spare), name), m.inputs.forward(owner), *operands, **keywords)
-    drawn = m.builder.call(call, example, writes=True)
+    drawn = m.builder.call(call, example, ops.DRAW)
     exits.snapshot_with_result(m, drawn)
     m.count(saved_work.ARRAY_OPERATION if type(example) is np.ndarray else saved_work.SCALAR_DRAW)
     return numpy_calls.adopt(m.builder, drawn, example)

@@ -29,7 +29,7 @@ from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import LARGEST_SIZE
 from guardjit.compiler.ir.materialisation import Make
-from guardjit.compiler.ir.types import BOOL, INT, Number, Size, is_native, number_type
+from guardjit.compiler.ir.types import BOOL, INT, OBJECT, Number, Size, is_native, number_type
 from guardjit.compiler.reasons import Decline
 
 _LOOKED_AT = 8  # The items of an outside list that show its kinds.
@@ -64,9 +64,7 @@ def handle(m: Machine, item: Symbol) -> Value:
 
 def _call(m: Machine, purpose: str, call: Make, example: Any = None) -> Value:
     m.count(saved_work.LIST_CALLS[purpose])
-    node = m.builder.call(call, example, writes=purpose == "change")
-    node.attrs["list"] = purpose
-    return node
+    return m.builder.call(call, example, ops.LIST_UPDATE if purpose == "change" else ops.LIST_QUERY)
 
 
 def measure(m: Machine, sequence: Value, example: int = 2) -> Size:
@@ -167,9 +165,14 @@ def _example(m: Machine, sample: Any) -> Any:
     return m.builder.examples[sample] if type(sample) is Value else m.peek(sample)
 
 
-def fetch(m: Machine, item: Symbol, call: Make) -> Symbol:
-    kinds = kinds_of(m, item)
-    return speculate(m, _call(m, "item", call), kinds, m.samples.get(origin_of(m, item), MISSING))
+def fetch(m: Machine, item: Symbol, index: Size) -> Symbol:
+    if isinstance(index, int) and number_type(index) != INT:
+        raise Decline(reasons.WILL_RAISE, "the index is out of range")
+    operands, kinds = (handle(m, item), index), kinds_of(m, item)
+    m.count(saved_work.LIST_CALLS["item"])
+    found = m.builder.emit(ops.LIST_ITEM, operands, OBJECT, reason=reasons.WILL_RAISE)
+    m.builder.examples.known[found] = None
+    return speculate(m, found, kinds, m.samples.get(origin_of(m, item), MISSING))
 
 
 def speculate(m: Machine, found: Value, kinds: list[Any], sample: Any) -> Symbol:

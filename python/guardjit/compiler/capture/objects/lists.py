@@ -135,7 +135,7 @@ def length(m: Machine, item: Symbol, exact: bool = False) -> Size:
 
 def get(m: Machine, item: Symbol, index: Size) -> Symbol:
     if heap_lists.is_heap_list(m, item) or (isinstance(index, Value) and is_long(m, item)):
-        return heap_lists.fetch(m, item, Make(operator.getitem, heap_lists.handle(m, item), index))
+        return heap_lists.fetch(m, item, index)
     if isinstance(index, int) and is_untouched(m, item):
         found = m.inputs.find(item.source.stored_item(index))
         if found is MISSING:

@@ -8,6 +8,7 @@ import numpy as np
 
 from guardjit._runtime import errors_are_lenient
 from guardjit.compiler import reasons
+from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make
@@ -83,7 +84,7 @@ def writing(builder: Builder, function: Any, target: Value, *args: Tree, **kwarg
     """Call a function that changes its first argument, unless it raises."""
     require_plain(args, kwargs)
     builder.arrays.require_writeable(target)
-    builder.call(Make(function, target, *args, **kwargs), writes=True)
+    builder.call(Make(function, target, *args, **kwargs), op=ops.CALL_IN_PLACE)
 
 
 def into(builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], out: Value) -> None:
@@ -91,7 +92,7 @@ def into(builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], out: Value) 
     require_plain(inputs, {})
     builder.arrays.require_writeable(out)
     require_lenient_errors(builder)  # A condition is reported only after the writes.
-    builder.call(Make(ufunc, *inputs, out), writes=True)
+    builder.call(Make(ufunc, *inputs, out), op=ops.CALL_IN_PLACE)
 
 
 def require_true(builder: Builder, call: Make, reason: reasons.Reason) -> None:

@@ -18,7 +18,7 @@ def count(builder: Builder, mask: Value) -> Value:
             return node
         if node.op is ops.WRITE and _is_selection(node.args[0], mask):
             continue  # As in `a[m] += 1`. It was made after the mask, so it cannot overlap it.
-        if node.op is ops.WRITE or ops.is_effect(node):
+        if node.op.writes:
             break
     found = builder.emit(routines.COUNT, [mask], INT)
     builder.ints.assume(found, 0, LARGEST_SIZE)

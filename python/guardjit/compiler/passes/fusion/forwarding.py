@@ -6,24 +6,6 @@ from guardjit.compiler import ops as elementwise
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.editing import substitute
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Value
-from guardjit.compiler.ir.op import Elementwise
-from guardjit.compiler.ir.routines import Routine
-
-# These read or write the elements of their operands, and keep no hold on the arrays themselves.
-_ELEMENT_USERS = (
-    ops.WRITE,
-    ops.ROLL,
-    ops.GATHER,
-    ops.REDUCE,
-    ops.MATMUL,
-    ops.DOT,
-    ops.LOAD,
-    ops.STORE,
-)
-
-
-def _uses_elements(node: Value) -> bool:
-    return isinstance(node.op, Elementwise | Routine) or node.op in _ELEMENT_USERS
 
 
 def _is_identity(view: Value) -> bool:
@@ -41,12 +23,12 @@ def unify_views(graph: Graph) -> None:
         same: dict[Value, Value] = {}
         nodes = []
         for node in block.nodes:
-            if node.op in ops.VIEWS:
+            if node.op.is_view:
                 args = [same.get(arg, arg) for arg in node.args]
                 starts = [arg if arg.constant is None else arg.constant for arg in args]
                 key = (node.op, *starts, node.type, *node.attrs.items())
                 same[node] = args[0] if _is_identity(node) else first.setdefault(key, node)
-            elif _uses_elements(node):
+            elif node.op.uses_elements:
                 node.args = [same.get(arg, arg) for arg in node.args]
             # `a[i:j] += x` ends by assigning a view to itself.
             if node.op is not ops.WRITE or node.args[0] is not node.args[1]:
@@ -81,8 +63,8 @@ def _rename_in_block(block: Block, used: set[Value]) -> dict[Value, Value]:
             node = Value(elementwise.CAST, node.args[1:], target.type, origin=node.origin)
             block.nodes[index] = renamed[target] = node
             _rename(block.nodes[index + 1 :], {target: node})
-        elif not _uses_elements(node) and (node in used or node.op not in ops.VIEWS):
+        elif not node.op.uses_elements and (node in used or not node.op.is_view):
             private.difference_update(node.args)
-        if node.is_array and node.op not in (ops.UNBOX, *ops.VIEWS):
+        if node.is_array and node.op.is_new:
             private.add(node)
     return renamed

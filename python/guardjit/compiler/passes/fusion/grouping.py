@@ -9,6 +9,7 @@ from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.analysis.snapshots import States
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.editing import clone
+from guardjit.compiler.ir.effects import Heap
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Value
 from guardjit.compiler.ir.op import Elementwise
@@ -30,6 +31,11 @@ def fuse(graph: Graph, separate_writes: bool = False) -> None:
         block.nodes = [node for node in block.nodes if node.op is not ops.SNAPSHOT]
 
 
+def _observes_order(node: Value) -> bool:
+    """Whether the node could tell that array operations before it have not run yet."""
+    return node.op.runs_code or Heap.FLOAT_FLAGS in node.op.reads
+
+
 class _Group:
     def __init__(self, state: Exit | None) -> None:
         self.body: list[Value] = []
@@ -43,12 +49,13 @@ class _Grouper:
         self._open: list[_Group] = []
         self._group_of: dict[Value, _Group] = {}
         self._repeatable: set[Value] = set()  # Members whose operands have not been written since.
+        self._repeats: dict[Value, Value] = {}  # For each member that redoes work, the original.
 
     def run(self, block: Block) -> None:
         for node in block.nodes:
             if kernel_groups.is_fusible(node):
                 self._add(node)
-            elif node.op in ops.VIEWS and node.args[0] in self._group_of:
+            elif node.op.is_view and node.args[0] in self._group_of:
                 self._close(*node.args[1:], *node.sizes())
                 self._defer_view(node)
             else:
@@ -69,7 +76,7 @@ class _Grouper:
                 self._close_all()
             if not self._open:
                 self._state = node.exit
-        elif is_last or ops.is_effect(node) or node.op in (ops.CALL, ops.NO_FLAGS, ops.POLL):
+        elif is_last or ops.is_effect(node) or _observes_order(node):
             self._close_all()
         else:
             self._close(*node.operands())
@@ -84,9 +91,8 @@ class _Grouper:
 
     def _add(self, node: Value) -> None:
         lanes = [] if kernel_groups.needs_memory(node) else kernel_groups.lane_operands(node)
-        inline = {arg for arg in lanes if arg.op is not ops.REDUCE and arg.op not in ops.VIEWS}
-        if node.op in (ops.WRITE, ops.ROLL, ops.GATHER):
-            inline.discard(node.args[0])
+        inline = {arg for arg in lanes if arg.op is not ops.REDUCE and not arg.op.is_view}
+        inline.difference_update(kernel_groups.memory_operands(node))
         self._close(*[operand for operand in node.operands() if operand not in inline])
         self._merger.sizes.learn_from(node)
         joined = [
@@ -113,12 +119,12 @@ class _Grouper:
     def _repeat_cheap_operands(self, node: Value, inline: set[Value], group: _Group) -> None:
         for index, arg in enumerate(node.args):
             if arg in inline and arg not in self._group_of and self._is_cheap(arg):
-                twin = next((m for m in group.body if m.attrs.get("repeats") == id(arg)), None)
+                twin = next((m for m in group.body if self._repeats.get(m) is arg), None)
                 if twin is None and kernel_groups.can_run_as_one(
                     [*group.body, made := clone(arg), node]
                 ):
                     twin = made
-                    twin.attrs["repeats"] = id(arg)
+                    self._repeats[twin] = arg
                     group.body.append(twin)
                 if twin in group.body:
                     node.args[index] = twin
@@ -127,7 +133,7 @@ class _Grouper:
         if value not in self._repeatable or not isinstance(value.op, Elementwise):
             return False
         whole = [arg for arg in value.args if arg.is_array and 0 not in arg.array.strides]
-        stored = all(arg.op in (ops.UNBOX, ops.PARAMETER, ops.MATMUL, *ops.VIEWS) for arg in whole)
+        stored = not any(arg.op.fusion for arg in whole)
         size = kernel_groups.static_size(value.array.shape)
         is_large = size is None or size > _SMALL
         return value.op.cost <= _CHEAP and len(set(whole)) <= 1 and stored and is_large
@@ -145,7 +151,6 @@ class _Grouper:
         self._open.remove(group)
         for value in group.body + group.views:
             del self._group_of[value]
-            value.attrs.pop("repeats", None)
         kernel = Value(ops.KERNEL, (), NOTHING, {"body": group.body}, group.body[-1].origin)
         self._merger.append_kernel(kernel, group.state)
         for view in group.views:

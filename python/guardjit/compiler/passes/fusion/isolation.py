@@ -48,7 +48,7 @@ def isolate_broadcasts(graph: Graph) -> None:
                 if in_step and ops.root(array) in roots and _repeats(array):
                     copy = _compact_copy(appending_to(nodes), array)
                     for member in body:
-                        first = member.op in (ops.WRITE, ops.ROLL, ops.GATHER)
+                        first = len(kernel_groups.memory_operands(member))
                         member.args[first:] = [
                             copy if a is array else a for a in member.args[first:]
                         ]

@@ -130,7 +130,7 @@ def _can_follow(first: list[Value], second: list[Value]) -> bool:
     members = set(first)
     for node in second:
         inline = [] if kernel_groups.needs_memory(node) else kernel_groups.lane_operands(node)
-        whole = node.args[:1] if node.op in (ops.WRITE, ops.ROLL, ops.GATHER) else []
+        whole = kernel_groups.memory_operands(node)
         for operand in members.intersection(node.operands()):
             if operand not in inline or operand in whole or operand.op is ops.REDUCE:
                 return False

@@ -36,12 +36,12 @@ def _push_in_block(block: Block, users: dict[Value, list[Value]]) -> None:
     nodes: list[Value] = []
     builder: Builder | None = None
     cost: dict[Value, int] = {}  # Of the quiet arrays whose operands no write has touched since.
-    last_write = max((i for i, node in enumerate(block.nodes) if _writes(node)), default=-1)
+    last_write = max((i for i, node in enumerate(block.nodes) if node.op.writes), default=-1)
     position = {node: index for index, node in enumerate(block.nodes)}
     for index, node in enumerate(block.nodes):
         nodes.append(node)
         node.args = [replacements.get(arg, arg) for arg in node.args]
-        if _writes(node):
+        if node.op.writes:
             cost.clear()
         elif isinstance(node.op, Elementwise) and node.is_array and not node.op.raises_flags(node):
             cost[node] = node.op.cost + sum(cost.get(arg, 0) for arg in node.args)
@@ -51,16 +51,12 @@ def _push_in_block(block: Block, users: dict[Value, list[Value]]) -> None:
             # A write could go through another name for the base before the slice is read.
             last_read = max((position.get(u, len(position)) for u in users[node]), default=index)
             if last_read < len(position) and not (
-                index < last_write and any(map(_writes, block.nodes[index:last_read]))
+                index < last_write and any(n.op.writes for n in block.nodes[index:last_read])
             ):
                 builder = builder or appending_to(nodes)
                 builder.origin = node.origin
                 replacements[node] = _sliced(builder, base, node, cost)
     block.nodes = nodes
-
-
-def _writes(node: Value) -> bool:
-    return node.op is ops.WRITE or ops.is_effect(node)
 
 
 def _sliced(builder: Builder, value: Value, view: Value, cheap: dict[Value, int]) -> Value:

@@ -15,13 +15,6 @@ def _place(access: Value) -> Place:
     return (access.args[0], *access.args[1 + (access.op is ops.STORE) :])
 
 
-def _may_write(node: Value, array: Value, aliasing: Aliasing) -> bool:
-    if node.op in (ops.CALL, ops.POLL):
-        return True
-    writes = node.op is ops.WRITE or ops.is_effect(node)
-    return writes and aliasing.may_alias(node.args[0], array)
-
-
 def reuse_loads(graph: Graph) -> None:
     if not any(node.op is ops.LOAD for node in graph.nodes()):
         return
@@ -34,8 +27,8 @@ def reuse_loads(graph: Graph) -> None:
         for node in block.nodes:
             if node.op is ops.LOAD and known.setdefault(_place(node), node) is not node:
                 replacements[node] = known[_place(node)]
-            elif node.op.needed:
-                for place in [place for place in known if _may_write(node, place[0], aliasing)]:
+            elif node.op.writes_arrays or node.op.runs_code:
+                for place in [place for place in known if aliasing.may_write(node, place[0])]:
                     del known[place]
                 # A Python number would come out of an exit as the wrong type.
                 if node.op is ops.STORE and node.args[1].type == Number(node.args[0].dtype):
@@ -65,7 +58,7 @@ def _recurrences(counter: Counter, body: Block, aliasing: Aliasing) -> list[tupl
     for load in body.nodes:
         if load.op is not ops.LOAD or load.args[0] in counter.inside:
             continue
-        writers = [node for node in body.nodes if _may_write(node, load.args[0], aliasing)]
+        writers = [node for node in body.nodes if aliasing.may_write(node, load.args[0])]
         if not writers or body.nodes.index(writers[0]) < body.nodes.index(load):
             continue
         store, wanted = writers[-1], _indices(counter, load)

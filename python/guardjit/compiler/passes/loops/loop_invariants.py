@@ -52,7 +52,7 @@ class _Hoister:
         if node.op is ops.CHECK:
             return self._move_check(node, block)
         # An operation that Python raises for is often kept from that by a loop that makes no trip.
-        if node.op.needed and block is not self._loop.header:
+        if node.op.raises and block is not self._loop.header:
             return False
         if not self._inside.isdisjoint(node.args + node.sizes()):
             return False

@@ -4,8 +4,8 @@ from guardjit.compiler import ops as elementwise
 from guardjit.compiler.analysis import kernel_groups
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.editing import substitute
+from guardjit.compiler.ir.effects import Result
 from guardjit.compiler.ir.graph import Graph, Value
-from guardjit.compiler.ir.routines import Routine
 from guardjit.compiler.ir.types import NOTHING
 
 _SMALL = 64  # Elements. Smaller arrays of zeros are filled in line.
@@ -53,7 +53,7 @@ def _with_buffers(node: Value, wanted: set[Value], buffers: dict[Value, Value]) 
         buffers[result] = Value(ops.EMPTY, (), result.type, attrs, result.origin)
         return buffers[result]
 
-    if node.is_array and (node.op is ops.MATMUL or isinstance(node.op, Routine)):
+    if node.is_array and node.op.result is Result.BUFFERED:
         node.args.append(allocate(node))
         return [node.args[-1], node]
     if node.op is not ops.KERNEL:

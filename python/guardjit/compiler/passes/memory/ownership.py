@@ -28,11 +28,7 @@ def place_ownership(graph: Graph) -> None:
 
 def _find_managed(graph: Graph) -> None:
     escaping = {
-        ops.owner(arg)
-        for node in graph.nodes()
-        if node.op in (ops.JUMP, ops.LEAVE)
-        or (node.op is ops.CALL and (node.attrs["writes"] or node.attrs.get("list") == "box"))
-        for arg in node.args
+        ops.owner(arg) for node in graph.nodes() if node.op.keeps_operands for arg in node.args
     }
     for node in graph.nodes():
         if node.op is ops.EMPTY and node not in escaping:

@@ -34,7 +34,7 @@ def _place_on_stack(graph: Graph) -> None:
         ops.owner(value)
         for node in graph.nodes()
         if node.exit
-        for value in node.exit.values + (node.args if node.op is ops.CALL else [])
+        for value in node.exit.values + (node.args if node.op.boxes_operands else [])
     }
     budget = _STACK_BUDGET
     for node in graph.nodes():

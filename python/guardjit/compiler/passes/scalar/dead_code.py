@@ -23,8 +23,7 @@ def remove_dead(graph: Graph) -> None:
                     pending += value.operands() + incoming.get(value, [])
 
     nodes = list(graph.nodes())
-    # Tests may have been decided from the fact that a checked result fits in 64 bits.
-    keep([node for node in nodes if node.op.needed or node.op.exits])
+    keep([node for node in nodes if node.op.needed])
     for node in reversed(nodes):  # Proving a node quiet is costly, so only the unused are asked.
         if node not in live and node.op.raises_flags(node):
             keep([node])

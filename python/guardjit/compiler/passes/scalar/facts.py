@@ -16,9 +16,9 @@ def mark_unwritten(graph: Graph) -> None:
     """Mark the new arrays that keep their first contents, so that these can be reasoned about."""
     exposed: set[Value] = set()
     for node in graph.nodes():
-        if node.op in (ops.JUMP, ops.CALL):
+        if (node.op.boxes_operands or node.op.keeps_operands) and node.op is not ops.LEAVE:
             exposed.update(map(ops.root, node.args))
-        elif node.op is ops.WRITE or ops.is_effect(node):
+        elif node.op.has_target:
             exposed.add(ops.root(node.args[0]))
     for node in graph.nodes():
         if isinstance(node.op, Elementwise) and node.is_array and node not in exposed:

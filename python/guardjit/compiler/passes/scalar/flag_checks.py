@@ -14,7 +14,7 @@ def check_flags(graph: Graph) -> None:
     for block in graph.blocks:
         state, suspect, nodes = states.at_start[block], None, []
         for node in block.nodes:
-            commits = node.op in (ops.SNAPSHOT, ops.CALL) or node is block.nodes[-1]
+            commits = node.op is ops.SNAPSHOT or node.op.runs_code or node.op.terminator
             if suspect and (commits or ops.ends_snapshot(node)):
                 assert state, "an operation that may raise has no snapshot before it"
                 attrs = {"reason": reasons.FLOATING_POINT}

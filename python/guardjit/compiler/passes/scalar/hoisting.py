@@ -7,19 +7,15 @@ Later snapshots go unused, and stop holding arrays in memory and kernels apart.
 from collections import defaultdict
 
 from guardjit.compiler.analysis.snapshots import States, state_after
-from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Value
-
-# These read an object in a way that only an earlier check has made safe.
-_AFTER_CHECKS = (ops.UNBOX, ops.SIZE, ops.STRIDE)
 
 
 def can_move(node: Value) -> bool:
     """Whether running the node early, or in vain, does no harm."""
     if node.is_array:
-        return node.op in ops.VIEWS
-    return node.op.pure and node.op not in _AFTER_CHECKS and not node.op.raises_flags(node)
+        return node.op.is_view
+    return node.op.pure and not node.op.traps and not node.op.raises_flags(node)
 
 
 def hoist_in_blocks(graph: Graph) -> None:

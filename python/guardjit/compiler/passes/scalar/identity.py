@@ -8,6 +8,7 @@ from collections import defaultdict
 from guardjit.compiler import reasons
 from guardjit.compiler.analysis.snapshots import States, state_after
 from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.effects import Heap
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.materialisation import flatten
@@ -26,9 +27,8 @@ def box_shared_views(graph: Graph) -> None:
             nodes.append(node)
             state = state_after(node, state)
             if state and node in sightings.views and sightings.is_shared(node, block, flow):
-                attrs = {"writes": False, "reason": reasons.WILL_RAISE, "list": "box"}
-                box = Value(ops.CALL, (node,), OBJECT, attrs, node.origin, state)
-                box.attrs["materialisation"] = flatten(node)[0]
+                attrs = {"materialisation": flatten(node)[0], "reason": reasons.WILL_RAISE}
+                box = Value(ops.BOX, (node,), OBJECT, attrs, node.origin, state)
                 boxes[node] = box, Value(ops.UNBOX, (box,), node.type, origin=node.origin)
                 nodes += boxes[node]
         block.nodes = nodes
@@ -40,14 +40,14 @@ def box_shared_views(graph: Graph) -> None:
 
 def _use_boxes(node: Value, boxes: dict[Value, tuple[Value, Value]]) -> None:
     """Materialisations take the object, and jumps pass it as an array. All else uses the view."""
-    if node.op in (ops.JUMP, ops.CALL, ops.LEAVE):
+    if node.op.boxes_operands or node.op is ops.JUMP:
         node.args = [boxes[a][node.op is ops.JUMP] if a in boxes else a for a in node.args]
     if node.exit:
         node.exit.values = [boxes[v][0] if v in boxes else v for v in node.exit.values]
 
 
 class _Sightings:
-    """Where values are handed to Python for good: as the plan leaves, or into a list."""
+    """Where values are handed to Python for good: as the plan leaves, or into an object."""
 
     def __init__(self, graph: Graph) -> None:
         self._becomes: dict[Value, list[Value]] = defaultdict(list)
@@ -56,7 +56,7 @@ class _Sightings:
         for block in graph.blocks:
             for node in block.nodes:
                 self._note(node, block)
-        self.views = {value for value in (*self._becomes, *self._stored) if value.op in ops.VIEWS}
+        self.views = {value for value in (*self._becomes, *self._stored) if value.op.is_view}
 
     def _note(self, node: Value, block: Block) -> None:
         if node.op.exits and node.exit:
@@ -66,10 +66,10 @@ class _Sightings:
         elif node.op is ops.JUMP:
             for arg, parameter in zip(node.args, block.successors[0].parameters, strict=True):
                 self._becomes[arg].append(parameter)
-        elif node.op is ops.CALL and "list" in node.attrs:
+        elif node.op.writes and node.op.writes & Heap.OBJECTS:
             for arg in node.args:
                 self._stored[arg].append(block)
-        elif node.op in (ops.CALL, ops.UNBOX):  # A call may return its argument.
+        elif not node.op.is_new and not node.op.is_view:  # It may give its operand, or an item.
             for arg in node.args:
                 self._becomes[arg].append(node)
 

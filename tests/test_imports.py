@@ -15,10 +15,11 @@ LAYERS = {
     "": [
         "_cache _runtime errors settings guards cache compiler pickling wrapper decorators scopes"
         " debug commands __main__",
-        "errors guards cache decorators scopes debug __init__",
+        "_cache errors guards cache decorators scopes debug __init__",
     ],
     "compiler": [
         "options reasons capture_frame client",
+        "headroom llvm client",
         "reasons llvm ir ops lowering",
         "reasons llvm ir ops analysis passes codegen backend",
         "reasons capture_frame bytecode ir lowering capture tiering",

@@ -8,6 +8,7 @@
 #include "cache/hook_entry.h"
 #include "cache/recheck.h"
 #include "cpython/code_objects.h"
+#include "cpython/main_interpreter.h"
 #include "guards/arrays.h"
 #include "guards/reads.h"
 #include "resume/resume.h"
@@ -294,8 +295,9 @@ void bind_switches(py::module_& module) {
 }  // namespace
 }  // namespace guardjit
 
-PYBIND11_MODULE(_cache, module, py::mod_gil_not_used()) {
+PYBIND11_MODULE(_cache_bindings, module, py::mod_gil_not_used()) {
   using namespace guardjit;
+  checked(require_main_interpreter());
   checked(load_numpy_types());
   bind_guards(module);
   bind_callers(module);
@@ -305,4 +307,10 @@ PYBIND11_MODULE(_cache, module, py::mod_gil_not_used()) {
   bind_entry_points(module);
   bind_switches(module);
   checked(add_resume_types(module.ptr()));
+}
+
+// pybind11's own entry point would deadlock in a subinterpreter of CPython 3.11. From 3.13 on, this
+// function always runs in the main interpreter, so the module's body checks as well.
+PyMODINIT_FUNC PyInit__cache() {
+  return guardjit::require_main_interpreter() ? PyInit__cache_bindings() : nullptr;
 }

@@ -135,7 +135,9 @@ PYBIND11_MODULE(_runtime, module, py::mod_gil_not_used()) {
   module.def("substitute_plans", [](py::handle substitute) {
     substitute_plans(retain(substitute.is_none() ? nullptr : substitute.ptr()));
   });
-  module.def("limit_threads", limit_threads);
+  module.def("limit_threads", [](int count, std::uintptr_t current_limit) {
+    limit_threads(count, reinterpret_cast<ThreadCount>(current_limit));
+  });
   module.def("parallel_launches", parallel_launches);
   module.def("idle_bytes", ArenaPool::idle_bytes);
   module.def("live_objects", live_objects);

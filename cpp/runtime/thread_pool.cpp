@@ -9,8 +9,9 @@
 #include <cfenv>
 #include <chrono>
 #include <condition_variable>
+#include <exception>
 #include <mutex>
-#include <system_error>
+#include <new>
 #include <thread>
 
 namespace guardjit::runtime {
@@ -71,7 +72,7 @@ class Pool {
     pthread_sigmask(SIG_SETMASK, &all, &before);
     try {
       for (; threads_ < helpers; ++threads_) std::thread([this] { serve(); }).detach();
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       // The caller does the pieces that nobody else takes.
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
@@ -112,7 +113,8 @@ class Pool {
   std::condition_variable wake_;
 };
 
-std::atomic<int> thread_limit{1};
+std::atomic<int> fixed_limit{1};
+std::atomic<ThreadCount> changing_limit{nullptr};
 std::atomic<std::uint64_t> launches{0};
 std::atomic<Pool*> current_pool{nullptr};
 
@@ -120,13 +122,14 @@ std::atomic<Pool*> current_pool{nullptr};
 [[maybe_unused]] const int fork_handler =
     pthread_atfork(nullptr, nullptr, [] { current_pool.store(nullptr); });
 
-Pool& pool() {
+// Null if there is no memory for one.
+Pool* pool() {
   Pool* found = current_pool.load();
-  if (found) return *found;
-  Pool* made = new Pool;
-  if (current_pool.compare_exchange_strong(found, made)) return *made;
+  if (found) return found;
+  Pool* made = new (std::nothrow) Pool;
+  if (current_pool.compare_exchange_strong(found, made)) return made;
   delete made;
-  return *found;
+  return found;
 }
 
 int usable_cores() {
@@ -137,17 +140,28 @@ int usable_cores() {
   return static_cast<int>(std::thread::hardware_concurrency());
 }
 
+int thread_limit() {
+  const int fixed = fixed_limit.load(std::memory_order_relaxed);
+  const ThreadCount changing = changing_limit.load(std::memory_order_relaxed);
+  const int current = changing ? changing() : 0;
+  return current > 0 ? std::min(fixed, current) : fixed;
+}
+
 }  // namespace
 
-void limit_threads(int count) { thread_limit.store(count); }
+void limit_threads(int count, ThreadCount current_limit) {
+  fixed_limit.store(count);
+  changing_limit.store(current_limit);
+}
 
 std::uint64_t parallel_launches() { return launches.load(); }
 
 void run_in_parallel(Kernel kernel, const Word* arguments, Word count, Word grain) {
-  const int limit = thread_limit.load(std::memory_order_relaxed);
+  const int limit = thread_limit();
   const Word grains = count / grain;
-  if (limit < 2 || grains < 2) return kernel(arguments, 0, count);
-  Pool& shared = pool();
+  Pool* const available = limit < 2 || grains < 2 ? nullptr : pool();
+  if (!available) return kernel(arguments, 0, count);
+  Pool& shared = *available;
   const int others = shared.callers.fetch_add(1);
   const Word threads = std::min<Word>(std::min(limit, usable_cores() - others), grains);
   if (threads < 2 || shared.in_use.test_and_set(std::memory_order_acquire)) {

@@ -10,8 +10,11 @@ namespace guardjit::runtime {
 // Machine code that does the indices [start, stop) of its outermost loop.
 using Kernel = void (*)(const Word* arguments, Word start, Word stop);
 
-// The most threads that one kernel may use. The CPU affinity lowers it further.
-void limit_threads(int count);
+using ThreadCount = int (*)();
+
+// The most threads that one kernel may use. The CPU affinity lowers it further, and so does
+// `current_limit` unless it is null. That is called for each large kernel, without the GIL.
+void limit_threads(int count, ThreadCount current_limit);
 
 // Runs `kernel` over [0, count), in pieces that are multiples of `grain`, and leaves the
 // floating-point flags of all pieces in this thread. While other threads are in here too, their

@@ -3,6 +3,8 @@
 import importlib as _importlib
 import typing as _typing
 
+# First, as it refuses a subinterpreter before NumPy is loaded there.
+from guardjit import _cache  # noqa: F401
 from guardjit.cache.entry import CacheEntry
 from guardjit.debug.explanation import explain
 from guardjit.debug.inspection import cache_entries, cache_info, live_objects, reset

@@ -1,4 +1,4 @@
-"""The GUARDJIT_* environment variables, read once on import, and the log that they switch on."""
+"""The environment variables, read once on import, and the log that they switch on."""
 
 import os
 import warnings
@@ -6,7 +6,6 @@ import warnings
 from guardjit import _cache
 
 TOPICS = ("compiles", "guards", "invalidations", "breaks", "fallbacks", "graph")
-_MOST_THREADS = 64
 
 
 def _switch(name: str) -> bool:
@@ -29,12 +28,14 @@ def _topics(value: str) -> frozenset[str]:
     return frozenset(TOPICS if asked & {"all", "1"} else asked - unknown)
 
 
-def _threads(value: str) -> int:
-    if value.isdecimal() and int(value) > 0:
-        return min(int(value), _MOST_THREADS)
-    if value:
+def _count(value: str) -> int | None:
+    return int(value) or None if value.strip().isdecimal() else None
+
+
+def _threads(value: str) -> int | None:
+    if value and not _count(value):
         warnings.warn(f"GUARDJIT_THREADS={value!r} is ignored: set it to 1 or more", stacklevel=2)
-    return _MOST_THREADS
+    return _count(value)
 
 
 DISABLE = _switch("GUARDJIT_DISABLE")
@@ -42,6 +43,8 @@ STRICT = _switch("GUARDJIT_STRICT")
 UNDER_TRACE = _switch("GUARDJIT_UNDER_TRACE")
 LOG = _topics(os.environ.get("GUARDJIT_LOG", ""))
 THREADS = _threads(os.environ.get("GUARDJIT_THREADS", "").strip())
+# OpenMP takes a list, with a count for each level of nesting.
+OPENMP_THREADS = _count(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0])
 
 _cache.set_switches(DISABLE, UNDER_TRACE)
 

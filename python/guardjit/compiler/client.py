@@ -8,6 +8,7 @@ from guardjit import _cache, settings
 from guardjit.cache import compile_lock
 from guardjit.cache.client import LARGEST_COUNT, Answer, Client, Miss, new_tag, warn
 from guardjit.cache.entry_list import EntryList
+from guardjit.compiler import headroom
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.options import Options
 from guardjit.errors import CompileWarning, RecompileWarning, Unsupported
@@ -85,7 +86,8 @@ class BuiltInClient(Client):
             frame.record("fallback", "guardjit.skip was applied to it")
             return None, ""
         try:
-            return self._compiler(frame, self.options), ""
+            with headroom.for_compiling(frame.code):
+                return self._compiler(frame, self.options), ""
         except (Unsupported, RecursionError, MemoryError):
             raise
         except Exception as error:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from guardjit import _runtime, settings
-from guardjit.compiler.backend import pipeline
+from guardjit.compiler.backend import pipeline, thread_limits
 from guardjit.compiler.backend.pipeline import Choices, Request
 from guardjit.compiler.codegen.context import SYMBOL_PREFIX
 from guardjit.compiler.codegen.function import Timing, write_plan
@@ -19,7 +19,7 @@ HotExit = Callable[[Origin, Reason], None]
 
 _IMPORTS = {SYMBOL_PREFIX + name: address for name, address in _runtime.SYMBOLS.items()}
 
-_runtime.limit_threads(settings.THREADS)
+thread_limits.apply()
 
 
 class Blueprint:

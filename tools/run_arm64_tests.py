@@ -24,7 +24,7 @@ WHEEL_PLATFORMS = [f"manylinux_2_{minor}_aarch64" for minor in range(17, 37)]
 
 
 def unpack_system(home: Path, system: Path) -> None:
-    """Fill `system` with ARM64 packages. apt gets a state of its own, so the host's is not changed."""
+    """Fill `system` with ARM64 packages. apt gets a state apart from the host's."""
     state = home / "apt"
     for folder in ("lists/partial", "archives/partial"):
         (state / folder).mkdir(parents=True, exist_ok=True)

@@ -31,11 +31,19 @@ def test_code_is_linked_in_one_piece_however_scattered_the_free_addresses(tmp_pa
         import mmap, guardjit, numpy as np
         x, kept = np.arange(100.0), []
         guardjit.compile(lambda x: x * 2 + 1)(x)
-        for k in range(12):
-            # Fill every gap, and leave a single free page on the near side of 3 GiB.
-            kept += [mmap.mmap(-1, 1, mmap.MAP_PRIVATE, prot=0) for _ in range(2000)]
-            kept.append(mmap.mmap(-1, 3 << 30, mmap.MAP_PRIVATE, prot=0))
-            kept[-3].close()
+        def reserve(size):
+            pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE, mmap.PROT_READ)
+            return np.frombuffer(pages, np.uint8).ctypes.data, pages
+        for k in range(3):
+            # Addresses are given out downwards. Leave one free page above 3 GiB, and no other.
+            (_, hole), (wall, pages) = reserve(1), reserve(3 << 30)
+            kept.append(pages)
+            for size in (1 << 20, 1):
+                for _ in range(5000):
+                    if (gap := reserve(size))[0] < wall:
+                        break
+                    kept.append(gap)
+            hole.close()
             kept.append(guardjit.compile(eval(f"lambda x: x * {k}.25 + 1.5"), fullgraph=True))
             assert kept[-1](x)[4] == 4 * k + 2.5 and guardjit.cache_info(kept[-1]).compiles == 1
     """

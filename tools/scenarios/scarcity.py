@@ -11,18 +11,24 @@ from footprint import under_sanitizer
 from scenarios import Run, scenario
 
 
-def _reserve(size: int) -> mmap.mmap:
-    return mmap.mmap(-1, size, mmap.MAP_PRIVATE, prot=0)
+def _reserve(size: int) -> tuple[int, mmap.mmap]:
+    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE, mmap.PROT_READ)
+    return np.frombuffer(pages, np.uint8).ctypes.data, pages
 
 
 @scenario()
 def compile_beside_large_data(run: Run) -> None:
-    """Free pages are left gigabytes apart, for a linker to scatter one plan's sections over."""
+    """One free page is left gigabytes from the rest, for a linker to put one section in."""
     x, kept = np.arange(50.0), []
-    for _ in range(3):
-        pages = [_reserve(1) for _ in range(run.rng.randrange(200, 2000))]
-        kept += [pages, _reserve(3 * 2**30)]
-        pages[-2].close()
+    for _ in range(2):
+        (_, hole), (wall, pages) = _reserve(1), _reserve(3 * 2**30)
+        kept.append(pages)
+        for size in (2**20, 1):
+            for _ in range(2000):
+                if (gap := _reserve(size))[0] < wall:
+                    break
+                kept.append(gap[1])
+        hole.close()
         gain = run.rng.random()
         scale = guardjit.compile(eval(f"lambda x: x * {gain} + 1.5"), fullgraph=True)
         run.check(scale(x).tolist(), (x * gain + 1.5).tolist())

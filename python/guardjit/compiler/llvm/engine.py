@@ -13,7 +13,7 @@ from guardjit.compiler.headroom import MEGABYTE, Need, require
 # Upper bounds on what LLVM takes: to load, for any module, and for each character of its text.
 _LIBRARY = Need(32 * MEGABYTE, address_space=192 * MEGABYTE)
 _HEAP_PER_MODULE = 32 * MEGABYTE
-_HEAP_PER_CHARACTER = 256
+_HEAP_PER_CHARACTER = 128
 
 # glibc maps this much to extend another thread's heap. If it cannot, each allocation takes a page.
 _THREAD_HEAP = 128 * MEGABYTE

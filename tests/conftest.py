@@ -1,6 +1,7 @@
-"""Strict mode, an empty cache before every test, and a leak check after it."""
+"""Strict mode, an empty cache before every test, a leak check after it, and the quick tier."""
 
 import gc
+import itertools
 import os
 from collections.abc import Iterator
 
@@ -12,6 +13,25 @@ os.environ.setdefault("GUARDJIT_STRICT", "1")
 import guardjit
 
 _PASSED = pytest.StashKey[bool]()
+
+_QUICK_TESTS = 120
+_NEVER_QUICK = {"ecosystem", "tools"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
+    """Mark as quick the first case of a fixed number of test functions, from each file in turn.
+
+    So a new file joins the tier by itself, and the tier does not grow with the suite. Tests that
+    take `tmp_path` are left out, as most of them start a process.
+    """
+    files: dict[object, dict[str, pytest.Function]] = {}
+    for item in items:
+        if item.path.parent.name not in _NEVER_QUICK and "tmp_path" not in item.fixturenames:
+            files.setdefault(item.path, {}).setdefault(item.originalname, item)
+    turns = itertools.zip_longest(*(functions.values() for functions in files.values()))
+    for item in itertools.islice(filter(None, itertools.chain(*turns)), _QUICK_TESTS):
+        item.add_marker("quick")
 
 
 @pytest.hookimpl(wrapper=True)

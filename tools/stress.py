@@ -24,9 +24,9 @@ os.environ.setdefault("GUARDJIT_STRICT", "1")
 import numpy as np
 
 import guardjit
-from footprint import resident_bytes, under_sanitizer
-from sabotage import SABOTAGE
 from scenarios import Failure, Run, Scenario, load_scenarios
+from scenarios.support.footprint import resident_bytes, under_sanitizer
+from scenarios.support.sabotage import SABOTAGE
 
 THREADS = 4
 SECONDS_UNTIL_HUNG = 180

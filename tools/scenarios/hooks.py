@@ -6,9 +6,9 @@ import threading
 from collections.abc import Callable
 
 import guardjit
-from footprint import under_sanitizer
-from foreign_hook import ForeignHook
 from scenarios import Run, scenario
+from scenarios.support.footprint import under_sanitizer
+from scenarios.support.foreign_hook import ForeignHook
 
 
 def answer(key: int) -> tuple[str, int]:

@@ -7,8 +7,8 @@ import sys
 import numpy as np
 
 import guardjit
-from footprint import under_sanitizer
 from scenarios import Run, scenario
+from scenarios.support.footprint import under_sanitizer
 
 
 def _reserve(size: int) -> tuple[int, mmap.mmap]:

@@ -1,0 +1,1 @@
+"""What single mechanisms cost. The time_* commands in tools/ run these."""

@@ -1,0 +1,1 @@
+"""The `applied` suite: one module a field."""

@@ -1,0 +1,1 @@
+"""The `core` suite: one module a field."""

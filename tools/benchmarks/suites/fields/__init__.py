@@ -1,0 +1,1 @@
+"""The `fields` suite: one module a field."""

@@ -1,0 +1,1 @@
+"""What the stress tool and its scenarios share."""

@@ -20,13 +20,15 @@ LAYERS = {
     "compiler": [
         "options reasons capture_frame client",
         "headroom llvm client",
-        "reasons llvm ir ops lowering",
-        "reasons llvm ir ops analysis passes codegen backend",
+        "reasons ir elementwise lowering",
+        "llvm elementwise",
+        "reasons ir elementwise analysis passes codegen backend",
+        "llvm codegen backend",
         "reasons capture_frame bytecode ir lowering capture tiering",
         "options reasons capture_frame ir capture backend tiering driver",
     ],
     "compiler.lowering": ["scalars core indexing reductions functions dispatch __init__"],
-    "compiler.passes": ["scalar loops fusion memory"],
+    "compiler.passes": ["properties scalar loops fusion memory"],
 }
 CPP_USES = {
     "ownership": "",

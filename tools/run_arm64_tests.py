@@ -1,6 +1,6 @@
 """Cross-build guardjit for ARM64 Linux, and run tests on it under QEMU.
 
-    python3 tools/run_arm64_tests.py -- tests/compiler/ops -k cast
+    python3 tools/run_arm64_tests.py -- tests/compiler/elementwise -k cast
     python3 tools/run_arm64_tests.py --cpu cortex-a72 --home /tmp/arm64 -- tests/cache -x
 
 Needs Debian 12 or a system like it, with its packages qemu-user and g++-aarch64-linux-gnu. It gets

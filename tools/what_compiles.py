@@ -12,10 +12,10 @@ from pathlib import Path
 
 import guardjit
 from guardjit.compiler import reasons
-from guardjit.compiler.ir import op
+from guardjit.compiler.elementwise import reals, ufuncs
+from guardjit.compiler.ir import integers, op
 from guardjit.compiler.lowering.core import table
 from guardjit.compiler.lowering.functions import attributes, pure
-from guardjit.compiler.ops import reals, ufuncs
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "what-compiles.md"
 
@@ -116,7 +116,8 @@ def render() -> str:
     _load_compiler()
     on_floats = {u.__name__ for u in ufuncs.RECORDS if any(t[0] == "d" for t in u.types)}
     inline = on_floats & {*ufuncs.FORMULAS["f"], *reals.CHOICES}
-    operations = [name for name, item in op.TABLE.items() if not isinstance(item, op.Elementwise)]
+    scalar = op.Elementwise | integers.IntegerOp
+    operations = [name for name, item in op.TABLE.items() if not isinstance(item, scalar)]
     rows = [
         f"| `{reason.name}` | {reason.message} | {reason.hint} |"
         for reason in sorted(reasons.CATALOGUE.values())

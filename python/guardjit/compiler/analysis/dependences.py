@@ -1,43 +1,33 @@
-"""Finds the reads of a kernel that its write might spoil, and a direction that is safe for them."""
+"""Which reads of a kernel may depend on its write, and a direction that is safe for them."""
+
+from typing import NamedTuple
 
 from guardjit.compiler.analysis import kernel_groups
 from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.graph import Graph, Value
+from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise
 
 
-def mark_hazards(graph: Graph) -> None:
-    """Set on a write `direction`, if its elements must go in turn, and `hazards`.
-
-    Those are the places, among the kernel's reads, of the ones that the executor must look at.
-    """
-    kernels = [node for node in graph.nodes() if kernel_groups.targets(node.attrs.get("body", ()))]
-    aliasing = Aliasing(graph) if kernels else None
-    for kernel in kernels:
-        assert aliasing
-        body = kernel.attrs["body"]
-        if not kernel.attrs.pop("apart", False):
-            _mark(next(node for node in body if node.op is ops.WRITE), body, aliasing)
+class Dependences(NamedTuple):
+    direction: int  # Elements must go in turn, upwards (1) or downwards (-1), or need not (0).
+    hazards: tuple[int, ...]  # The places, among the reads, of those that it does not make safe.
 
 
-def _mark(write: Value, body: list[Value], aliasing: Aliasing) -> None:
+def find_dependences(write: Value, body: list[Value], aliasing: Aliasing) -> Dependences:
     target, reads = write.args[0], list(kernel_groups.reads(body))
     leads = {
         index: _lead(array, target) if in_step else None
         for index, (array, in_step) in enumerate(reads)
         if not (array is target and in_step) and aliasing.may_alias(target, array)
     }
-    directions = set(leads.values()) - {0, None}
+    directions = {lead for lead in leads.values() if lead}
     in_one_stage = all(
         node is write or (isinstance(node.op, Elementwise) and node.op.lower(node)) for node in body
     )
-    settled = {0}
-    if len(directions) == 1 and in_one_stage:
-        (write.attrs["direction"],) = directions
-        settled.add(write.attrs["direction"])
-    if hazards := tuple(index for index, lead in leads.items() if lead not in settled):
-        write.attrs["hazards"] = hazards
+    direction = directions.pop() if len(directions) == 1 and in_one_stage else 0
+    hazards = [index for index, lead in leads.items() if lead not in (0, direction)]
+    return Dependences(direction, tuple(hazards))
 
 
 def _lead(read: Value, target: Value) -> int | None:

@@ -1,4 +1,4 @@
-"""Recognises loops that count, and the indices that follow their counters."""
+"""Finds the induction variable, or counter, of a loop, and the indices that are affine in it."""
 
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ def values_in(loop: Loop) -> set[Value]:
     return {value for block in loop.blocks for value in block.parameters + block.nodes}
 
 
-class Counter:
+class InductionVariable:
     """A parameter of a header that goes on while `counter < stop`, or while `stop < counter`."""
 
     def __init__(self, loop: Loop, before: Block, inside: set[Value], rising: bool) -> None:
@@ -82,7 +82,7 @@ def only_entry(flow: Flow, loop: Loop) -> Block | None:
     return entries[0] if len(entries) == 1 else None
 
 
-def find_counter(flow: Flow, loop: Loop, inside: set[Value]) -> Counter | None:
+def find_induction_variable(flow: Flow, loop: Loop, inside: set[Value]) -> InductionVariable | None:
     header, before = loop.header, only_entry(flow, loop)
     last = header.nodes[-1]
     if not before or last.op is not ops.BRANCH or (test := last.args[0]).op is not integers.LESS:
@@ -91,13 +91,13 @@ def find_counter(flow: Flow, loop: Loop, inside: set[Value]) -> Counter | None:
         return None
     for rising in (True, False):
         if test.args[not rising] in header.parameters and test.args[rising] not in inside:
-            return Counter(loop, before, inside, rising)
+            return InductionVariable(loop, before, inside, rising)
     return None
 
 
-def plain_loops(graph: Graph) -> list[tuple[Counter, Block]]:
+def plain_loops(graph: Graph) -> list[tuple[InductionVariable, Block]]:
     """The loops that have a `plain_body`, each as its counter and that body."""
     flow = Flow(graph)
     short = [loop for loop in flow.loops if len(loop.blocks) == 2]
-    counters = [find_counter(flow, loop, values_in(loop)) for loop in short]
+    counters = [find_induction_variable(flow, loop, values_in(loop)) for loop in short]
     return [(c, body) for c in counters if c and (body := c.plain_body())]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from guardjit.compiler import ops as elementwise
+from guardjit.compiler import elementwise
 from guardjit.compiler.ir import integers, ops
 from guardjit.compiler.ir.effects import Fusion
 from guardjit.compiler.ir.graph import Value
@@ -93,17 +93,19 @@ def folding_of(node: Value) -> Folding:
     return Folding(axes, order, run, not run)
 
 
-def needs_memory(node: Value) -> bool:
+def depends_on_signed_zeros(node: Value) -> bool:
     """Whether a maximum or minimum may have to ask NumPy for the sign of a zero."""
     if node.op is not ops.REDUCE or node.attrs["how"] not in ("maximum", "minimum"):
         return False
     operand = node.args[0]
     moving = [axis for axis in operand.array.order if operand.array.shape[axis] != 1]
     along_rows = bool(moving) and moving[-1] in node.attrs["axes"]
-    if operand.dtype.kind != "f" or not along_rows:
-        return False
-    may_be_negative = not elementwise.never_negative_zero(operand)
-    return bool(node.attrs.setdefault("signed_zeros", may_be_negative))
+    return operand.dtype.kind == "f" and along_rows and not elementwise.never_negative_zero(operand)
+
+
+def needs_memory(node: Value) -> bool:
+    """Whether the node cannot take its operand from registers, as NumPy may have to read it."""
+    return "signed_zeros" in node.attrs
 
 
 def can_run_as_one(body: Sequence[Value]) -> bool:

@@ -1,17 +1,18 @@
 """The order of the passes, and what a plan does about floating-point conditions."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from guardjit import settings
 from guardjit.compiler.analysis.aliasing import Aliasing
-from guardjit.compiler.analysis.dependences import mark_hazards
 from guardjit.compiler.backend.conditions import Warner
 from guardjit.compiler.codegen import sites
 from guardjit.compiler.codegen.sites import Site, Tables
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Graph
 from guardjit.compiler.ir.verifier import verify, verify_ownership
+from guardjit.compiler.passes.fusion.dependences import mark_dependences
 from guardjit.compiler.passes.fusion.forwarding import overwrites_to_values, unify_views
 from guardjit.compiler.passes.fusion.grouping import fuse
 from guardjit.compiler.passes.fusion.isolation import isolate_broadcasts, isolate_operands
@@ -22,15 +23,14 @@ from guardjit.compiler.passes.loops.vectorizing import vectorize
 from guardjit.compiler.passes.memory.buffers import add_buffers
 from guardjit.compiler.passes.memory.ownership import place_ownership
 from guardjit.compiler.passes.memory.planning import plan_memory
+from guardjit.compiler.passes.properties import Pass, check_order
+from guardjit.compiler.passes.scalar.annotations import mark_fast, mark_signed_zeros, mark_unwritten
 from guardjit.compiler.passes.scalar.control_flow import simplify_control
 from guardjit.compiler.passes.scalar.dead_code import remove_dead
-from guardjit.compiler.passes.scalar.facts import mark_fast, mark_unwritten
 from guardjit.compiler.passes.scalar.flag_checks import check_flags
 from guardjit.compiler.passes.scalar.hoisting import hoist_in_blocks
 from guardjit.compiler.passes.scalar.identity import box_shared_views
-from guardjit.compiler.passes.scalar.if_conversion import branches_to_selects
-
-Pass = Callable[[Graph], None]
+from guardjit.compiler.passes.scalar.if_conversion import convert_ifs
 
 
 class Request(NamedTuple):
@@ -100,17 +100,18 @@ def new_tables(graph: Graph, choices: Choices) -> Tables:
     return tables
 
 
-def lower(graph: Graph, choices: Choices) -> Iterator[str]:
-    """Run the passes, pausing to name each stage that the graph reaches."""
-    fusing: list[Pass] = [
+@cache
+def stages(fastmath: bool, checks_flags: bool, separate_writes: bool) -> dict[str, list[Pass]]:
+    """The passes that lead from a prepared graph to each stage in turn."""
+    fusing = [
         box_shared_views,
-        *[mark_fast] * choices.fastmath,
-        *[check_flags] * choices.checks_flags,
-        branches_to_selects,
+        *[mark_fast] * fastmath,
+        *[check_flags] * checks_flags,
+        convert_ifs,
         reuse_loads,
         hoist_from_loops,
         remove_dead,
-        lambda graph: vectorize(graph, choices.fastmath),
+        vectorize.using(reassociate=fastmath),
         carry_recurrences,
         simplify_control,
         unify_views,
@@ -119,18 +120,22 @@ def lower(graph: Graph, choices: Choices) -> Iterator[str]:
         hoist_in_blocks,
         remove_dead,
         push_views,
+        mark_signed_zeros,
         isolate_operands,
-        lambda graph: fuse(graph, choices.separate_writes),
+        fuse.using(separate_writes=separate_writes),
         isolate_broadcasts,
         remove_dead,
-        mark_hazards,
+        mark_dependences,
     ]
-    stages: dict[str, list[Pass]] = {
-        "fused": fusing,
-        "ownership": [add_buffers, place_ownership],
-        "plan": [plan_memory],
-    }
-    for stage, passes in stages.items():
+    found = {"fused": fusing, "ownership": [add_buffers, place_ownership], "plan": [plan_memory]}
+    check_order([simplify_control, *[each for passes in found.values() for each in passes]])
+    return found
+
+
+def lower(graph: Graph, choices: Choices) -> Iterator[str]:
+    """Run the passes, pausing to name each stage that the graph reaches."""
+    chosen = stages(choices.fastmath, choices.checks_flags, choices.separate_writes)
+    for stage, passes in chosen.items():
         for run in passes:
             run(graph)
             if settings.STRICT:

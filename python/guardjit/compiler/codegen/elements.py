@@ -12,7 +12,7 @@ from guardjit.compiler.llvm.words import Word, Words
 _WIDEST_GAP = 4  # Elements up to this far apart are picked out of one wide load.
 
 
-class Run(NamedTuple):
+class Strip(NamedTuple):
     """Elements along the innermost loop: the address of element zero, and the step."""
 
     data: str
@@ -40,7 +40,7 @@ class Operands:
 class Row(NamedTuple):
     """One pass of the innermost loop."""
 
-    runs: dict[Value, Run]
+    strips: dict[Value, Strip]
     indices: dict[int, Word]  # Along the outer axes.
     axis: int | None  # The innermost.
 
@@ -49,9 +49,9 @@ def _scalar(lanes: Lanes) -> Lanes:
     return Lanes(lanes.writer, 1, flags_matter=lanes.flags_matter)
 
 
-def load(lanes: Lanes, dtype: DType, run: Run, index: Word) -> Lane:
-    words, width, step = Words(lanes.writer), lanes.width, run.step
-    first = words.step(run.data, index, step)
+def load(lanes: Lanes, dtype: DType, strip: Strip, index: Word) -> Lane:
+    words, width, step = Words(lanes.writer), lanes.width, strip.step
+    first = words.step(strip.data, index, step)
     if width == 1 or step == dtype.itemsize:
         return lanes.load(dtype, first)
     if step == 0:
@@ -70,14 +70,14 @@ def load(lanes: Lanes, dtype: DType, run: Run, index: Word) -> Lane:
     )
 
 
-def store(lanes: Lanes, value: Lane, run: Run, index: Word) -> None:
+def store(lanes: Lanes, value: Lane, strip: Strip, index: Word) -> None:
     words = Words(lanes.writer)
-    first = words.step(run.data, index, run.step)
-    if lanes.width == 1 or run.step == value.dtype.itemsize:
+    first = words.step(strip.data, index, strip.step)
+    if lanes.width == 1 or strip.step == value.dtype.itemsize:
         lanes.store(value, first)
         return
     for k in range(lanes.width):
-        _scalar(lanes).store(lanes.element(value, k), words.step(first, k, run.step))
+        _scalar(lanes).store(lanes.element(value, k), words.step(first, k, strip.step))
 
 
 class Elements:
@@ -94,7 +94,7 @@ class Elements:
                 self._values[value] = self._lanes.splat(self._operands.numbers[value])
             else:
                 self._values[value] = load(
-                    self._lanes, value.dtype, self._row.runs[value], self._index
+                    self._lanes, value.dtype, self._row.strips[value], self._index
                 )
         return self._values[value]
 
@@ -119,7 +119,7 @@ class Elements:
         elif node.op is ops.GATHER:
             self._values[node] = self._gather(node)
         elif node.op is ops.ROLL:
-            self._values[node] = load(self._lanes, node.dtype, self._row.runs[node], self._index)
+            self._values[node] = load(self._lanes, node.dtype, self._row.strips[node], self._index)
 
     def _iota(self, axis: int) -> Lane:
         if axis == self._row.axis:
@@ -143,7 +143,7 @@ class Elements:
         for stride in along:
             step = words.add(step, stride)
         if not moving:
-            return load(lanes, node.dtype, Run(data, step), self._index)
+            return load(lanes, node.dtype, Strip(data, step), self._index)
         elements = []
         for k in range(lanes.width):
             place = words.step(data, words.add(self._index, k), step) if along else data
@@ -153,11 +153,11 @@ class Elements:
         return lanes.pack(elements)
 
     def _is_fixed(self, index: Value) -> bool:
-        run = self._row.runs.get(index)
-        return not index.is_array or index.op is ops.IOTA or (run is not None and run.step == 0)
+        strip = self._row.strips.get(index)
+        return not index.is_array or index.op is ops.IOTA or (strip is not None and strip.step == 0)
 
     def _pick(self, index: Value, lane: int) -> Word:
-        if index in self._row.runs and index not in self._values:
+        if index in self._row.strips and index not in self._values:
             position = Words(self._lanes.writer).add(self._index, lane)
-            return load(_scalar(self._lanes), index.dtype, self._row.runs[index], position).text
+            return load(_scalar(self._lanes), index.dtype, self._row.strips[index], position).text
         return self._lanes.element(self[index], lane).text

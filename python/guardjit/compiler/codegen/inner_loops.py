@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from guardjit import _runtime
-from guardjit.compiler import ops
+from guardjit.compiler import elementwise
 from guardjit.compiler.codegen.context import Pointer, address, call_runtime, store_words
 from guardjit.compiler.codegen.precise_loops import quicker_loop
 from guardjit.compiler.ir.graph import Value
@@ -30,21 +30,25 @@ def is_called(node: Value) -> bool:
     return isinstance(node.op, Elementwise) and node.op.lower(node) is None
 
 
-def call_on_runs(
-    writer: Writer, node: Value, runs: Sequence[tuple[str, Word]], count: Word
+def call_on_strips(
+    writer: Writer, node: Value, strips: Sequence[tuple[str, Word]], count: Word
 ) -> None:
-    """`runs` holds the address and the step of each operand, and then of the result."""
+    """`strips` holds the address and the step of each operand, and then of the result."""
     assert isinstance(node.op, Elementwise) and node.op.ufunc
-    words: list[Word] = [*[Pointer(start) for start, _ in runs], count, *[step for _, step in runs]]
+    words: list[Word] = [
+        *[Pointer(start) for start, _ in strips],
+        count,
+        *[step for _, step in strips],
+    ]
     table = store_words(writer, writer.stack(8 * len(words)), words)
-    sizes, steps = (Pointer(writer.offset(table, 8 * (len(runs) + k))) for k in (0, 1))
-    numpys = _runtime.inner_loop(node.op.ufunc, ops.inner_loop(node))
+    sizes, steps = (Pointer(writer.offset(table, 8 * (len(strips) + k))) for k in (0, 1))
+    numpys = _runtime.inner_loop(node.op.ufunc, elementwise.inner_loop(node))
     loop = map(address, quicker_loop(node, *numpys))
     call_runtime(writer, "void", "loop", *loop, table, sizes, steps)
 
 
 def in_memory(lanes: Lanes, number: Lane) -> tuple[str, Word]:
-    """A run that repeats one number."""
+    """A strip that repeats one number."""
     place = lanes.writer.stack(number.dtype.itemsize)
     lanes.store(number, place)
     return place, 0
@@ -52,6 +56,6 @@ def in_memory(lanes: Lanes, number: Lane) -> tuple[str, Word]:
 
 def call_on_numbers(lanes: Lanes, node: Value, operands: list[Lane]) -> Lane:
     result = lanes.writer.stack(node.dtype.itemsize)
-    runs = [in_memory(lanes, operand) for operand in operands]
-    call_on_runs(lanes.writer, node, [*runs, (result, 0)], 1)
+    strips = [in_memory(lanes, operand) for operand in operands]
+    call_on_strips(lanes.writer, node, [*strips, (result, 0)], 1)
     return lanes.load(node.dtype, result)

@@ -6,17 +6,17 @@ import numpy as np
 
 from guardjit.compiler.codegen import reducers, searches
 from guardjit.compiler.codegen.context import Pointer, call_runtime
-from guardjit.compiler.codegen.elements import Elements, Operands, Row, Run, load, store
-from guardjit.compiler.codegen.inner_loops import binary_loop, call_on_runs, in_memory
+from guardjit.compiler.codegen.elements import Elements, Operands, Row, Strip, load, store
+from guardjit.compiler.codegen.inner_loops import binary_loop, call_on_strips, in_memory
 from guardjit.compiler.codegen.nest import Nest
 from guardjit.compiler.codegen.reducers import Reducers, State
 from guardjit.compiler.codegen.stages import Stages
+from guardjit.compiler.elementwise import reducing
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.llvm.lanes import Lane, Lanes, part_count
 from guardjit.compiler.llvm.words import Word, Words
-from guardjit.compiler.ops import reducing
 
 Span = tuple[Word, Word]
 
@@ -49,7 +49,7 @@ class _Loops:
         self._folds_rows = nest.is_folded(nest.loops[-1])
         self._reducers = Reducers(nest.reductions if self._folds_rows else ())
         self._is_pairwise = bool(self._folds_rows and nest.folding and nest.folding.run)
-        self._stores: list[tuple[Lanes, Lane, Run, Word]] = []
+        self._stores: list[tuple[Lanes, Lane, Strip, Word]] = []
         buffered = [node for node in self._stages.buffered if node not in self._stages.direct]
         per_element = sum(node.dtype.itemsize for node in buffered) or 1
         self._block = min(_LONGEST_BLOCK, max(_SHORTEST_BLOCK, _BUFFER_BYTES // per_element & -64))
@@ -78,8 +78,8 @@ class _Loops:
     def _nested(self, depth: int, span: Span, data: dict[Value, str], at: dict[int, Word]) -> None:
         loop, streams = self._nest.loops[depth], self._operands.streams
         if depth + 1 == len(self._nest.loops):
-            runs = {key: Run(data[key], streams[key].strides[-1]) for key in data}
-            self._row(Row(runs, at, loop[-1] if loop else None), span)
+            strips = {key: Strip(data[key], streams[key].strides[-1]) for key in data}
+            self._row(Row(strips, at, loop[-1] if loop else None), span)
             return
 
         def trip(count: Word, _: list[str]) -> list[str]:
@@ -139,7 +139,7 @@ class _Loops:
             self._reducers.neutral(self._scalar),
         )
         if reducers.accumulates(self._nest):
-            totals = [scalar.load(node.dtype, row.runs[node].data) for node in nodes]
+            totals = [scalar.load(node.dtype, row.strips[node].data) for node in nodes]
         else:
             totals = [scalar.constant(n.args[0].dtype, reducers.identity(n)) for n in nodes]
         if self._nest.folding and self._nest.folding.one_by_one:
@@ -155,16 +155,16 @@ class _Loops:
             parts = zip(nodes, totals, self._reducers.results(state), strict=True)
             totals = [self._finish(row, span[1], *part) for part in parts]
         for node, total in zip(nodes, totals, strict=True):
-            scalar.store(total, row.runs[node].data)
+            scalar.store(total, row.strips[node].data)
 
     def _finish(self, row: Row, count: Word, node: Value, total: Lane, result: Lane) -> Lane:
         scalar = self._scalar
         if node.attrs.get("signed_zeros"):
             # Which of two zeros wins depends on how NumPy's loop happens to use its vectors.
             def ask_numpy() -> Sequence[str]:
-                run, place = row.runs[node.args[0]], Pointer(self._writer.stack(8))
+                strip, place = row.strips[node.args[0]], Pointer(self._writer.stack(8))
                 loop = binary_loop(getattr(np, node.attrs["how"]), node.dtype)
-                extent = Pointer(run.data), count, run.step, node.dtype.itemsize
+                extent = Pointer(strip.data), count, strip.step, node.dtype.itemsize
                 call_runtime(self._writer, "void", "reduce_with_loop", *loop, place, *extent)
                 return scalar.load(node.dtype, place).parts
 
@@ -185,14 +185,14 @@ class _Loops:
 
         def block(start: Word, carried: list[str]) -> tuple[Word, list[str]]:
             stop = span[1] if is_short else words.minimum(span[1], words.add(start, self._block))
-            runs = dict(row.runs)
+            strips = dict(row.strips)
             for node in rolls:  # A block ends where a roll wraps around.
-                shift, run = self._shift(node, depth), runs[node]
+                shift, strip = self._shift(node, depth), strips[node]
                 stop = words.minimum(stop, words.select(words.less(start, shift), shift, stop))
                 lag = words.subtract(self._source(node, depth, start), start)
-                runs[node] = Run(words.step(run.data, lag, run.step), run.step)
+                strips[node] = Strip(words.step(strip.data, lag, strip.step), strip.step)
             before = reducers.unflatten(state, carried)
-            after = self._stage_by_stage(row._replace(runs=runs), (start, stop), before)
+            after = self._stage_by_stage(row._replace(strips=strips), (start, stop), before)
             if self._stops_early:
                 is_any = self._nest.reductions[0].attrs["how"] == "logical_or"
                 stop = words.select(after[0].text, *[span[1], stop][:: 1 if is_any else -1])
@@ -202,24 +202,24 @@ class _Loops:
         return reducers.unflatten(state, parts)
 
     def _stage_by_stage(self, row: Row, span: Span, state: State) -> State:
-        words, stages, runs = self._words, self._stages, dict(row.runs)
+        words, stages, strips = self._words, self._stages, dict(row.strips)
         for node, buffer in self._buffers.items():
             size = node.dtype.itemsize
-            runs[node] = Run(words.step(buffer, span[0], -size), size)
-        runs |= {node: runs[write] for node, write in stages.direct.items()}
-        row = row._replace(runs=runs)
+            strips[node] = Strip(words.step(buffer, span[0], -size), size)
+        strips |= {node: strips[write] for node, write in stages.direct.items()}
+        row = row._replace(strips=strips)
         for work, calls in zip(stages.work[:-1], stages.calls, strict=False):
             self._sweep(work, row, span, [])
             for node in calls:
                 arguments = [self._start_of(value, row, span[0]) for value in [*node.args, node]]
-                call_on_runs(self._writer, node, arguments, words.subtract(span[1], span[0]))
+                call_on_strips(self._writer, node, arguments, words.subtract(span[1], span[0]))
         return self._sweep(stages.work[-1], row, span, state)
 
     def _start_of(self, value: Value, row: Row, index: Word) -> tuple[str, Word]:
         if not value.is_array:
             return in_memory(self._scalar, self._operands.numbers[value])
-        run = row.runs[value]
-        return self._words.step(run.data, index, run.step), run.step
+        strip = row.strips[value]
+        return self._words.step(strip.data, index, strip.step), strip.step
 
     # One stage over one block: vectors, and then what is left over.
 
@@ -237,9 +237,11 @@ class _Loops:
         """Whether all that the stage loads and stores is runs of one complex dtype."""
         if any(node.op in (ops.IOTA, ops.GATHER, ops.REDUCE) for node in work):
             return False
-        touched = [value for node in work for value in (node, *node.args) if value in row.runs]
-        runs = {((v.args[0] if v.op is ops.WRITE else v).dtype, row.runs[v].step) for v in touched}
-        return len(runs) == 1 and all(d.kind == "c" and step == d.itemsize for d, step in runs)
+        touched = [value for node in work for value in (node, *node.args) if value in row.strips]
+        strips = {
+            ((v.args[0] if v.op is ops.WRITE else v).dtype, row.strips[v].step) for v in touched
+        }
+        return len(strips) == 1 and all(d.kind == "c" and step == d.itemsize for d, step in strips)
 
     def _sweep(self, work: list[Value], row: Row, span: Span, state: State) -> State:
         if not work:
@@ -285,15 +287,15 @@ class _Loops:
         elements = Elements(lanes, self._operands, row, index)
         for node in work:
             elements.compute(node)
-            run = row.runs.get(node)
-            if run and node in self._buffers:
-                self._stores.append((lanes, elements[node], run, index))
-            elif run and node.op is ops.WRITE:
-                self._stores.append((lanes, elements[node.args[1]], run, index))
-            elif run and node.op is ops.REDUCE and not self._folds_rows:
-                total = load(lanes, node.dtype, run, index)
+            strip = row.strips.get(node)
+            if strip and node in self._buffers:
+                self._stores.append((lanes, elements[node], strip, index))
+            elif strip and node.op is ops.WRITE:
+                self._stores.append((lanes, elements[node.args[1]], strip, index))
+            elif strip and node.op is ops.REDUCE and not self._folds_rows:
+                total = load(lanes, node.dtype, strip, index)
                 total = reducers.fold(lanes, node, total, elements[node.args[0]])
-                self._stores.append((lanes, total, run, index))
+                self._stores.append((lanes, total, strip, index))
         if state:
             items = [elements[node.args[0]] for node in self._nest.reductions]
             state = self._reducers.step(lanes, state, items, elements.position)

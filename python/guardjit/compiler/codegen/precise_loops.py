@@ -8,14 +8,19 @@ import math
 from functools import cache, partial, reduce
 from operator import or_
 
+from guardjit.compiler.elementwise.precise import vector_symbol
+from guardjit.compiler.elementwise.precise.formulas import (
+    ATTEMPTS,
+    Attempt,
+    is_small_exponent,
+    whole_power,
+)
+from guardjit.compiler.elementwise.terms import FLOAT64, INT64, Term, libm, repeat
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.llvm.engine import MachineCode
 from guardjit.compiler.llvm.lanes import Lane, Lanes
 from guardjit.compiler.llvm.words import Word, Words
 from guardjit.compiler.llvm.writer import Module, Writer
-from guardjit.compiler.ops.precise import vector_symbol
-from guardjit.compiler.ops.precise.formulas import ATTEMPTS, Attempt, is_small_exponent, whole_power
-from guardjit.compiler.ops.terms import FLOAT64, INT64, Term, libm, repeat
 
 _WIDTH = 8
 _CHUNK = 64  # One bit for each in a word.

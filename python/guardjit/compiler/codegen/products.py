@@ -5,10 +5,10 @@ import numpy as np
 from guardjit import _runtime
 from guardjit.compiler.codegen.context import Context, Pointer, address
 from guardjit.compiler.codegen.inner_loops import binary_loop
+from guardjit.compiler.elementwise import reducing
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.llvm.lanes import Lane, part_count, part_type
 from guardjit.compiler.llvm.words import Word
-from guardjit.compiler.ops import reducing
 
 
 def _as_matrix(layout: list[Word], place: int) -> list[Word]:

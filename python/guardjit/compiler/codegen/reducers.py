@@ -6,12 +6,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from guardjit.compiler.codegen.nest import Nest
+from guardjit.compiler.elementwise import reducing
+from guardjit.compiler.elementwise.terms import Term
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import INT, DType
 from guardjit.compiler.llvm.lanes import Lane, Lanes, part_count
 from guardjit.compiler.llvm.words import Word, Words
-from guardjit.compiler.ops import reducing
-from guardjit.compiler.ops.terms import Term
 
 State: TypeAlias = list[Lane]  # Of all reductions of a kernel, one after the other.
 

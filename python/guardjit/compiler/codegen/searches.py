@@ -17,7 +17,7 @@ def suits(nest: Nest, row: Row, count: Word) -> bool:
     node, *others = [node for node in nest.body if node.op is not ops.WRITE]
     if others or nest.writes or not node.attrs.get("how", "").startswith("arg"):
         return False
-    is_contiguous = row.runs[node.args[0]].step == node.args[0].dtype.itemsize
+    is_contiguous = row.strips[node.args[0]].step == node.args[0].dtype.itemsize
     return is_contiguous and not (isinstance(count, int) and count < _LONG)
 
 
@@ -31,9 +31,9 @@ def write(lanes: Lanes, nest: Nest, row: Row, count: Word, in_line: Callable[[],
 
     def long() -> list[str]:
         search = _runtime.search_function(node.args[0].dtype, node.attrs["how"] == "argmax")
-        run = Pointer(row.runs[node.args[0]].data)
-        position = call_runtime(lanes.writer, "i64", "search", address(search), run, count)
-        lanes.store(Lane(node.dtype, (position,)), row.runs[node].data)
+        strip = Pointer(row.strips[node.args[0]].data)
+        position = call_runtime(lanes.writer, "i64", "search", address(search), strip, count)
+        lanes.store(Lane(node.dtype, (position,)), row.strips[node].data)
         return []
 
     lanes.writer.choose(Words(lanes.writer).less(count, _LONG), [], short, long)

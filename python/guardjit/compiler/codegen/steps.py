@@ -6,6 +6,7 @@ import numpy as np
 
 from guardjit import _runtime
 from guardjit.compiler.analysis.kernel_groups import static_size
+from guardjit.compiler.codegen import integers
 from guardjit.compiler.codegen.context import (
     SLOT_BIT,
     SPILL,
@@ -52,6 +53,7 @@ def write_step(context: Context, node: Value) -> None:
 
 
 _HANDLERS |= {ops.KERNEL: write_kernel, ops.MATMUL: write_matmul, ops.DOT: write_dot}
+_HANDLERS |= dict.fromkeys(integers.OPS, integers.write_integer)
 
 
 def _define(context: Context, node: Value, text: str) -> None:

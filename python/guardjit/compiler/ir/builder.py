@@ -248,7 +248,7 @@ class Builder:
         return arms
 
     def snapshot(self, resume: object, effects: Sequence[Make] = ()) -> None:
-        """Set the materialisation by which checks leave from here on."""
+        """Record the state in which Python resumes if a check fails from here on."""
         self.state = Exit(*flatten(resume, effects))
         self.emit(ops.SNAPSHOT, ()).exit = self.state
 
@@ -262,6 +262,6 @@ class Builder:
         node.exit = Exit(*flatten(resume, effects))
 
     def leave(self, result: object, effects: Sequence[Make] = ()) -> None:
-        """End the block, and the call, with what the materialisation gives."""
+        """End the block, and the call, by making the `effects` and returning `result`."""
         materialisation, values = flatten(result, effects)
         self.emit(ops.LEAVE, values, materialisation=materialisation)

@@ -25,7 +25,7 @@ NOWHERE = Origin()
 
 
 class Exit:
-    """A way back to Python: a materialisation and the values that it takes. Nodes share these."""
+    """A snapshot: how to materialise the frame, and from which values. Nodes share these."""
 
     __slots__ = ("materialisation", "values")
 

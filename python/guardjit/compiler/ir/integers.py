@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from guardjit.compiler import reasons
 from guardjit.compiler.ir.effects import May
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.op import Elementwise, Failed
+from guardjit.compiler.ir.op import Failed, Op
 from guardjit.compiler.ir.types import BOOL, INT, Size
-from guardjit.compiler.llvm.lanes import Lane, Lanes
 
 if TYPE_CHECKING:
     from guardjit.compiler.ir.builder import Builder
@@ -29,45 +28,36 @@ LARGEST_SIZE = 2**60
 _MOST_TERMS = 8
 
 
-def _record(name: str, meaning: Callable[..., Any], template: str) -> Elementwise:
-    def emit(lanes: Lanes, node: Value, *operands: Lane) -> Lane:
-        text = template.format(*[lane.text for lane in operands])
-        return Lane(node.dtype, (lanes.writer.let(text),))
+class IntegerOp(Op):
+    """An operation on 64-bit integers and truths. A `checked` one exits if it overflows."""
 
-    return Elementwise(f"int.{name}", lambda node, *args: meaning(*args), lambda node: emit)
+    cost = 1
 
+    def __init__(self, name: str, meaning: Callable[..., Any], checked: bool = False) -> None:
+        def evaluate(node: Value, *operands: int) -> Any:
+            result = meaning(*operands)
+            if checked and not SMALLEST <= result <= LARGEST:
+                raise Failed
+            return result
 
-def _checked(name: str, meaning: Callable[[int, int], int], intrinsic: str) -> Elementwise:
-    def evaluate(node: Value, left: int, right: int) -> int:
-        if not SMALLEST <= (result := meaning(left, right)) <= LARGEST:
-            raise Failed
-        return result
-
-    def emit(lanes: Lanes, node: Value, left: Lane, right: Lane) -> Lane:
-        operands = ("i64", left.text), ("i64", right.text)
-        pair = lanes.writer.call("{i64, i1}", f"llvm.{intrinsic}.with.overflow.i64", *operands)
-        result = lanes.writer.let(f"extractvalue {{i64, i1}} {pair}, 0")
-        lanes.exit_if(lanes.writer.let(f"extractvalue {{i64, i1}} {pair}, 1"))
-        return Lane(node.dtype, (result,))
-
-    return Elementwise(f"int.checked_{name}", evaluate, lambda node: emit, may=May.EXIT)
+        super().__init__(f"int.{name}", evaluate, may=May.EXIT if checked else May.NOTHING)
 
 
-ADD = _record("add", operator.add, "add i64 {}, {}")
-SUBTRACT = _record("subtract", operator.sub, "sub i64 {}, {}")
-MULTIPLY = _record("multiply", operator.mul, "mul i64 {}, {}")
-CHECKED_ADD = _checked("add", operator.add, "sadd")
-CHECKED_SUBTRACT = _checked("subtract", operator.sub, "ssub")
-CHECKED_MULTIPLY = _checked("multiply", operator.mul, "smul")
-QUOTIENT = _record("quotient", operator.floordiv, "udiv i64 {}, {}")  # Of naturals.
-LESS = _record("less", operator.lt, "icmp slt i64 {}, {}")
-EQUAL = _record("equal", operator.eq, "icmp eq i64 {}, {}")
-WITHIN = _record("within", lambda index, size: 0 <= index < size, "icmp ult i64 {}, {}")
-SELECT = _record("select", lambda test, a, b: a if test else b, "select i1 {}, i64 {}, i64 {}")
-CONFINE = _record("confine", operator.pos, "add i64 {}, 0")  # The same integer, with limits.
-NOT = _record("not", operator.not_, "xor i1 {}, true")
-AND = _record("and", operator.and_, "and i1 {}, {}")
-OR = _record("or", operator.or_, "or i1 {}, {}")
+ADD = IntegerOp("add", operator.add)
+SUBTRACT = IntegerOp("subtract", operator.sub)
+MULTIPLY = IntegerOp("multiply", operator.mul)
+CHECKED_ADD = IntegerOp("checked_add", operator.add, checked=True)
+CHECKED_SUBTRACT = IntegerOp("checked_subtract", operator.sub, checked=True)
+CHECKED_MULTIPLY = IntegerOp("checked_multiply", operator.mul, checked=True)
+QUOTIENT = IntegerOp("quotient", operator.floordiv)  # Of naturals.
+LESS = IntegerOp("less", operator.lt)
+EQUAL = IntegerOp("equal", operator.eq)
+WITHIN = IntegerOp("within", lambda index, size: 0 <= index < size)
+SELECT = IntegerOp("select", lambda test, a, b: a if test else b)
+CONFINE = IntegerOp("confine", operator.pos)  # The same integer, with limits.
+NOT = IntegerOp("not", operator.not_)
+AND = IntegerOp("and", operator.and_)
+OR = IntegerOp("or", operator.or_)
 
 
 def _sum(left: Polynomial, right: Polynomial, sign: int) -> Polynomial:
@@ -248,7 +238,7 @@ class Integers:
         (a, b), (c, d) = self.bounds(left), self.bounds(right)
         return self.assume(result, pick(a, c), pick(b, d))
 
-    def _test(self, op: Elementwise, left: Size, right: Size) -> Truth:
+    def _test(self, op: IntegerOp, left: Size, right: Size) -> Truth:
         return self._builder.recall(self._builder.scalar(op, (left, right), BOOL))
 
     def _polynomial(self, value: Size) -> Polynomial:
@@ -289,8 +279,8 @@ class Integers:
 
     def _make(
         self,
-        plain: Elementwise,
-        guarded: Elementwise,
+        plain: IntegerOp,
+        guarded: IntegerOp,
         left: Size,
         right: Size,
         form: Polynomial,

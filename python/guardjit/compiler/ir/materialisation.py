@@ -1,4 +1,4 @@
-"""Materialisations: how to make Python objects out of graph values, without running Python of ours.
+"""A materialisation says how the executor makes Python objects out of graph values.
 
 Each is written as a tree. Its leaves are values, which get boxed, and constants; its branches
 are tuples, lists, dicts, slices and `Make` calls. A branch that appears twice is built once.

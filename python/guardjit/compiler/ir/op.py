@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from guardjit.compiler.ir.effects import Fusion, Heap, May, Result
-from guardjit.compiler.llvm.lanes import Lane
 from guardjit.compiler.reasons import Reason
 
 if TYPE_CHECKING:
     from guardjit.compiler.ir.graph import Value
 
 Evaluate: TypeAlias = Callable[..., Any]  # (node, *operands) -> result, with Python objects
-Emit: TypeAlias = Callable[..., Lane]  # (lanes, node, *operand lanes) -> result lane
 Schema: TypeAlias = Mapping[str, type | tuple[type, ...]]  # The class of each attribute, by name.
 
 TABLE: dict[str, Op] = {}
@@ -105,8 +103,8 @@ class Op:
 class Elementwise(Op):
     """An operation on numbers, or on each element of arrays of one shape.
 
-    Operands already have the dtypes that the operation works in. `lower` gives the emitter for a
-    node, or None to have the inner loop of `ufunc` called on blocks of elements.
+    Operands already have the dtypes that the operation works in. `lower` gives code generation
+    its emitter for a node, or None to have the inner loop of `ufunc` called on blocks of elements.
 
     `fast` on a node lets it trade bits for speed. `unwritten` says that the array which it gives
     keeps its first contents.
@@ -116,7 +114,7 @@ class Elementwise(Op):
         self,
         name: str,
         evaluate: Evaluate,
-        lower: Callable[[Value], Emit | None],
+        lower: Callable[[Value], Any],
         *,
         ufunc: np.ufunc | None = None,
         flags: Callable[[Value], bool] | None = None,

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-import guardjit.compiler.ir.routines  # noqa: F401  (fills the table)
-from guardjit.compiler.ir import ops
+from guardjit.compiler.ir import integers, ops, routines  # noqa: F401  (they fill the table)
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Origin, Value
 from guardjit.compiler.ir.materialisation import CONSTANT, Materialisation, Step, flatten
 from guardjit.compiler.ir.op import TABLE

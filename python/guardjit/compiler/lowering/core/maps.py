@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from guardjit.compiler import ops
+from guardjit.compiler import elementwise
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise
@@ -82,7 +82,7 @@ def copy(
     kind = builder.arrays.dense(dtype, array.array.shape, order)
     if not kind.ndim:
         return filled(builder, scalars.cast(builder, builder.arrays.load(array, ()), dtype), kind)
-    return builder.arrays.map(ops.CAST, [array], kind)
+    return builder.arrays.map(elementwise.CAST, [array], kind)
 
 
 def contiguous(builder: Builder, array: Value, dtype: DType | None = None) -> Value:
@@ -103,7 +103,7 @@ def flattened(builder: Builder, array: Value) -> Value:
 def filled(builder: Builder, number: Tree, kind: Array) -> Value:
     """A new array that holds one number, which has its dtype already, throughout."""
     if kind.ndim:
-        return builder.arrays.map(ops.CAST, [number], kind)
+        return builder.arrays.map(elementwise.CAST, [number], kind)
     array = builder.arrays.empty(kind)
     builder.arrays.store(array, (), number, fresh=True)
     return array
@@ -111,7 +111,7 @@ def filled(builder: Builder, number: Tree, kind: Array) -> Value:
 
 def choose(builder: Builder, mask: Tree, chosen: Tree, other: Tree, domain: Domain) -> Value:
     """`where`, for aligned operands of which the last two have one dtype."""
-    return compute(builder, ops.WHERE, [mask, chosen, other], dtype_of(other), domain)
+    return compute(builder, elementwise.WHERE, [mask, chosen, other], dtype_of(other), domain)
 
 
 def positions(builder: Builder, domain: Domain, axis: int) -> Value:

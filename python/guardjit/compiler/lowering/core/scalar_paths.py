@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from guardjit.compiler.elementwise import probes
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
@@ -15,7 +16,6 @@ from guardjit.compiler.ir.types import DType
 from guardjit.compiler.lowering.core.assumptions import hint
 from guardjit.compiler.lowering.core.options import is_array
 from guardjit.compiler.lowering.core.table import Tree
-from guardjit.compiler.ops import probes
 
 
 def may_take_one(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from guardjit.compiler import ops, reasons
+from guardjit.compiler import elementwise, reasons
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import BOOL, INT, DType, is_native
@@ -76,13 +76,13 @@ def _is_native(builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], loop: 
         exponent = options.integer(builder, inputs[1])
         builder.check(builder.ints.at_most(0, exponent), reasons.WILL_RAISE)
         return True
-    return ops.for_ufunc(ufunc) is not None and ops.supports(ufunc, loop)
+    return elementwise.for_ufunc(ufunc) is not None and elementwise.supports(ufunc, loop)
 
 
 def _compute(
     builder: Builder, ufunc: np.ufunc, aligned: Sequence[Tree], loop: Any, domain: Domain
 ) -> Value:
-    op = ops.for_ufunc(ufunc)
+    op = elementwise.for_ufunc(ufunc)
     assert op is not None
     converted = [maps.convert(builder, x, d, domain) for x, d in zip(aligned, loop, strict=False)]
     return maps.compute(builder, op, converted, loop[-1], domain)
@@ -105,7 +105,7 @@ def _takes_ones(ufunc: np.ufunc, loop: tuple[DType, ...]) -> bool:
     with quietly() as listener:
         ufunc(*[np.ones(1, dtype) for dtype in loop[:-1]])
     # The other two round differently once a number has become an array.
-    return not listener.heard and ufunc not in (np.power, ops.CLIP.ufunc)
+    return not listener.heard and ufunc not in (np.power, elementwise.CLIP.ufunc)
 
 
 def apply_into(

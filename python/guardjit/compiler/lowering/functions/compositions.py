@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from guardjit.compiler import ops, reasons
+from guardjit.compiler import elementwise, reasons
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import FLOAT, INT
@@ -49,7 +49,7 @@ def clip_method(
     if min is None:
         ufunc, bounds = (np.positive, []) if max is None else (np.minimum, [max])
     else:
-        ufunc, bounds = (np.maximum, [min]) if max is None else (ops.CLIP.ufunc, [min, max])
+        ufunc, bounds = (np.maximum, [min]) if max is None else (elementwise.CLIP.ufunc, [min, max])
     return ufuncs.call(builder, ufunc, source, *bounds, out)
 
 

@@ -5,8 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from guardjit.compiler import ops as elementwise
-from guardjit.compiler import reasons
+from guardjit.compiler import elementwise, reasons
 from guardjit.compiler.ir import ops, routines
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value

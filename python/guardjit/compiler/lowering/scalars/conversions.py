@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from guardjit.compiler import ops, reasons
+from guardjit.compiler import elementwise, reasons
+from guardjit.compiler.elementwise import numbers
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import Truth, known
 from guardjit.compiler.ir.types import BOOL, COMPLEX, FLOAT, INT, DType, Number, Size, is_native
 from guardjit.compiler.lowering.scalars.folding import fold
 from guardjit.compiler.lowering.scalars.nodes import NUMBER_TYPES, Scalar, apply, is_big, kind_of
-from guardjit.compiler.ops import numbers
 from guardjit.compiler.reasons import Decline
 
 EXACT_IN_FLOAT = 2**53
@@ -28,11 +28,11 @@ def retype(builder: Builder, number: Scalar, kind: Number) -> Scalar:
         return number
     if (result := fold(lambda found: np.asarray(found).astype(kind.dtype), [number])) is not None:
         return result.item() if kind.python else result[()]
-    if isinstance(number, Value) and number.op is ops.CAST:
+    if isinstance(number, Value) and number.op is elementwise.CAST:
         origin = number.args[0]
         if origin.type == kind and origin.dtype == source.dtype:
             return origin
-    result = apply(builder, ops.CAST, [number], kind)
+    result = apply(builder, elementwise.CAST, [number], kind)
     if kind == INT and source.dtype.kind != "f" and source.dtype.itemsize < 8:
         builder.ints.assume(result, *_limits(source.dtype))
     return result

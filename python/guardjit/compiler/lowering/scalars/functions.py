@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from guardjit.compiler.elementwise import numbers
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.integers import known
 from guardjit.compiler.ir.types import INT, DType
@@ -28,7 +29,6 @@ from guardjit.compiler.lowering.scalars.nodes import (
     kind_of,
 )
 from guardjit.compiler.lowering.scalars.operators import operate, result_kind
-from guardjit.compiler.ops import numbers
 from guardjit.compiler.reasons import Decline
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import reasons
+from guardjit.compiler.elementwise import libm
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.integers import known
 from guardjit.compiler.ir.materialisation import Make
@@ -35,7 +36,6 @@ from guardjit.compiler.lowering.scalars.nodes import (
     unboxed,
 )
 from guardjit.compiler.lowering.scalars.operators import result_kind
-from guardjit.compiler.ops import libm
 from guardjit.compiler.reasons import Decline
 
 _UFUNCS: dict[Callable[..., Any], tuple[np.ufunc, Number]] = {

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from guardjit.compiler.elementwise import numbers
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import known
 from guardjit.compiler.ir.types import BOOL, INT, Number
 from guardjit.compiler.lowering.scalars.conversions import part, retype, to_int
 from guardjit.compiler.lowering.scalars.nodes import NUMBER_TYPES, Rule, Scalar, apply, kind_of
-from guardjit.compiler.ops import numbers
 from guardjit.compiler.reasons import Decline
 
 _ATTRIBUTES = ("real", "imag", "numerator", "denominator")

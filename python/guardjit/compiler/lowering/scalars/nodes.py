@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from guardjit.compiler import ops, reasons
+from guardjit.compiler import elementwise, reasons
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make
@@ -48,7 +48,7 @@ def is_big(number: Scalar) -> bool:
 def apply(
     builder: Builder, op: Elementwise | np.ufunc, operands: Sequence[Scalar], kind: Number
 ) -> Value:
-    record = ops.for_ufunc(op) if isinstance(op, np.ufunc) else op
+    record = elementwise.for_ufunc(op) if isinstance(op, np.ufunc) else op
     assert record is not None
     if not record.exits:
         return builder.scalar(record, operands, kind)

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from guardjit.compiler import ops, reasons
+from guardjit.compiler import elementwise, reasons
+from guardjit.compiler.elementwise import numbers
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import BOOL, DType, Number
 from guardjit.compiler.lowering.scalars import python_floats, python_ints
 from guardjit.compiler.lowering.scalars.conversions import convert, retype, to_int
 from guardjit.compiler.lowering.scalars.nodes import Scalar, apply, by_call, is_big, kind_of
-from guardjit.compiler.ops import numbers
 
 UFUNCS: dict[Callable[..., Any], np.ufunc] = {
     **python_floats.COMPARISONS,
@@ -93,7 +93,7 @@ def operate(
     converted = [convert(builder, operand, dtype) for operand, dtype in pairs]
     if function is operator.pow and dtypes[1].kind == "i":
         _require_natural(builder, converted[1])
-    elif not ops.supports(ufunc, dtypes):
+    elif not elementwise.supports(ufunc, dtypes):
         return by_call(builder, function, operands, kind)
     op = _OWN.get(dtypes[0].kind, {}).get(function, ufunc) if is_own else ufunc
     return apply(builder, op, converted, kind)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import reasons
+from guardjit.compiler.elementwise import libm, numbers, probes
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.types import BOOL, COMPLEX, FLOAT
@@ -19,7 +20,6 @@ from guardjit.compiler.lowering.scalars import python_floats
 from guardjit.compiler.lowering.scalars.conversions import parts, to_complex, to_float, truth
 from guardjit.compiler.lowering.scalars.folding import fold
 from guardjit.compiler.lowering.scalars.nodes import Scalar, apply, by_call, kind_of
-from guardjit.compiler.ops import libm, numbers, probes
 
 NOT_FINITE = reasons.reason(
     "not-finite",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import reasons
+from guardjit.compiler.elementwise import libm, numbers
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import Truth
@@ -19,7 +20,6 @@ from guardjit.compiler.lowering.scalars.conversions import (
 )
 from guardjit.compiler.lowering.scalars.folding import fold
 from guardjit.compiler.lowering.scalars.nodes import Scalar, apply, by_call, kind_of
-from guardjit.compiler.ops import libm, numbers
 
 COMPARISONS: dict[Callable[..., Any], np.ufunc] = {
     operator.lt: np.less,

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import reasons
+from guardjit.compiler.elementwise import libm, numbers
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import LARGEST, SMALLEST, Truth
 from guardjit.compiler.ir.types import FLOAT, INT, Size
 from guardjit.compiler.lowering.scalars.conversions import EXACT_IN_FLOAT, require_within, to_float
 from guardjit.compiler.lowering.scalars.nodes import Rule, Scalar, apply, by_call, is_big
-from guardjit.compiler.ops import libm, numbers
 
 _LARGEST_UNROLLED_EXPONENT = 8
 

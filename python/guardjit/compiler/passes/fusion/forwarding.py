@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable
 
-from guardjit.compiler import ops as elementwise
+from guardjit.compiler import elementwise
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.editing import substitute
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Value
+from guardjit.compiler.passes.properties import Property, graph_pass
 
 
 def _is_identity(view: Value) -> bool:
@@ -16,6 +17,7 @@ def _is_identity(view: Value) -> bool:
     return in_place and all(start.constant == 0 for start in view.args[1:])
 
 
+@graph_pass(precedes=Property.FUSED, invalidates=Property.NO_DEAD_CODE)
 def unify_views(graph: Graph) -> None:
     """Where only elements matter, name the same elements by the same value."""
     for block in graph.blocks:
@@ -36,6 +38,7 @@ def unify_views(graph: Graph) -> None:
         block.nodes = nodes
 
 
+@graph_pass(precedes=Property.FUSED, invalidates=Property.NO_DEAD_CODE)
 def overwrites_to_values(graph: Graph) -> None:
     """Make a write over the whole of a new array, of which there is no view, a new array."""
     used = {operand for node in graph.nodes() for operand in node.operands()}

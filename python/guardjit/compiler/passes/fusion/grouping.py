@@ -14,19 +14,26 @@ from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Value
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import NOTHING
-from guardjit.compiler.passes.fusion.kernel_merging import Merger
+from guardjit.compiler.passes.fusion.kernel_merging import KernelMerger
+from guardjit.compiler.passes.properties import Property, graph_pass
 
 _CHEAP = 3  # Work up to this is redone where it is needed again, rather than stored and loaded.
 _SMALL = 4096  # Elements. Arrays known to be this small are stored anyway.
 
 
+@graph_pass(
+    needs=Property.REACHABLE | Property.SIGNED_ZEROS | Property.ISOLATED,
+    precedes=Property.FUSED,
+    gives=Property.FUSED,
+    invalidates=Property.NO_DEAD_CODE,
+)
 def fuse(graph: Graph, separate_writes: bool = False) -> None:
-    """With `separate_writes`, never gamble that two arrays do not overlap."""
+    """With `separate_writes`, no kernel rests on a test that two arrays do not overlap."""
     aliasing, states = Aliasing(graph), States(Flow(graph))
     used = {node.exit for node in graph.nodes() if node.op.exits}
     for block in graph.blocks:
         if any(map(kernel_groups.is_fusible, block.nodes)):
-            merger = Merger(aliasing, used, separate_writes)
+            merger = KernelMerger(aliasing, used, separate_writes)
             _Grouper(merger, used, states.at_start[block]).run(block)
         block.nodes = [node for node in block.nodes if node.op is not ops.SNAPSHOT]
 
@@ -44,7 +51,7 @@ class _Group:
 
 
 class _Grouper:
-    def __init__(self, merger: Merger, used: set[Exit | None], state: Exit | None) -> None:
+    def __init__(self, merger: KernelMerger, used: set[Exit | None], state: Exit | None) -> None:
         self._merger, self._used, self._state = merger, used, state
         self._open: list[_Group] = []
         self._group_of: dict[Value, _Group] = {}

@@ -1,6 +1,6 @@
 """Copies the operands that an operation cannot read where they are."""
 
-from guardjit.compiler import ops as elementwise
+from guardjit.compiler import elementwise
 from guardjit.compiler.analysis import kernel_groups
 from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.ir import ops
@@ -8,8 +8,10 @@ from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.editing import appending_to
 from guardjit.compiler.ir.graph import Graph, Value
 from guardjit.compiler.ir.routines import Routine
+from guardjit.compiler.passes.properties import Property, graph_pass
 
 
+@graph_pass(needs=Property.SIGNED_ZEROS, precedes=Property.FUSED, gives=Property.ISOLATED)
 def isolate_operands(graph: Graph) -> None:
     """Before fusion: what a routine might overwrite as it reads, and runs to add that have gaps."""
     aliasing: Aliasing | None = None
@@ -37,6 +39,7 @@ def _copy(builder: Builder, array: Value) -> Value:
     return builder.arrays.map(elementwise.CAST, [array], dense)
 
 
+@graph_pass(needs=Property.FUSED, precedes=Property.DEPENDENCES, invalidates=Property.NO_DEAD_CODE)
 def isolate_broadcasts(graph: Graph) -> None:
     """After fusion: a row or column of a write's own target is cheaper to copy than the result."""
     for block in graph.blocks:

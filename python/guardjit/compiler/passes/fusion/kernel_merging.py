@@ -1,14 +1,13 @@
-"""Joins a kernel to the one before it, across statements and writes, where that saves a pass."""
+"""Kernel merging: joins a kernel to the one before it, across statements and writes."""
 
-from guardjit.compiler import ops as elementwise
-from guardjit.compiler import reasons
+from guardjit.compiler import elementwise, reasons
 from guardjit.compiler.analysis import kernel_groups
 from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.ir import integers, ops
 from guardjit.compiler.ir.graph import Exit, Value
 from guardjit.compiler.ir.types import BOOL, NOTHING, Size
 
-_MOST_GAMBLES = 40
+_MOST_TESTS = 40
 _TINY = 64  # Elements. Below this, testing for overlap costs more than a second pass.
 
 Pair = tuple[Value, Value]
@@ -46,7 +45,7 @@ class EqualSizes:
                     self.unite(*pair)
 
 
-class Merger:
+class KernelMerger:
     """Collects the nodes of a block in their final order."""
 
     def __init__(self, aliasing: Aliasing, used: set[Exit | None], separate_writes: bool) -> None:
@@ -78,22 +77,22 @@ class Merger:
         shape = self.sizes.shape(second[-1])
         if self.sizes.shape(first[-1]) != shape or not _can_follow(first, second):
             return False
-        gambles = self._gambles(first, second)
-        if gambles is None or not kernel_groups.can_run_as_one(first + second):
+        tests = self._overlap_tests(first, second)
+        if tests is None or not kernel_groups.can_run_as_one(first + second):
             return False
-        if gambles:
+        if tests:
             tiny = (kernel_groups.static_size(shape) or _TINY) < _TINY
-            if tiny or self._separate_writes or not self._state or len(gambles) > _MOST_GAMBLES:
+            if tiny or self._separate_writes or not self._state or len(tests) > _MOST_TESTS:
                 return False
         self.nodes.remove(earlier)
-        for pair in gambles:
+        for pair in tests:
             self._check_apart(pair, kernel)
         kernel.attrs["body"] = _forward_writes(first, second)
         if len(kernel_groups.targets(kernel.attrs["body"])) > 1:
             kernel.attrs["apart"] = True  # Checks have ruled out every overlap.
         return True
 
-    def _gambles(self, first: list[Value], second: list[Value]) -> list[Pair] | None:
+    def _overlap_tests(self, first: list[Value], second: list[Value]) -> list[Pair] | None:
         """The pairs that must not overlap for the two to run as one, or None if one surely may."""
         early, late = kernel_groups.targets(first), kernel_groups.targets(second)
         if len({*early, *late}) > 1:

@@ -7,10 +7,16 @@ from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.editing import appending_to
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.op import Elementwise
+from guardjit.compiler.passes.properties import Property, graph_pass
 
 _CHEAP = 12  # The most work that is repeated for each view.
 
 
+@graph_pass(
+    needs=Property.NO_DEAD_CODE,
+    precedes=Property.FUSED,
+    invalidates=Property.NO_DEAD_CODE | Property.ISOLATED,
+)
 def push_views(graph: Graph) -> None:
     """Rewrite `f(a, b)[s]` as `f(a[s], b[s])`. Exact because `f` cannot warn on what is skipped."""
     users: dict[Value, list[Value]] = defaultdict(list)

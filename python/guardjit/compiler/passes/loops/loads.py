@@ -1,12 +1,13 @@
 """Keeps elements in registers: from a store or load to a later load, and from trip to trip."""
 
 from guardjit.compiler.analysis.aliasing import Aliasing
-from guardjit.compiler.analysis.induction_variables import Affine, Counter, plain_loops
+from guardjit.compiler.analysis.induction_variables import Affine, InductionVariable, plain_loops
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.editing import appending_to, replace
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.types import NOTHING, Number
+from guardjit.compiler.passes.properties import Property, graph_pass
 
 Place = tuple[Value, ...]  # An array, and then an index.
 
@@ -15,6 +16,7 @@ def _place(access: Value) -> Place:
     return (access.args[0], *access.args[1 + (access.op is ops.STORE) :])
 
 
+@graph_pass(needs=Property.REACHABLE, precedes=Property.FUSED, invalidates=Property.NO_DEAD_CODE)
 def reuse_loads(graph: Graph) -> None:
     if not any(node.op is ops.LOAD for node in graph.nodes()):
         return
@@ -37,6 +39,7 @@ def reuse_loads(graph: Graph) -> None:
     replace(graph, replacements)
 
 
+@graph_pass(needs=Property.REACHABLE, precedes=Property.FUSED, invalidates=Property.NO_DEAD_CODE)
 def carry_recurrences(graph: Graph) -> None:
     """In `x[i] = f(x[i - 1])`, pass the element on instead of waiting for it from memory."""
     if not (loops := plain_loops(graph)):
@@ -48,11 +51,13 @@ def carry_recurrences(graph: Graph) -> None:
     replace(graph, replacements)
 
 
-def _indices(counter: Counter, access: Value) -> list[Affine | None]:
+def _indices(counter: InductionVariable, access: Value) -> list[Affine | None]:
     return [counter.affine(index) for index in _place(access)[1:]]
 
 
-def _recurrences(counter: Counter, body: Block, aliasing: Aliasing) -> list[tuple[Value, Value]]:
+def _recurrences(
+    counter: InductionVariable, body: Block, aliasing: Aliasing
+) -> list[tuple[Value, Value]]:
     """The loads of what a store wrote on the trip before, each with that store."""
     pairs = []
     for load in body.nodes:
@@ -72,7 +77,7 @@ def _recurrences(counter: Counter, body: Block, aliasing: Aliasing) -> list[tupl
 
 
 def _carry(
-    graph: Graph, counter: Counter, body: Block, pairs: list[tuple[Value, Value]]
+    graph: Graph, counter: InductionVariable, body: Block, pairs: list[tuple[Value, Value]]
 ) -> dict[Value, Value]:
     header, entry = counter.loop.header, counter.before.nodes.pop()
     builder = appending_to(counter.before.nodes)
@@ -97,7 +102,7 @@ def _carry(
     return replacements
 
 
-def _reload_at_poll(counter: Counter, carried: Value, load: Value) -> None:
+def _reload_at_poll(counter: InductionVariable, carried: Value, load: Value) -> None:
     """A signal handler or another thread may write the element while the loop is polling."""
     header = counter.loop.header
     poll = next((node for node in header.nodes if node.op is ops.POLL and node.args), None)

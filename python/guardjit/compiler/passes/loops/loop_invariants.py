@@ -1,8 +1,8 @@
 """Takes out of a loop the scalar work that does not change, and checks that can be made once."""
 
 from guardjit.compiler.analysis.induction_variables import (
-    Counter,
-    find_counter,
+    InductionVariable,
+    find_induction_variable,
     only_entry,
     values_in,
 )
@@ -12,9 +12,15 @@ from guardjit.compiler.ir.editing import appending_to
 from guardjit.compiler.ir.flow import Flow, Loop
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.integers import Truth
+from guardjit.compiler.passes.properties import Property, graph_pass
 from guardjit.compiler.passes.scalar.hoisting import can_move
 
 
+@graph_pass(
+    needs=Property.REACHABLE | Property.VIEWS_BOXED,
+    precedes=Property.FUSED,
+    invalidates=Property.NO_DEAD_CODE,
+)
 def hoist_from_loops(graph: Graph) -> None:
     flow = Flow(graph)
     states = States(flow)
@@ -33,7 +39,7 @@ class _Hoister:
         self._builder = appending_to(self._moved)
         self._builder.state = self._state
         self._ints = self._builder.ints
-        self._counter: Counter | None = None
+        self._counter: InductionVariable | None = None
 
     def run(self) -> None:
         loop = self._loop
@@ -43,7 +49,7 @@ class _Hoister:
             may_exit = bool(self._state) and all(self._flow.dominates(block, end) for end in ends)
             block.nodes = [node for node in block.nodes if not self._move(node, block, may_exit)]
             if block is loop.header:
-                self._counter = find_counter(self._flow, loop, self._inside)
+                self._counter = find_induction_variable(self._flow, loop, self._inside)
         self._before.nodes[-1:-1] = self._moved
 
     def _move(self, node: Value, block: Block, may_exit: bool) -> bool:

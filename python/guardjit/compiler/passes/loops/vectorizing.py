@@ -8,9 +8,9 @@ from itertools import product
 
 import numpy as np
 
-from guardjit.compiler import ops as elementwise
+from guardjit.compiler import elementwise
 from guardjit.compiler.analysis.aliasing import Aliasing
-from guardjit.compiler.analysis.induction_variables import Affine, Counter, plain_loops
+from guardjit.compiler.analysis.induction_variables import Affine, InductionVariable, plain_loops
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.editing import appending_to
@@ -18,6 +18,7 @@ from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import BOOL, INT, Size
+from guardjit.compiler.passes.properties import Property, graph_pass
 
 _SHORTEST = 12  # Trips.
 _TRIPS_FOR_A_TEST = 8  # About what one test for overlap costs.
@@ -27,6 +28,11 @@ _ADD = elementwise.for_ufunc(np.add)
 Access = tuple[Value, tuple[Affine, ...]]  # An array, and its index.
 
 
+@graph_pass(
+    needs=Property.REACHABLE | Property.NO_DEAD_CODE,
+    precedes=Property.FUSED,
+    invalidates=Property.NO_DEAD_CODE | Property.ISOLATED,
+)
 def vectorize(graph: Graph, reassociate: bool = False) -> None:
     """With `reassociate`, a running sum of floats may be added in another order."""
     if not (loops := plain_loops(graph)):
@@ -48,7 +54,7 @@ def _has_lanes(node: Value) -> bool:
 
 
 class _Candidate:
-    def __init__(self, counter: Counter, body: Block) -> None:
+    def __init__(self, counter: InductionVariable, body: Block) -> None:
         self._counter, self._body = counter, body
         self._work = [node for node in body.nodes[:-1] if node.op is not ops.SNAPSHOT]
         self._accesses: dict[Value, Access] = {}

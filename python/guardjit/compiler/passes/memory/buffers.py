@@ -1,16 +1,22 @@
 """Gives memory to the results that are used outside their kernel. The rest stay in registers."""
 
-from guardjit.compiler import ops as elementwise
+from guardjit.compiler import elementwise
 from guardjit.compiler.analysis import kernel_groups
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.editing import substitute
 from guardjit.compiler.ir.effects import Result
 from guardjit.compiler.ir.graph import Graph, Value
 from guardjit.compiler.ir.types import NOTHING
+from guardjit.compiler.passes.properties import Property, graph_pass
 
 _SMALL = 64  # Elements. Smaller arrays of zeros are filled in line.
 
 
+@graph_pass(
+    needs=Property.DEPENDENCES | Property.NO_DEAD_CODE,
+    precedes=Property.BUFFERS,
+    gives=Property.BUFFERS,
+)
 def add_buffers(graph: Graph) -> None:
     """Afterwards `empty` makes every new array, and a kernel's arguments are all it touches."""
     wanted: set[Value] = set()

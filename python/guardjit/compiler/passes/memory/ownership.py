@@ -9,10 +9,12 @@ from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.types import NOTHING
+from guardjit.compiler.passes.properties import Property, graph_pass
 
 Live = dict[Value, None]  # An ordered set, so that the result is the same on every run.
 
 
+@graph_pass(needs=Property.BUFFERS, precedes=Property.OWNERSHIP, gives=Property.OWNERSHIP)
 def place_ownership(graph: Graph) -> None:
     _find_managed(graph)
     flow = Flow(graph)

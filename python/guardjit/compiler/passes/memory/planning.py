@@ -7,11 +7,13 @@ from guardjit.compiler.analysis import kernel_groups
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
+from guardjit.compiler.passes.properties import Property, graph_pass
 
 _LARGEST_ON_STACK = 512  # Bytes.
 _STACK_BUDGET = 8192
 
 
+@graph_pass(needs=Property.OWNERSHIP, precedes=Property.STORAGE, gives=Property.STORAGE)
 def plan_memory(graph: Graph) -> None:
     """Set `stack` or `slot` on each managed array. Arrays share a slot if never alive together."""
     _place_on_stack(graph)

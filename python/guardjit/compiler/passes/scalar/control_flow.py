@@ -4,8 +4,10 @@ from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.editing import replace
 from guardjit.compiler.ir.flow import Flow, reverse_postorder
 from guardjit.compiler.ir.graph import Block, Graph, Value
+from guardjit.compiler.passes.properties import Property, graph_pass
 
 
+@graph_pass(precedes=Property.OWNERSHIP, gives=Property.REACHABLE)
 def simplify_control(graph: Graph) -> None:
     """Drop branches on constants and parameters with one value, and join straight-line blocks."""
     for block in graph.blocks:

@@ -3,9 +3,11 @@
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Graph, Value
+from guardjit.compiler.passes.properties import Property, graph_pass
 from guardjit.compiler.passes.scalar.control_flow import keep_parameters
 
 
+@graph_pass(needs=Property.REACHABLE, precedes=Property.DEPENDENCES, gives=Property.NO_DEAD_CODE)
 def remove_dead(graph: Graph) -> None:
     predecessors = Flow(graph).predecessors
     incoming = {

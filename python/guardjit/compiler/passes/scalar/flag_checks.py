@@ -6,8 +6,10 @@ from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Graph, Value
 from guardjit.compiler.ir.types import NOTHING
+from guardjit.compiler.passes.properties import Property, graph_pass
 
 
+@graph_pass(needs=Property.REACHABLE, precedes=Property.FUSED)
 def check_flags(graph: Graph) -> None:
     """Exit on a raised flag while Python can still redo the operation that raised it."""
     states = States(Flow(graph))

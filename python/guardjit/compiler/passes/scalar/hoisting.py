@@ -9,6 +9,7 @@ from collections import defaultdict
 from guardjit.compiler.analysis.snapshots import States, state_after
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Value
+from guardjit.compiler.passes.properties import Property, graph_pass
 
 
 def can_move(node: Value) -> bool:
@@ -18,6 +19,7 @@ def can_move(node: Value) -> bool:
     return node.op.pure and not node.op.traps and not node.op.raises_flags(node)
 
 
+@graph_pass(needs=Property.REACHABLE | Property.VIEWS_BOXED, precedes=Property.FUSED)
 def hoist_in_blocks(graph: Graph) -> None:
     states = States(Flow(graph))
     for block in graph.blocks:

@@ -13,8 +13,10 @@ from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.materialisation import flatten
 from guardjit.compiler.ir.types import OBJECT
+from guardjit.compiler.passes.properties import Property, graph_pass
 
 
+@graph_pass(needs=Property.REACHABLE, precedes=Property.FUSED, gives=Property.VIEWS_BOXED)
 def box_shared_views(graph: Graph) -> None:
     sightings = _Sightings(graph)
     if not sightings.views:

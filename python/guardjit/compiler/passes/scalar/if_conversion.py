@@ -1,12 +1,14 @@
-"""Turns a branch between two trifles into a select, which cannot be mispredicted."""
+"""If-conversion: a branch between two cheap arms becomes a select, which cannot be mispredicted."""
 
-from guardjit.compiler import ops as elementwise
+from guardjit.compiler import elementwise
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.editing import appending_to
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
+from guardjit.compiler.ir.integers import IntegerOp
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import Number
+from guardjit.compiler.passes.properties import Property, graph_pass
 from guardjit.compiler.passes.scalar.control_flow import simplify_control
 from guardjit.compiler.passes.scalar.hoisting import can_move
 
@@ -14,7 +16,8 @@ _MOST_COST = 4  # Of one arm.
 _MOST_SELECTS = 4
 
 
-def branches_to_selects(graph: Graph) -> None:
+@graph_pass(needs=Property.REACHABLE, precedes=Property.FUSED, invalidates=Property.NO_DEAD_CODE)
+def convert_ifs(graph: Graph) -> None:
     while sum(map(_convert, filter(Flow(graph).looping.__contains__, graph.blocks))):
         simplify_control(graph)
 
@@ -23,10 +26,10 @@ def _work(arm: Block) -> list[Value]:
     return [node for node in arm.nodes[:-1] if node.op is not ops.SNAPSHOT]
 
 
-def _is_trifle(arm: Block) -> bool:
+def _is_cheap(arm: Block) -> bool:
     cost = 0
     for node in _work(arm):
-        if not isinstance(node.op, Elementwise) or not can_move(node) or node.exit:
+        if not isinstance(node.op, Elementwise | IntegerOp) or not can_move(node) or node.exit:
             return False
         cost += node.op.cost
     return cost <= _MOST_COST and arm.nodes[-1].op is ops.JUMP
@@ -34,7 +37,7 @@ def _is_trifle(arm: Block) -> bool:
 
 def _convert(block: Block) -> bool:
     branch, arms = block.nodes[-1], block.successors
-    if branch.op is not ops.BRANCH or not all(map(_is_trifle, arms)):
+    if branch.op is not ops.BRANCH or not all(map(_is_cheap, arms)):
         return False
     jumps = [arm.nodes[-1] for arm in arms]
     if arms[0].successors != arms[1].successors:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy._core import umath
 
+from guardjit.compiler.elementwise import complexes, extents, fast, integral, reals
+from guardjit.compiler.elementwise.casts import cast
+from guardjit.compiler.elementwise.terms import Emit, Formula, Term, emitter, part_dtype
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.op import Elementwise, Emit
+from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import DType, Number, is_native
-from guardjit.compiler.ops import complexes, extents, fast, integral, reals
-from guardjit.compiler.ops.casts import cast
-from guardjit.compiler.ops.terms import Formula, Term, emitter, part_dtype
 
 _LOGICAL: dict[str, Formula] = {
     "logical_and": lambda x, y: x.truth() & y.truth(),

@@ -2,9 +2,9 @@
 
 import math
 
-from guardjit.compiler.ops import constants
-from guardjit.compiler.ops.series import Series, bias, digits, guarded, subtract_multiple
-from guardjit.compiler.ops.terms import FLOAT32, Formula, Term
+from guardjit.compiler.elementwise import constants
+from guardjit.compiler.elementwise.series import Series, bias, digits, guarded, subtract_multiple
+from guardjit.compiler.elementwise.terms import FLOAT32, Formula, Term
 
 # Each is what follows the leading terms of the function, as a series in the square of its operand.
 _SIN = Series(lambda n: -((-1) ** n) / math.factorial(2 * n + 3), 0, 0.63, 3, 6)

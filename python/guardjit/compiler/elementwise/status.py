@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import reduce
 from operator import or_
 
+from guardjit.compiler.elementwise.terms import FLOAT64, Term, rarely
 from guardjit.compiler.ir.types import DType
 from guardjit.compiler.llvm.lanes import Lanes
-from guardjit.compiler.ops.terms import FLOAT64, Term, rarely
 
 ON_X86 = os.uname().machine == "x86_64"
 

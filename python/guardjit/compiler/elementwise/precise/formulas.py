@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
-from guardjit.compiler.ops.precise import pairs
-from guardjit.compiler.ops.precise.pairs import Pair
-from guardjit.compiler.ops.terms import FLOAT64, Term
+from guardjit.compiler.elementwise.precise import pairs
+from guardjit.compiler.elementwise.precise.pairs import Pair
+from guardjit.compiler.elementwise.terms import FLOAT64, Term
 
 Attempt: TypeAlias = Callable[..., tuple[Term, Term]]  # (*operands) -> (result, doubtful lanes)
 

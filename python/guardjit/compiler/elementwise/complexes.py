@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from guardjit.compiler.elementwise import probes, reals
+from guardjit.compiler.elementwise.status import beyond, shielded
+from guardjit.compiler.elementwise.terms import Formula, Term, rarely
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import Number
-from guardjit.compiler.ops import probes, reals
-from guardjit.compiler.ops.status import beyond, shielded
-from guardjit.compiler.ops.terms import Formula, Term, rarely
 
 
 def add(left: Term, right: Term) -> Term:

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from guardjit.compiler.ops import constants, probes
-from guardjit.compiler.ops.casts import cast
-from guardjit.compiler.ops.series import (
+from guardjit.compiler.elementwise import constants, probes
+from guardjit.compiler.elementwise.casts import cast
+from guardjit.compiler.elementwise.series import (
     Series,
     bias,
     digits,
@@ -15,8 +15,8 @@ from guardjit.compiler.ops.series import (
     split_octave,
     subtract_multiple,
 )
-from guardjit.compiler.ops.status import DIVIDE, OVERFLOW, raise_if
-from guardjit.compiler.ops.terms import FLOAT32, FLOAT64, Formula, Term, libm_where, rarely
+from guardjit.compiler.elementwise.status import DIVIDE, OVERFLOW, raise_if
+from guardjit.compiler.elementwise.terms import FLOAT32, FLOAT64, Formula, Term, libm_where, rarely
 
 _LN2 = math.log(2)
 

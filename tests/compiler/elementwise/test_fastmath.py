@@ -5,9 +5,9 @@ import pytest
 
 from edge_values import operand_columns, same_bits
 from emitters import UNDERFLOW, Batch, array_of, node_of, reported
-from guardjit.compiler import ops
+from guardjit.compiler import elementwise
+from guardjit.compiler.elementwise.fast import angles, exponentials
 from guardjit.compiler.ir.types import Number
-from guardjit.compiler.ops.fast import angles, exponentials
 
 BOUND = 4  # Units in the last place.
 COUNT = 2**14
@@ -37,7 +37,7 @@ def worst_error(ufunc, got, operands):
 
 
 def compiled(ufunc, operands, dtype):
-    node = node_of(ops.for_ufunc(ufunc), operands, array_of(dtype), fast=True)
+    node = node_of(elementwise.for_ufunc(ufunc), operands, array_of(dtype), fast=True)
     variants = [(node, 1, True), (node, 8, True), (node, 8, False)]
     return Batch(variants, fastmath=True), variants
 

@@ -1,8 +1,7 @@
 """Conversions between dtypes, with the results and flags of NumPy's casts."""
 
-from guardjit.compiler.ir.types import DType
-from guardjit.compiler.ops.status import ON_X86
-from guardjit.compiler.ops.terms import (
+from guardjit.compiler.elementwise.status import ON_X86
+from guardjit.compiler.elementwise.terms import (
     FLOAT64,
     INT32,
     INT64,
@@ -12,6 +11,7 @@ from guardjit.compiler.ops.terms import (
     Term,
     part_dtype,
 )
+from guardjit.compiler.ir.types import DType
 
 
 def _constrained(term: Term, name: str, dtype: DType, *more: tuple[str, str]) -> Term:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from guardjit.compiler.ir.op import Emit
 from guardjit.compiler.ir.types import DType
 from guardjit.compiler.llvm.lanes import Lane, Lanes, part_count
 
@@ -255,6 +254,9 @@ class Term:
     def with_imag(self, imag: Operand) -> Term:
         dtype = np.dtype(self.dtype.char.upper())
         return Term(self.lanes, Lane(dtype, (self.text, self.like(imag).text)))
+
+
+Emit: TypeAlias = Callable[..., Lane]  # (lanes, node, *operand lanes) -> result lane
 
 
 def emitter(formula: Formula) -> Emit:

@@ -8,9 +8,9 @@ import pytest
 
 from edge_values import operand_columns, same_bits
 from emitters import EXITED, UNDERFLOW, Batch, node_of, reported
+from guardjit.compiler.elementwise import libm, numbers
 from guardjit.compiler.ir.op import TABLE, Elementwise, Failed
 from guardjit.compiler.ir.types import COMPLEX, FLOAT, INT, Number
-from guardjit.compiler.ops import libm, numbers
 
 SINGLE, DOUBLE, CSINGLE, CDOUBLE = (Number(np.dtype(char)) for char in "fdFD")
 INTEGERS = [Number(np.dtype(char)) for char in "bBhHiIlL"]

@@ -7,9 +7,9 @@ import pytest
 
 from edge_values import DTYPES, operand_columns, same_bits
 from emitters import Batch, array_of, node_of, reported
-from guardjit.compiler import ops
+from guardjit.compiler import elementwise
+from guardjit.compiler.elementwise.ufuncs import RECORDS
 from guardjit.compiler.ir.op import TABLE
-from guardjit.compiler.ops.ufuncs import RECORDS
 
 SHAPES = [(1, True), (2, True), (8, True), (4, False)]  # Width, and whether the flags matter.
 CONSTANTS = {"b": [True], "i": [-1, 0, 1, 2, 7], "u": [0, 4, 7], "f": [-1, 0, 0.5, 2, 3, np.nan]}
@@ -43,7 +43,7 @@ def defined(node, columns):
     """Leave out what raises an exception, and what NumPy does not do the same along an array."""
     if node.op.name == "power" and node.dtype.kind == "i":
         columns[1] = np.where(columns[1] < 0, ~columns[1], columns[1])
-    if node.op is ops.CAST and node.dtype == np.uint32 and columns[0].dtype.kind in "fc":
+    if node.op is elementwise.CAST and node.dtype == np.uint32 and columns[0].dtype.kind in "fc":
         columns[0][~(np.abs(columns[0].real) < 2**31)] = 3e9
     return columns
 
@@ -71,7 +71,7 @@ def compare(nodes):
 
 @pytest.mark.parametrize("ufunc", RECORDS, ids=lambda ufunc: ufunc.__name__)
 def test_a_ufunc_matches_numpy(ufunc):
-    op = ops.for_ufunc(ufunc)
+    op = elementwise.for_ufunc(ufunc)
     assert TABLE[ufunc.__name__] is op
     nodes = [
         node_of(op, map(array_of, dtypes[:-1]), array_of(dtypes[-1]))
@@ -80,7 +80,7 @@ def test_a_ufunc_matches_numpy(ufunc):
     compare(nodes)
     for node in nodes:
         if not op.lower(node):
-            letters = ufunc.types[ops.inner_loop(node)].replace("->", "")
+            letters = ufunc.types[elementwise.inner_loop(node)].replace("->", "")
             assert list(map(np.dtype, letters)) == [x.dtype for x in (*node.args, node)]
             conditions = expectation(node, operand_columns([x.dtype for x in node.args]))[1]
             assert op.raises_flags(node) or not conditions.any()
@@ -102,17 +102,17 @@ def test_constant_operands_change_nothing(name):
 def test_clip_between_scalars_keeps_numpys_zeros():
     bounds = itertools.product([-1.0, -0.0, 0.0, np.nan], [-0.0, 0.0, 2.0, np.nan])
     kind = array_of("d")
-    compare([node_of(ops.CLIP, [kind, *map(np.float64, pair)], kind) for pair in bounds])
+    compare([node_of(elementwise.CLIP, [kind, *map(np.float64, pair)], kind) for pair in bounds])
 
 
 @pytest.mark.parametrize("source", DTYPES, ids=str)
 def test_casts_match_numpy(source):
-    compare([node_of(ops.CAST, [array_of(source)], array_of(to)) for to in DTYPES])
+    compare([node_of(elementwise.CAST, [array_of(source)], array_of(to)) for to in DTYPES])
 
 
 def test_where_matches_numpy():
     kinds = list(map(array_of, DTYPES))
-    compare([node_of(ops.WHERE, [array_of("?"), kind, kind], kind) for kind in kinds])
+    compare([node_of(elementwise.WHERE, [array_of("?"), kind, kind], kind) for kind in kinds])
 
 
 def test_remainders_near_a_whole_quotient_are_exact():
@@ -131,9 +131,9 @@ def test_remainders_near_a_whole_quotient_are_exact():
 
 def test_only_loops_that_cannot_fail_are_supported():
     def supported(ufunc, letters):
-        return ops.supports(ufunc, list(map(np.dtype, letters)))
+        return elementwise.supports(ufunc, list(map(np.dtype, letters)))
 
     assert supported(np.exp, "dd") and supported(np.less, "qQ?") and supported(np.power, "LLL")
     assert not supported(np.power, "lll") and not supported(np.exp, "ee")
     assert not supported(np.add, "OOO") and not supported(np.divmod, "dddd")
-    assert ops.for_ufunc(np.frompyfunc(abs, 1, 1)) is None
+    assert elementwise.for_ufunc(np.frompyfunc(abs, 1, 1)) is None

@@ -9,10 +9,10 @@ and leaves to the library only the few elements that are near a midpoint or migh
 from collections.abc import Callable
 from functools import partial
 
+from guardjit.compiler.elementwise import probes
+from guardjit.compiler.elementwise.precise import formulas
+from guardjit.compiler.elementwise.terms import FLOAT64, Formula, libm
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ops import probes
-from guardjit.compiler.ops.precise import formulas
-from guardjit.compiler.ops.terms import FLOAT64, Formula, libm
 
 _SYMBOLS = {
     **{name: name for name in "exp exp2 expm1 log log2 log10 log1p cbrt".split()},

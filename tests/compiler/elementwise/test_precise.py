@@ -8,10 +8,10 @@ import pytest
 from edge_values import operand_columns, same_bits
 from emitters import Batch, array_of, node_of, raised_by, reported
 from guardjit import _runtime
-from guardjit.compiler import ops
+from guardjit.compiler import elementwise
 from guardjit.compiler.codegen import precise_loops
+from guardjit.compiler.elementwise import precise
 from guardjit.compiler.ir.types import Number
-from guardjit.compiler.ops import precise
 
 LONG, DOUBLE = array_of("d")._replace(shape=(1000,)), Number(np.dtype("d"))
 CASES = [(getattr(np, name), ()) for name in ("exp", "log", "sin", "cos")]
@@ -29,8 +29,8 @@ def samples(rng, count):
 
 def quicker_loop(ufunc, more):
     """A function like the ufunc with `out`, which runs our loop and reports its conditions."""
-    node = node_of(ops.for_ufunc(ufunc), [LONG, *more], LONG)
-    numpys = _runtime.inner_loop(ufunc, ops.inner_loop(node))
+    node = node_of(elementwise.for_ufunc(ufunc), [LONG, *more], LONG)
+    numpys = _runtime.inner_loop(ufunc, elementwise.inner_loop(node))
     function, data = precise_loops.quicker_loop(node, *numpys)
     if function == numpys[0]:
         pytest.skip("this NumPy has a function of its own, whose loop is called")
@@ -85,7 +85,7 @@ def test_any_length_stride_and_overwriting(length):
 @pytest.mark.parametrize("name", precise.CHOICES)
 def test_scalars_call_the_library_directly(name):
     ufunc = getattr(np, name)
-    variant = node_of(ops.for_ufunc(ufunc), [DOUBLE] * ufunc.nin, DOUBLE), 1, True
+    variant = node_of(elementwise.for_ufunc(ufunc), [DOUBLE] * ufunc.nin, DOUBLE), 1, True
     if not variant[0].op.lower(variant[0]):
         pytest.skip("this NumPy has a function of its own, whose loop is called")
     batch = Batch([variant])

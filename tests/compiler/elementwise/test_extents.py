@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_values import edges
 from emitters import array_of, reported
-from guardjit.compiler import ops as elementwise
+from guardjit.compiler import elementwise
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import TABLE

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from guardjit.compiler.ops import constants
-from guardjit.compiler.ops.constants import TABLE_STEPS
-from guardjit.compiler.ops.series import Series, split_octave
-from guardjit.compiler.ops.terms import FLOAT64, Term
+from guardjit.compiler.elementwise import constants
+from guardjit.compiler.elementwise.constants import TABLE_STEPS
+from guardjit.compiler.elementwise.series import Series, split_octave
+from guardjit.compiler.elementwise.terms import FLOAT64, Term
 
 _SHIFTER = 1.5 * 2**52  # Adding it rounds to an integer, which is left in the last bits.
 _COARSE_BITS = 42  # So that an exponent times the logarithm of two, plus a table entry, is exact.

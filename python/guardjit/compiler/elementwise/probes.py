@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy._core as _core
 
+from guardjit.compiler.elementwise.status import ON_X86
+from guardjit.compiler.elementwise.terms import part_dtype
 from guardjit.compiler.ir.types import DType, Number
-from guardjit.compiler.ops.status import ON_X86
-from guardjit.compiler.ops.terms import part_dtype
 
 # For the real and the imaginary part of a complex product: which of its two products is fused into
 # the sum. 1 is the first, -1 the second, and 0 neither.

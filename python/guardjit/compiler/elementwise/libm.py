@@ -6,13 +6,21 @@ from functools import partial, reduce
 from operator import and_, or_
 from typing import Any
 
+from guardjit.compiler.elementwise import probes, reals
+from guardjit.compiler.elementwise.precise import formulas, pairs
+from guardjit.compiler.elementwise.status import beyond, shielded
+from guardjit.compiler.elementwise.terms import (
+    FLOAT64,
+    Formula,
+    Term,
+    emitter,
+    libm,
+    libm_where,
+    rarely,
+)
 from guardjit.compiler.ir.effects import May
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise, Failed
-from guardjit.compiler.ops import probes, reals
-from guardjit.compiler.ops.precise import formulas, pairs
-from guardjit.compiler.ops.status import beyond, shielded
-from guardjit.compiler.ops.terms import FLOAT64, Formula, Term, emitter, libm, libm_where, rarely
 
 _HUGE, _TINY = 1e300, 1e-300
 

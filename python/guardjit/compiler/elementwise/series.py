@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from guardjit.compiler.ops.constants import ONE
-from guardjit.compiler.ops.terms import FLOAT32, Formula, Term, libm_where
+from guardjit.compiler.elementwise.constants import ONE
+from guardjit.compiler.elementwise.terms import FLOAT32, Formula, Term, libm_where
 
 _EXTRA_TERMS = 14
 

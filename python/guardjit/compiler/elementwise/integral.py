@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from guardjit.compiler.ops import status
-from guardjit.compiler.ops.casts import cast
-from guardjit.compiler.ops.terms import BIT, FLOAT64, INT32, Formula, Term, repeat
+from guardjit.compiler.elementwise import status
+from guardjit.compiler.elementwise.casts import cast
+from guardjit.compiler.elementwise.terms import BIT, FLOAT64, INT32, Formula, Term, repeat
 
 
 def _width(term: Term) -> int:

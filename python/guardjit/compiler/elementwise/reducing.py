@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from guardjit.compiler.elementwise import complexes
+from guardjit.compiler.elementwise.terms import Formula, Term
+from guardjit.compiler.elementwise.ufuncs import FORMULAS
 from guardjit.compiler.llvm.lanes import Lane, Lanes
-from guardjit.compiler.ops import complexes
-from guardjit.compiler.ops.terms import Formula, Term
-from guardjit.compiler.ops.ufuncs import FORMULAS
 
 
 def _step(name: str) -> Callable[..., Lane]:

@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from guardjit.compiler.elementwise import complexes, integral, libm, probes, reals, status, terms
+from guardjit.compiler.elementwise.casts import cast
+from guardjit.compiler.elementwise.status import beyond, shielded, silently
+from guardjit.compiler.elementwise.terms import BIT, FLOAT32, FLOAT64, INT64, Formula, Term, emitter
+from guardjit.compiler.elementwise.ufuncs import boxed, typed
 from guardjit.compiler.ir.effects import May
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise, Failed
 from guardjit.compiler.ir.types import Number
-from guardjit.compiler.ops import complexes, integral, libm, probes, reals, status, terms
-from guardjit.compiler.ops.casts import cast
-from guardjit.compiler.ops.status import beyond, shielded, silently
-from guardjit.compiler.ops.terms import BIT, FLOAT32, FLOAT64, INT64, Formula, Term, emitter
-from guardjit.compiler.ops.ufuncs import boxed, typed
 
 _ROOT_OF_LARGEST = 2.0**510
 _BELOW_LAST_DIGIT = 2.0**969  # Adding this to the largest float changes nothing.

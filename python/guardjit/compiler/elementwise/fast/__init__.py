@@ -6,10 +6,10 @@ of a formula, infinities and NaNs among them, go to the C library.
 
 from functools import partial
 
+from guardjit.compiler.elementwise import integral, probes
+from guardjit.compiler.elementwise.fast import angles, exponentials
+from guardjit.compiler.elementwise.terms import Formula, Term
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ops import integral, probes
-from guardjit.compiler.ops.fast import angles, exponentials
-from guardjit.compiler.ops.terms import Formula, Term
 
 _LARGEST_MULTIPLIED_EXPONENT = 5
 

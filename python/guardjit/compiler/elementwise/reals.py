@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
+from guardjit.compiler.elementwise import precise, probes
+from guardjit.compiler.elementwise.status import beyond
+from guardjit.compiler.elementwise.terms import Formula, Term, branchless, libm, rarely
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ops import precise, probes
-from guardjit.compiler.ops.status import beyond
-from guardjit.compiler.ops.terms import Formula, Term, branchless, libm, rarely
 
 # Tests of the bits, which are quiet even for a signalling NaN.
 

@@ -1,0 +1,41 @@
+"""Writes the arithmetic on Python integers, sizes and indices."""
+
+from guardjit.compiler.codegen.context import Context
+from guardjit.compiler.ir import integers
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.llvm.lanes import Lane
+
+_INSTRUCTIONS = {
+    integers.ADD: "add i64 {}, {}",
+    integers.SUBTRACT: "sub i64 {}, {}",
+    integers.MULTIPLY: "mul i64 {}, {}",
+    integers.QUOTIENT: "udiv i64 {}, {}",
+    integers.LESS: "icmp slt i64 {}, {}",
+    integers.EQUAL: "icmp eq i64 {}, {}",
+    integers.WITHIN: "icmp ult i64 {}, {}",
+    integers.SELECT: "select i1 {}, i64 {}, i64 {}",
+    integers.CONFINE: "add i64 {}, 0",
+    integers.NOT: "xor i1 {}, true",
+    integers.AND: "and i1 {}, {}",
+    integers.OR: "or i1 {}, {}",
+}
+_CHECKED = {
+    integers.CHECKED_ADD: "sadd",
+    integers.CHECKED_SUBTRACT: "ssub",
+    integers.CHECKED_MULTIPLY: "smul",
+}
+
+OPS = (*_INSTRUCTIONS, *_CHECKED)
+
+
+def write_integer(context: Context, node: Value) -> None:
+    assert isinstance(node.op, integers.IntegerOp)
+    writer, operands = context.writer, [context.number(arg).text for arg in node.args]
+    if node.op in _INSTRUCTIONS:
+        result = writer.let(_INSTRUCTIONS[node.op].format(*operands))
+    else:
+        intrinsic = f"llvm.{_CHECKED[node.op]}.with.overflow.i64"
+        pair = writer.call("{i64, i1}", intrinsic, *[("i64", text) for text in operands])
+        result = writer.let(f"extractvalue {{i64, i1}} {pair}, 0")
+        context.exit_if(writer.let(f"extractvalue {{i64, i1}} {pair}, 1"), node)
+    context.numbers[node] = Lane(node.dtype, (result,))

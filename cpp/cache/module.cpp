@@ -8,6 +8,7 @@
 #include "cache/hook_entry.h"
 #include "cache/recheck.h"
 #include "cpython/code_objects.h"
+#include "cpython/interrupts.h"
 #include "cpython/main_interpreter.h"
 #include "guards/arrays.h"
 #include "guards/reads.h"
@@ -292,6 +293,15 @@ void bind_switches(py::module_& module) {
   });
 }
 
+void bind_interrupts(py::module_& module) {
+  module.attr("Interrupted") = py::handle(checked(prepare_interrupts()).get());
+  module.def("call_deferring_interrupts", [](py::function function, py::args arguments) {
+    const Unhooked unhooked;
+    return checked(call_deferring_interrupts(function.ptr(), arguments.ptr()));
+  });
+  module.def("check_interrupts", [] { checked(check_interrupts()); });
+}
+
 }  // namespace
 }  // namespace guardjit
 
@@ -306,6 +316,7 @@ PYBIND11_MODULE(_cache_bindings, module, py::mod_gil_not_used()) {
   bind_extra_state(module);
   bind_entry_points(module);
   bind_switches(module);
+  bind_interrupts(module);
   checked(add_resume_types(module.ptr()));
 }
 

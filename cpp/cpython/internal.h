@@ -13,7 +13,7 @@
 
 #if PY_VERSION_HEX >= 0x030D0000
 #include <internal/pycore_ceval.h>
-#elif PY_VERSION_HEX >= 0x030C0000
+#else
 // C++ cannot use C's <stdatomic.h>; without it these headers use builtins of the same layout.
 #undef HAVE_STD_ATOMIC
 #undef _PyGC_FINALIZED

@@ -60,11 +60,6 @@ inline unsigned type_version(PyTypeObject* type) {
   return __atomic_load_n(&type->tp_version_tag, __ATOMIC_RELAXED);
 }
 
-// object.__getattribute__, without the cost of raising AttributeError.
-inline Ref<> generic_attribute(Borrowed<> object, Borrowed<> name) {
-  return steal(_PyObject_GenericGetAttrWithDict(object, name, nullptr, /*suppress=*/1));
-}
-
 // Whether instances keep a plain pointer to their dict, which `fixed_dict_item` may follow.
 inline bool has_fixed_dict(PyTypeObject* type) {
   return !kFreeThreaded && type->tp_dictoffset > 0 &&
@@ -77,10 +72,6 @@ inline Ref<> fixed_dict_item(Borrowed<> object, Borrowed<> name, size_t hash) {
   const Ref<> dict = retain(*reinterpret_cast<PyObject**>(field));
   if (!dict) return {};
   return retain(_PyDict_GetItem_KnownHash(dict.get(), name, static_cast<Py_hash_t>(hash)));
-}
-
-inline bool has_instance_dict(PyTypeObject* type) {
-  return type->tp_dictoffset != 0 || PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT);
 }
 
 // Whether a global is only the promise of an import, which the interpreter has yet to run.

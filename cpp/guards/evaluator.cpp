@@ -1,6 +1,7 @@
 #include "guards/evaluator.h"
 
 #include "cpython/objects.h"
+#include "cpython/running_frame.h"
 #include "guards/arrays.h"
 #include "guards/integers.h"
 #include "guards/patterns.h"
@@ -163,13 +164,25 @@ bool same_function(PyObject* left, PyObject* right) {
          first->func_globals == second->func_globals;
 }
 
+// Whether the error of a step came from a signal handler or another thread, and so must reach the
+// caller. A pure function that raised of its own accord raises again.
+bool was_interrupted(const Step& step, const Registers& registers) {
+  if (step.op != Op::kApply || step.number == 0 || !PyErr_Occurred()) return false;
+  Ref<> exception = take_exception();
+  const bool succeeds = bool(read_object(step, registers.objects[step.first], {}));
+  if (!succeeds && !PyErr_ExceptionMatches(PyExc_Exception)) return true;
+  PyErr_Clear();
+  raise_again(std::move(exception));
+  return succeeds;
+}
+
 }  // namespace
 
 Verdict run_steps(std::span<const Step> steps, Registers& registers, const Step*& stopped) {
   for (const Step& step : steps) {
     if (!passes(step, registers)) {
       stopped = &step;
-      return verdict_of_failure();
+      return was_interrupted(step, registers) ? Verdict::kError : verdict_of_failure();
     }
   }
   return Verdict::kPass;

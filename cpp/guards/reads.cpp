@@ -1,5 +1,6 @@
 #include "guards/reads.h"
 
+#include "cpython/attributes.h"
 #include "cpython/objects.h"
 #include "guards/arrays.h"
 
@@ -86,11 +87,7 @@ Ref<> read_own_attribute(const Step& step, Borrowed<> object) {
     set_hint(step, type);
     return fixed_dict_item(object, step.constant, step.hash);
   }
-  // This way reads values kept inline without giving the instance a real dict.
-  if (!inherited) return generic_attribute(object, step.constant);
-  if (!has_instance_dict(type)) return {};
-  Ref<> dict = steal(PyObject_GenericGetDict(object, nullptr));
-  return dict ? dict_item(dict, step.constant) : Ref<>();
+  return instance_attribute(object, step.constant);
 }
 
 Ref<> read_stored_item(Borrowed<> container, Borrowed<> key) {
@@ -146,6 +143,8 @@ Ref<> read_object(const Step& step, Borrowed<> first, Borrowed<> second) {
       return read_global(object, step.constant);
     case Op::kType:
       return retain(reinterpret_cast<PyObject*>(Py_TYPE(object)));
+    case Op::kStorage:
+      return attribute_storage(object);
     case Op::kContents:
       return PyCell_Check(object) ? cell_contents(object) : Ref<>();
     case Op::kMethodSelf:

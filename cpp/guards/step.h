@@ -24,6 +24,7 @@ enum class Bank : uint8_t { kNone, kObject, kInteger };
   OP(StoredItemAt,  Object,  Object,  Object)  /* first[second], ignoring overrides */            \
   OP(Global,        Object,  None,    Object)  /* the global or builtin that a function sees */   \
   OP(Type,          Object,  None,    Object)                                                     \
+  OP(Storage,       Object,  None,    Object)  /* first.__dict__ if it was made, else first */    \
   OP(Code,          Object,  None,    Object)                                                     \
   OP(Defaults,      Object,  None,    Object)                                                     \
   OP(KwDefaults,    Object,  None,    Object)                                                     \
@@ -32,7 +33,7 @@ enum class Bank : uint8_t { kNone, kObject, kInteger };
   OP(Contents,      Object,  None,    Object)  /* first.cell_contents */                          \
   OP(MethodSelf,    Object,  None,    Object)                                                     \
   OP(MethodFunction, Object, None,    Object)                                                     \
-  OP(Apply,         Object,  None,    Object)  /* constant(first) */                              \
+  OP(Apply,         Object,  None,    Object)  /* constant(first); `number`: it is pure */        \
   OP(Literal,       None,    None,    Integer) /* number */                                       \
   OP(Integer,       Object,  None,    Integer) /* operator.index(first) */                        \
   OP(Length,        Object,  None,    Integer)                                                    \

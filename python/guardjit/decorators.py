@@ -7,6 +7,7 @@ from types import FunctionType, MethodType
 from typing import Any, Literal, TypeVar, cast, overload
 
 from guardjit import _cache
+from guardjit.cache.interrupts import defer_interrupts
 from guardjit.cache.outside import Compiler, OutsideClient
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.client import BuiltInClient, BuiltInCompiler
@@ -20,7 +21,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 @functools.cache
 def load_compiler() -> BuiltInCompiler:
     """Import the built-in compiler, which a program that never uses it should not pay for."""
-    return cast(BuiltInCompiler, importlib.import_module("guardjit.compiler.driver").compile_frame)
+    driver = defer_interrupts(importlib.import_module, "guardjit.compiler.driver")
+    return cast(BuiltInCompiler, driver.compile_frame)
 
 
 def compile_frame(frame: CaptureFrame, options: Options) -> object:

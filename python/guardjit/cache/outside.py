@@ -12,6 +12,7 @@ from guardjit.errors import RecompileWarning
 from guardjit.guards.describe import describe, type_name
 from guardjit.guards.frame import Frame
 from guardjit.guards.manager import GuardManager, Note
+from guardjit.guards.source import Source
 
 Compiler = Callable[[Frame], Callable[..., Any] | None]
 
@@ -55,7 +56,7 @@ class OutsideClient(Client):
         try:
             self._compiling[thread] = (*outer, miss)
             compiled = self.compiler(Frame(manager, miss.code))
-            if compiled is not None and not callable(compiled):
+            if isinstance(compiled, Source) or not (compiled is None or callable(compiled)):
                 raise TypeError(
                     f"the compiler of {miss.entry_list.name} returned {describe(compiled)}: "
                     "return a callable, or None to run the original"

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 
 from guardjit import _cache
+from guardjit.cache.interrupts import check_interrupts
 from guardjit.guards.describe import describe
 from guardjit.guards.frame import Frame
 from guardjit.guards.lowering import lower
@@ -28,14 +29,13 @@ _SIZED: tuple[Any, ...] = (tuple, list, dict, str, bytes, set, frozenset)
 class CaptureSource(Source):
     __slots__ = ()
 
+    _keys_are_pure = True
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, CaptureSource) and self._node is other._node
 
     def __hash__(self) -> int:
         return hash(self._node)
-
-    def __bool__(self) -> bool:
-        return True
 
     def exists(self) -> bool:
         """Whether there is anything to read, with no guard."""
@@ -58,8 +58,15 @@ class CaptureSource(Source):
         return self._named("TypeAttribute", name, f"{self}.{name}")
 
     def own_attr(self, name: str) -> Self:
-        """What the instance's own dict or slot holds."""
+        """What the instance's own dict or slot holds. No `__dict__` is made for it."""
         return self._named("OwnAttribute", name, f"{self}.{name}")
+
+    def attribute_storage(self) -> Self:
+        """The instance's `__dict__` if one has been made, or else the instance.
+
+        Two objects share their attributes exactly when this is the same for both.
+        """
+        return self._child("Storage", f"storage({self})")
 
     def stored_item(self, key: object) -> Self:
         """An item of a dict, list or tuple, whatever a subclass overrides."""
@@ -233,7 +240,8 @@ class CaptureFrame(Frame):
         return CaptureSource(self._manager, self._manager.recheck)
 
     def at(self, filename: str, line: int | None) -> None:
-        """Name the line that needs the guards that follow."""
+        """Name the line that needs the guards that follow. This is a safe point for interrupts."""
+        check_interrupts()
         self._manager.place = f"{filename}:{line or self._code.co_firstlineno}"
 
     def forward(self, source: Source) -> int:

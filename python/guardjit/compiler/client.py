@@ -8,6 +8,7 @@ from guardjit import _cache, settings
 from guardjit.cache import compile_lock
 from guardjit.cache.client import LARGEST_COUNT, Answer, Client, Miss, new_tag, warn
 from guardjit.cache.entry_list import EntryList
+from guardjit.cache.interrupts import defer_interrupts
 from guardjit.compiler import headroom
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.options import Options
@@ -53,8 +54,9 @@ class BuiltInClient(Client):
         return compile_lock.PROCESS_WIDE
 
     def _compile(self, miss: Miss, locked: bool) -> Answer:
-        if not locked:
-            return None
+        return defer_interrupts(self._compile_locked, miss) if locked else None
+
+    def _compile_locked(self, miss: Miss) -> Answer:
         failure = miss.nearest_failure()
         if miss.stats.held >= self.max_entries:
             self._report_limit(miss, failure)

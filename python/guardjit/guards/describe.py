@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from guardjit import _cache
 from guardjit.guards.values import is_scalar
 
 _LONGEST = 80
@@ -31,7 +32,8 @@ def describe(value: Any, depth: int = 3) -> str:
     if issubclass(kind, type):
         return type_name(value)
     if issubclass(kind, enum.Enum):
-        return f"{type_name(kind)}.{vars(value).get('_name_')}"
+        name = _cache.read("OwnAttribute", "_name_", 0, value, None, None)
+        return f"{type_name(kind)}.{name}"
     if kind is slice and depth:
         return "slice" + describe((value.start, value.stop, value.step), depth)
     if (kind is tuple or kind is frozenset) and depth:

@@ -4,6 +4,7 @@ from types import CodeType
 
 from guardjit.guards.manager import ABSENT, GuardManager
 from guardjit.guards.source import Source, node_of
+from guardjit.guards.strict_source import StrictSource
 
 
 class Frame:
@@ -12,7 +13,7 @@ class Frame:
     __module__ = "guardjit"
     __slots__ = ("_code", "_manager")
 
-    _source_type = Source
+    _source_type: type[Source] = StrictSource
 
     def __init__(self, manager: GuardManager, code: CodeType) -> None:
         self._manager = manager

@@ -17,6 +17,7 @@ from guardjit.guards.describe import (
     describe_key,
     type_name,
 )
+from guardjit.guards.keys import CannotCopy, private_copy, snapshot
 from guardjit.guards.manager import ABSENT, GuardManager
 from guardjit.guards.nodes import Node
 from guardjit.guards.symbolic import SymInt
@@ -33,6 +34,9 @@ class Source:
     __module__ = "guardjit"
     __slots__ = ("_manager", "_node")
 
+    # Whether key functions raise only because of their argument. Any other error is an interrupt.
+    _keys_are_pure = False
+
     def __init__(self, manager: GuardManager, node: Node) -> None:
         self._manager = manager
         self._node = node
@@ -42,9 +46,6 @@ class Source:
 
     def __str__(self) -> str:
         return self._node.text
-
-    def __bool__(self) -> bool:
-        raise TypeError(f"{self!r} is a path, not a value: branch on its guard_value()")
 
     def attr(self, name: str) -> Self:
         """The source of an attribute of this one."""
@@ -119,7 +120,10 @@ class Source:
         return array
 
     def guard_key(self, fn: Callable[[Any], Key]) -> Key:
-        """Guard that `fn(value)`, called at each lookup, stays equal to what it is now."""
+        """Guard that `fn(value)`, called at each lookup, stays equal to what it is now.
+
+        A key that could change is copied, and so is the one that is returned.
+        """
         if not callable(fn):
             raise TypeError(f"guard_key() takes a function of one value, not {describe(fn)}")
         value = self._read()
@@ -134,7 +138,14 @@ class Source:
                 f"{result} gave {type_name(type(key))}, which == cannot compare: "
                 "return a tuple, a string or a number"
             ) from error
-        result._check("Equal", key, str(result), "==", describe_key(key))
+        try:
+            expected, key = snapshot(key), private_copy(key)
+        except CannotCopy as error:
+            raise TypeError(
+                f"{result} gave {error}, which could change and cannot be copied: "
+                "return a tuple, a string or a number"
+            ) from error
+        result._check("Equal", expected, str(result), "==", describe_key(key))
         return key
 
     def size(self, axis: int) -> SymInt:
@@ -178,7 +189,7 @@ class Source:
 
     def _apply(self, fn: Callable[[Any], object], text: str = "") -> Self:
         text = text or f"{getattr(fn, '__name__', 'key')}({self})"
-        node = self._manager.node("Apply", text, (self._node,), fn, key=id(fn))
+        node = self._manager.node("Apply", text, (self._node,), fn, self._keys_are_pure, id(fn))
         return type(self)(self._manager, node)
 
     def _symbol(self, op: str, text: str, compute: Callable[[], int]) -> SymInt:

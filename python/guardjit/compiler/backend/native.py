@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from guardjit import _runtime, settings
+from guardjit.cache.interrupts import check_interrupts
 from guardjit.compiler.backend import pipeline, thread_limits
 from guardjit.compiler.backend.pipeline import Choices, Request
 from guardjit.compiler.codegen.context import SYMBOL_PREFIX
@@ -49,6 +50,7 @@ class Blueprint:
         tables = pipeline.new_tables(self._graph, self._choices)
         text, name = write_plan(lowered, tables, self._choices.fastmath, timing)
         imports = {symbol: address for symbol, address in _IMPORTS.items() if symbol in text}
+        check_interrupts()
         code = engine.MachineCode(text, name, imports, verify=settings.STRICT)
         checks = tables.checks
         return _runtime.make_plan(

@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from guardjit import settings
+from guardjit.cache.interrupts import check_interrupts
 from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.backend.conditions import Warner
 from guardjit.compiler.codegen import sites
@@ -137,6 +138,7 @@ def lower(graph: Graph, choices: Choices) -> Iterator[str]:
     chosen = stages(choices.fastmath, choices.checks_flags, choices.separate_writes)
     for stage, passes in chosen.items():
         for run in passes:
+            check_interrupts()
             run(graph)
             if settings.STRICT:
                 verify(graph)

@@ -1,11 +1,13 @@
 """The ways out of one function's compiled code, and the gates that lead back in."""
 
+import functools
 import weakref
 from collections.abc import Callable, Iterable
 from types import CodeType
 from typing import NamedTuple
 
 from guardjit import _cache
+from guardjit.cache.interrupts import defer_interrupts
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode, Program, Role, point, program_of, split_point
 from guardjit.compiler.bytecode.continuation import build_continuation
@@ -214,4 +216,4 @@ def continuation_for(code: CodeType, encoded: int) -> CodeType:
     return routes_of(code).build(code, encoded)
 
 
-_cache.set_continuation_builder(continuation_for)
+_cache.set_continuation_builder(functools.partial(defer_interrupts, continuation_for))

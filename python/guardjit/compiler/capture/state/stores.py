@@ -52,7 +52,7 @@ def _dict_of(m: Machine, instance: GuardedInput) -> CaptureSource | None:
         found = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
         if type(found) not in _BUILT_IN_DESCRIPTORS:
             raise Decline(reasons.UNKNOWN_ATTRIBUTE, f"{kind.__name__}.__dict__")
-    return instance.source.attr("__dict__")
+    return instance.source.attribute_storage()
 
 
 def _same_instance(m: Machine, first: GuardedInput, second: GuardedInput) -> bool:

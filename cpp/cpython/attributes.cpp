@@ -1,0 +1,94 @@
+#include "cpython/internal.h"
+// The internal headers come first.
+#include <internal/pycore_dict.h>
+
+#include "cpython/attributes.h"
+
+#include "cpython/objects.h"
+
+namespace guardjit {
+namespace {
+
+// Without a GIL, an instance's lock covers its dict pointer and, while that is null, its array.
+class ObjectLock {
+ public:
+#ifdef Py_GIL_DISABLED
+  explicit ObjectLock(PyObject* object) { PyCriticalSection_Begin(&section_, object); }
+  ~ObjectLock() { PyCriticalSection_End(&section_); }
+
+ private:
+  PyCriticalSection section_;
+#else
+  explicit ObjectLock(PyObject*) {}
+#endif
+};
+
+// At most one is not null.
+struct Storage {
+  PyObject* dict = nullptr;
+  PyDictValues* values = nullptr;
+};
+
+Storage storage_of(PyObject* object) {
+  PyTypeObject* type = Py_TYPE(object);
+  if (!PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT)) {
+    PyObject** field = _PyObject_GetDictPtr(object);
+    return {field ? *field : nullptr, nullptr};
+  }
+  // A managed dict is in the words before the object's header.
+  auto** words = reinterpret_cast<PyObject**>(object);
+  PyObject* dict = __atomic_load_n(words - (kFreeThreaded ? 1 : 3), __ATOMIC_ACQUIRE);
+#if PY_VERSION_HEX >= 0x030D0000
+  if (dict || !PyType_HasFeature(type, Py_TPFLAGS_INLINE_VALUES)) return {dict, nullptr};
+  auto* values =
+      reinterpret_cast<PyDictValues*>(reinterpret_cast<char*>(object) + type->tp_basicsize);
+  return {nullptr, values->valid ? values : nullptr};
+#elif PY_VERSION_HEX >= 0x030C0000
+  const auto tagged = reinterpret_cast<uintptr_t>(dict);
+  if (tagged & 1) return {nullptr, reinterpret_cast<PyDictValues*>(tagged + 1)};
+  return {dict, nullptr};
+#else
+  return {dict, dict ? nullptr : reinterpret_cast<PyDictValues*>(words[-4])};
+#endif
+}
+
+Py_hash_t cached_hash(PyObject* text) {
+  return __atomic_load_n(&reinterpret_cast<PyASCIIObject*>(text)->hash, __ATOMIC_RELAXED);
+}
+
+// The names are shared by the instances of a class. There are at most 30, and none is ever removed.
+Ref<> array_item(PyTypeObject* type, PyDictValues* values, PyObject* name) {
+  PyDictKeysObject* keys = reinterpret_cast<PyHeapTypeObject*>(type)->ht_cached_keys;
+  const Py_ssize_t count = __atomic_load_n(&keys->dk_nentries, __ATOMIC_ACQUIRE);
+  const PyDictUnicodeEntry* entries = DK_UNICODE_ENTRIES(keys);
+  const Py_hash_t hash = cached_hash(name) == -1 ? PyObject_Hash(name) : cached_hash(name);
+  PyObject* const* items = values->values;
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    PyObject* key = entries[i].me_key;
+    if (key == name || (cached_hash(key) == hash && PyUnicode_Compare(key, name) == 0)) {
+      return retain(items[i]);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Ref<> instance_attribute(Borrowed<> object, Borrowed<> name) {
+  Ref<> dict;
+  {
+    const ObjectLock lock(object);
+    const Storage storage = storage_of(object);
+    if (storage.values) return array_item(Py_TYPE(object.get()), storage.values, name);
+    dict = retain(storage.dict);
+  }
+  return dict ? dict_item(dict, name) : Ref<>();
+}
+
+Ref<> attribute_storage(Borrowed<> object) {
+  const ObjectLock lock(object);
+  PyObject* dict = storage_of(object).dict;
+  return retain(dict ? dict : object.get());
+}
+
+}  // namespace guardjit

@@ -1,0 +1,24 @@
+// Reads of an instance's own attributes that leave the instance as it is.
+//
+// CPython keeps the attributes of most instances in an array, and makes a dict of them only when
+// `__dict__` is asked for. From then on, every access to that instance is slower.
+#pragma once
+
+#include "ownership/ref.h"
+
+namespace guardjit {
+
+// What `object.__dict__[name]` would be; null with no error set if there is nothing. The class is
+// not consulted, so slots and descriptors are the caller's business. `name` is an exact str.
+Ref<> instance_attribute(Borrowed<> object, Borrowed<> name);
+
+// False may also mean an error, which only the `__eq__` of a dict's key can raise.
+inline bool has_instance_attribute(Borrowed<> object, Borrowed<> name) {
+  return static_cast<bool>(instance_attribute(object, name));
+}
+
+// The instance's `__dict__` if one has been made, or else the instance. Two objects share their
+// attributes exactly when this is the same for both.
+Ref<> attribute_storage(Borrowed<> object);
+
+}  // namespace guardjit

@@ -8,6 +8,7 @@ import pytest
 from edge_values import DTYPES, operand_columns, same_bits
 from emitters import Batch, array_of, node_of, reported
 from guardjit.compiler import elementwise
+from guardjit.compiler.elementwise.status import ON_X86
 from guardjit.compiler.elementwise.ufuncs import RECORDS
 from guardjit.compiler.ir.op import TABLE
 
@@ -32,10 +33,14 @@ def expectation(node, columns):
 
     results, conditions = reported(evaluate, slice(None))
     codes = np.zeros(len(results), int)
-    if conditions:
+    # Out of range, ARM64's vector casts differ from NumPy's cast of one number, which we follow.
+    singly = node.op is elementwise.CAST and not ON_X86
+    if conditions or singly:
         with np.errstate(all="call", call=lambda name, code: codes.__setitem__(at, code)):
             for at in range(len(results)):
-                evaluate(slice(at, at + 1))
+                result = evaluate(slice(at, at + 1))
+                if singly:
+                    results[at] = result[0]
     return results, codes
 
 

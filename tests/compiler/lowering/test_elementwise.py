@@ -101,6 +101,16 @@ def test_a_python_integer_that_does_not_fit_raises():
         check(compiled, np.arange(4, dtype=np.uint8), k)
 
 
+@pytest.mark.parametrize("source", "fd")
+def test_negative_floats_cast_to_unsigned_integers_as_in_numpy(source):
+    def casts(a):
+        return a.astype("u1"), a.astype("u2"), a.astype("u4"), a.astype("u8"), a[0].astype("u1")
+
+    compiled = whole(casts, dynamic=True)
+    for length in (3, 67):
+        check(compiled, np.linspace(-2.5, -300, length, dtype=source))
+
+
 def test_an_in_place_cast_to_a_lower_kind_raises_before_writing():
     def f(a):
         a += 0.5

@@ -1,6 +1,8 @@
 """Conversions between dtypes, with the results and flags of NumPy's casts."""
 
-from guardjit.compiler.elementwise.status import ON_X86
+import numpy as np
+
+from guardjit.compiler.elementwise.status import INVALID, ON_X86, raise_if
 from guardjit.compiler.elementwise.terms import (
     FLOAT64,
     INT32,
@@ -21,15 +23,28 @@ def _constrained(term: Term, name: str, dtype: DType, *more: tuple[str, str]) ->
     return term.named(text, dtype)
 
 
+def _saturated(term: Term, dtype: DType) -> Term:
+    """ARM64's conversion of one number, which stops at the limits of 32 or 64 bits."""
+    name = "fptoui" if dtype.kind == "u" else "fptosi"
+    register = np.dtype(f"{dtype.kind}{max(dtype.itemsize, 4)}")
+    if term.lanes.width == 1 or term.dtype.itemsize <= register.itemsize:
+        return _constrained(term, name, register).resize(dtype)
+    # No vector instruction narrows as it converts, and LLVM would let the result wrap.
+    wide, limits = _constrained(term, "fptosi", INT64), np.iinfo(register)
+    below, above = wide < limits.min, wide > limits.max
+    raise_if(below | above, INVALID)
+    return below.select(limits.min, above.select(limits.max, wide)).resize(dtype)
+
+
 def _float_to_integer(term: Term, dtype: DType) -> Term:
     """Out of range, C leaves the result to the instruction, so use the one that NumPy's C does.
 
     The conversions are always constrained: a plain one would let LLVM assume the range.
     """
+    if not ON_X86:
+        return _saturated(term, dtype)
     if dtype.itemsize < 4 or dtype == INT32:
         return _constrained(term, "fptosi", INT32).resize(dtype)
-    if dtype.kind == "u" and not ON_X86:
-        return _constrained(term, "fptoui", dtype)
     if dtype != UINT64:
         return _constrained(term, "fptosi", INT64).resize(dtype)
     large = term >= 2.0**63

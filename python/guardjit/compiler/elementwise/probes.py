@@ -46,6 +46,16 @@ def clip_signs(dtype: DType, scalar_bounds: bool) -> tuple[bool, ...]:
 
 
 @cache
+def negative_cast_varies(source: DType, target: DType) -> bool:
+    """Whether a negative float casts to one unsigned integer alone, and to another in a vector."""
+    if source.kind != "f" or target.kind != "u":
+        return False
+    negatives = np.full(_LENGTH, -2.5, source)
+    with np.errstate(all="ignore"):
+        return bool((negatives.astype(target) != negatives[:1].astype(target)).any())
+
+
+@cache
 def power_has_shortcuts(dtype: DType) -> bool:
     """Whether the loop of `power` turns scalar exponents of 0.5 and -1 into other operations."""
     return bool(np.signbit(np.power(np.full(_LENGTH, -0.0, dtype), dtype.type(0.5))).all())

@@ -14,6 +14,7 @@ ON_X86 = os.uname().machine == "x86_64"
 
 # Divisions that raise each flag.
 DIVIDE = (1.0, 0.0)
+INVALID = (0.0, 0.0)
 OVERFLOW = (sys.float_info.max, 0.5)
 
 _ENVIRONMENT_BYTES = 64  # Room for any platform's `fenv_t`.

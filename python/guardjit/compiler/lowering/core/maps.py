@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from guardjit.compiler import elementwise
+from guardjit.compiler.elementwise import probes
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise
@@ -78,6 +79,8 @@ def copy(
     dtype = array.dtype if dtype is None else dtype
     if array.dtype.kind == "c" and dtype.kind not in "cb":
         raise unhandled("a cast that drops the imaginary part")
+    if probes.negative_cast_varies(array.dtype, dtype):
+        raise unhandled("a cast that NumPy varies with the length of the array")
     order = layout.kept_order(array.array) if order is None else order
     kind = builder.arrays.dense(dtype, array.array.shape, order)
     if not kind.ndim:

@@ -21,7 +21,9 @@ ROOT = Path(__file__).resolve().parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 SDIST_TOP = {"CMakeLists.txt", "pyproject.toml", "README.md", "PKG-INFO"}
 SDIST_TOP |= {".clang-format", ".gitignore", "python", "cpp", "tests", "tools", "docs"}
-DEPENDENT_ON_NUMPY = [ROOT / "tests/compiler" / name for name in ("lowering", "ops", "codegen")]
+DEPENDENT_ON_NUMPY = [
+    ROOT / "tests/compiler" / name for name in ("lowering", "elementwise", "codegen")
+]
 TYPED_PROGRAM = """
 import guardjit
 @guardjit.compile(fastmath=True)

@@ -3,7 +3,7 @@
 import runpy
 from pathlib import Path
 
-TOOL = Path(__file__).parents[2] / "tools" / "what_compiles.py"
+TOOL = Path(__file__).parents[1] / "checks" / "what_compiles.py"
 
 
 def test_the_page_is_current():

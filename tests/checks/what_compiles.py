@@ -1,0 +1,137 @@
+"""Writes docs/what-compiles.md from the compiler's own tables.
+
+Run it after adding a handler, a pure function, an operation or a reason.
+"""
+
+import importlib
+import pkgutil
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import guardjit
+from guardjit.compiler import reasons
+from guardjit.compiler.elementwise import reals, ufuncs
+from guardjit.compiler.ir import integers, op
+from guardjit.compiler.lowering.core import table
+from guardjit.compiler.lowering.functions import attributes, pure
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "what-compiles.md"
+
+_OWNERS = {
+    "": "`numpy`",
+    "ndarray": "Array methods",
+    "generic": "Methods of NumPy scalars",
+    "ufunc": "Ufunc methods",
+    "operator": "Operators",
+    "builtins": "Builtins",
+}
+
+_TEXT = """\
+# What compiles
+
+<!-- Written by tools/what_compiles.py. Change the tables in the source and run that. -->
+
+An operation runs in one of three ways. All three give NumPy's results.
+
+| Way | Cost | When |
+|---|---|---|
+| Native | No Python; fuses with its neighbours | Listed as native, with options that are handled |
+| Call | NumPy's own, with no break | Any other use of a function on this page, if it is pure |
+| Python | A break in the graph | The rest; `guardjit.explain` gives a [reason](#reasons) |
+
+Arrays must be exact, aligned `ndarray`s of bool, integers, float32, float64, complex64 or
+complex128, in native byte order. [How NumPy is lowered](numpy.md) has the conditions under which a
+native function becomes a call.
+
+## Ufuncs
+
+Each of NumPy's ufuncs with one result is native, also with `out`, `dtype`, or `where` together
+with `out`. Those with several results or core axes, and those of other libraries, are calls.
+
+On floats, these have machine code of their own, in some cases only where a probe shows that it
+gives the bits of the installed NumPy:
+
+{inline}
+
+For the others, a kernel calls NumPy's inner loop on blocks of elements:
+
+{looped}
+
+## Native functions
+
+{native}
+
+Attributes: {attributes}.
+
+`ndarray.sort`, `ndarray.partition`, `putmask` and `ufunc.at` are calls that write in place.
+
+## Functions that are always calls
+
+{called}
+
+## Operations of the graph
+
+Besides ufuncs and the arithmetic of numbers, `entry.dump(stage)` shows these:
+
+{operations}
+
+## Reasons
+
+| Name | Message | Hint |
+|---|---|---|
+{reasons}
+"""
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in sorted(names))
+
+
+def _paragraph(names: Iterable[str]) -> str:
+    return textwrap.fill(_names(names), 100, break_on_hyphens=False)
+
+
+def _by_owner(names: Iterable[str]) -> str:
+    groups = defaultdict(list)
+    for name in names:
+        owner, _, last = name.rpartition(".")
+        groups[owner].append(last)
+    rows = [
+        f"| {_OWNERS.get(owner, f'`numpy.{owner}`')} | {_names(groups[owner])} |"
+        for owner in sorted(groups, key=lambda owner: (owner in _OWNERS and owner != "", owner))
+    ]
+    return "\n".join(["| Where | Names |", "|---|---|", *rows])
+
+
+def _load_compiler() -> None:
+    """Operations and reasons enter their tables when the module that defines them is imported."""
+    for module in pkgutil.walk_packages(guardjit.__path__, "guardjit."):
+        if module.name.split(".")[1] in ("capture", "compiler", "numeric", "passes"):
+            importlib.import_module(module.name)
+
+
+def render() -> str:
+    _load_compiler()
+    on_floats = {u.__name__ for u in ufuncs.RECORDS if any(t[0] == "d" for t in u.types)}
+    inline = on_floats & {*ufuncs.FORMULAS["f"], *reals.CHOICES}
+    scalar = op.Elementwise | integers.IntegerOp
+    operations = [name for name, item in op.TABLE.items() if not isinstance(item, scalar)]
+    rows = [
+        f"| `{reason.name}` | {reason.message} | {reason.hint} |"
+        for reason in sorted(reasons.CATALOGUE.values())
+    ]
+    return _TEXT.format(
+        inline=_paragraph(inline),
+        looped=_paragraph(on_floats - inline),
+        native=_by_owner(table.HANDLERS),
+        attributes=_names(attributes.ATTRIBUTES),
+        called=_by_owner(pure.PURE - set(table.HANDLERS)),
+        operations=_paragraph(operations),
+        reasons="\n".join(rows),
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render())

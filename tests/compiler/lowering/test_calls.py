@@ -149,7 +149,7 @@ def test_a_third_party_ufunc_is_a_call():
     check(whole(lambda v: erf(erf(v * 2) + 1, out=v)), np.linspace(-1, 1, 5))
 
 
-def test_trials_silence_only_their_own_thread():
+def test_inference_silences_only_its_own_thread():
     other = threading.Thread(target=warnings.warn, args=("theirs",))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -162,7 +162,7 @@ def test_trials_silence_only_their_own_thread():
     assert listener.heard and [str(w.message) for w in caught] == ["theirs", "later"]
 
 
-def test_a_trial_never_sees_the_infinities_that_the_function_removes(capfd):
+def test_inference_never_sees_the_infinities_that_the_function_removes(capfd):
     def f(a):
         a[~np.isfinite(a)] = 0
         return np.linalg.lstsq(a, a[:, 0])[0]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from guardjit.compiler import reasons
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.arrays import Arrays
-from guardjit.compiler.ir.evaluation import Examples
+from guardjit.compiler.ir.examples import Examples
 from guardjit.compiler.ir.graph import NOWHERE, Block, Exit, Graph, Value
 from guardjit.compiler.ir.integers import NOT, Integers, Truth, known
 from guardjit.compiler.ir.materialisation import Make, flatten

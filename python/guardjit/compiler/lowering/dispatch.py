@@ -1,14 +1,12 @@
 """Finds the way to do a call: on numbers alone, by a native handler, or by calling NumPy."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.integers import known
-from guardjit.compiler.ir.materialisation import Make, flatten
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import (  # noqa: F401 - importing these enters their handlers
     calls,
@@ -165,7 +163,7 @@ def _natively_or_by_call(
     obstacle = _obstacle_to_call(name, function, args, kwargs)
     if handler is not None:
         if handler.folds and obstacle is None:
-            if (result := calls.fold(builder, function, args, kwargs)) is not None:
+            if (result := calls.fold(function, args, kwargs)) is not None:
                 return result
         mark = builder.mark()
         try:
@@ -205,8 +203,7 @@ def _natively(
         and any(node.attrs.get("fresh") for node in made)
     ):
         # Examples ignore writes, so say how to get this array's.
-        materialisation, values = flatten(Make(function, *args, **kwargs))
-        builder.examples.filled[result] = partial(result_types.replay, materialisation), values
+        builder.examples.filled[result] = result_types.filled_by(builder, function, args, kwargs)
     return result
 
 
@@ -220,7 +217,7 @@ def _obstacle_to_call(
     elif name not in pure.PURE and name != "scalar type":
         return f"{function.__name__} with these arguments"
     given = dict(kwargs)
-    # Parameters of functions written in C have no names here, but their trial cannot write.
+    # Parameters of functions written in C have no names here, but inference catches a write.
     if (code := getattr(getattr(function, "__wrapped__", function), "__code__", None)) is not None:
         given.update(zip(code.co_varnames[: code.co_argcount], args, strict=False))
     for option, harmless in (pure.HARMLESS | pure.HARMLESS_IN.get(name, {})).items():

@@ -14,10 +14,11 @@ from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.symbols import GuardedInput, Method, Symbol
 from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.examples import is_array_example
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.materialisation import Make, flatten
+from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.lowering.core import calls as numpy_calls
-from guardjit.compiler.lowering.core.quiet import quietly
+from guardjit.compiler.lowering.core import result_types
 from guardjit.compiler.reasons import Decline
 
 # These check their arguments before they draw, and change nothing but the generator.
@@ -67,18 +68,17 @@ def draw(m: Machine, method: Method, args: Sequence[Symbol], kwargs: dict[str, S
     numpy_calls.require_plain(operands, keywords)
     if name.startswith(("random", "standard")) and any(map(_is_array, operands[1:])):
         raise Decline(reasons.UNKNOWN_CALL, f"{name} into an array")
-    materialisation, values = flatten(Make(getattr(spare, name), *operands, **keywords))
-    examples = [m.builder.examples[value] for value in values]
     try:
-        with quietly():
-            example = materialisation.run(examples)
-    except Exception:
+        example = result_types.infer(
+            m.builder, Make(getattr(spare, name), *operands, **keywords), name
+        )
+    except Decline:
         raise Decline(reasons.NO_EXAMPLE, name) from None
     # Looking the method up in the class means that no attribute of the object can stand in for it.
     call = Make(getattr(type(spare), name), m.inputs.forward(owner), *operands, **keywords)
     drawn = m.builder.call(call, example, ops.DRAW)
     exits.snapshot_with_result(m, drawn)
-    m.count(saved_work.ARRAY_OPERATION if type(example) is np.ndarray else saved_work.SCALAR_DRAW)
+    m.count(saved_work.ARRAY_OPERATION if is_array_example(example) else saved_work.SCALAR_DRAW)
     return numpy_calls.adopt(m.builder, drawn, example)
 
 

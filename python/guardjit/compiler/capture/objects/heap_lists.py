@@ -26,6 +26,7 @@ from guardjit.compiler.capture.state.symbols import (
     TaggedUnion,
 )
 from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.examples import MOST_ELEMENTS, corner
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import LARGEST_SIZE
 from guardjit.compiler.ir.materialisation import Make
@@ -162,7 +163,11 @@ def kinds_of(m: Machine, item: Symbol) -> list[Any]:
 def _example(m: Machine, sample: Any) -> Any:
     if type(sample) is list:
         return [_example(m, part) for part in sample]
-    return m.builder.examples[sample] if type(sample) is Value else m.peek(sample)
+    example = m.builder.examples[sample] if type(sample) is Value else m.peek(sample)
+    if type(example) is not np.ndarray or example.size <= MOST_ELEMENTS:
+        return example
+    m.builder.examples.has_estimates = True
+    return corner(example).copy("K")
 
 
 def fetch(m: Machine, item: Symbol, index: Size) -> Symbol:

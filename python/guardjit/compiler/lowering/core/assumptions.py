@@ -15,7 +15,7 @@ def hint(builder: Builder, number: Any, otherwise: Any = None) -> Any:
     if not isinstance(number, Value):
         return number
     try:
-        return builder.examples[number]
+        return builder.examples.find(number)
     except Decline:
         return otherwise
 

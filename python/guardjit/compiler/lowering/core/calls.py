@@ -10,13 +10,14 @@ from guardjit._runtime import errors_are_lenient
 from guardjit.compiler import reasons
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.examples import MOST_ELEMENTS, elements_of
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.types import BOOL, Array, Number, is_native, number_type
 from guardjit.compiler.lowering.core import options, result_types
+from guardjit.compiler.lowering.core.quiet import quietly
 from guardjit.compiler.lowering.core.table import Tree, unhandled
 
-MOST_RESULTS = 32
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, range)
 
 
@@ -57,15 +58,23 @@ def _is_immutable(result: object) -> bool:
     return _is_plain(result)
 
 
-def fold(builder: Builder, function: Any, args: Sequence[Tree], kwargs: Mapping[str, Tree]) -> Tree:
-    """The result of a call on constants, or None if it is mutable or comes with a warning."""
-    if any(type(leaf) is Value for leaf in leaves([*args, *kwargs.values()])):
+def fold(function: Any, args: Sequence[Tree], kwargs: Mapping[str, Tree]) -> Tree:
+    """The result of a call on constants, or None if it is mutable or comes with a warning.
+
+    No integer argument may set the amount of work that the function does.
+    """
+    found = list(leaves([*args, *kwargs.values()]))
+    if any(type(leaf) is Value for leaf in found):
         return None
     require_plain(args, kwargs)
-    result, final = result_types.attempt(
-        builder, Make(function, *args, **kwargs), function.__name__
-    )
-    return result if final and _is_immutable(result) else None
+    if any(type(leaf) is range and leaf[MOST_ELEMENTS:] for leaf in found):
+        return None
+    with quietly() as listener:
+        try:
+            result = function(*args, **kwargs)
+        except Exception as error:
+            raise result_types.refusal(function.__name__, error) from None
+    return result if not listener.heard and _is_immutable(result) else None
 
 
 def pure(
@@ -74,9 +83,11 @@ def pure(
     """Call a function that changes nothing."""
     require_plain(args, kwargs or {})
     call = Make(function, *args, **(kwargs or {}))
-    result, final = result_types.attempt(builder, call, function.__name__)
-    if final and _is_immutable(result):
-        return result
+    result = result_types.infer(builder, call, function.__name__)
+    # The functions that take a size all give arrays.
+    if _is_immutable(result):
+        if (constant := fold(function, args, kwargs or {})) is not None:
+            return constant
     return adopt(builder, builder.call(call, result), result)
 
 
@@ -107,6 +118,7 @@ def require_lenient_errors(builder: Builder) -> None:
 
 def adopt(builder: Builder, boxed: Value, example: Any) -> Tree:
     """Check at run time that a result is of the kind of the example, and unbox it."""
+    example = elements_of(example)
     kind = number_type(example)
     if kind is not None:
         builder.expect(boxed, kind)
@@ -118,7 +130,7 @@ def adopt(builder: Builder, boxed: Value, example: Any) -> Tree:
         contiguity = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
         builder.expect(boxed, (example.dtype, example.ndim, contiguity))
         return builder.arrays.adopt(boxed, example, ())
-    if isinstance(example, tuple | list) and len(example) <= MOST_RESULTS:
+    if isinstance(example, tuple | list) and len(example) <= result_types.MOST_RESULTS:
         return _adopt_items(builder, boxed, example)
     raise unhandled(f"a result of type {type(example).__name__}")
 

@@ -1,85 +1,210 @@
-"""Finds out what kind of result a call gives by making it on examples."""
+"""Result-type inference: finds the kind of result that a call gives, without doing its work.
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+The function is called on scaled-down arguments. A function that only makes views is called on the
+true layout instead, as that costs nothing. Either way the result is a guess, which the caller must
+check at run time.
+"""
+
+import math
+import mmap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.examples import (
+    MOST_ELEMENTS,
+    Filled,
+    Sample,
+    corner_shape,
+    fitted,
+    is_array_example,
+)
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make, Materialisation, flatten
+from guardjit.compiler.ir.ops import NDArray, Shape
 from guardjit.compiler.ir.types import Number
+from guardjit.compiler.lowering.core import downscaling
 from guardjit.compiler.lowering.core.assumptions import hint
+from guardjit.compiler.lowering.core.downscaling import Contents, Scale, strides_like
 from guardjit.compiler.lowering.core.quiet import quietly
 from guardjit.compiler.reasons import Decline
 
-# Which kinds of dtype get made-up contents, and what integers then hold, from attempt to attempt.
-_ATTEMPTS = (("", 0), ("fc", 0), ("fcbiu", 0), ("fcbiu", 1))
+MOST_RESULTS = 32
+_LONGEST_RANGE = 32
+
+# The contents can make these choose any number of bins.
+_HISTOGRAMS = ("histogram", "histogram_bin_edges")
 
 
-class Trial(NamedTuple):
-    """`final` says that the call has constant arguments and gave no warning."""
-
-    result: Any
-    final: bool
-
-
-def _made_up(builder: Builder, value: Value, integer: int) -> Any:
-    """Contents that few functions refuse: rising and positive, and positive definite if square."""
-    if not value.is_array:
-        assert isinstance(value.type, Number)
-        return value.type.box(integer if value.dtype.kind in "iu" else 1)
-    shape = [builder.examples[s] if isinstance(s, Value) else s for s in value.array.shape]
-    array = ops.allocate(value, shape)
-    if value.dtype.kind not in "fc":
-        array[...] = integer if value.dtype.kind in "iu" else True
-    elif len(shape) >= 2 and shape[-1] == shape[-2]:
-        array[...] = np.eye(shape[-1]) + 0.5
-    else:
-        array[...] = np.linspace(0.25, 0.75, array.size).reshape(shape)
-    return array
+def _example(builder: Builder, leaf: Any) -> Any:
+    if type(leaf) is not Value:
+        return leaf
+    if (example := hint(builder, leaf)) is not None:
+        return example
+    if isinstance(leaf.type, Number):
+        return leaf.type.box(1)
+    shape = [builder.examples[s] if isinstance(s, Value) else s for s in leaf.array.shape]
+    elements = ops.allocate(leaf, corner_shape(shape))
+    elements[...] = downscaling.synthetic(elements.shape, leaf.dtype, Contents.ZEROS)
+    return Sample.of(elements, shape, strides_like(elements, elements.itemsize, shape))
 
 
-def _argument(builder: Builder, value: Value, kinds: str, integer: int) -> Any:
-    example = None if value.is_array and value.dtype.kind in kinds else hint(builder, value)
-    # The function may have cleaned its data by a write, and LAPACK can hang or print on the rest.
-    if example is None or (value.is_array and not np.isfinite(example).all()):
-        example = _made_up(builder, value, integer)
-    if value.is_array:
-        # A function that would write to an argument fails here, and the user's data is safe.
-        example = example.view()
-        example.flags.writeable = False
-    return example
+def _rebuild(tree: Any, change: Callable[[Any], Any]) -> Any:
+    """Apply `change` to the leaves of an argument or a result."""
+    if type(tree) is slice:
+        return slice(*_rebuild((tree.start, tree.stop, tree.step), change))
+    if type(tree) is dict:
+        return {name: _rebuild(item, change) for name, item in tree.items()}
+    if not isinstance(tree, tuple | list):
+        return change(tree)
+    items = [_rebuild(item, change) for item in tree]
+    return type(tree)(items) if type(tree) in (tuple, list) else type(tree)(*items)
 
 
-def attempt(builder: Builder, call: Make, name: str) -> Trial:
-    """Make the call on examples or, as these may be misleading, on made-up arrays."""
-    materialisation, values = flatten(call)
-    attempts: Sequence[tuple[str, int]] = _ATTEMPTS if values else _ATTEMPTS[:1]
-    problems = []
-    for kinds, integer in attempts:
-        with quietly() as listener:
+# Functions that make views. Their sizes must divide or multiply out, which scaling would upset.
+
+
+def _address_space(size: int) -> mmap.mmap:
+    """A buffer that takes no memory, as it cannot be written."""
+    return mmap.mmap(-1, size, mmap.MAP_PRIVATE, mmap.PROT_READ)
+
+
+def _sample_of_view(view: NDArray) -> Sample:
+    shape = downscaling.UNIFORM.down_shape(view.shape)
+    strides = strides_like(view, view.itemsize, shape)
+    return Sample.of(
+        downscaling.strided(shape, view.dtype, strides, bytearray), view.shape, view.strides
+    )
+
+
+def _views(function: Any, source: Any, /, *options: Any, **kwargs: Any) -> Any:
+    if not is_array_example(source):
+        raise TypeError("the operand is no array")
+    if type(source) is not Sample:
+        return function(source, *options, **kwargs)
+    blank = downscaling.strided(source.shape, source.elements.dtype, source.strides, _address_space)
+    return _rebuild(function(blank, *options, **kwargs), _sample_of_view)
+
+
+def _split(function: Any, ary: Any, indices_or_sections: Any, *options: Any, **kwargs: Any) -> Any:
+    cuts = indices_or_sections
+    if (cuts if downscaling.is_integer(cuts) else len(cuts)) > MOST_RESULTS:
+        raise Decline(reasons.NUMPY_USE, f"more than {MOST_RESULTS} results")
+    return _views(function, ary, cuts, *options, **kwargs)
+
+
+def _reshape(function: Any, source: Any, /, *options: Any, **kwargs: Any) -> Any:
+    if type(source) is np.ndarray and source.size <= MOST_ELEMENTS:
+        return function(source, *options, **kwargs)
+    if not kwargs.get("copy"):
+        with suppress(ValueError):
+            return _views(function, source, *options, **kwargs | {"copy": False})
+    if not is_array_example(source):
+        raise TypeError("the operand is no array")
+    # The copy is laid out as the view of an array that is contiguous in the order asked for.
+    order = kwargs.get("order", next((item for item in options if type(item) is str), "C"))
+    small = np.copy(fitted(source, downscaling.UNIFORM.down_shape(source.shape)), order)
+    dense = Sample.of(small, source.shape, strides_like(small, small.itemsize, source.shape))
+    return _views(function, dense, *options, **kwargs | {"copy": False})
+
+
+def _arange(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Its length may come from floats, so it is made shorter directly."""
+    named = dict(zip(("start", "stop", "step", "dtype"), args, strict=False)) | kwargs
+    if named.get("stop") is None:
+        named["start"], named["stop"] = 0, named["start"]
+    start, stop, step = named.pop("start", 0), named.pop("stop"), named.pop("step", None)
+    step = 1 if step is None else step
+    length = abs((complex(stop) - complex(start)) / complex(step))
+    if not length > _LONGEST_RANGE:
+        return function(*args, **kwargs)
+    bounds = [
+        np.asarray(old).dtype.type(new)
+        for old, new in ((start, 0), (stop, _LONGEST_RANGE), (step, 1))
+    ]
+    short = function(*bounds, **named)
+    return Sample.of(short, [math.ceil(length)], short.strides)
+
+
+# Each takes the function and its arguments. If it raises, the call is scaled down like any other.
+_RULES: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("array_split", "dsplit", "hsplit", "split", "vsplit"), _split),
+    "arange": _arange,
+    "reshape": _reshape,
+    "view": _views,
+}
+
+
+def _attempts(
+    builder: Builder, shapes: Sequence[Shape], trusts_contents: bool
+) -> Iterator[tuple[Scale, Contents]]:
+    scale = downscaling.choose(shapes)
+    real, *synthetic = Contents
+    for contents in [real, *synthetic] if trusts_contents else synthetic:
+        yield scale, contents
+    # Scaling keeps order and equality, but not sums; and estimates of equal sizes may differ.
+    if builder.examples.has_estimates or scale.changes(shapes):
+        for contents in synthetic:
+            yield downscaling.UNIFORM, contents
+        yield downscaling.EMPTYING, Contents.ZEROS
+
+
+def refusal(name: str, error: Exception) -> Decline:
+    return Decline(reasons.WILL_RAISE, f"{name} gave {type(error).__name__}: {error}")
+
+
+def infer(builder: Builder, call: Make, name: str) -> Any:
+    """An example of the call's result, in which any array may be a `Sample`."""
+    function: Any = call.function
+    args, kwargs = _rebuild((call.args, dict(call.kwargs)), partial(_example, builder))
+    if name in _RULES:
+        try:
+            with quietly():
+                return _RULES[name](function, *args, **kwargs)
+        except (ValueError, TypeError, LookupError, ArithmeticError, OSError) as error:
+            if name == "arange":
+                raise refusal(name, error) from None
+    if name == "histogramdd" and args:  # Its work is the product of the bins along all axes.
+        args, kwargs = (args[0], 2, *args[2:]), {k: v for k, v in kwargs.items() if k != "bins"}
+    arguments = [*args, *kwargs.values()]
+    shapes = [shape for argument in arguments for shape in downscaling.shapes_in(argument)]
+    chooses_bins = name in _HISTOGRAMS and any(type(item) is str for item in arguments)
+    refusals = []
+    for scale, contents in _attempts(builder, shapes, not chooses_bins):
+        shrink = partial(downscaling.scaled_down, scale=scale, contents=contents)
+        with quietly():
+            small_args, small_kwargs = _rebuild((args, kwargs), shrink)
             try:
-                result = materialisation.run(
-                    [_argument(builder, v, kinds, integer) for v in values]
-                )
-            except Decline:
-                raise
+                result = function(*small_args, **small_kwargs)
             except Exception as error:
                 if "read-only" in str(error):
                     raise Decline(reasons.NUMPY_USE, f"{name} writes to an argument") from None
-                problems.append(f"{name} gave {type(error).__name__}: {error}")
-            else:
-                return Trial(result, not values and not listener.heard)
-    raise Decline(reasons.WILL_RAISE, problems[0])
+                refusals.append(refusal(name, error))
+                continue
+        builder.examples.has_estimates |= scale.changes(shapes)
+        return _rebuild(result, partial(downscaling.scaled_up, scale=scale))
+    raise refusals.pop(0)
 
 
-def replay(materialisation: Materialisation, examples: Sequence[Any]) -> Any:
-    """The example of a result that is known to be an array."""
+def _replay(materialisation: Materialisation, examples: Sequence[Any]) -> Any:
     with quietly():
         try:
             return materialisation.run(examples)
         except Exception:
             raise Decline(reasons.NO_EXAMPLE) from None
+
+
+def filled_by(
+    builder: Builder, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Filled:
+    """How to get the example of the array that a native handler built for this call."""
+    call = Make(function, *args, **kwargs)
+    materialisation, values = flatten(call)
+    estimate = partial(infer, builder, call, function.__name__)
+    return Filled(values, partial(_replay, materialisation), estimate)

@@ -1,16 +1,18 @@
-"""Finds the calls of ufuncs that NumPy may send past its vector code, to code with other bits.
+"""Finds the ufunc calls that may take NumPy's scalar paths, which round unlike its SIMD code.
 
-It does so for a run that goes backwards, for a target that lies among an operand's elements, and
+It takes one for a run that goes backwards, for a target that lies among an operand's elements, and
 for some runs of one element. Its iterator and buffers have a say too, so these stay calls.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from guardjit.compiler.elementwise import probes
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.examples import address_of, elements_of
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import DType
 from guardjit.compiler.lowering.core.assumptions import hint
@@ -18,7 +20,7 @@ from guardjit.compiler.lowering.core.options import is_array
 from guardjit.compiler.lowering.core.table import Tree
 
 
-def may_take_one(
+def may_apply(
     builder: Builder,
     ufunc: np.ufunc,
     inputs: Sequence[Tree],
@@ -58,6 +60,15 @@ def _may_share(first: Value, second: Value) -> bool:
 def _lies_among(builder: Builder, out: Value, operand: Value) -> bool:
     """Whether the two span common addresses in this call, other than by being the same elements."""
     ours, theirs = hint(builder, out), hint(builder, operand)
-    if ours is None or theirs is None or not np.may_share_memory(ours, theirs):
+    if ours is None or theirs is None or 0 in (*ours.shape, *theirs.shape):
         return False
-    return bool((ours.ctypes.data, ours.strides) != (theirs.ctypes.data, theirs.strides))
+    (start, stop), (other_start, other_stop) = _extent(ours), _extent(theirs)
+    is_same = (address_of(ours), ours.strides) == (address_of(theirs), theirs.strides)
+    return start < other_stop and other_start < stop and not is_same
+
+
+def _extent(example: Any) -> tuple[int, int]:
+    """The addresses at which the memory of an array with elements starts and stops."""
+    spans = [(size - 1) * step for size, step in zip(example.shape, example.strides, strict=True)]
+    lowest = address_of(example) + sum(span for span in spans if span < 0)
+    return lowest, lowest + sum(map(abs, spans)) + elements_of(example).itemsize

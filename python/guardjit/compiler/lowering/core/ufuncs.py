@@ -93,7 +93,7 @@ def apply(builder: Builder, ufunc: np.ufunc, *arguments: Tree, dtype: DType | No
     inputs = [operands.operand(builder, item) for item in arguments]
     loop = resolve(ufunc, inputs, dtype=dtype)
     has_loop = _is_native(builder, ufunc, inputs, loop)
-    if not has_loop or scalar_paths.may_take_one(builder, ufunc, inputs, loop):
+    if not has_loop or scalar_paths.may_apply(builder, ufunc, inputs, loop):
         return calls.pure(builder, ufunc, inputs, {} if dtype is None else {"dtype": dtype})
     aligned, domain = maps.align(builder, inputs)
     return _compute(builder, ufunc, aligned, loop, domain)
@@ -124,7 +124,7 @@ def apply_into(
         if maps.dtype_of(result) != loop[-1]:
             raise unhandled("an output that changes the choice of loop")
         [result] = broadcasting.stretch_all(builder, [result], domain.shape)
-    elif where is True and scalar_paths.may_take_one(builder, ufunc, inputs, loop, out):
+    elif where is True and scalar_paths.may_apply(builder, ufunc, inputs, loop, out):
         calls.into(builder, ufunc, inputs, out)
         return out
     elif where is True:

@@ -59,7 +59,7 @@ def _every_nth(builder: Builder, vector: Value, index: slice) -> Value:
         raise unhandled("a step through a broadcast")
     calls.require_plain([index], {})
     call = Make(operator.getitem, vector, index)
-    boxed = builder.call(call, result_types.attempt(builder, call, "the slice").result)
+    boxed = builder.call(call, result_types.infer(builder, call, "the slice"))
     size, stride = [builder.scalar(op, (boxed,), INT, axis=0) for op in (ops.SIZE, ops.STRIDE)]
     builder.ints.assume(size, 0, LARGEST_SIZE)
     kind = Array(vector.dtype, (size,), (stride,), (0,), False, vector.array.readonly)

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "runtime/aliasing.h"
 #include "runtime/launch.h"
 #include "runtime/numpy_loops.h"
 #include "runtime/routines.h"
@@ -85,9 +86,9 @@ Word character(PyObject* string, Word index) {
   return PyUnicode_READ_CHAR(string, index);
 }
 
-Word are_disjoint(const Word* layouts) {
-  const Strided first(layouts);
-  return !may_overlap(first, Strided(first.end()));
+Word are_disjoint(const Word* accesses) {
+  const Access first(accesses), second(first.end());
+  return !may_overlap(first.layout(), second.layout()) && !may_be_mapped_twice(first, second);
 }
 
 Word launch_kernel(Run* run, Kernel kernel, Word* arguments, Word count, Word grain, Word work,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "runtime/aliasing.h"
+
 namespace guardjit::runtime {
 namespace {
 
@@ -13,11 +15,14 @@ constexpr Word kAnywhere = NPY_MAX_INTP;
 // How many rows away from the one being written a row that overlaps it can be read: zero if the
 // kernel can write straight into its target.
 Word hazard_reach(const Word* accesses) {
-  const Strided target(accesses + 1);
+  const Access written(accesses + 1);
+  const Strided target = written.layout();
   const Word* next = target.end();
   Word reach = 0;
   for (Word i = 0; i < accesses[0]; ++i) {
-    const Strided read(next + 1);
+    const Access access(next + 1);
+    if (may_be_mapped_twice(written, access)) return kAnywhere;
+    const Strided read = access.layout();
     const bool in_step = next[0] && same_steps(target, read);
     next = read.end();
     if ((in_step && read.data() == target.data()) || !may_overlap(target, read)) continue;
@@ -67,7 +72,7 @@ bool launch_with_hazards(Run& run, const Launch& job, const Word* accesses) {
     launch(run, job);
     return true;
   }
-  const Strided target(accesses + 1);
+  const Strided target = Access(accesses + 1).layout();
   const Word row_bytes = write_densely(job, target);
   const Word rows = std::max(reach, kChunkBytes / row_bytes);
   const bool delays = job.grain && rows < job.count / 4;

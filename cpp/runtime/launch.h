@@ -21,7 +21,8 @@ void launch(Run& run, const Launch& job);
 
 // For a kernel that writes where it may also read. Its arguments begin with the address and the
 // strides that it writes through. `accesses` holds the number of reads, the target, and then for
-// each read whether it moves in step with the target, and its layout. False if there is no memory.
+// each read whether it moves in step with the target, and the array. Arrays are as `Access` reads
+// them. False if there is no memory.
 bool launch_with_hazards(Run& run, const Launch& job, const Word* accesses);
 
 }  // namespace guardjit::runtime

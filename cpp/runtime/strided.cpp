@@ -8,10 +8,6 @@
 namespace guardjit::runtime {
 namespace {
 
-struct Span {
-  Word low, high;  // Addresses; `high` is past the end.
-};
-
 // The addresses covered when only the axes that `counts` accepts move.
 template <typename Filter>
 Span span(Strided array, Filter counts) {
@@ -71,10 +67,13 @@ const char* scatter_axis(Strided target, int axis, char* data, Word count, const
 
 }  // namespace
 
+Span extent(Strided array) {
+  return span(array, [](int) { return true; });
+}
+
 bool may_overlap(Strided first, Strided second) {
   if (first.bytes() == 0 || second.bytes() == 0) return false;
-  const auto all = [](int) { return true; };
-  const Span a = span(first, all), b = span(second, all);
+  const Span a = extent(first), b = extent(second);
   if (a.high <= b.low || b.high <= a.low) return false;
   for (const Strided array : {first, second}) {
     for (int axis = 0; axis < array.rank(); ++axis) {

@@ -30,7 +30,14 @@ class Strided {
   const Word* words_;
 };
 
-// False only if no byte belongs to both.
+struct Span {
+  Word low, high;  // Addresses; `high` is past the end.
+};
+
+// Of an array that is not empty.
+Span extent(Strided array);
+
+// False only if no address belongs to both. See also `may_be_mapped_twice`.
 bool may_overlap(Strided first, Strided second);
 
 // Whether two arrays of one shape step through memory alike.

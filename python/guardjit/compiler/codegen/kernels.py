@@ -189,8 +189,9 @@ def _accesses(context: Context, nest: Nest, operands: Operands, write: Value) ->
 
     reads = list(kernel_groups.reads(nest.body))
     risky = dict.fromkeys(reads[index] for index in write.attrs["hazards"])
-    words = [len(risky), *in_loops(operands.streams[write], write.args[0])]
+    target = write.args[0]
+    words = [len(risky), context.handle(target), *in_loops(operands.streams[write], target)]
     for array, in_step in risky:
-        words.append(int(in_step))
+        words += [int(in_step), context.handle(array)]
         words += in_loops(operands.streams[array], array) if in_step else context.layout(array)
     return words

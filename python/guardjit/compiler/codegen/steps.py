@@ -209,7 +209,7 @@ def _no_flags(context: Context, node: Value) -> None:
 
 @_writes(ops.DISJOINT)
 def _disjoint(context: Context, node: Value) -> None:
-    layouts = context.spill(context.layout(node.args[0]) + context.layout(node.args[1]))
+    layouts = context.spill([w for a in node.args for w in (context.handle(a), *context.layout(a))])
     _define(context, node, context.is_set(call_runtime(context.writer, "i64", "disjoint", layouts)))
 
 

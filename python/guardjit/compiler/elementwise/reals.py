@@ -11,6 +11,7 @@ from guardjit.compiler.elementwise import precise, probes
 from guardjit.compiler.elementwise.status import beyond
 from guardjit.compiler.elementwise.terms import Formula, Term, branchless, libm, rarely
 from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.op import takes_scalar
 
 # Tests of the bits, which are quiet even for a signalling NaN.
 
@@ -69,7 +70,7 @@ def minimum(left: Term, right: Term) -> Term:
 
 
 def _choose_clip(node: Value) -> Formula:
-    signs = probes.clip_signs(node.dtype, not any(bound.is_array for bound in node.args[1:]))
+    signs = probes.clip_signs(node.dtype, takes_scalar(node, 1) and takes_scalar(node, 2))
 
     def clip(term: Term, low: Term, high: Term) -> Term:
         return _extreme("lt", signs[2:], _extreme("gt", signs[:2], term, low), high)

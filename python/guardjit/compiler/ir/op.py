@@ -107,7 +107,8 @@ class Elementwise(Op):
     its emitter for a node, or None to have the inner loop of `ufunc` called on blocks of elements.
 
     `fast` on a node lets it trade bits for speed. `unwritten` says that the array which it gives
-    keeps its first contents.
+    keeps its first contents. `as_scalars` says that it stands for one operation on numbers for each
+    element, where NumPy's results differ between the two.
     """
 
     def __init__(
@@ -124,7 +125,7 @@ class Elementwise(Op):
         super().__init__(
             name,
             evaluate,
-            optional={"fast": bool, "unwritten": bool},
+            optional={"fast": bool, "unwritten": bool, "as_scalars": bool},
             reads=Heap.ARRAY_DATA,
             may=may,
             flags=flags,
@@ -134,3 +135,8 @@ class Elementwise(Op):
         self.lower = lower
         self.ufunc = ufunc
         self.cost = cost  # Roughly, in additions.
+
+
+def takes_scalar(node: Value, place: int) -> bool:
+    """Whether NumPy would get a scalar as this operand of an elementwise node."""
+    return not node.args[place].is_array or "as_scalars" in node.attrs

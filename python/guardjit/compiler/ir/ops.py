@@ -152,7 +152,8 @@ STRIDE = Op(
 )
 UNBOX = Op("unbox", lambda node, found, shape=(): found, may=May.TRAP, result=Result.BORROWED)
 IS_WRITEABLE = Op("is_writeable", lambda node, array: array.flags.writeable)
-# Machine code may also answer no for two arrays that only interleave.
+# Machine code also answers no for arrays that may be two mappings of one file, and may do so for
+# two that only interleave.
 DISJOINT = Op("disjoint", lambda node, a, b: not np.shares_memory(a, b))
 
 # Exact strings and bytes that are inputs. An index that is out of range gives zero.
@@ -280,7 +281,7 @@ KERNEL = Op(  # Runs the nodes of `body` in one nest of loops.
     "kernel",
     required={"body": list},
     optional={
-        "apart": bool,  # Checks have ruled out every overlap between its arrays.
+        "apart": bool,  # Tests have ruled out every overlap between its arrays.
         "unwind": list,
     },
     reads=_DATA,

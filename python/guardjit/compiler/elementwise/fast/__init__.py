@@ -10,6 +10,7 @@ from guardjit.compiler.elementwise import integral, probes
 from guardjit.compiler.elementwise.fast import angles, exponentials
 from guardjit.compiler.elementwise.terms import Formula, Term
 from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.op import takes_scalar
 
 _LARGEST_MULTIPLIED_EXPONENT = 5
 
@@ -42,6 +43,6 @@ def choose(name: str, node: Value) -> Formula | None:
         return lambda x, _: _multiply(x, x.like(1 / float(number)))
     if name == "power" and number is not None and number in range(_LARGEST_MULTIPLIED_EXPONENT + 1):
         return lambda x, _: integral.power_by_squaring(x, int(number), _multiply)
-    if name == "power" and not node.args[1].is_array:
+    if name == "power" and takes_scalar(node, 1):
         return partial(exponentials.power, root_at_half=probes.power_has_shortcuts(node.dtype))
     return _FORMULAS.get(name)

@@ -1,7 +1,7 @@
-"""Runs a scalar loop whose trips are independent as operations on whole slices.
+"""Runs a scalar loop whose trips are independent as one kernel over whole slices.
 
-The loop stays, for when it is short or its arrays overlap. The slices go before it and then enter
-it with nothing left to do.
+The loop stays, for when it is short or its arrays overlap. The kernel goes before it and then
+enters it with nothing left to do. Like the loop, it needs no memory but that of its arrays.
 """
 
 from itertools import product
@@ -11,13 +11,14 @@ import numpy as np
 from guardjit.compiler import elementwise
 from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.analysis.induction_variables import Affine, InductionVariable, plain_loops
+from guardjit.compiler.analysis.kernel_groups import MOST_MEMBERS
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.editing import appending_to
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.op import Elementwise
-from guardjit.compiler.ir.types import BOOL, INT, Size
+from guardjit.compiler.ir.types import BOOL, INT, NOTHING, Size
 from guardjit.compiler.passes.properties import Property, graph_pass
 
 _SHORTEST = 12  # Trips.
@@ -63,6 +64,8 @@ class _Candidate:
 
     def is_independent(self, aliasing: Aliasing, reassociate: bool) -> bool:
         counter, data = self._counter, set[Value]()
+        if len(self._work) > MOST_MEMBERS:
+            return False
         if not self._find_sums() or (self._sums and not reassociate):
             return False
         for node in self._work:
@@ -169,21 +172,32 @@ class _Candidate:
     def _widen(
         self, builder: Builder, slices: dict[Access, Value], count: Size, arguments: list[Value]
     ) -> None:
+        body: list[Value] = []
+        inner = appending_to(body)
         wide: dict[Value, Value] = {}
+        writes: dict[Value, Value] = {}  # By slice, the last. A kernel stores after all its loads.
+        totals: dict[Value, Value] = {}
         for node in self._work:
-            builder.origin = node.origin
+            inner.origin = node.origin
+            if node.type == INT and self._counter.affine(node):
+                continue
             operands = [wide.get(arg, arg) for arg in self._numbers(node)]
+            if node in self._sums:
+                totals[node] = inner.arrays.reduce("add", operands[0], [0], node.type, pairwise=1)
+                continue
+            op, attrs = node.op, {**node.attrs, "as_scalars": True}
+            if node in self._accesses:
+                op, attrs, elements = elementwise.CAST, {}, slices[self._accesses[node]]
+                if node.op is ops.LOAD:
+                    operands = [writes[elements].args[1] if elements in writes else elements]
+            dtype = node.args[0].dtype if node.op is ops.STORE else node.dtype
+            wide[node] = inner.emit(op, operands, builder.arrays.dense(dtype, [count]), **attrs)
             if node.op is ops.STORE:
-                builder.emit(ops.WRITE, (slices[self._accesses[node]], *operands), fresh=False)
-            elif node in self._sums:
-                place = self._sums[node]
-                total = builder.arrays.reduce("add", operands[0], [0], node.type, pairwise=1)
-                arguments[place] = builder.emit(node.op, (arguments[place], total), node.type)
-            elif node.op is ops.LOAD:  # A copy, since a later store may change the elements.
-                kind = builder.arrays.dense(node.dtype, [count])
-                wide[node] = builder.arrays.map(
-                    elementwise.CAST, [slices[self._accesses[node]]], kind
+                writes[elements] = Value(
+                    ops.WRITE, (elements, wide[node]), NOTHING, {}, node.origin
                 )
-            elif not (node.type == INT and self._counter.affine(node)):
-                kind = builder.arrays.dense(node.dtype, [count])
-                wide[node] = builder.emit(node.op, operands, kind, **node.attrs)
+        builder.origin = inner.origin
+        builder.emit(ops.KERNEL, (), body=[*body, *writes.values()], apart=True)
+        for node, total in totals.items():
+            place, builder.origin = self._sums[node], node.origin
+            arguments[place] = builder.emit(node.op, (arguments[place], total), node.type)

@@ -36,7 +36,7 @@ def _hoist(block: Block, initial: Exit | None) -> None:
         if not can_move(node) or (node.exit and not any(states)):
             fixed.append(node)
             states.append(state_after(node, states[-1]))
-            gap_of[node] = len(fixed)
+            gap_of |= dict.fromkeys([node, *node.attrs.get("body", ())], len(fixed))
             continue
         gap = max([gap_of.get(operand, 0) for operand in node.args + node.sizes()], default=0)
         if node.exit:

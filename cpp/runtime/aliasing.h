@@ -1,0 +1,26 @@
+// Whether two arrays share memory. Their addresses settle that only if no page is mapped twice.
+#pragma once
+
+#include "runtime/run.h"
+#include "runtime/strided.h"
+
+namespace guardjit::runtime {
+
+// Reads the words: a handle, then a layout.
+class Access {
+ public:
+  explicit Access(const Word* words) : words_(words) {}
+
+  Handle handle() const { return Handle(words_[0]); }
+  Strided layout() const { return Strided(words_ + 1); }
+  const Word* end() const { return layout().end(); }
+
+ private:
+  const Word* words_;
+};
+
+// False only if no byte of one is also in the other under another address, as it can be in two
+// mappings of one file. Needs no GIL.
+bool may_be_mapped_twice(Access first, Access second);
+
+}  // namespace guardjit::runtime

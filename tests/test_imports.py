@@ -27,6 +27,11 @@ LAYERS = {
         "reasons capture_frame bytecode ir lowering capture tiering",
         "options reasons capture_frame ir capture backend tiering driver",
     ],
+    "compiler.capture": ["state deopt objects opcodes library loops interpreter attempts __init__"],
+    "compiler.capture.objects": [
+        "protocol classes constants calls methods descriptors instances iteration exceptions enums"
+        " containers numeric iterators callables namespaces __init__"
+    ],
     "compiler.lowering": ["scalars core indexing reductions functions dispatch __init__"],
     "compiler.passes": ["properties scalar loops fusion memory"],
 }

@@ -3,10 +3,19 @@
 from guardjit.compiler.capture.attempts import capture
 
 # These fill the tables of handlers.
-from guardjit.compiler.capture.library import builtins, construction, mappings, maths, methods  # noqa: F401
+from guardjit.compiler.capture.library import (  # noqa: F401
+    builtins,
+    construction,
+    loggers,
+    mappings,
+    maths,
+    random,
+    sequence_methods,
+)
 from guardjit.compiler.capture.opcodes import (  # noqa: F401
     attributes,
     control,
+    invocations,
     literals,
     operators,
     subscripts,

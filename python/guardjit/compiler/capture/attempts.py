@@ -2,13 +2,15 @@
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import program_of
-from guardjit.compiler.capture.deopt import exits, portable_iterators
+from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.interpreter import MOST_STEPS, Interpreter
+from guardjit.compiler.capture.objects.iterators import resumption
 from guardjit.compiler.capture.state.hints import Hints, Restart, TooLong
 from guardjit.compiler.capture.state.inputs import Inputs, Sizes
 from guardjit.compiler.capture.state.interface import Captured, Feedback, Start
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State, SymbolicFrame
+from guardjit.compiler.capture.state.symbols import Symbol
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.options import Options
 from guardjit.compiler.reasons import Decline
@@ -53,7 +55,9 @@ def _first_frame(inputs: Inputs, start: Start | None) -> SymbolicFrame:
     if start is None:
         given = {name: guards.argument(i) for i, name in enumerate(guards.parameters)}
         start = Start(guards.code, 0, guards.function(), given, ())
-    variables = {name: inputs.guarded(source) for name, source in start.locals.items()}
+    variables: dict[str, Symbol] = {
+        name: inputs.guarded(source) for name, source in start.locals.items()
+    }
     frame = SymbolicFrame(
         start.code, program_of(start.code), inputs.guarded(start.function), variables
     )
@@ -71,7 +75,7 @@ def _attempt(m: Machine, resumed: bool) -> Captured | None:
         if resumed:
             m.maybe_unbound.update(frame.locals.values())
             m.handed_over.update(frame.locals.values(), frame.stack)
-            frame.stack = [portable_iterators.take_back(m, item) for item in frame.stack]
+            frame.stack = [resumption.take_back(m, item) for item in frame.stack]
         Interpreter(m).run()
     except Restart:
         return None

@@ -7,7 +7,8 @@ from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture import loops
 from guardjit.compiler.capture.deopt import breaks, exits
-from guardjit.compiler.capture.objects import frames, iterators, strings
+from guardjit.compiler.capture.objects import calls
+from guardjit.compiler.capture.objects.containers import strings
 from guardjit.compiler.capture.opcodes import exceptions
 from guardjit.compiler.capture.state import merging, models, saved_work
 from guardjit.compiler.capture.state.hints import (
@@ -90,7 +91,7 @@ class Interpreter:
                     found = loops.arrive(m) if state in headers else state
                 except Decline as decline:
                     if decline.reason is reasons.TOO_MANY_VERSIONS:
-                        strings.specialise(m, iterators.strings_in_progress(m))
+                        strings.specialise(m, strings.in_progress(m))
                     breaks.leave(m, decline.reason, decline.detail)
                     continue
                 if found is not None:
@@ -178,13 +179,13 @@ class Interpreter:
                 strings.prefer_constants(m, m.frame.stack)
             if signal.reason is reasons.NOT_CONSTANT:
                 m.prefer_unrolling()
-                strings.specialise(m, iterators.strings_in_progress(m))
+                strings.specialise(m, strings.in_progress(m))
             if exceptions.catch(m, signal):
                 return True
             breaks.leave(m, signal.reason, signal.detail)
             return False
         m.state.answers = ()
-        frames.enter_model(m, models.collect, signal.iterator, signal.most)
+        calls.call_model(m, models.collect, signal.iterator, signal.most)
         m.frame.mode, m.frame.subject = Mode.DRAIN, signal.iterator
         return True
 

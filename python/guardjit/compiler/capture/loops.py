@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Loop, Opcode
 from guardjit.compiler.capture.deopt import exits
-from guardjit.compiler.capture.objects import iterators
+from guardjit.compiler.capture.objects import iteration
 from guardjit.compiler.capture.state import flattening, merging, stores, tagged_unions
 from guardjit.compiler.capture.state.flattening import Dead, Layout
 from guardjit.compiler.capture.state.machine import Machine
@@ -85,12 +85,12 @@ def begin(m: Machine, states: list[State]) -> None:
 def _trips(m: Machine) -> int | None:
     if m.frame.instruction.op is not Opcode.FOR_ITER:
         return None
-    return iterators.remaining(m, m.frame.stack[-1])
+    return iteration.remaining(m, m.frame.stack[-1])
 
 
 def _unrolls(m: Machine, trips: int | None) -> bool:
     frame = m.frame
-    if frame.instruction.op is Opcode.FOR_ITER and not iterators.can_roll(m, frame.stack[-1]):
+    if frame.instruction.op is Opcode.FOR_ITER and not iteration.can_roll(m, frame.stack[-1]):
         return True
     if trips is None or trips > _MOST_TRIPS:
         return False
@@ -223,7 +223,7 @@ def _guesses(m: Machine, loop: Loop, layout: Layout) -> Iterator[tuple[Hashable,
         yield (place, 0), False
         yield (place, 1), False
     if frame.instruction.op is Opcode.FOR_ITER:
-        for ref, part in iterators.positions(m, frame.stack[-1]):
+        for ref, part in iteration.positions(m, frame.stack[-1]):
             yield (layout.homes[ref], part), False
 
 

@@ -8,7 +8,8 @@ from typing import NoReturn
 
 from guardjit.compiler.bytecode import Opcode, Role
 from guardjit.compiler.capture.deopt import portable_iterators
-from guardjit.compiler.capture.deopt.materialisation import Materialiser, hand_over
+from guardjit.compiler.capture.deopt.handover import hand_over
+from guardjit.compiler.capture.deopt.materialisation import Materialiser
 from guardjit.compiler.capture.state.hints import Abandon, Unresumable
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.symbols import Location, Symbol
@@ -59,20 +60,18 @@ def poll(m: Machine) -> Location | None:
     state, obstacle = m.state, None
     snapshot(m)
     try:
-        materialisation = hand_over(m, state, Role.POLL, complete=False)
+        frames = hand_over(m, state, Role.POLL, complete=False)
     except Unresumable as found:
         assert state.fallback is not None
-        obstacle, materialisation = (
+        obstacle, frames = (
             found.location,
             hand_over(m, state.fallback, Role.POLL, complete=False),
         )
     # Leaving shows held stores to other threads, but pays only if the loop can be re-entered.
     if state.stores and obstacle is None and _can_be_reentered(m):
-        m.builder.poll(None, *materialisation)
+        m.builder.poll(None, *frames)
     else:
-        m.builder.poll(
-            m.builder.input(m.guards.forward(m.guards.recheck()), None), *materialisation
-        )
+        m.builder.poll(m.builder.input(m.guards.forward(m.guards.recheck()), None), *frames)
     return obstacle
 
 

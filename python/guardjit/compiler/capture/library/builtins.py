@@ -12,32 +12,20 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.capture.objects import (
-    arithmetic,
-    classes,
-    dicts,
-    frames,
-    heap_lists,
-    iterators,
-    lists,
-    strings,
-)
-from guardjit.compiler.capture.opcodes import calls, operators, predicates
-from guardjit.compiler.capture.opcodes.calls import stands_for
+from guardjit.compiler.capture.objects import calls, classes, constants, iteration, protocol
+from guardjit.compiler.capture.objects.calls import stands_for
+from guardjit.compiler.capture.objects.containers import heap_lists, lists, sequences, strings
+from guardjit.compiler.capture.objects.containers.ranges import VirtualRange
+from guardjit.compiler.capture.objects.iterators import products
+from guardjit.compiler.capture.objects.iterators.enumerations import EnumerateIterator
+from guardjit.compiler.capture.objects.iterators.zips import ZipIterator
+from guardjit.compiler.capture.objects.namespaces import class_objects
+from guardjit.compiler.capture.objects.numeric import arithmetic
+from guardjit.compiler.capture.objects.protocol import kind_of
+from guardjit.compiler.capture.opcodes import operators
 from guardjit.compiler.capture.state import models
-from guardjit.compiler.capture.state.machine import Machine, will_raise
-from guardjit.compiler.capture.state.symbols import (
-    MISSING,
-    Bound,
-    Enumerate,
-    GuardedInput,
-    Range,
-    Symbol,
-    Unknown,
-    View,
-    Zip,
-    is_constant,
-)
+from guardjit.compiler.capture.state.machine import Machine, Outcome, will_raise
+from guardjit.compiler.capture.state.symbols import MISSING, Symbol, Unknown, is_constant
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.reasons import Decline
 
@@ -61,24 +49,13 @@ def get_type(m: Machine, item: Symbol, /) -> Symbol:
     return classes.class_of(m, item)
 
 
-def alternatives(m: Machine, given: Symbol) -> list[Symbol]:
-    """The classes in a class, a union, or a tuple of these."""
-    if m.type_of(given) is types.UnionType:
-        given = (
-            m.inputs.guarded(given.source.attr("__args__"))
-            if type(given) is GuardedInput
-            else given.__args__
-        )
-    if m.type_of(given) is not tuple:
-        return [m.resolve(given)]
-    return [kind for part in lists.items(m, given) for kind in alternatives(m, part)]
-
-
 @stands_for(issubclass)
 def is_subclass(m: Machine, kind: Symbol, parents: Symbol, /) -> Symbol:
     if not issubclass(m.type_of(kind), type):
         raise will_raise(TypeError, "in issubclass")
-    return any(classes.is_subclass(m, m.resolve(kind), p) for p in alternatives(m, parents))
+    return any(
+        classes.is_subclass(m, m.resolve(kind), p) for p in class_objects.alternatives(m, parents)
+    )
 
 
 @stands_for(isinstance)
@@ -105,13 +82,13 @@ def is_callable(m: Machine, item: Symbol, /) -> Symbol:
 
 @stands_for(bool, operator.truth)
 def to_bool(m: Machine, item: Symbol = False, /) -> Symbol:
-    return predicates.truth(m, item)
+    return protocol.truth(m, item)
 
 
 def _converting(kind: type) -> Callable[..., Symbol]:
     def convert(m: Machine, /, *args: Symbol) -> Symbol:
         if args and m.type_of(args[0]) is str:
-            return operators.fold(m, kind, *dicts.constant(m, args))
+            return operators.fold(m, kind, *constants.value_of(m, args))
         return arithmetic.call(m, kind, args) if args else kind()
 
     return convert
@@ -132,28 +109,15 @@ def code_point(m: Machine, item: Symbol, /) -> Symbol:
 
 @stands_for(chr)
 def character(m: Machine, code: Symbol, /) -> Symbol:
-    return strings.character(m, arithmetic.integer(m, code))
+    return strings.character(m, protocol.integer(m, code))
 
 
 # Containers.
 
 
 @stands_for(len)
-def length(m: Machine, item: Symbol, /) -> Symbol:
-    kind = m.type_of(item)
-    if kind is np.ndarray:
-        return arithmetic.call(m, len, (item,))
-    if kind is list or lists.is_tuple(m, item):
-        return lists.length(m, item)
-    if kind is dict or type(item) is View:
-        return len(dicts.entries(m, item if kind is dict else item.parts[0]))
-    if kind is range:
-        return iterators.range_length(m, *iterators.range_parts(m, item))
-    if kind in strings.KINDS:
-        return 1 if strings.is_character(item) else strings.length(m, strings.for_reading(m, item))
-    if (method := calls.special(m, item, "__len__")) is MISSING:
-        m.refuse("len", item)
-    return frames.enter_model(m, models.measure, Bound(method, item))
+def length(m: Machine, item: Symbol, /) -> Outcome:
+    return kind_of(m, item).length(m, item)
 
 
 @stands_for(slice)
@@ -166,46 +130,44 @@ def new_slice(m: Machine, first: Symbol, /, *rest: Symbol) -> Symbol:
 @stands_for(range)
 def new_range(m: Machine, first: Symbol, stop: Symbol = MISSING, step: Symbol = 1, /) -> Symbol:
     given = (0, first, step) if stop is MISSING else (first, stop, step)
-    parts = [arithmetic.integer(m, part) for part in given]
+    parts = [protocol.integer(m, part) for part in given]
     m.builder.check(m.ints.negate(m.ints.equal(parts[2], 0)), reasons.WILL_RAISE)
-    return range(*parts) if all(type(part) is int for part in parts) else Range(*parts)  # type: ignore[arg-type]
+    return range(*parts) if all(type(part) is int for part in parts) else VirtualRange(*parts)  # type: ignore[arg-type]
 
 
 @stands_for(tuple)
 def new_tuple(m: Machine, items: Symbol = (), /) -> Symbol:
-    return items if m.type_of(items) is tuple else tuple(iterators.items_of(m, items))
+    return items if m.type_of(items) is tuple else tuple(iteration.items_of(m, items))
 
 
 @stands_for(list)
-def new_list(m: Machine, items: Symbol = (), /) -> Symbol:
-    if m.type_of(items) is list and lists.is_long(m, items):
+def new_list(m: Machine, items: Symbol = (), /) -> Outcome:
+    if m.type_of(items) is list and sequences.is_long(m, items):
         return lists.derive(m, Make(list, heap_lists.handle(m, items)), items)
-    if iterators.is_countable(m, iterators.start(m, items)):
-        return lists.new(m, iterators.items_of(m, items))
-    return frames.enter_model(m, models.collect, items)
+    if iteration.is_countable(m, iteration.start(m, items)):
+        return lists.new(m, iteration.items_of(m, items))
+    return calls.call_model(m, models.collect, items)
 
 
 @stands_for(sorted)
 def sort(m: Machine, items: Symbol, /, *, reverse: Symbol = False) -> Symbol:
-    content = tuple([m.resolve(item) for item in iterators.items_of(m, items)])
+    content = tuple([m.resolve(item) for item in iteration.items_of(m, items)])
     if not is_constant(content):
         raise Decline(reasons.UNKNOWN_CALL, "sorted, of values that are not constants")
-    return operators.fold(m, sorted, content, reverse=dicts.constant(m, reverse))
+    return operators.fold(m, sorted, content, reverse=constants.value_of(m, reverse))
 
 
 # Iterators.
 
 
 @stands_for(iter)
-def new_iterator(m: Machine, items: Symbol, /) -> Symbol:
-    if (method := calls.special(m, items, "__iter__")) is not MISSING:
-        return frames.enter_model(m, models.iterate, Bound(method, items))
-    return iterators.start(m, items)
+def new_iterator(m: Machine, items: Symbol, /) -> Outcome:
+    return iteration.start_any(m, items)
 
 
 @stands_for(models.as_iterator)
 def as_iterator(m: Machine, item: Symbol, /) -> Symbol:
-    if not iterators.is_iterator(m, item):
+    if not iteration.is_iterator(m, item):
         raise Decline(reasons.UNKNOWN_ITERATOR, m.describe(item))
     return item
 
@@ -214,74 +176,76 @@ def as_iterator(m: Machine, item: Symbol, /) -> Symbol:
 def new_reversed(m: Machine, items: Symbol, /) -> Symbol:
     if calls.special(m, items, "__reversed__") is not MISSING:
         m.refuse("reversed", items)
-    return iterators.start(m, items, forwards=False)
+    return iteration.start(m, items, forwards=False)
 
 
 @stands_for(enumerate)
-def new_enumerate(m: Machine, iterable: Symbol, start: Symbol = 0) -> Symbol:
-    inner, count = iterators.start(m, iterable), arithmetic.integer(m, start)
-    if iterators.is_generator(m, inner):
-        return frames.enter_model(m, models.numbered, inner, count)
-    # Nothing else can advance a cursor made here, so its index can serve as the count.
+def new_enumerate(m: Machine, iterable: Symbol, start: Symbol = 0) -> Outcome:
+    inner, count = iteration.start(m, iterable), protocol.integer(m, start)
+    if iteration.is_generator(m, inner):
+        return calls.call_model(m, models.numbered, inner, count)
+    # Nothing else can advance an iterator made here, so its index can serve as the count.
     kind = m.type_of(iterable)
-    return m.new(Enumerate(inner, count, fixed=kind is np.ndarray or kind is tuple))
+    return m.new(EnumerateIterator(inner, count, shares_index=kind is np.ndarray or kind is tuple))
 
 
 @stands_for(zip)
 def new_zip(m: Machine, /, *iterables: Symbol, strict: Symbol = False) -> Symbol:
-    parts = [iterators.start(m, iterable) for iterable in iterables]
-    beneath = [ref for part in parts for ref, _ in iterators.beneath(m, part)]
-    if len(set(beneath)) < len(beneath) or any(iterators.is_generator(m, ref) for ref in beneath):
+    parts = [iteration.start(m, iterable) for iterable in iterables]
+    beneath = [ref for part in parts for ref, _ in iteration.beneath(m, part)]
+    if len(set(beneath)) < len(beneath) or any(iteration.is_generator(m, ref) for ref in beneath):
         raise Decline(reasons.UNKNOWN_ITERATOR, "zip of a generator, or of one iterator twice")
-    return m.new(Zip(*parts, fixed=bool(dicts.constant(m, strict))))
+    return m.new(ZipIterator(tuple(parts), strict=bool(constants.value_of(m, strict))))
 
 
 @stands_for(map)
-def new_map(m: Machine, function: Symbol, first: Symbol, /, *rest: Symbol) -> Symbol:
+def new_map(m: Machine, function: Symbol, first: Symbol, /, *rest: Symbol) -> Outcome:
     if rest:
-        return frames.enter_model(m, models.star_mapped, function, new_zip(m, first, *rest))
-    return frames.enter_model(m, models.mapped, function, iterators.start(m, first))
+        return calls.call_model(m, models.star_mapped, function, new_zip(m, first, *rest))
+    return calls.call_model(m, models.mapped, function, iteration.start(m, first))
 
 
 @stands_for(filter)
-def new_filter(m: Machine, function: Symbol, items: Symbol, /) -> Symbol:
-    return frames.enter_model(m, models.filtered, function, iterators.start(m, items))
+def new_filter(m: Machine, function: Symbol, items: Symbol, /) -> Outcome:
+    return calls.call_model(m, models.filtered, function, iteration.start(m, items))
 
 
 @stands_for(itertools.product)
-def new_product(m: Machine, /, *pools: Symbol, repeat: Symbol = 1) -> Symbol:
-    count = m.builder.fix(arithmetic.integer(m, repeat))
+def new_product(m: Machine, /, *pools: Symbol, repeat: Symbol = 1) -> Outcome:
+    count = m.builder.fix(protocol.integer(m, repeat))
     if not 0 < count <= _MOST_REPEATS:
         raise Decline(reasons.UNKNOWN_ITERATOR, f"itertools.product with repeat={count}")
     pools *= count
     if all(m.type_of(pool) is range for pool in pools):
-        return iterators.grid(m, pools, is_ndindex=False)
+        return products.new(m, pools, is_ndindex=False)
     if len(pools) not in (2, 3) or not all(m.type_of(pool) in (range, tuple) for pool in pools):
         raise Decline(reasons.UNKNOWN_ITERATOR, "itertools.product of other than ranges or tuples")
-    return frames.enter_model(m, models.pairs if len(pools) == 2 else models.triples, *pools)
+    return calls.call_model(m, models.pairs if len(pools) == 2 else models.triples, *pools)
 
 
 @stands_for(np.ndindex)
 def new_indices(m: Machine, /, *shape: Symbol) -> Symbol:
-    sizes = lists.items(m, shape[0]) if len(shape) == 1 and lists.is_tuple(m, shape[0]) else shape
+    sizes = (
+        sequences.items(m, shape[0]) if len(shape) == 1 and classes.is_tuple(m, shape[0]) else shape
+    )
     for size in sizes:
         if m.type_of(size) is bool or m.type_of(size) is np.ndarray:  # NumPy's versions differ.
             m.refuse("np.ndindex", size)
-        m.builder.check(m.ints.at_most(0, arithmetic.integer(m, size)), reasons.WILL_RAISE)
-    return iterators.grid(m, [new_range(m, size) for size in sizes], is_ndindex=True)
+        m.builder.check(m.ints.at_most(0, protocol.integer(m, size)), reasons.WILL_RAISE)
+    return products.new(m, [new_range(m, size) for size in sizes], is_ndindex=True)
 
 
 @stands_for(next)
-def advance(m: Machine, items: Symbol, default: Symbol = MISSING, /) -> Symbol:
-    if iterators.is_generator(m, items):
-        return frames.enter_model(m, models.following, items, _optional(default))
-    if not iterators.is_iterator(m, items):
+def advance(m: Machine, items: Symbol, default: Symbol = MISSING, /) -> Outcome:
+    if iteration.is_generator(m, items):
+        return calls.call_model(m, models.following, items, _optional(default))
+    if not iteration.is_iterator(m, items):
         raise Decline(reasons.UNKNOWN_ITERATOR, m.describe(items))
-    if m.choose(iterators.has_more(m, items), guard=False):
-        return iterators.take(m, items)
+    if m.choose(iteration.has_more(m, items), guard=False):
+        return iteration.take(m, items)
     if default is MISSING:
         raise will_raise(StopIteration)
-    iterators.exhaust(m, items)
+    iteration.exhaust(m, items)
     return default
 
 
@@ -289,51 +253,51 @@ def advance(m: Machine, items: Symbol, default: Symbol = MISSING, /) -> Symbol:
 
 
 @stands_for(sum)
-def total(m: Machine, items: Symbol, /, start: Symbol = 0) -> Symbol:
+def total(m: Machine, items: Symbol, /, start: Symbol = 0) -> Outcome:
     if m.type_of(start) in (str, bytes, Unknown, complex):
         m.refuse("sum", start)
-    return frames.enter_model(m, models.total, items, start)
+    return calls.call_model(m, models.total, items, start)
 
 
 @stands_for(math.prod)
-def product(m: Machine, items: Symbol, /, *, start: Symbol = 1) -> Symbol:
-    return frames.enter_model(m, models.product, items, start)
+def product(m: Machine, items: Symbol, /, *, start: Symbol = 1) -> Outcome:
+    return calls.call_model(m, models.product, items, start)
 
 
 @stands_for(functools.reduce)
-def reduce(m: Machine, function: Symbol, items: Symbol, start: Symbol = MISSING, /) -> Symbol:
-    return frames.enter_model(m, models.fold, function, items, _optional(start))
+def reduce(m: Machine, function: Symbol, items: Symbol, start: Symbol = MISSING, /) -> Outcome:
+    return calls.call_model(m, models.fold, function, items, _optional(start))
 
 
 @stands_for(any)
-def any_of(m: Machine, items: Symbol, /) -> Symbol:
-    return frames.enter_model(m, models.any_of, items)
+def any_of(m: Machine, items: Symbol, /) -> Outcome:
+    return calls.call_model(m, models.any_of, items)
 
 
 @stands_for(all)
-def all_of(m: Machine, items: Symbol, /) -> Symbol:
-    return frames.enter_model(m, models.all_of, items)
+def all_of(m: Machine, items: Symbol, /) -> Outcome:
+    return calls.call_model(m, models.all_of, items)
 
 
-def _extreme(function: Any, beats: Any) -> Callable[..., Symbol]:
+def _extreme(function: Any, beats: Any) -> Callable[..., Outcome]:
     def pick(
         m: Machine, first: Symbol, /, *rest: Symbol, key: Symbol = None, default: Symbol = MISSING
-    ) -> Symbol:
+    ) -> Outcome:
         if rest and default is not MISSING:
             raise will_raise(TypeError, f"in {function.__name__}")
-        if not rest and m.type_of(first) in (tuple, list) and not lists.is_long(m, first):
-            content = lists.items(m, first)
+        if not rest and m.type_of(first) in (tuple, list) and not sequences.is_long(m, first):
+            content = sequences.items(m, first)
         else:
             content = [first, *rest] if rest else []
         kinds = [m.type_of(item) for item in content]
-        if key is not None or len(content) < 2 or not all(map(arithmetic.is_number, kinds)):
+        if key is not None or len(content) < 2 or not all(map(classes.is_number, kinds)):
             items = tuple(content) if rest else first
-            return frames.enter_model(m, models.extreme, items, beats, key, _optional(default))
+            return calls.call_model(m, models.extreme, items, beats, key, _optional(default))
         best = content[0]
         for item in content[1:]:
             if m.type_of(best) is m.type_of(item):
                 best = arithmetic.call(m, function, (best, item))
-            elif m.choose(arithmetic.test(m, arithmetic.call(m, beats, (item, best)))):
+            elif m.choose(protocol.truth(m, arithmetic.call(m, beats, (item, best)))):
                 best = item
         return best
 

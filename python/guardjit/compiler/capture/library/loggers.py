@@ -4,7 +4,10 @@ import logging
 from collections.abc import Sequence
 from types import CodeType, FunctionType
 
-from guardjit.compiler.capture.objects import classes, dicts, frames
+from guardjit.compiler.capture.objects import classes, constants
+from guardjit.compiler.capture.objects.callables import functions
+from guardjit.compiler.capture.objects.calls import shortcut_for
+from guardjit.compiler.capture.objects.containers import dicts
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Symbol
 
@@ -16,10 +19,11 @@ _CODE = {
 _SETTINGS = ("disabled", "level", "parent", "_disable", "_cache", *_CODE)
 
 
+@shortcut_for(*_CODE.values())
 def answer(m: Machine, code: CodeType, args: Sequence[Symbol], kwargs: dict[str, Symbol]) -> Symbol:
     """The result of a call that needs only guards, or MISSING."""
     name = code.co_name
-    if code is not _CODE.get(name) or len(args) < 2 or type(logger := args[0]) is not GuardedInput:
+    if len(args) < 2 or type(logger := args[0]) is not GuardedInput:
         return MISSING
     if any(place.key in _SETTINGS for place in m.state.stores) or {"msg", "self"} & kwargs.keys():
         return MISSING
@@ -27,7 +31,7 @@ def answer(m: Machine, code: CodeType, args: Sequence[Symbol], kwargs: dict[str,
         is_off = _is_stock(m, logger, "isEnabledFor") and _is_on(m, logger, _LEVELS[name]) is False
         return None if is_off else MISSING
     if name == "isEnabledFor" and len(args) == 2 and not kwargs and m.type_of(args[1]) is int:
-        return _is_on(m, logger, dicts.constant(m, args[1]))
+        return _is_on(m, logger, constants.value_of(m, args[1]))
     return MISSING
 
 
@@ -41,7 +45,7 @@ def _is_stock(m: Machine, logger: GuardedInput, name: str) -> bool:
     found = classes.lookup(m, classes.class_of(m, logger), name)
     if type(found) is not GuardedInput or m.type_of(found) is not FunctionType:
         return False
-    return frames.code_of(m, found) is _CODE[name] and _own(m, logger, name) is MISSING
+    return functions.code_of(m, found) is _CODE[name] and _own(m, logger, name) is MISSING
 
 
 def _is_on(m: Machine, logger: GuardedInput, level: int) -> Symbol:

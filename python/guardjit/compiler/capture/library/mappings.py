@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from guardjit.compiler.capture.objects import dicts, frames, iterators, strings
-from guardjit.compiler.capture.opcodes.calls import method_of, stands_for
+from guardjit.compiler.capture.objects import calls, iteration
+from guardjit.compiler.capture.objects.calls import method_of, stands_for
+from guardjit.compiler.capture.objects.containers import dicts
+from guardjit.compiler.capture.objects.containers.dicts import DictView
 from guardjit.compiler.capture.state import models
-from guardjit.compiler.capture.state.machine import Machine, will_raise
-from guardjit.compiler.capture.state.symbols import MISSING, Symbol, View
+from guardjit.compiler.capture.state.machine import Machine, Outcome, will_raise
+from guardjit.compiler.capture.state.symbols import MISSING, Symbol
 
 
 def _entries(m: Machine, given: Symbol) -> dict[Any, Symbol]:
@@ -14,8 +16,8 @@ def _entries(m: Machine, given: Symbol) -> dict[Any, Symbol]:
     if given is MISSING or m.type_of(given) is dict:
         return {} if given is MISSING else dicts.entries(m, given)
     entries = {}
-    for pair in iterators.items_of(m, given):
-        parts = iterators.items_of(m, pair)
+    for pair in iteration.items_of(m, given):
+        parts = iteration.items_of(m, pair)
         if len(parts) != 2:
             raise will_raise(ValueError, "as an item is not a pair")
         entries[dicts.key_of(m, parts[0])] = parts[1]
@@ -34,7 +36,7 @@ def copy(m: Machine, mapping: Symbol, /) -> Symbol:
 
 @method_of(dict, "get")
 def get(m: Machine, mapping: Symbol, key: Symbol, default: Symbol = None, /) -> Symbol:
-    found = strings.look_up(m, mapping, key)
+    found = dicts.look_up(m, mapping, key)
     return default if found is MISSING else found
 
 
@@ -55,9 +57,9 @@ def pop(m: Machine, mapping: Symbol, key: Symbol, default: Symbol = MISSING, /) 
 
 
 @method_of(dict, "update")
-def update(m: Machine, mapping: Symbol, given: Symbol = MISSING, /, **keywords: Symbol) -> Symbol:
-    if iterators.is_generator(m, given):  # It sees the items that it has given so far.
-        return frames.enter_model(m, models.update, mapping, given, tuple(keywords.items()))
+def update(m: Machine, mapping: Symbol, given: Symbol = MISSING, /, **keywords: Symbol) -> Outcome:
+    if iteration.is_generator(m, given):  # It sees the items that it has given so far.
+        return calls.call_model(m, models.update, mapping, given, tuple(keywords.items()))
     for key, value in (_entries(m, given) | keywords).items():
         dicts.assign(m, mapping, key, value)
     return None
@@ -65,14 +67,14 @@ def update(m: Machine, mapping: Symbol, given: Symbol = MISSING, /, **keywords: 
 
 @method_of(dict, "keys")
 def keys(m: Machine, mapping: Symbol, /) -> Symbol:
-    return View(mapping, fixed="keys")
+    return DictView(mapping, "keys")
 
 
 @method_of(dict, "values")
 def values(m: Machine, mapping: Symbol, /) -> Symbol:
-    return View(mapping, fixed="values")
+    return DictView(mapping, "values")
 
 
 @method_of(dict, "items")
 def items(m: Machine, mapping: Symbol, /) -> Symbol:
-    return View(mapping, fixed="items")
+    return DictView(mapping, "items")

@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from guardjit.compiler.capture.objects import arithmetic, enums, heap_lists, iterators
-from guardjit.compiler.capture.opcodes.calls import stands_for
+from guardjit.compiler.capture.objects import classes, enums, iteration
+from guardjit.compiler.capture.objects.calls import stands_for
+from guardjit.compiler.capture.objects.containers import heap_lists
+from guardjit.compiler.capture.objects.containers.heap_lists import HeapList
+from guardjit.compiler.capture.objects.numeric import arithmetic
 from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.symbols import HeapList, Symbol
+from guardjit.compiler.capture.state.symbols import Symbol
 from guardjit.compiler.ir.types import FLOAT
 from guardjit.compiler.lowering.core import calls as numpy_calls
 from guardjit.compiler.lowering.scalars.nodes import by_call
@@ -19,18 +22,18 @@ from guardjit.compiler.lowering.scalars.nodes import by_call
 
 def _number(m: Machine, item: Symbol) -> Any:
     kind = m.type_of(item := enums.as_index(m, item))
-    if not arithmetic.is_number(kind) or issubclass(kind, np.complexfloating):  # Those warn.
+    if not classes.is_number(kind) or issubclass(kind, np.complexfloating):  # Those warn.
         m.refuse("use as a real number", item)
     return arithmetic.operand(m, item)
 
 
 def _numbers(m: Machine, items: Symbol) -> Any:
     if m.type_of(items) is np.ndarray:
-        vector = m.resolve(items)
+        vector = m.array(items)
         if vector.array.ndim != 1 or vector.dtype.kind == "c":
             m.refuse("use as a sequence of real numbers", items)
         return vector
-    return tuple([_number(m, item) for item in iterators.items_of(m, items)])
+    return tuple([_number(m, item) for item in iteration.items_of(m, items)])
 
 
 def _call(m: Machine, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Symbol:
@@ -47,7 +50,7 @@ def exact_sum(m: Machine, items: Symbol, /) -> Symbol:
 
 def _on_two_sequences(function: Any) -> Callable[..., Symbol]:
     def combine(m: Machine, left: Symbol, right: Symbol, /) -> Symbol:
-        if iterators.is_iterator(m, left) and iterators.is_iterator(m, right):
+        if iteration.is_iterator(m, left) and iteration.is_iterator(m, right):
             m.refuse(function.__name__, left, right)  # They may be advanced in turns.
         return _call(m, function, [_numbers(m, left), _numbers(m, right)], {})
 

@@ -3,16 +3,18 @@
 import random
 import types
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.deopt import exits
-from guardjit.compiler.capture.objects import arithmetic
+from guardjit.compiler.capture.objects.instances import PythonObject
+from guardjit.compiler.capture.objects.numeric import arithmetic
+from guardjit.compiler.capture.objects.protocol import represents
 from guardjit.compiler.capture.state import saved_work
-from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.symbols import GuardedInput, Method, Symbol
+from guardjit.compiler.capture.state.machine import Machine, Outcome
+from guardjit.compiler.capture.state.symbols import GuardedInput, Keywords, Symbol
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.examples import is_array_example
 from guardjit.compiler.ir.graph import Value
@@ -40,29 +42,30 @@ def _spare(kind: type) -> Any:
     return None
 
 
-def is_generator(kind: type) -> bool:
+def _is_generator(kind: type) -> bool:
     return kind is random.Random or kind.__name__ in ("Generator", "RandomState")
 
 
-def as_method(m: Machine, callee: GuardedInput) -> Method | None:
-    """A function of `np.random` or `random` as the method of a generator that it is."""
-    found = callee.source.peek()
-    if type(found) not in (types.BuiltinMethodType, types.MethodType):
-        return None
-    if type(type(found.__self__)) is not type or not is_generator(type(found.__self__)):
-        return None
-    if type(found) is types.MethodType and type(found.__func__) is types.FunctionType:
-        return None
-    name = callee.source.attr("__name__").guard_value()
-    return Method(m.inputs.guarded(callee.source.attr("__self__")), fixed=name)
+@represents(when=_is_generator)
+class RandomGenerator(PythonObject):
+    # The functions of `random` and `np.random` are bound methods of a global generator.
+    native_method_types = (types.BuiltinMethodType, types.MethodType)
+
+    def call_method(
+        self, m: Machine, this: Symbol, name: str, args: Sequence[Symbol], kwargs: Keywords
+    ) -> Outcome:
+        if type(this) is not GuardedInput:
+            return super().call_method(m, this, name, args, kwargs)
+        return _draw(m, this, name, args, kwargs)
 
 
-def draw(m: Machine, method: Method, args: Sequence[Symbol], kwargs: dict[str, Symbol]) -> Symbol:
+def _draw(
+    m: Machine, owner: GuardedInput, name: str, args: Sequence[Symbol], kwargs: dict[str, Symbol]
+) -> Symbol:
     """Must be the whole of a call instruction."""
-    (owner,), name = method.parts, method.fixed
     spare = _spare(m.type_of(owner))
     if spare is None or name not in _DRAWS or "out" in kwargs or not exits.ends_in_call(m):
-        raise Decline(reasons.UNKNOWN_CALL, m.describe(method))
+        raise Decline(reasons.UNKNOWN_CALL, f"{m.describe(owner)}.{name}")
     operands = [arithmetic.operand(m, item, converted=True) for item in args]
     keywords = {key: arithmetic.operand(m, item, True) for key, item in kwargs.items()}
     numpy_calls.require_plain(operands, keywords)
@@ -79,7 +82,7 @@ def draw(m: Machine, method: Method, args: Sequence[Symbol], kwargs: dict[str, S
     drawn = m.builder.call(call, example, ops.DRAW)
     exits.snapshot_with_result(m, drawn)
     m.count(saved_work.ARRAY_OPERATION if is_array_example(example) else saved_work.SCALAR_DRAW)
-    return numpy_calls.adopt(m.builder, drawn, example)
+    return cast(Symbol, numpy_calls.adopt(m.builder, drawn, example))
 
 
 def _is_array(tree: Any) -> bool:

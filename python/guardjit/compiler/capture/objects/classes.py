@@ -2,7 +2,9 @@
 
 import abc
 import enum
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.state import stores
@@ -12,15 +14,47 @@ from guardjit.compiler.capture.state.paths import Space
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     GuardedInput,
-    Instance,
-    Named,
+    Record,
     Symbol,
     Unknown,
+    source_of,
 )
 from guardjit.compiler.reasons import Decline
 
 _PLAIN_METACLASSES = (type, abc.ABCMeta, enum.EnumType)
 _ABSTRACT_MODULES = ("numbers", "collections.abc")
+
+
+_PYTHON_NUMBERS = (bool, int, float, complex)
+
+
+def is_number(kind: type) -> bool:
+    """Whether a class is that of Python's or NumPy's own numbers."""
+    if issubclass(kind, np.number | np.bool_):
+        return is_permanent(kind)
+    return any(kind is number for number in _PYTHON_NUMBERS)
+
+
+def is_numeric(kind: type) -> bool:
+    return kind is np.ndarray or is_number(kind)
+
+
+def is_tuple(m: Machine, item: Symbol) -> bool:
+    """Whether this is a tuple, or a subclass that reads as one, as named tuples do."""
+    kind = m.type_of(item)
+    if kind is tuple or not issubclass(kind, tuple):
+        return kind is tuple
+    owner = (
+        item.class_symbol()
+        if isinstance(item, Record)
+        else m.inputs.guarded(source_of(item).type())
+    )
+    if type(owner) is not GuardedInput:
+        return True
+    found = [
+        (name, owner.source.type_attr(name)) for name in ("__getitem__", "__iter__", "__len__")
+    ]
+    return all(s.peek() is vars(tuple)[name] and s.guard_identity() for name, s in found)
 
 
 def class_of(m: Machine, item: Symbol) -> Symbol:
@@ -32,8 +66,8 @@ def class_of(m: Machine, item: Symbol) -> Symbol:
         return kind
     if type(item) is GuardedInput:
         return m.inputs.guarded(item.source.type())
-    record = m.view(item)
-    return record.parts[0] if type(record) in (Instance, Named) else kind
+    found = m.view(item)
+    return found.class_symbol() if isinstance(found, Record) else kind
 
 
 def specialise(m: Machine, owner: Symbol) -> Any:
@@ -48,11 +82,13 @@ def is_plain_metaclass(kind: type) -> bool:
 def lookup(m: Machine, owner: Symbol, name: str) -> Symbol:
     """What the method resolution order of a class holds for a name, or MISSING."""
     if type(owner) is not GuardedInput:
-        return next((vars(base)[name] for base in owner.__mro__ if name in vars(base)), MISSING)
+        return next(
+            (vars(base)[name] for base in m.peek(owner).__mro__ if name in vars(base)), MISSING
+        )
     for place, store in m.state.stores.items():
         if place.space is Space.CLASS and place.key == name:
             if stores.same(m, place.owner, owner):
-                return store.value
+                return cast(Symbol, store.value)
             if any(base is specialise(m, place.owner) for base in order(m, owner)):
                 raise Decline(reasons.UNKNOWN_ATTRIBUTE, f"{name} was changed in a base class")
     return m.inputs.find(owner.source.type_attr(name))
@@ -67,7 +103,7 @@ def inherits(m: Machine, owner: Symbol, name: str, *bases: type) -> bool:
 def order(m: Machine, owner: Symbol) -> tuple[type, ...]:
     """The method resolution order, which assigning to `__bases__` can change."""
     if type(owner) is not GuardedInput:
-        return tuple(owner.__mro__)
+        return tuple(m.peek(owner).__mro__)
     if not is_plain_metaclass(m.type_of(owner)):
         m.refuse("a test of inheritance", owner)
     return tuple(owner.source.attr("__mro__").guard_value())
@@ -82,7 +118,7 @@ def lookup_after(m: Machine, owner: Symbol, after: type, name: str) -> Symbol:
         raise Decline(reasons.UNKNOWN_ATTRIBUTE, f"{name} was changed in a class")
     for number in range([base is after for base in bases].index(True) + 1, len(bases)):
         if is_permanent(bases[number]):
-            found = vars(bases[number]).get(name, MISSING)
+            found: Symbol = vars(bases[number]).get(name, MISSING)
         else:
             base = owner.source.attr("__mro__").stored_item(number)
             found = m.inputs.find(base.attr("__dict__").item(name))
@@ -102,9 +138,9 @@ def is_subclass(m: Machine, owner: Symbol, parent: Symbol) -> bool:
         return False
     if type(owner) is GuardedInput or vars(wanted).get("__module__") not in _ABSTRACT_MODULES:
         m.refuse("a test against an abstract class", parent)
-    related = issubclass(owner, wanted)
+    related = issubclass(m.peek(owner), wanted)
     if not related:  # A class can be registered later, but never unregistered.
-        parent.source.guard_key(_registrations)
+        source_of(parent).guard_key(_registrations)
     return related
 
 

@@ -10,9 +10,12 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.objects import classes
+from guardjit.compiler.capture.objects.instances import PythonObject
+from guardjit.compiler.capture.objects.protocol import represents
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.symbols import GuardedInput, MemberKey, Symbol
-from guardjit.compiler.ir.integers import LARGEST, SMALLEST
+from guardjit.compiler.capture.state.symbols import GuardedInput, MemberKey, Symbol, source_of
+from guardjit.compiler.ir.integers import LARGEST, SMALLEST, Truth
+from guardjit.compiler.ir.types import Size
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.reasons import Decline
 
@@ -22,6 +25,17 @@ _TAKE_INDICES = (operator.getitem, operator.setitem, np.empty, np.ones, np.zeros
 _REFLECTED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
+@represents(when=lambda python: issubclass(python, enum.Enum) and issubclass(python, int))
+class IntegerMember(PythonObject):
+    """A member of an `IntEnum` or an `IntFlag`."""
+
+    def truth(self, m: Machine, this: Symbol) -> Truth:
+        return super().truth(m, as_index(m, this))
+
+    def index(self, m: Machine, this: Symbol) -> Size:
+        return integer(this) if is_member(m, this, int) else super().index(m, this)
+
+
 def is_member(m: Machine, item: Symbol, base: type = object) -> bool:
     if type(item) is not GuardedInput:
         return False
@@ -29,11 +43,11 @@ def is_member(m: Machine, item: Symbol, base: type = object) -> bool:
     return issubclass(kind, enum.Enum) and issubclass(kind, base) and m.type_of(item) is kind
 
 
-def integer(item: GuardedInput) -> int:
+def integer(item: Symbol) -> int:
     """The integer that a member is, under a guard."""
-    if not SMALLEST < operator.index(item.source.peek()) < LARGEST:
+    if not SMALLEST < operator.index(source_of(item).peek()) < LARGEST:
         raise Decline(reasons.OVERFLOW)
-    return int(item.source.integer())
+    return int(source_of(item).integer())
 
 
 def _inherits(m: Machine, item: Symbol, base: type, *names: str) -> bool:
@@ -44,8 +58,8 @@ def _inherits(m: Machine, item: Symbol, base: type, *names: str) -> bool:
 @cache
 def _promotes_as_int64() -> bool:
     """Whether this NumPy promotes a subclass of `int` as an int64, and not as Python's own."""
-    stand_in = type("Integer", (int,), {})(1)
-    return bool(np.add(np.zeros(1, np.int8), stand_in).dtype == np.int64)
+    sample = type("Integer", (int,), {})(1)
+    return bool(np.add(np.zeros(1, np.int8), sample).dtype == np.int64)
 
 
 def as_index(m: Machine, item: Symbol) -> Symbol:
@@ -53,14 +67,14 @@ def as_index(m: Machine, item: Symbol) -> Symbol:
     if type(item) is tuple:
         return tuple([as_index(m, part) for part in item])
     if type(item) is slice:
-        return slice(*as_index(m, (item.start, item.stop, item.step)))
+        return slice(*[as_index(m, bound) for bound in (item.start, item.stop, item.step)])
     if is_member(m, item, int) and _inherits(m, item, int, *_CONVERSIONS, *_ARRAY_HOOKS):
         return integer(item)
     return item
 
 
 def _for_numpy(m: Machine, item: Symbol) -> Symbol:
-    if not is_member(m, item, int) or (number := as_index(m, item)) is item:
+    if not is_member(m, item, int) or type(number := as_index(m, item)) is not int:
         return item
     return np.int64(number) if _promotes_as_int64() else number
 
@@ -91,8 +105,9 @@ def as_arguments(m: Machine, function: Any, args: Sequence[Symbol]) -> Sequence[
     return args
 
 
-def key(m: Machine, item: GuardedInput) -> MemberKey:
+def key(m: Machine, item: Symbol) -> MemberKey:
     """A member as a key of a dict."""
+    assert type(item) is GuardedInput
     member, kind = item.source.guard_identity(), classes.class_of(m, item)
     if isinstance(member, int) and _inherits(m, item, int, "eq", "hash"):
         return MemberKey(item, integer(item))
@@ -100,6 +115,6 @@ def key(m: Machine, item: GuardedInput) -> MemberKey:
         return MemberKey(item, str.__str__(member))
     hashing = classes.lookup(m, kind, "__hash__")
     if _inherits(m, item, object, "eq") and m.peek(hashing) is vars(enum.Enum)["__hash__"]:
-        hashing.source.guard_identity()
+        source_of(hashing).guard_identity()
         return MemberKey(item, (MemberKey, id(member)))
     raise Decline(reasons.NOT_CONSTANT, f"{item.source} as a key, which has its own equality")

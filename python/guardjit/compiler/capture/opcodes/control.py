@@ -5,12 +5,13 @@ from weakref import WeakKeyDictionary
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode, Program
 from guardjit.compiler.capture.deopt import exits
-from guardjit.compiler.capture.library import builtins
-from guardjit.compiler.capture.objects import frames, iterators
+from guardjit.compiler.capture.objects import iteration, protocol
+from guardjit.compiler.capture.objects.callables import functions
+from guardjit.compiler.capture.objects.iterators import generators
+from guardjit.compiler.capture.objects.protocol import kind_of
 from guardjit.compiler.capture.opcodes import predicates
 from guardjit.compiler.capture.state.machine import Control, Machine, handles
-from guardjit.compiler.capture.state.paths import Mode
-from guardjit.compiler.capture.state.symbols import TaggedUnion
+from guardjit.compiler.capture.state.symbols import TaggedUnion, ref_of
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
 
@@ -48,7 +49,7 @@ def jump_on_truth(m: Machine, target: int) -> int:
         item = m.resolve(item)
     if m.answered < len(m.state.answers):  # This is an arm, so the test need not be built again.
         return _go(m, arms[m.state.answers[-1]])
-    condition = m.settled(predicates.truth(m, item))
+    condition = m.settled(protocol.truth(m, item))
     origin = m.builder.origin
     if isinstance(condition, Value) and m.feedback.breaks.isdisjoint((origin, origin.key)):
         # A check leaves the block whole, so that what is computed around it can be fused.
@@ -82,27 +83,22 @@ def raise_exception(m: Machine, _: int) -> None:
 
 @handles(Opcode.GET_ITER)
 def get_iterator(m: Machine, _: None) -> Control | None:
-    return m.deliver(builtins.new_iterator(m, m.pop()))
+    return m.deliver(iteration.start_any(m, m.pop()))
 
 
 @handles(Opcode.FOR_ITER)
 def advance(m: Machine, target: int) -> Control | int | None:
     iterator = m.frame.stack[-1]
-    if iterators.is_generator(m, iterator):
-        if any(
-            frame.subject is iterator and frame.mode is Mode.ITERATE for frame in m.state.frames
-        ):
-            raise Decline(reasons.WILL_RAISE, "the generator is already running")
-        if m.view(iterator).fixed is not None:
-            frames.resume(m, iterator)
+    if iteration.is_generator(m, iterator):
+        if generators.resume(m, ref_of(iterator)):
             return Control.MOVED
     else:
-        condition = iterators.has_more(m, iterator)
+        condition = iteration.has_more(m, iterator)
         # A guard on the number of trips would make a compile for each length.
         if m.choose(condition, guard=False):
-            m.push(iterators.take(m, iterator))
+            m.push(iteration.take(m, iterator))
             return None
-        iterators.exhaust(m, iterator)
+        iteration.exhaust(m, iterator)
     m.pop()
     return target
 
@@ -110,7 +106,7 @@ def advance(m: Machine, target: int) -> Control | int | None:
 @handles(Opcode.RETURN)
 def return_value(m: Machine, _: None) -> Control:
     if len(m.state.frames) > 1:
-        frames.leave(m, m.pop())
+        functions.leave(m, m.pop())
         return Control.MOVED
     exits.finish(m, m.pop())
     return Control.ENDED
@@ -118,5 +114,11 @@ def return_value(m: Machine, _: None) -> Control:
 
 @handles(Opcode.YIELD)
 def yield_value(m: Machine, _: None) -> Control:
-    frames.suspend(m, m.pop())
+    generators.suspend(m, m.pop())
     return Control.MOVED
+
+
+@handles(Opcode.ENTER_WITH)
+def enter_with(m: Machine, _: None) -> None:
+    manager = m.pop()
+    m.frame.stack += kind_of(m, manager).enter(m, manager)

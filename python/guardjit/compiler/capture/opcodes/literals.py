@@ -4,11 +4,13 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
-from guardjit.compiler.capture.objects import dicts, heap_lists, iterators, lists, sequences
+from guardjit.compiler.capture.objects import iteration
+from guardjit.compiler.capture.objects.containers import dicts, heap_lists, lists, sequences
+from guardjit.compiler.capture.objects.containers.sequence_iterators import SequenceIterator
 from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.hints import Drain
 from guardjit.compiler.capture.state.machine import Control, Machine, handles, will_raise
-from guardjit.compiler.capture.state.symbols import Cursor, Symbol
+from guardjit.compiler.capture.state.symbols import Symbol, ref_of
 from guardjit.compiler.reasons import Decline
 
 
@@ -41,32 +43,34 @@ def build_keyed_dict(m: Machine, keys: tuple[Symbol, ...]) -> None:
 
 @handles(Opcode.LIST_TO_TUPLE)
 def list_to_tuple(m: Machine, _: None) -> None:
-    m.push(tuple(lists.items(m, m.pop())))
+    m.push(tuple(sequences.items(m, m.pop())))
 
 
-def _is_growing(m: Machine, cursor: Cursor) -> bool:
-    return m.type_of(cursor.parts[0]) is list and heap_lists.is_heap_list(m, cursor.parts[0])
+def _is_growing(m: Machine, found: SequenceIterator) -> bool:
+    return m.type_of(found.sequence) is list and heap_lists.is_heap_list(m, found.sequence)
 
 
 def _unpacked(m: Machine, item: Symbol, count: int) -> list[Symbol]:
     """The items of an iterable that should have `count`, which is checked if it is not known."""
-    if m.type_of(item) is np.ndarray and (shape := m.resolve(item).array.shape):
+    if m.type_of(item) is np.ndarray and (shape := m.array(item).array.shape):
         m.builder.check(m.settled(m.ints.equal(shape[0], count)), reasons.WILL_RAISE)
         m.count(saved_work.ARRAY_OPERATION)  # NumPy ends the iteration by raising an IndexError.
     elif m.type_of(item) is list and heap_lists.is_heap_list(m, item):
-        m.builder.check(m.ints.equal(lists.length(m, item), count), reasons.WILL_RAISE)
-    elif iterators.is_generator(m, item):
-        raise Drain(item, count)
-    elif type(cursor := m.view(item)) is Cursor and cursor.fixed and _is_growing(m, cursor):
-        left = m.ints.subtract(lists.length(m, cursor.parts[0]), cursor.parts[1])
+        m.builder.check(m.ints.equal(sequences.length(m, item), count), reasons.WILL_RAISE)
+    elif iteration.is_generator(m, item):
+        raise Drain(ref_of(item), count)
+    elif (
+        type(found := m.view(item)) is SequenceIterator and found.forwards and _is_growing(m, found)
+    ):
+        left = m.ints.subtract(sequences.length(m, found.sequence), found.next_index)
         m.builder.check(m.ints.equal(left, count), reasons.WILL_RAISE)
-        content = [iterators.take(m, item) for _ in range(count)]
-        iterators.exhaust(m, item)
+        content = [iteration.take(m, item) for _ in range(count)]
+        iteration.exhaust(m, item)
         return content
     else:
-        return iterators.items_of(m, item)
-    iterator = iterators.start(m, item)
-    return [iterators.take(m, iterator) for _ in range(count)]
+        return iteration.items_of(m, item)
+    iterator = iteration.start(m, item)
+    return [iteration.take(m, iterator) for _ in range(count)]
 
 
 @handles(Opcode.UNPACK)
@@ -79,7 +83,7 @@ def unpack(m: Machine, count: int) -> None:
 
 @handles(Opcode.UNPACK_STAR)
 def unpack_with_star(m: Machine, counts: tuple[int, int]) -> None:
-    content = iterators.items_of(m, m.pop())
+    content = iteration.items_of(m, m.pop())
     before, end = counts[0], len(content) - counts[1]
     if end < before:
         raise will_raise(ValueError, "in unpacking")
@@ -105,7 +109,7 @@ def append(m: Machine, depth: int) -> None:
 @handles(Opcode.LIST_EXTEND)
 def extend(m: Machine, depth: int) -> Control | None:
     added = m.pop()
-    return sequences.extend(m, _target(m, depth, list), added)
+    return lists.extend_from(m, _target(m, depth, list), added)
 
 
 @handles(Opcode.DICT_ADD)

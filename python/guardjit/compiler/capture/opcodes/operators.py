@@ -1,4 +1,4 @@
-"""Operators, truth, identity and subscripts."""
+"""Unary and binary operators, comparisons and `in`."""
 
 import enum
 import operator
@@ -8,34 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
-from guardjit.compiler.capture.objects import (
-    arithmetic,
-    classes,
-    dicts,
-    enums,
-    frames,
-    iterators,
-    lists,
-    sequences,
-    strings,
-)
-from guardjit.compiler.capture.opcodes import calls, predicates, text
-from guardjit.compiler.capture.opcodes.calls import stands_for
+from guardjit.compiler.capture.objects import calls, classes, constants, enums, protocol
+from guardjit.compiler.capture.objects.calls import stands_for
+from guardjit.compiler.capture.objects.containers import concatenation, equality, sequences, strings
+from guardjit.compiler.capture.objects.containers.strings import LazyString
+from guardjit.compiler.capture.objects.numeric import arithmetic
+from guardjit.compiler.capture.objects.protocol import kind_of
+from guardjit.compiler.capture.opcodes import predicates, text
 from guardjit.compiler.capture.state import models
-from guardjit.compiler.capture.state.machine import Control, Machine, handles, will_raise
+from guardjit.compiler.capture.state.machine import Control, Machine, Outcome, handles
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     GuardedInput,
     Symbol,
-    Text,
     Unknown,
-    View,
     is_constant,
+    source_of,
 )
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.integers import Truth
+from guardjit.compiler.ir.materialisation import Make
+from guardjit.compiler.ir.types import BOOL
 from guardjit.guards.values import is_scalar
 
 _EQUALITIES = (operator.eq, operator.ne)
@@ -44,20 +37,20 @@ _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul lshift rshift and_ or
 _IN_PLACE = [f"i{name.rstrip('_')}" for name in _ARITHMETIC]
 
 
-def fold(m: Machine, function: Callable[..., Any], *constants: Any, **options: Any) -> Symbol:
+def fold(m: Machine, function: Callable[..., Any], *args: Any, **options: Any) -> Symbol:
     """A pure function of constants."""
-    try:
-        return arithmetic.absorb(m, function(*constants, **options))
-    except Exception as error:
-        raise will_raise(type(error)) from None
+    return arithmetic.absorb(m, constants.fold(function, *args, **options))
 
 
-def operate(m: Machine, function: Callable[[Any, Any], Any], left: Symbol, right: Symbol) -> Symbol:
+def operate(
+    m: Machine, function: Callable[[Any, Any], Any], left: Symbol, right: Symbol
+) -> Outcome:
     """A binary operator or a comparison."""
     name = function.__name__.rstrip("_")
+    result: Outcome
     left, right = enums.as_operands(m, name, left, right)
     kinds = m.type_of(left), m.type_of(right)
-    if all(map(arithmetic.is_numeric, kinds)):
+    if all(map(classes.is_numeric, kinds)):
         return arithmetic.call(m, function, (left, right))
     if kinds[0] is str and function in (operator.mod, operator.imod):
         return text.interpolate(m, left, right)
@@ -66,8 +59,8 @@ def operate(m: Machine, function: Callable[[Any, Any], Any], left: Symbol, right
     if (result := _defined_by_class(m, name, left, right)) is not MISSING:
         return result
     if function in _COMPARISONS and kinds[0] is kinds[1] and kinds[0] in (tuple, list):
-        return _compare_sequences(m, function, lists.items(m, left), lists.items(m, right))
-    if (result := sequences.combine(m, name, left, right)) is not MISSING:
+        return _compare_sequences(m, function, sequences.items(m, left), sequences.items(m, right))
+    if (result := concatenation.combine(m, name, left, right)) is not MISSING:
         return result
     if any(issubclass(kind, np.ndarray | np.generic) for kind in kinds):
         return arithmetic.call(m, function, (left, right))
@@ -83,25 +76,48 @@ def operate(m: Machine, function: Callable[[Any, Any], Any], left: Symbol, right
 
 def _on_strings(m: Machine, function: Any, left: Symbol, right: Symbol) -> Symbol:
     if function in _COMPARISONS:
-        return strings.compare(m, function, left, right)
+        return _compare_strings(m, function, left, right)
     if function is not operator.add and function is not operator.iadd:
         return MISSING
     is_looping = any(frame.loops for frame in m.state.frames)
-    if is_looping and any(map(strings.is_character, (left, right))):
+    if is_looping and _has_character(left, right):
         m.refuse("concatenation in a loop", left, right)  # Python can grow a string in place.
-    if Text in (type(left), type(right)) or not is_constant((m.resolve(left), m.resolve(right))):
+    if LazyString in (type(left), type(right)) or not is_constant(
+        (m.resolve(left), m.resolve(right))
+    ):
         return text.compose(operator.add, left, right)
     return MISSING
 
 
-def _defined_by_class(m: Machine, name: str, left: Symbol, right: Symbol) -> Symbol:
+def _has_character(*items: Symbol) -> bool:
+    return any(strings.code_point(item) is not None for item in items)
+
+
+def _compare_strings(m: Machine, function: Callable[[Any, Any], Any], *pair: Symbol) -> Symbol:
+    """A comparison of two strings, or MISSING if it is better made on their values."""
+    is_equality = function in (operator.eq, operator.ne)
+    if _has_character(*pair):
+        codes = [strings.code_of(m, string) for string in pair]
+        if None not in codes:
+            return arithmetic.call(m, function, codes)
+        return function is operator.ne if is_equality else MISSING
+    if is_equality and any(type(string) is str and not string for string in pair):
+        return any(protocol.truth(m, string) for string in pair) == (function is operator.ne)
+    if LazyString in map(type, pair) or all(type(m.resolve(string)) is str for string in pair):
+        return MISSING
+    operands = [m.inputs.forward(s) if type(s) is GuardedInput else s for s in pair]
+    example = function(*map(m.peek, pair))
+    return m.builder.unbox(m.builder.call(Make(function, *operands), example), BOOL)
+
+
+def _defined_by_class(m: Machine, name: str, left: Symbol, right: Symbol) -> Outcome:
     names = [name, name[1:]] if name in _IN_PLACE else [name]
     kinds = m.type_of(left), m.type_of(right)
     if kinds[0] is not kinds[1] and type.__subclasscheck__(kinds[0], kinds[1]):
         return MISSING  # The subclass may go first.
     for candidate in names:
         if (method := calls.special(m, left, f"__{candidate}__")) is not MISSING:
-            return frames.enter_model(m, models.operate, method, left, right)
+            return calls.call_model(m, models.operate, method, left, right)
         if (
             kinds[0] is Unknown
             or classes.lookup(m, classes.class_of(m, left), f"__{candidate}__") is not MISSING
@@ -109,15 +125,15 @@ def _defined_by_class(m: Machine, name: str, left: Symbol, right: Symbol) -> Sym
             break
     if kinds[0] in (int, float, complex, list) and not issubclass(kinds[1], int | float | complex):
         if (method := calls.special(m, right, f"__r{names[-1]}__")) is not MISSING:
-            return frames.enter_model(m, models.operate, method, right, left)
+            return calls.call_model(m, models.operate, method, right, left)
     return MISSING
 
 
-def _compare(m: Machine, function: Any, left: Symbol, right: Symbol) -> Symbol:
+def _compare(m: Machine, function: Any, left: Symbol, right: Symbol) -> Outcome:
     kinds = m.type_of(left), m.type_of(right)
     if function not in _EQUALITIES or Unknown in kinds:
         return MISSING
-    simple = [kind in (str, bytes, types.NoneType) or arithmetic.is_number(kind) for kind in kinds]
+    simple = [kind in (str, bytes, types.NoneType) or classes.is_number(kind) for kind in kinds]
     if all(simple) and kinds[0] is not kinds[1]:
         return function is operator.ne
     by_identity = [_compares_by_identity(m, item) for item in (left, right)]
@@ -131,15 +147,15 @@ def _compare(m: Machine, function: Any, left: Symbol, right: Symbol) -> Symbol:
 
 def _compare_sequences(
     m: Machine, function: Any, left: list[Symbol], right: list[Symbol]
-) -> Symbol:
+) -> Outcome:
     if function in _EQUALITIES and len(left) != len(right):
         return function is operator.ne
     for pair in zip(left, right, strict=False):
-        if not equal(m, *pair):
+        if not equality.same_or_equal(m, *pair):
             return (
                 function is operator.ne if function in _EQUALITIES else operate(m, function, *pair)
             )
-    return function(len(left), len(right))
+    return bool(function(len(left), len(right)))
 
 
 def _compares_by_identity(m: Machine, item: Symbol) -> bool:
@@ -147,7 +163,7 @@ def _compares_by_identity(m: Machine, item: Symbol) -> bool:
     return all(classes.inherits(m, owner, name, object) for name in ("__eq__", "__ne__"))
 
 
-def _compare_members(m: Machine, function: Any, *operands: Symbol) -> Symbol:
+def _compare_members(m: Machine, function: Any, *operands: Symbol) -> Outcome:
     """Members of an `IntEnum` or a `StrEnum` compare as their values do."""
     values = []
     for item in operands:
@@ -155,7 +171,7 @@ def _compare_members(m: Machine, function: Any, *operands: Symbol) -> Symbol:
             owner = classes.class_of(m, item)
             if not all(classes.inherits(m, owner, n, int, str) for n in ("__eq__", "__ne__")):
                 return MISSING
-            item = item.source.own_attr("_value_").guard_value()
+            item = source_of(item).own_attr("_value_").guard_value()
         elif not is_scalar(item := m.resolve(item)) and type(item) is not Value:
             return MISSING
         values.append(item)
@@ -164,83 +180,16 @@ def _compare_members(m: Machine, function: Any, *operands: Symbol) -> Symbol:
     return fold(m, function, *values)
 
 
-def _rule_out_nan(m: Machine, number: Symbol) -> None:
-    is_ordinary = arithmetic.test(m, arithmetic.call(m, operator.eq, (number, number)))
-    m.builder.check(is_ordinary, reasons.SPECULATION)
-
-
-def equal(m: Machine, left: Symbol, right: Symbol) -> bool:
-    """Whether containers would find two items the same, with a branch if need be."""
-    kind = m.type_of(left)
-    if left is right:
-        if type(left) is Value and issubclass(kind, np.inexact):
-            # A cast to a scalar's own type gives a new object, but no new value.
-            _rule_out_nan(m, left)
-        return True
-    if kind is m.type_of(right) and issubclass(kind, float | complex | np.inexact | np.ndarray):
-        if not any(is_constant(item) and item == item for item in (left, right)):
-            # A NaN is found by its identity, which is not known.
-            if not arithmetic.is_number(kind):
-                m.refuse("a search", left)
-            _rule_out_nan(m, left)
-    depth = len(m.state.frames)
-    result = operate(m, operator.eq, left, right)
-    if result is Control.MOVED:
-        del m.state.frames[depth:]
-        m.refuse("a search", left)
-    return m.choose(predicates.truth(m, result))
-
-
-def _exact(m: Machine, item: Symbol) -> Symbol:
-    """A NumPy scalar as Python's. A set goes by hashes, so it matches nothing that `==` rounds."""
-    if not issubclass(m.type_of(item), np.number | np.bool_):
-        return item
-    return arithmetic.method(m, item, "item", (), {})
-
-
-def contains(m: Machine, container: Symbol, item: Symbol) -> Truth:
-    kind, container = m.type_of(container), m.resolve(container)
-    if kind is dict or (type(container) is View and container.fixed == "keys"):
-        mapping = container if kind is dict else container.parts[0]
-        return strings.look_up(m, mapping, item) is not MISSING
-    if kind is np.ndarray:
-        return predicates.truth(m, arithmetic.call(m, operator.contains, (container, item)))
-    if kind is str and strings.is_character(item):
-        return strings.is_among(m, item, dicts.constant(m, container))
-    if kind in (str, bytes):
-        return bool(fold(m, operator.contains, *dicts.constant(m, (container, item))))
-    if kind in (frozenset, set) and type(container) is GuardedInput:
-        if kind is set or not all(map(is_scalar, container.source.peek())):
-            m.refuse("a search", container)
-        container = container.source.guard_value()
-    if type(container) is frozenset:
-        if strings.is_character(item) and all(type(member) is str for member in container):
-            return strings.is_among(m, item, sorted(container))
-        if not arithmetic.is_number(m.type_of(item)):
-            return dicts.constant(m, item) in container
-        container, item = tuple([_exact(m, member) for member in container]), _exact(m, item)
-    if kind is range and m.type_of(item) is int:
-        start, stop, step = iterators.range_parts(m, container)
-        if step == 1:
-            number = arithmetic.integer(m, item)
-            return m.ints.both(m.ints.at_most(start, number), m.ints.less(number, stop))
-    if kind not in (list, frozenset) and not lists.is_tuple(m, container):
-        m.refuse("a search", container)
-    if calls.special(m, container, "__contains__") is not MISSING:
-        m.refuse("a search", container)
-    return any(equal(m, candidate, item) for candidate in lists.items(m, container))
-
-
 @handles(Opcode.BINARY, Opcode.COMPARE)
 def binary(m: Machine, function: Callable[[Any, Any], Any]) -> Control | None:
     return m.deliver(operate(m, function, *m.pop_many(2)))
 
 
-def unary_operation(m: Machine, function: Callable[[Any], Any], item: Symbol) -> Symbol:
+def unary_operation(m: Machine, function: Callable[[Any], Any], item: Symbol) -> Outcome:
     (item,) = enums.as_operands(m, function.__name__, item)
     if (method := calls.special(m, item, f"__{function.__name__}__")) is not MISSING:
         return calls.call(m, method, (item,), {})
-    if not arithmetic.is_numeric(m.type_of(item)):
+    if not classes.is_numeric(m.type_of(item)):
         m.refuse(function.__name__, item)
     return arithmetic.call(m, function, (item,))
 
@@ -253,7 +202,7 @@ def unary(m: Machine, function: Callable[[Any], Any]) -> Control | None:
 @handles(Opcode.CONTAINS)
 def test_membership(m: Machine, negated: bool) -> None:
     item, container = m.pop_many(2)
-    found = contains(m, container, item)
+    found = kind_of(m, container).contains(m, container, item)
     m.push(m.ints.negate(found) if negated else found)
 
 
@@ -266,11 +215,11 @@ def _register_functions() -> None:
     stands_for(abs)(_applying_unary(abs))
 
 
-def _applying(function: Any) -> Callable[..., Symbol]:
+def _applying(function: Any) -> Callable[..., Outcome]:
     return lambda m, left, right, /: operate(m, function, left, right)
 
 
-def _applying_unary(function: Any) -> Callable[..., Symbol]:
+def _applying_unary(function: Any) -> Callable[..., Outcome]:
     return lambda m, item, /: unary_operation(m, function, item)
 
 

@@ -2,68 +2,22 @@
 
 import operator
 import types
+from typing import cast
 
 import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
-from guardjit.compiler.capture.objects import (
-    arithmetic,
-    classes,
-    dicts,
-    enums,
-    heap_lists,
-    iterators,
-    lists,
-    strings,
-)
-from guardjit.compiler.capture.opcodes import calls
+from guardjit.compiler.capture.objects import protocol
+from guardjit.compiler.capture.objects.numeric import arithmetic
 from guardjit.compiler.capture.state import stores
 from guardjit.compiler.capture.state.machine import Machine, handles
-from guardjit.compiler.capture.state.symbols import (
-    MISSING,
-    GuardedInput,
-    Ref,
-    Symbol,
-    Unknown,
-    View,
-    is_constant,
-)
+from guardjit.compiler.capture.state.symbols import GuardedInput, Ref, Symbol, Unknown, is_constant
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.reasons import Decline
 from guardjit.guards.values import is_permanent
-
-
-def truth(m: Machine, item: Symbol) -> Truth:
-    if enums.is_member(m, item, int):
-        item = enums.as_index(m, item)
-    kind = m.type_of(item)
-    if arithmetic.is_numeric(kind):
-        return arithmetic.test(m, item)
-    if kind in strings.KINDS:
-        return strings.is_filled(m, item)
-    item = m.resolve(item)
-    if kind is list or lists.is_tuple(m, item):
-        if (
-            lists.is_untouched(m, item)
-            and not heap_lists.is_heap_list(m, item)
-            and kind in (list, tuple)
-        ):
-            return bool(item.source.stored_length() > 0)
-        if kind in (list, tuple) or calls.special(m, item, "__bool__") is MISSING:
-            return m.ints.less(0, lists.length(m, item))
-    if kind is dict or type(item) is View:
-        return bool(dicts.entries(m, item.parts[0] if type(item) is View else item))
-    if kind is range:
-        return m.ints.less(0, iterators.range_length(m, *iterators.range_parts(m, item)))
-    if is_constant(item):
-        return bool(item)
-    owner = classes.class_of(m, item)
-    if any(classes.lookup(m, owner, name) is not MISSING for name in ("__bool__", "__len__")):
-        m.refuse("the truth", item)
-    return True
 
 
 def identical(m: Machine, left: Symbol, right: Symbol) -> Truth:
@@ -82,11 +36,13 @@ def identical(m: Machine, left: Symbol, right: Symbol) -> Truth:
     if kinds[0] is not kinds[1] and Unknown not in kinds:
         return False
     if kinds[0] is kinds[1] is bool:
-        return arithmetic.call(m, operator.eq, (left, right))  # type: ignore[no-any-return]
+        return cast(Truth, arithmetic.call(m, operator.eq, (left, right)))
     left, right = m.resolve(left), m.resolve(right)
     if all(_is_unique(item) or type(item) is GuardedInput for item in (left, right)):
         return left is right or _is_same_permanent(m, left, right)
-    if kinds[0] is kinds[1] is np.ndarray and not any(map(_may_be_any_array, (left, right))):
+    if kinds[0] is kinds[1] is np.ndarray and not any(
+        _may_be_any_array(m.array(item)) for item in (left, right)
+    ):
         return left is right
     raise Decline(reasons.UNKNOWN_OPERATION, f"`is` between two of {kinds[0].__name__}")
 
@@ -113,12 +69,12 @@ def _may_be_any_array(array: Value) -> bool:
 
 @handles(Opcode.TRUTH)
 def to_bool(m: Machine, _: None) -> None:
-    m.push(truth(m, m.pop()))
+    m.push(protocol.truth(m, m.pop()))
 
 
 @handles(Opcode.NOT)
 def negate(m: Machine, _: None) -> None:
-    m.push(m.ints.negate(truth(m, m.pop())))
+    m.push(m.ints.negate(protocol.truth(m, m.pop())))
 
 
 @handles(Opcode.IS)

@@ -7,16 +7,12 @@ from typing import Any
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Format, Opcode
-from guardjit.compiler.capture.objects import arithmetic, dicts, lists
-from guardjit.compiler.capture.opcodes.calls import method_of, stands_for
+from guardjit.compiler.capture.objects import classes, constants
+from guardjit.compiler.capture.objects.calls import method_of, stands_for
+from guardjit.compiler.capture.objects.containers import sequences
+from guardjit.compiler.capture.objects.containers.strings import LazyString
 from guardjit.compiler.capture.state.machine import Machine, handles, will_raise
-from guardjit.compiler.capture.state.symbols import (
-    GuardedInput,
-    Symbol,
-    TaggedUnion,
-    Text,
-    is_constant,
-)
+from guardjit.compiler.capture.state.symbols import GuardedInput, Symbol, TaggedUnion, is_constant
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
 from guardjit.guards.values import is_scalar
@@ -32,11 +28,11 @@ def _example(m: Machine, item: Symbol) -> Any:
     """An object of the same type, which can be formatted in just the same ways."""
     kind = m.type_of(item)
     if kind is tuple:
-        return tuple([_example(m, part) for part in lists.items(m, item)])
-    if type(item) in (Value, GuardedInput, Text, TaggedUnion):
+        return tuple([_example(m, part) for part in sequences.items(m, item)])
+    if type(item) in (Value, GuardedInput, LazyString, TaggedUnion):
         if kind is int:
             m.resolve(item)  # A huge integer can fail to convert.
-        if kind is str or arithmetic.is_number(kind):
+        if kind is str or classes.is_number(kind):
             return kind()
         if type(item) is GuardedInput and is_scalar(item.source.peek()):
             return m.resolve(item)
@@ -45,19 +41,19 @@ def _example(m: Machine, item: Symbol) -> Any:
     m.refuse("formatting", item)
 
 
-def compose(function: Callable[..., Any], *parts: Symbol) -> Text:
-    """A `Text` of bounded size. Every exit walks it as a tree, which `s + s` doubles."""
+def compose(function: Callable[..., Any], *parts: Symbol) -> LazyString:
+    """A `LazyString` of bounded size. Every exit walks it as a tree, which `s + s` doubles."""
     pieces, pending = 0, list(parts)
     while pending:
         part = pending.pop()
         if type(part) is tuple:
             pending += part
-        elif type(part) is Text:
+        elif type(part) is LazyString:
             pieces += 1
-            pending += part.parts
+            pending += part.arguments
     if pieces > _MOST_PIECES:
         raise Decline(reasons.TOO_LONG, f"a string is made of over {_MOST_PIECES} others")
-    return Text(*parts, fixed=function)
+    return LazyString(function, parts)
 
 
 def make(m: Machine, function: Callable[..., Any], *parts: Symbol) -> Symbol:
@@ -68,12 +64,12 @@ def make(m: Machine, function: Callable[..., Any], *parts: Symbol) -> Symbol:
     except Exception as error:
         raise will_raise(type(error)) from None
     text = compose(function, *parts)
-    return dicts.constant(m, text) if is_constant(parts) else text
+    return constants.value_of(m, text) if is_constant(parts) else text
 
 
 @stands_for(format)
 def format_value(m: Machine, item: Symbol, spec: Symbol = "", /) -> Symbol:
-    spec = dicts.constant(m, spec)
+    spec = constants.value_of(m, spec)
     if type(spec) is not str or re.search(_RISKY_SPEC, spec):
         m.refuse(f"the format {spec!r}", item)
     return item if not spec and m.type_of(item) is str else make(m, format, item, spec)
@@ -103,7 +99,7 @@ def represent(m: Machine, item: Symbol, /) -> Symbol:
 
 @method_of(str, "format")
 def fill(m: Machine, template: Symbol, /, *args: Symbol) -> Symbol:
-    template = dicts.constant(m, template)
+    template = constants.value_of(m, template)
     if re.search(_RISKY_FIELD, template):
         m.refuse(f"the format {template!r}", template)
     return make(m, str.format, template, *args)
@@ -111,8 +107,8 @@ def fill(m: Machine, template: Symbol, /, *args: Symbol) -> Symbol:
 
 def interpolate(m: Machine, template: Symbol, values: Symbol) -> Symbol:
     """`template % values`."""
-    template = dicts.constant(m, template)
-    content = lists.items(m, values) if m.type_of(values) is tuple else [values]
+    template = constants.value_of(m, template)
+    content = sequences.items(m, values) if m.type_of(values) is tuple else [values]
     fields = [field for field in re.findall(r"%[^a-zA-Z%]*[a-zA-Z%]", template) if field[-1] != "%"]
     for field, item in zip(fields, content, strict=False):
         inexact = not issubclass(m.type_of(item), int) and not hasattr(m.type_of(item), "__index__")
@@ -122,7 +118,7 @@ def interpolate(m: Machine, template: Symbol, values: Symbol) -> Symbol:
 
 
 def repeat(m: Machine, left: Symbol, right: Symbol) -> Symbol:
-    parts = dicts.constant(m, (left, right))
+    parts = constants.value_of(m, (left, right))
     if any(type(part) is int and part > _LONGEST for part in parts):
         raise Decline(reasons.TOO_LONG, "a long string")
     return make(m, operator.mul, *parts)

@@ -7,18 +7,14 @@ from typing import Any
 from guardjit._cache import UNBOUND
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Function, Opcode
-from guardjit.compiler.capture.objects import dicts, lists
+from guardjit.compiler.capture.objects.callables import cells
+from guardjit.compiler.capture.objects.callables.cells import Cell
+from guardjit.compiler.capture.objects.callables.closures import Closure
+from guardjit.compiler.capture.objects.containers import dicts, sequences
 from guardjit.compiler.capture.state import stores
 from guardjit.compiler.capture.state.machine import Machine, handles, will_raise
 from guardjit.compiler.capture.state.paths import Place, Space
-from guardjit.compiler.capture.state.symbols import (
-    MISSING,
-    Cell,
-    Closure,
-    GuardedInput,
-    Ref,
-    Symbol,
-)
+from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Ref, Symbol, source_of
 from guardjit.compiler.reasons import Decline
 
 
@@ -103,16 +99,11 @@ def _cell(m: Machine, name: str) -> Symbol:
     number = frame.program.free.index(name)
     if type(frame.function) is GuardedInput:
         return m.inputs.guarded(frame.function.source.closure_cell(number))
-    return m.view(frame.function).entries()["closure"][number]
+    return m.record(frame.function, Closure).cells[number]
 
 
 def read_cell(m: Machine, name: str) -> Symbol:
-    cell = _cell(m, name)
-    if type(cell) is Ref:
-        item = m.view(cell).parts[0]
-    else:
-        item = stores.read(m, Place(Space.CELL, cell, "cell_contents"))
-    if item is MISSING:
+    if (item := cells.read(m, _cell(m, name))) is MISSING:
         raise will_raise(NameError, name)
     return item
 
@@ -129,36 +120,32 @@ def load_cell(m: Machine, name: str) -> None:
 
 @handles(Opcode.STORE_CELL)
 def store_cell(m: Machine, name: str) -> None:
-    cell = _cell(m, name)
-    if type(cell) is Ref:
-        m.view(cell)
-        m.put(cell, Cell(m.pop()))
-    else:
-        stores.write(m, Place(Space.CELL, cell, "cell_contents"), m.pop(), setattr)
+    cells.write(m, _cell(m, name), m.pop())
 
 
 def _home(m: Machine) -> Symbol:
     """The outside function, or the model, whose globals the innermost frame has."""
     function = m.frame.function
-    return m.view(function).parts[0] if type(function) is Ref else function
+    return m.record(function, Closure).home if type(function) is Ref else function
 
 
 def _globals(m: Machine) -> GuardedInput:
-    return m.inputs.guarded(_home(m).source.globals())
+    return m.inputs.guarded(source_of(_home(m)).globals())
 
 
 @handles(Opcode.LOAD_GLOBAL)
 def load_global(m: Machine, name: str) -> None:
-    home, item = _home(m), MISSING
+    home = _home(m)
+    item: Symbol = MISSING
     if type(home) is FunctionType:
         m.push(home.__globals__[name] if name in home.__globals__ else getattr(builtins, name))
         return
     if stores.holds(m, Space.ITEM, name):
         item = stores.held(m, Place(Space.ITEM, _globals(m), name))
-        if item is MISSING and not home.source.globals().stored_item(name).guard_exists():
-            fallback = m.inputs.guarded(home.source.attr("__builtins__"))
+        if item is MISSING and not source_of(home).globals().stored_item(name).guard_exists():
+            fallback = m.inputs.guarded(source_of(home).attr("__builtins__"))
             item = stores.held(m, Place(Space.ITEM, fallback, name))
-    if item is MISSING and (item := m.inputs.find(home.source.global_(name))) is MISSING:
+    if item is MISSING and (item := m.inputs.find(source_of(home).global_(name))) is MISSING:
         raise will_raise(NameError, name)
     m.push(item)
 
@@ -174,11 +161,15 @@ def store_global(m: Machine, name: str) -> None:
 def make_function(m: Machine, function: Function) -> None:
     given = dict(zip(function.parts, m.pop_many(len(function.parts)), strict=True))
     if "annotations" in given and m.type_of(given["annotations"]) is tuple:
-        flat = lists.items(m, given["annotations"])
+        flat = sequences.items(m, given["annotations"])
         given["annotations"] = dicts.new(m, dict(zip(flat[::2], flat[1::2], strict=True)))
     # The code is reached through that of its parent, as a plan may not hold a code object.
     maker = m.frame.function
-    parent = m.view(maker).parts[1].source if type(maker) is Ref else maker.source.code()
+    parent = (
+        m.record(maker, Closure).code_input.source
+        if type(maker) is Ref
+        else source_of(maker).code()
+    )
     number = [constant is function.code for constant in m.frame.code.co_consts].index(True)
     code = m.inputs.guarded(parent.attr("co_consts").stored_item(number))
-    m.push(m.new(Closure(_home(m), code, *given.values(), fixed=tuple(given))))
+    m.push(m.new(Closure(_home(m), code, given)))

@@ -6,30 +6,34 @@ from typing import Any
 
 from guardjit.compiler.capture.state.hints import Hints
 from guardjit.compiler.capture.state.paths import Place, Space, State, Store
-from guardjit.compiler.capture.state.symbols import (
-    Dict,
-    GuardedInput,
-    List,
-    Location,
-    Record,
-    Ref,
-    Symbol,
-)
+from guardjit.compiler.capture.state.symbols import GuardedInput, Location, Record, Ref, Symbol
 
 Dead = dict[tuple[int, str], Symbol]  # Locals that no instruction will read, by frame and name.
 
 
-def _children(item: Symbol) -> Sequence[Symbol] | None:
+def _flatten(item: Any) -> tuple[Hashable, Sequence[Any]] | None:
+    """What must agree in a symbol or a field of a record, and its children. None for a leaf."""
     kind = type(item)
     if kind is tuple:
-        return item  # type: ignore[no-any-return]
+        return None, item
     if kind is slice:
-        return item.start, item.stop, item.step
-    return item.parts if isinstance(item, Record) else None
+        return None, (item.start, item.stop, item.step)
+    if kind is dict:  # Keys such as 1 and True are equal, but not the same.
+        return repr(list(item)), list(item.values())
+    return item.flatten() if isinstance(item, Record) else None
+
+
+def _unflatten(item: Any, children: list[Any]) -> Any:
+    if isinstance(item, Record):
+        return item.unflatten(children)
+    if type(item) is dict:
+        return dict(zip(item, children, strict=True))
+    return tuple(children) if type(item) is tuple else slice(*children)
 
 
 def _is_flat(item: Symbol) -> bool:
-    return type(item) is not Ref and all(map(_is_flat, _children(item) or ()))
+    flat = _flatten(item)
+    return type(item) is not Ref if flat is None else all(map(_is_flat, flat[1]))
 
 
 def strip(hints: Hints, state: State) -> Dead:
@@ -86,20 +90,17 @@ class Layout:
             if seen:
                 return
             self.homes[item], record = path, self.state.heap[item]
-            if type(record) is List:
-                self.lengths[item.location] = self.lengths.get(item.location, 0) + len(record.parts)
+            if record.python_type is list and (items := record.stored_items()) is not None:
+                self.lengths[item.location] = self.lengths.get(item.location, 0) + len(items)
             item = record
-        children = _children(item)
-        if children is None:
+        flat = _flatten(item)
+        if flat is None:
             self.structure.append(None)
             self.leaves.append(item)
             self.paths.append(path)
             return
-        fixed = getattr(item, "fixed", None)
-        # Keys such as 1 and True are equal, but not the same.
-        self.structure.append(
-            (type(item), len(children), repr(fixed) if type(item) is Dict else fixed)
-        )
+        key, children = flat
+        self.structure.append((type(item), len(children), key))
         for number, child in enumerate(children):
             self._visit(child, (path, number))
 
@@ -119,18 +120,14 @@ class Layout:
         state.heap, state.stores = heap, stores
         return state
 
-    def _replace(self, item: Symbol, supply: Iterator[Symbol], heap: dict[Ref, Any]) -> Symbol:
+    def _replace(self, item: Symbol, supply: Iterator[Symbol], heap: dict[Ref, Any]) -> Any:
         if type(item) is Ref:
             if item not in heap:
                 heap[item] = None
                 heap[item] = self._replace(self.state.heap[item], supply, heap)
             return item
-        children = _children(item)
-        if children is None:
+        flat = _flatten(item)
+        if flat is None:
             return next(supply)
-        replaced = [self._replace(child, supply, heap) for child in children]
-        if all(map(operator.is_, replaced, children)):
-            return item
-        if isinstance(item, Record):
-            return item.having(*replaced)
-        return tuple(replaced) if type(item) is tuple else slice(*replaced)
+        replaced = [self._replace(child, supply, heap) for child in flat[1]]
+        return item if all(map(operator.is_, replaced, flat[1])) else _unflatten(item, replaced)

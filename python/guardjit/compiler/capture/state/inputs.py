@@ -2,7 +2,7 @@
 
 import types
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,7 +11,14 @@ from guardjit.compiler import lowering, reasons
 from guardjit.compiler.capture.state.hints import Hints, Restart
 from guardjit.compiler.capture.state.interface import Feedback
 from guardjit.compiler.capture.state.oracle import Oracle
-from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Symbol, Unknown
+from guardjit.compiler.capture.state.symbols import (
+    MISSING,
+    Constant,
+    GuardedInput,
+    Missing,
+    Symbol,
+    Unknown,
+)
 from guardjit.compiler.capture_frame import CaptureFrame, CaptureSource
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.builder import Builder
@@ -142,7 +149,7 @@ class Inputs:
             found = self._guarded[source] = GuardedInput(source)
         return found
 
-    def find(self, source: CaptureSource) -> Symbol:
+    def find(self, source: CaptureSource) -> GuardedInput | Missing:
         """What a source gives, or MISSING, under a guard that it is there or is not."""
         return self.guarded(source) if source.guard_exists() else MISSING
 
@@ -201,9 +208,9 @@ class Inputs:
             self.type_of(item)
             return item
         if (type(kind) is type and kind in _BY_VALUE) or issubclass(kind, np.dtype):
-            return source.guard_value()
+            return cast(Constant, source.guard_value())
         if is_permanent(found) if issubclass(kind, type) else _is_library_function(found):
-            return source.guard_identity()
+            return cast(Constant, source.guard_identity())
         self.type_of(item)
         if kind is slice:
             bounds = [self.guarded(source.attr(name)) for name in ("start", "stop", "step")]

@@ -1,7 +1,7 @@
 """What the handler of an instruction works with, and the table of handlers."""
 
-import functools
-import types
+from __future__ import annotations
+
 from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, NoReturn, TypeAlias, TypeVar
@@ -10,8 +10,8 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
-from guardjit.compiler.capture.state import models, symbols
-from guardjit.compiler.capture.state.hints import Fork, Hints, Restart, Unresumable
+from guardjit.compiler.capture.state import models
+from guardjit.compiler.capture.state.hints import Fork, Hints, Restart
 from guardjit.compiler.capture.state.inputs import Inputs
 from guardjit.compiler.capture.state.interface import Break, Feedback
 from guardjit.compiler.capture.state.paths import State, SymbolicFrame
@@ -22,6 +22,7 @@ from guardjit.compiler.capture.state.symbols import (
     Record,
     Ref,
     Symbol,
+    TaggedUnion,
     Unknown,
 )
 from guardjit.compiler.ir.graph import Origin, Value
@@ -39,20 +40,9 @@ class Control(Enum):
     ENDED = auto()  # The path has left the graph.
 
 
-_TYPES: dict[type, type] = {
-    symbols.Range: range,
-    symbols.Bound: types.MethodType,
-    symbols.Method: types.BuiltinMethodType,
-    symbols.Partial: functools.partial,
-    symbols.Super: super,
-    symbols.Text: str,
-    symbols.ErrorState: np.errstate,
-    symbols.List: list,
-    symbols.HeapList: list,
-    symbols.Dict: dict,
-    symbols.Cell: types.CellType,
-    symbols.Closure: types.FunctionType,
-}
+# What an operation gives: its result, or MOVED if it entered a frame that will give the result.
+Outcome: TypeAlias = "Symbol | Control"
+_Record = TypeVar("_Record", bound=Record)
 
 
 class Machine:
@@ -71,10 +61,10 @@ class Machine:
         # With either of these set, the attempt goes on only to learn more.
         self.invalidated = False  # A guess was wrong, so some paths may not exist.
         self.incomplete = False  # A path was abandoned.
-        self.maybe_unbound: set[GuardedInput] = set()
-        self.handed_over: set[GuardedInput] = set()  # The values of a frame that is resumed.
+        self.maybe_unbound: set[Symbol] = set()
+        self.handed_over: set[Symbol] = set()  # The values of a frame that is resumed.
         self.samples: dict[
-            Location | GuardedInput, Symbol
+            Location | GuardedInput, Any
         ] = {}  # The last item put in each real list.
         self.consulted: set[Location | GuardedInput] = (
             set()
@@ -121,10 +111,10 @@ class Machine:
         del stack[split:]
         return items
 
-    def deliver(self, result: Symbol) -> Control | None:
+    def deliver(self, result: Outcome) -> Control | None:
         """Finish an instruction with a result, unless a frame was entered to compute it."""
-        if result is Control.MOVED:
-            return Control.MOVED
+        if isinstance(result, Control):
+            return result
         self.push(result)
         return None
 
@@ -139,42 +129,50 @@ class Machine:
         self.state.heap = {**self.state.heap, ref: record}
 
     def resolve(self, item: Symbol) -> Symbol:
-        """An outside number or array as a value, and an outside constant as itself."""
-        if type(item) is symbols.TaggedUnion:
-            tag, *numbers = item.parts
-            tests = (self.choose(self.ints.equal(tag, n)) for n in range(len(numbers) - 1))
-            return next(
-                (n for n, chosen in zip(numbers, tests, strict=False) if chosen), numbers[-1]
-            )
-        return self.inputs.resolve(item) if type(item) is GuardedInput else item
+        """An input number or array as a value, and an input constant as itself.
+
+        A tagged union becomes the number that it holds, with a branch on its tag.
+        """
+        if type(item) is GuardedInput:
+            return self.inputs.resolve(item)
+        if type(item) is not TaggedUnion:
+            return item
+        for tag, number in enumerate(item.numbers[:-1]):
+            if self.choose(self.ints.equal(item.tag, tag)):
+                return number
+        return item.numbers[-1]
 
     def view(self, item: Symbol) -> Symbol:
         """`resolve`, and for a reference the record that it names."""
-        if type(item) is symbols.Caught:
-            raise Unresumable(item.fixed[0], reasons.WILL_RAISE)
-        if type(item) is not Ref:
-            return self.resolve(item)
-        record = self.state.heap[item]
-        if type(record) is symbols.Spent:
-            raise Unresumable(record.fixed)
-        if type(record) is symbols.Escaped:
-            raise Decline(reasons.UNKNOWN_OPERATION, "an object that was put in a growing list")
-        return record
+        found = self.state.heap[item] if type(item) is Ref else self.resolve(item)
+        if isinstance(found, Record):
+            found.check_usable()
+        return found
+
+    def record(self, item: Symbol, kind: type[_Record]) -> _Record:
+        """`view` of a symbol that can only be a record of this class."""
+        found = self.view(item)
+        assert isinstance(found, kind)
+        return found
+
+    def array(self, item: Symbol) -> Value:
+        """`resolve` of a symbol whose type is `np.ndarray`."""
+        found = self.resolve(item)
+        assert type(found) is Value
+        return found
 
     def type_of(self, item: Symbol) -> type:
         """The class of the object, under a guard."""
         if type(item) is GuardedInput:
             return self.inputs.type_of(item)
-        item = self.view(item)
-        kind = type(item)
-        if kind is Value:
+        if type(item) is Value:
             if isinstance(item.type, Number):
                 return item.type.box
             return np.ndarray if item.is_array else Unknown
-        if kind in (symbols.Instance, symbols.Named):
-            found: type = self.peek(item.parts[0])
-            return found
-        return _TYPES.get(kind, Unknown) if isinstance(item, Record) else kind
+        if type(item) is not Ref and not isinstance(item, Record):
+            return type(item)
+        found = self.view(item)
+        return self.peek(found.class_symbol()) if isinstance(found, Record) else self.type_of(found)
 
     def peek(self, item: Symbol) -> Any:
         """The present object for an outside object or a constant. This adds no guard."""
@@ -184,10 +182,8 @@ class Machine:
         """A name for a message."""
         if type(item) is GuardedInput:
             return str(item.source)
-        if type(item) is symbols.Method:
-            return f"{self.describe(item.parts[0])}.{item.fixed}"
-        if type(item) is symbols.Bound:
-            return self.describe(item.parts[0])
+        if isinstance(item, Record) and (name := item.describe(self.describe)) is not None:
+            return name
         return str(item.__name__ if callable(item) else self.type_of(item).__name__)
 
     def refuse(self, operation: str, *operands: Symbol) -> NoReturn:

@@ -87,7 +87,7 @@ class Place(NamedTuple):
 class Store(NamedTuple):
     """`setter(owner, key, value)` is owed if `owed`, which may be known only at run time."""
 
-    value: Symbol
+    value: Any  # A symbol. For a TAIL, a tuple of them.
     owed: Symbol
     setter: Any
 

@@ -1,21 +1,34 @@
-"""What stands for a Python object while capturing.
+"""Symbols: what stands for a Python object during capture.
 
-A symbol is a graph `Value`, an immutable constant, an `GuardedInput` object, a tuple or slice of
-symbols, a `Record`, or a `Ref` to a record in the heap of a state. Symbols never change, so a
-state is copied by copying its tables. No constant is an object of the user's.
+A symbol is a graph `Value`, an immutable constant, a `GuardedInput`, a tuple or slice of symbols,
+a `Record`, or a `Ref` to a record in the heap of a state. Symbols never change, so a state is
+copied by copying its tables. No constant is an object of the user's.
 """
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from types import EllipsisType
+from typing import Any, ClassVar, Final, Self, TypeAlias, TypeVar, dataclass_transform
+
+import numpy as np
 
 from guardjit.compiler.capture_frame import CaptureSource
 from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.types import Number, Size
 
-Symbol: TypeAlias = Any
 Location: TypeAlias = tuple[int, ...]  # An instruction: its index in each frame, outermost first.
 
-MISSING: Any = object()  # No such attribute, item or cell contents.
+
+class Missing(Enum):
+    """No such attribute, item or cell contents."""
+
+    MISSING = auto()
+
+
+MISSING: Final = Missing.MISSING
 
 
 class Unknown:
@@ -23,7 +36,7 @@ class Unknown:
 
 
 class GuardedInput:
-    """An object that exists before the call, of which nothing is assumed until it is used.
+    """An object that exists before the call. Each use guards what that use relies on.
 
     There is one for each source. It stands for what the source gives on entry.
     """
@@ -53,11 +66,6 @@ class MemberKey:
         return str(self.member.source)
 
 
-def of_key(key: object) -> Symbol:
-    """The symbol for a key of a dict."""
-    return key.member if type(key) is MemberKey else key
-
-
 class Ref:
     """The identity of a mutable object that the function made at `location`."""
 
@@ -68,158 +76,91 @@ class Ref:
 
 
 class Record:
-    """An object that is not built unless Python needs it.
+    """An object that the function made, held as named fields until Python needs the real thing.
 
-    Paths can merge where records differ in their `parts`, but not in what is `fixed`.
+    Subclasses are declared with `@record`. A field holds a symbol, or a dict of symbols with
+    constant keys, unless it is listed in `fixed`.
     """
 
-    __slots__ = ("fixed", "parts")
+    python_type: ClassVar[type] = Unknown
+    fixed: ClassVar[tuple[str, ...]] = ()  # The fields in which paths must agree to merge.
+    children: ClassVar[tuple[str, ...]] = ()  # The other fields. Set by `@record`.
 
-    def __init__(self, *parts: Symbol, fixed: Any = None) -> None:
-        self.parts = parts
-        self.fixed = fixed
+    def flatten(self) -> tuple[Hashable, list[Any]]:
+        """What must be equal for two paths to merge, and the fields that may differ."""
+        key = tuple([getattr(self, name) for name in self.fixed])
+        return key, [getattr(self, name) for name in self.children]
 
-    def having(self, *parts: Symbol) -> Record:
-        return type(self)(*parts, fixed=self.fixed)
+    def unflatten(self, children: Sequence[Any]) -> Self:
+        """A record like this one, with other values for the fields that `flatten` gave."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        vars(twin).update(zip(self.children, children, strict=True))
+        return twin
+
+    def class_symbol(self) -> Symbol:
+        """The class of the object: a constant, or a guarded input for a class of the user's."""
+        return self.python_type
+
+    def stored_items(self) -> tuple[Symbol, ...] | None:
+        """For a list or a named tuple, its items if they are known."""
+        return None
+
+    def describe(self, describe: Callable[[Symbol], str]) -> str | None:
+        """A name for messages, if there is a better one than that of the class."""
+        return None
+
+    def check_usable(self) -> None:
+        """Raise if capture no longer knows enough about the object to operate on it."""
 
 
-class Keyed(Record):
-    """A record whose last parts are the values of the constant keys that are `fixed`."""
-
-    def entries(self) -> dict[Any, Symbol]:
-        return dict(zip(self.fixed, self.parts[len(self.parts) - len(self.fixed) :], strict=True))
-
-    def holding(self, entries: dict[Any, Symbol]) -> Keyed:
-        head = self.parts[: len(self.parts) - len(self.fixed)]
-        return type(self)(*head, *entries.values(), fixed=tuple(entries))
+_Record = TypeVar("_Record", bound=type[Record])
 
 
-# Immutable objects.
+@dataclass_transform(eq_default=False)
+def record(kind: _Record) -> _Record:
+    """Declare a subclass of `Record`, whose annotations are its fields."""
+    dataclass(kind, eq=False, repr=False)
+    kind.children = tuple([name for name in vars(kind)["__match_args__"] if name not in kind.fixed])
+    return kind
 
 
+@record
 class TaggedUnion(Record):
-    """A number of one of the types that are fixed. Parts: which one, then a number of each."""
+    """A number whose type is chosen at run time: it is `numbers[tag]`, of type `types[tag]`."""
+
+    types: tuple[Number, ...]
+    tag: Size
+    numbers: tuple[Symbol, ...]
+    fixed = ("types",)
 
 
-class Caught(Record):
-    """An exception being handled. Fixed: the location that raised it, and its class."""
-
-
-class Range(Record):
-    """Parts: start, stop, step."""
-
-
-class Named(Record):
-    """A named tuple. Parts: its class, then its items."""
-
-
-class Bound(Record):
-    """A method written in Python. Parts: function, owner."""
-
-
-class Method(Record):
-    """A method written in C. Parts: owner. Fixed: its name."""
-
-
-class Partial(Keyed):
-    """A `functools.partial`. Parts: function, the tuple of arguments, then keyword values."""
-
-
-class Super(Record):
-    """Parts: the class to search after, owner."""
-
-
-class Text(Record):
-    """A string: what the function that is fixed gives for the parts. It cannot fail."""
-
-
-class View(Record):
-    """Parts: a dict. Fixed: "keys", "values" or "items"."""
-
-
-class Flat(Record):
-    """The `flat` of a contiguous array, not yet advanced. Parts: the array."""
-
-
-class ErrorState(Keyed):
-    """An `np.errstate` that has not been entered. Parts: the class, then keyword values."""
-
-
-class ErrorExit(Record):
-    """The `__exit__` of an entered `np.errstate`. Parts: the real object. Fixed: its mode."""
-
-
-# Objects in the heap.
-
-
-class List(Record):
-    """Parts: its items."""
-
-
-class HeapList(Record):
-    """A list that exists at run time. Parts: the object."""
-
-
-class Dict(Keyed):
-    """Parts: its values."""
-
-
-class Instance(Keyed):
-    """Parts: its class, then the values of its attributes."""
-
-
-class Cell(Record):
-    """Parts: its contents, or MISSING."""
-
-
-class Closure(Keyed):
-    """A function. Parts: a function with its globals, its code, then what `def` was given."""
-
-
-class Escaped(Record):
-    """An object that was built to be put in a real list. Parts: the object."""
-
-
-class Counter(Record):
-    """Iterates over a range. Parts: next, stop, step, first. Fixed: whether it counts up."""
-
-
-class Grid(Record):
-    """Iterates over a product of ranges. Fixed: whether it is an `np.ndindex`.
-
-    Parts: how many items have been taken, how many there are, then the ranges.
-    """
-
-
-class Cursor(Record):
-    """Iterates over a sequence. Fixed: whether it goes forwards.
-
-    Parts: sequence, next index and, for a long outside list, its length on entry.
-    One over the items that a generator gave has the location that asked for them as what is fixed.
-    """
-
-
-class KeyCursor(Record):
-    """Iterates over a dict. Parts: a `View`. Fixed: the keys, and how many have been taken."""
-
-
-class Enumerate(Record):
-    """Parts: iterator, count. Fixed: whether the count is an offset from a cursor's index."""
-
-
-class Zip(Record):
-    """Parts: iterators. Fixed: whether it is strict."""
-
-
-class Generator(Record):
-    """Parts: function, locals, stack. Fixed: the rest of its frame, or None when it is over."""
-
-
-class Spent(Record):
-    """An iterator whose position is no longer known. Fixed: the location that used it up."""
+Constant: TypeAlias = (
+    bool | int | float | complex | str | bytes | range | frozenset[Any] | EllipsisType
+    | np.generic | np.dtype[Any] | Callable[..., Any] | Missing | None
+)  # fmt: skip
+Symbol: TypeAlias = "Value | Constant | GuardedInput | tuple[Symbol, ...] | slice | Record | Ref"
+Keywords: TypeAlias = "dict[str, Symbol]"
 
 
 def is_constant(item: Symbol) -> bool:
     if type(item) is tuple:
         return all(map(is_constant, item))
     return type(item) not in (Value, GuardedInput, Ref, slice) and not isinstance(item, Record)
+
+
+def of_key(key: Any) -> Symbol:
+    """The symbol for a key of a dict."""
+    return key.member if type(key) is MemberKey else key
+
+
+def source_of(item: Symbol) -> CaptureSource:
+    """The source of a symbol that can only be a guarded input."""
+    assert type(item) is GuardedInput
+    return item.source
+
+
+def ref_of(item: Symbol) -> Ref:
+    """A symbol that can only be a reference."""
+    assert type(item) is Ref
+    return item

@@ -26,7 +26,7 @@ def _variables(state: State) -> Iterator[tuple[Hashable, Symbol]]:
 
 def _kinds(m: Machine, item: Symbol) -> tuple[Number, ...]:
     if type(item) is TaggedUnion:
-        return item.fixed  # type: ignore[no-any-return]
+        return item.types
     kind = item.type if type(item) is Value else number_type(m.peek(item))
     return (kind,) if isinstance(kind, Number) else ()
 
@@ -67,4 +67,4 @@ def _tagged(m: Machine, key: Hashable, item: Symbol) -> Symbol:
         return item
     number = m.resolve(item) if type(item) is GuardedInput else item
     payloads = [number if kind == own[0] else kind.box(0) for kind in kinds]
-    return TaggedUnion(kinds.index(own[0]), *payloads, fixed=kinds)
+    return TaggedUnion(kinds, kinds.index(own[0]), tuple(payloads))

@@ -2,79 +2,54 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from guardjit.compiler import lowering, reasons
-from guardjit.compiler.capture.objects import (
-    classes,
-    dicts,
-    enums,
-    heap_lists,
-    list_arguments,
-    lists,
-)
+from guardjit.compiler.capture.objects import classes, constants, enums
+from guardjit.compiler.capture.objects.containers import dicts, heap_lists, lists, sequences
+from guardjit.compiler.capture.objects.containers.heap_lists import HeapList
+from guardjit.compiler.capture.objects.containers.named_tuples import VirtualNamedTuple
+from guardjit.compiler.capture.objects.containers.ranges import VirtualRange
+from guardjit.compiler.capture.objects.numeric import list_arguments
 from guardjit.compiler.capture.state import saved_work
-from guardjit.compiler.capture.state.inputs import is_permanent
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.symbols import (
-    MISSING,
-    GuardedInput,
-    HeapList,
-    Named,
-    Range,
-    Record,
-    Symbol,
-    Unknown,
-)
+from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Record, Symbol, Unknown
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.integers import Truth, known
+from guardjit.compiler.ir.integers import known
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.op import Elementwise
-from guardjit.compiler.ir.types import BOOL, INT, Size
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import calls as numpy_calls
 from guardjit.compiler.lowering.core.quiet import quietly
 from guardjit.compiler.reasons import Decline
 from guardjit.guards.values import is_scalar
 
-_PYTHON_NUMBERS = (bool, int, float, complex)
 _ARRAY_HOOKS = [
     f"__array{name}__" for name in ("", "_ufunc", "_function", "_priority", "_interface", "_wrap")
 ]
 _DEEPEST = 8
 
 
-def is_number(kind: type) -> bool:
-    """Whether a class is that of Python's or NumPy's own numbers."""
-    if issubclass(kind, np.number | np.bool_):
-        return is_permanent(kind)
-    return any(kind is number for number in _PYTHON_NUMBERS)
-
-
-def is_numeric(kind: type) -> bool:
-    return kind is np.ndarray or is_number(kind)
-
-
-def _gather(m: Machine, function: Any, real: Symbol, *args: Any, **kwargs: Any) -> Any:
+def _gather(m: Machine, function: Any, items: Symbol, *args: Any, **kwargs: Any) -> Value:
     """Call a function that makes an array from a list that exists only at run time."""
     numpy_calls.require_plain(args, kwargs)
     if any(type(leaf) is Value for leaf in numpy_calls.leaves([*args, *kwargs.values()])):
         raise Decline(reasons.NOT_CONSTANT, f"an option of {function.__name__}")
-    found, example = heap_lists.plain_object(m, real)
+    found, example = heap_lists.plain_object(m, items)
     try:
         with quietly():
             result = function(example, *args, **kwargs)
     except (TypeError, ValueError, OverflowError):
         raise Decline(reasons.NO_EXAMPLE) from None
     made = m.builder.call(Make(function, found, *args, **kwargs), result)
-    return numpy_calls.adopt(m.builder, made, result)
+    return cast(Value, numpy_calls.adopt(m.builder, made, result))
 
 
 def operand(m: Machine, item: Symbol, converted: bool = False, depth: int = 0) -> Any:
     """A symbol as a tree of values and constants. A real list must be one that is `converted`."""
-    viewed = m.view(item)
+    viewed: Any = m.view(item)
     kind = type(viewed)
     if kind is Value or not (kind in (tuple, slice, GuardedInput) or isinstance(viewed, Record)):
         return viewed
@@ -83,8 +58,8 @@ def operand(m: Machine, item: Symbol, converted: bool = False, depth: int = 0) -
     if kind is slice:
         bounds = viewed.start, viewed.stop, viewed.step
         return slice(*[operand(m, bound, depth=depth + 1) for bound in bounds])
-    if kind is Range:
-        return range(*[m.builder.fix(part) for part in viewed.parts])
+    if kind is VirtualRange:
+        return range(*map(m.builder.fix, (viewed.start, viewed.stop, viewed.step)))
     if kind is HeapList:
         if not converted:
             raise Decline(reasons.NOT_CONSTANT, "the length of a list that grows in a loop")
@@ -93,11 +68,13 @@ def operand(m: Machine, item: Symbol, converted: bool = False, depth: int = 0) -
     if python is dict:
         entries = dicts.entries(m, item)
         return {key: operand(m, value, depth=depth + 1) for key, value in entries.items()}
-    if python in (list, tuple) or (lists.is_tuple(m, item) and not _has_array_hook(m, item)):
-        parts = [operand(m, part, converted, depth + 1) for part in lists.items(m, item)]
+    if python in (list, tuple) or (classes.is_tuple(m, item) and not _has_array_hook(m, item)):
+        parts = [operand(m, part, converted, depth + 1) for part in sequences.items(m, item)]
         return parts if python is list else tuple(parts)
     if kind is GuardedInput and is_scalar(viewed.source.peek()):
-        return dicts.constant(m, viewed) if python in (str, bytes) else viewed.source.guard_value()
+        return (
+            constants.value_of(m, viewed) if python in (str, bytes) else viewed.source.guard_value()
+        )
     reason = reasons.NOT_CONSTANT if python in (str, Unknown) else reasons.UNKNOWN_OPERATION
     raise Decline(reason, f"a {python.__name__} is passed to NumPy or used as a number")
 
@@ -116,29 +93,29 @@ def _operands(
     return [operand(m, item, place in converted) for place, item in enumerate(args)], keywords
 
 
-def _stored_list(m: Machine, target: Value, index: Any, real: Symbol) -> Any:
+def _stored_list(m: Machine, target: Value, index: Any, items: Symbol) -> Any:
     """A real list as the value of an assignment, which converts it to the target's dtype."""
-    value = _gather(m, np.asarray, real, target.dtype)
+    value = _gather(m, np.asarray, items, target.dtype)
     parts = index if type(index) is tuple else (index,)
     picked = sum(map(scalars.is_number, parts))
     if value.array.ndim > target.array.ndim - picked:  # NumPy allows this of an array alone.
-        m.refuse("assignment", real)
+        m.refuse("assignment", items)
     return value
 
 
 def absorb(m: Machine, tree: Any) -> Symbol:
-    """A result of `numeric` as a symbol."""
+    """A result of `lowering` as a symbol."""
     kind = type(tree)
     if kind is Value:
-        return known(tree)
+        return cast(Symbol, known(tree))
     if kind is list:
         return lists.new(m, [absorb(m, item) for item in tree])
     if kind is dict:
         return dicts.new(m, {key: absorb(m, value) for key, value in tree.items()})
     if issubclass(kind, tuple):
         parts = tuple([absorb(m, item) for item in tree])
-        return parts if kind is tuple else Named(kind, *parts)
-    return tree
+        return parts if kind is tuple else VirtualNamedTuple(kind, parts)
+    return cast(Symbol, tree)
 
 
 def _count(m: Machine, operands: Sequence[Any], result: Any, element: bool) -> None:
@@ -205,23 +182,3 @@ def method(
     result = lowering.method(m.builder, value, name, operands, keywords)
     _count(m, [value], result, False)
     return absorb(m, result)
-
-
-def test(m: Machine, item: Symbol) -> Truth:
-    """The truth of a number or an array."""
-    item = m.resolve(item)
-    if type(item) is bool or (type(item) is Value and item.type == BOOL):
-        return known(item)  # type: ignore[no-any-return]
-    return known(lowering.call(m.builder, operator.truth, [operand(m, item)], {}))  # type: ignore[no-any-return]
-
-
-def integer(m: Machine, item: Symbol) -> Size:
-    """`operator.index` of a symbol."""
-    if enums.is_member(m, item, int):
-        return enums.integer(item)
-    item = m.resolve(item)
-    if type(item) is int or (type(item) is Value and item.type == INT):
-        return known(item)  # type: ignore[no-any-return]
-    if not is_numeric(m.type_of(item)):
-        m.refuse("use as an index", item)
-    return known(lowering.call(m.builder, operator.index, [operand(m, item)], {}))  # type: ignore[no-any-return]

@@ -1,28 +1,30 @@
-"""Entering and leaving the frames of inlined functions and generators."""
+"""Python functions, and entering and leaving their inlined frames."""
 
 import inspect
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from guardjit._cache import is_skipped
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Program, program_of
-from guardjit.compiler.capture.objects import dicts, iterators, lists
+from guardjit.compiler.capture.objects import calls, iteration
+from guardjit.compiler.capture.objects.containers import dicts, sequences
+from guardjit.compiler.capture.objects.containers.sequence_iterators import SequenceIterator
+from guardjit.compiler.capture.objects.instances import PythonObject
+from guardjit.compiler.capture.objects.iterators.generators import GeneratorObject, Suspension
+from guardjit.compiler.capture.objects.protocol import kind_of, represents
 from guardjit.compiler.capture.state import models
-from guardjit.compiler.capture.state.machine import Control, Machine, will_raise
+from guardjit.compiler.capture.state.machine import Control, Machine, Outcome, will_raise
 from guardjit.compiler.capture.state.paths import Mode, SymbolicFrame
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
-    Closure,
-    Cursor,
-    Generator,
     GuardedInput,
-    Ref,
+    Keywords,
     Symbol,
+    source_of,
 )
 from guardjit.compiler.reasons import Decline
 
@@ -36,15 +38,43 @@ _INTERNAL = (
 )
 
 
-class Suspension(NamedTuple):
-    """What is fixed about a generator that is not running."""
+@represents(FunctionType)
+class FunctionObject(PythonObject):
+    """A function that is a guarded input, or a model."""
 
-    code: CodeType
-    program: Program
-    index: int  # type: ignore[assignment]
-    names: tuple[str, ...]
-    loops: tuple[Any, ...]
-    started: bool
+    def code(self, m: Machine, this: Symbol) -> CodeType:
+        """The function's code, under a guard."""
+        code = (
+            this.source.code().guard_identity()
+            if type(this) is GuardedInput
+            else m.peek(this).__code__
+        )
+        assert isinstance(code, CodeType)
+        return code
+
+    def defaults(self, m: Machine, this: Symbol, by_name: bool) -> Symbol:
+        """`__kwdefaults__` or `__defaults__`."""
+        if type(this) is FunctionType:
+            return this.__defaults__
+        source = source_of(this)
+        return m.resolve(m.inputs.guarded(source.kwdefaults() if by_name else source.defaults()))
+
+    def call(self, m: Machine, this: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Outcome:
+        code = self.code(m, this)
+        shortcut = calls.SHORTCUTS.get(id(code))
+        result = MISSING if shortcut is None else shortcut(m, code, args, kwargs)
+        return enter(m, this, args, kwargs) if result is MISSING else result
+
+
+def _kind(m: Machine, function: Symbol) -> FunctionObject:
+    kind = kind_of(m, function)
+    assert isinstance(kind, FunctionObject)
+    return kind
+
+
+def code_of(m: Machine, function: Symbol) -> CodeType:
+    """The code of a Python function, under a guard."""
+    return _kind(m, function).code(m, function)
 
 
 def _is_internal(code: CodeType) -> bool:
@@ -61,22 +91,7 @@ def _is_foreign(code: CodeType, root: CodeType) -> bool:
     return bool(mark) and not root.co_filename.startswith(head + mark + tail.partition(os.sep)[0])
 
 
-def code_of(m: Machine, function: Symbol) -> CodeType:
-    """The code of a Python function, under a guard."""
-    if type(function) is GuardedInput:
-        code = function.source.code().guard_identity()
-    else:
-        code = m.peek(m.view(function).parts[1]) if type(function) is Ref else function.__code__
-    assert isinstance(code, CodeType)
-    return code
-
-
-def enter(
-    m: Machine,
-    function: Symbol,
-    args: Sequence[Symbol],
-    kwargs: dict[str, Symbol],
-) -> Symbol:
+def enter(m: Machine, function: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Outcome:
     """Call a Python function: gives a generator, or MOVED once its frame is the innermost."""
     code = code_of(m, function)
     program = program_of(code)
@@ -85,19 +100,14 @@ def enter(
     variables = _bind(m, function, code, args, kwargs)
     if program.is_generator:
         if ".0" in variables:  # A generator expression takes its iterator as it is made.
-            variables[".0"] = iterators.start(m, variables[".0"])
-        fixed = Suspension(code, program, 0, tuple(variables), (), False)
-        return m.new(Generator(function, tuple(variables.values()), (), fixed=fixed))
+            variables[".0"] = iteration.start(m, variables[".0"])
+        return m.new(GeneratorObject(Suspension(code, program, 0, (), False), function, variables))
     frame = SymbolicFrame(code, program, function, variables)
     frame.hidden = models.is_model(code) or _is_foreign(code, m.state.frames[0].code)
     frame.forks = m.state.forks
     frame.work = m.ledger.work
     m.state.frames.append(frame)
     return Control.MOVED
-
-
-def enter_model(m: Machine, model: Callable[..., Any], *args: Symbol) -> Symbol:
-    return enter(m, model, args, {})
 
 
 def _admit(m: Machine, code: CodeType, program: Program) -> None:
@@ -153,52 +163,13 @@ def _bad_call(code: CodeType) -> Decline:
 
 def _default(m: Machine, function: Symbol, key: int | str) -> Symbol:
     """The default of a parameter: by name if it is keyword-only, else counted from the end."""
-    by_name = isinstance(key, str)
-    if type(function) is GuardedInput:
-        source = function.source.kwdefaults() if by_name else function.source.defaults()
-        defaults = m.resolve(m.inputs.guarded(source))
-    elif type(function) is FunctionType:
-        defaults = function.__defaults__
-    else:
-        closure: Closure = m.view(function)
-        defaults = closure.entries().get("kwdefaults" if by_name else "defaults")
+    defaults = _kind(m, function).defaults(m, function, isinstance(key, str))
     if defaults is None:
         return MISSING
     if isinstance(key, str):
         return dicts.get(m, defaults, key)
-    items = lists.items(m, defaults)
+    items = sequences.items(m, defaults)
     return items[key] if -key <= len(items) else MISSING
-
-
-def resume(m: Machine, generator: Ref) -> None:
-    """Run a generator until it yields or returns."""
-    record = m.view(generator)
-    if len(m.state.frames) >= 2 * _DEEPEST:
-        raise Decline(reasons.TOO_DEEP)
-    function, values, stack = record.parts
-    code, program, index, names, loops, started = record.fixed
-    frame = SymbolicFrame(code, program, function, dict(zip(names, values, strict=True)))
-    frame.index, frame.stack, frame.loops = index, list(stack), loops
-    frame.mode, frame.subject, frame.hidden = Mode.ITERATE, generator, True
-    frame.forks = m.state.forks
-    m.put(generator, Generator(fixed=None))
-    m.state.frames.append(frame)
-    if started:
-        frame.stack.append(None)
-        m.state.move(frame.instruction.successors[0])
-
-
-def suspend(m: Machine, item: Symbol) -> None:
-    """Hand an item from the innermost frame, a generator, to the loop that advances it."""
-    frame = m.state.frames.pop()
-    assert frame.subject is not None
-    live = frame.program.live(frame.index)
-    names = tuple(sorted(name for name in frame.locals if name in live))
-    fixed = Suspension(frame.code, frame.program, frame.index, names, frame.loops, True)
-    values = tuple([frame.locals[name] for name in names])
-    m.put(frame.subject, Generator(frame.function, values, tuple(frame.stack), fixed=fixed))
-    m.push(item)
-    m.state.move(m.frame.instruction.successors[0])
 
 
 def leave(m: Machine, result: Symbol) -> None:
@@ -209,7 +180,7 @@ def leave(m: Machine, result: Symbol) -> None:
     caller = m.frame.instruction
     if frame.mode is Mode.DRAIN:
         assert frame.subject is not None
-        m.put(frame.subject, Cursor(result, 0, fixed=m.state.location))
+        m.put(frame.subject, SequenceIterator(result, 0, True, drained_at=m.state.location))
     elif frame.mode is Mode.ITERATE:
         m.pop()
         m.state.move(caller.arg)

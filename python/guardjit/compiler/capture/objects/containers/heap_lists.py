@@ -10,20 +10,19 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.capture.deopt.materialisation import Materialiser
+from guardjit.compiler.capture.deopt.materialisation import Materialisable, Materialiser
+from guardjit.compiler.capture.objects.containers.virtual_lists import VirtualList
 from guardjit.compiler.capture.state import saved_work, stores
 from guardjit.compiler.capture.state.hints import Restart
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
-    Escaped,
     GuardedInput,
-    HeapList,
-    List,
     Location,
     Ref,
     Symbol,
     TaggedUnion,
+    record,
 )
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.examples import MOST_ELEMENTS, corner
@@ -37,11 +36,36 @@ _LOOKED_AT = 8  # The items of an outside list that show its kinds.
 _NESTED, _OTHER = "nested", "other"  # Kinds of item: plain containers of numbers, and the rest.
 
 
+@record
+class HeapList(Materialisable):
+    """A list that the function made, and that exists at run time. `lists` has its operations."""
+
+    handle: Value
+    python_type = list
+
+    def materialise(self, out: Materialiser, this: Symbol) -> Value:
+        return self.handle
+
+
+@record
+class Escaped(Materialisable):
+    """An object that was built to be put in a heap list, and can no longer be followed."""
+
+    handle: Value
+
+    def check_usable(self) -> None:
+        raise Decline(reasons.UNKNOWN_OPERATION, "an object that was put in a growing list")
+
+    def materialise(self, out: Materialiser, this: Symbol) -> Value:
+        return self.handle
+
+
 def origin_of(m: Machine, item: Symbol) -> Location | GuardedInput:
     if type(item) is Ref:
         return item.location
-    real = [other for other in m.hints.heap_lists if type(other) is GuardedInput]
-    return next((other for other in real if stores.same(m, other, item)), item)
+    assert type(item) is GuardedInput
+    inputs = [other for other in m.hints.heap_lists if type(other) is GuardedInput]
+    return next((other for other in inputs if stores.same(m, other, item)), item)
 
 
 def is_heap_list(m: Machine, item: Symbol) -> bool:
@@ -60,7 +84,7 @@ def require_heap_list(m: Machine, item: Symbol) -> None:
 
 def handle(m: Machine, item: Symbol) -> Value:
     """The object for a real list or an outside sequence."""
-    return m.inputs.forward(item) if type(item) is GuardedInput else m.view(item).parts[0]
+    return m.inputs.forward(item) if type(item) is GuardedInput else m.record(item, HeapList).handle
 
 
 def _call(m: Machine, purpose: str, call: Make, example: Any = None) -> Value:
@@ -74,14 +98,14 @@ def measure(m: Machine, sequence: Value, example: int = 2) -> Size:
 
 
 def change(m: Machine, item: Symbol, function: Any, *arguments: Any) -> None:
-    target, anchor = handle(m, item), m.state.fallback
+    target, fallback = handle(m, item), m.state.fallback
     _call(m, "change", Make(function, target, *arguments))
     # If the list was made since the anchor, Python can still redo everything from there.
-    if target.op is ops.CALL and anchor is not None and item not in anchor.heap:
-        m.next_fallback = anchor
+    if target.op is ops.CALL and fallback is not None and item not in fallback.heap:
+        m.next_fallback = fallback
 
 
-def boxed(m: Machine, origin: Location | GuardedInput, value: Symbol, each: bool = False) -> Any:
+def boxed(m: Machine, origin: Location | GuardedInput, value: Any, each: bool = False) -> Any:
     """The tree for what goes into a real list. Objects in it can no longer be followed."""
     for item in value if each else (value,):
         observe(m, origin, item)
@@ -97,20 +121,27 @@ def _escape(m: Machine, materialiser: Materialiser, tree: Any) -> Value:
     bundle = materialiser.after_effects((tree, *[materialiser.built[ref] for ref in refs]))
     made = m.builder.call(Make(tuple, bundle))
     for number, ref in enumerate(refs, 1):
-        found, record = m.builder.call(Make(operator.getitem, made, number)), m.state.heap[ref]
-        if type(record) is List:
-            for item in record.parts:
+        found, held = m.builder.call(Make(operator.getitem, made, number)), m.state.heap[ref]
+        if type(held) is VirtualList:
+            for item in held.items:
                 observe(m, ref.location, item)
-        m.put(ref, HeapList(found) if type(record) is List else Escaped(found))
+        m.put(ref, HeapList(found) if type(held) is VirtualList else Escaped(found))
     return m.builder.call(Make(operator.getitem, made, 0))
 
 
-def kind_of(found: Any) -> Any:
+def item_kind(found: Any) -> Any:
     """What `builder.expect` would check an object for."""
     if type(found) is np.ndarray and is_native(found.dtype):
         flags = found.flags
         return found.dtype, found.ndim, "C" if flags.c_contiguous else "A"
     return number_type(found) or _OTHER
+
+
+def _nested_items(m: Machine, item: Symbol) -> tuple[Symbol, ...] | None:
+    found = m.state.heap[item] if type(item) is Ref else item
+    if type(found) is VirtualList:
+        return found.items
+    return found if type(found) is tuple else None
 
 
 def _kind_of_symbol(m: Machine, item: Symbol) -> Any:
@@ -121,24 +152,21 @@ def _kind_of_symbol(m: Machine, item: Symbol) -> Any:
         return item.dtype, item.array.ndim, "C" if ordered else "A"
     if type(item) is Value:
         return item.type if isinstance(item.type, Number) else _OTHER
-    record = m.state.heap[item] if type(item) is Ref else item
-    if type(record) in (tuple, List):
-        parts = record if type(record) is tuple else record.parts
+    if (parts := _nested_items(m, item)) is not None:
         return _OTHER if _OTHER in [_kind_of_symbol(m, part) for part in parts] else _NESTED
-    return _OTHER if type(item) is GuardedInput else kind_of(item)
+    return _OTHER if type(item) is GuardedInput else item_kind(item)
 
 
 def observe(m: Machine, origin: Location | GuardedInput, item: Symbol) -> None:
-    note_kinds(m, origin, item.fixed if type(item) is TaggedUnion else [_kind_of_symbol(m, item)])
+    note_kinds(m, origin, item.types if type(item) is TaggedUnion else [_kind_of_symbol(m, item)])
     m.samples[origin] = _sample(m, item)
 
 
 def _sample(m: Machine, item: Symbol) -> Any:
     """A symbol as a tree that later changes do not reach."""
-    record = m.state.heap[item] if type(item) is Ref else item
-    if type(record) in (tuple, List):
-        return [_sample(m, part) for part in (record if type(record) is tuple else record.parts)]
-    return item.parts[-1] if type(item) is TaggedUnion else item
+    if (parts := _nested_items(m, item)) is not None:
+        return [_sample(m, part) for part in parts]
+    return item.numbers[-1] if type(item) is TaggedUnion else item
 
 
 def note_kinds(m: Machine, origin: Location | GuardedInput, kinds: Sequence[Any]) -> None:
@@ -154,7 +182,7 @@ def kinds_of(m: Machine, item: Symbol) -> list[Any]:
     if type(item) is GuardedInput:
         for index in range(min(item.source.stored_length().peek(), _LOOKED_AT)):
             found = m.inputs.guarded(item.source.stored_item(index))
-            note_kinds(m, origin, [kind_of(m.peek(found))])
+            note_kinds(m, origin, [item_kind(m.peek(found))])
             m.samples.setdefault(origin, found)
     m.consulted.add(origin)
     return m.hints.item_kinds.get(origin, [])
@@ -197,13 +225,13 @@ def speculate(m: Machine, found: Value, kinds: list[Any], sample: Any) -> Symbol
     if type(example) is not np.ndarray:
         raise Decline(reasons.NO_EXAMPLE)
     builder.examples.known[found] = example = np.array(example, order="C")
-    builder.expect(found, kind_of(example))
+    builder.expect(found, item_kind(example))
     return builder.arrays.adopt(found, example, [a for a, n in enumerate(example.shape) if n == 1])
 
 
-def plain_object(m: Machine, item: Ref) -> tuple[Value, list[Any]]:
+def plain_object(m: Machine, item: Symbol) -> tuple[Value, list[Any]]:
     """A real list that NumPy can read without running the user's code, and an example of it."""
     if any(kind is _OTHER for kind in kinds_of(m, item)):
         m.refuse("passing to NumPy", item)
-    sample = m.samples.get(item.location, MISSING)
+    sample = m.samples.get(origin_of(m, item), MISSING)
     return handle(m, item), [] if sample is MISSING else [_example(m, sample)] * 2

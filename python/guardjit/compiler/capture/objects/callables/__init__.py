@@ -1,0 +1,1 @@
+"""Functions, closures and the other things that exist to be called."""

@@ -1,0 +1,47 @@
+"""The cells that hold the variables of closures."""
+
+import types
+
+from guardjit.compiler.capture.deopt.materialisation import Materialiser
+from guardjit.compiler.capture.objects.protocol import VirtualObject
+from guardjit.compiler.capture.state import stores
+from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.paths import Place, Space
+from guardjit.compiler.capture.state.symbols import (
+    MISSING,
+    GuardedInput,
+    Keywords,
+    Ref,
+    Symbol,
+    record,
+    ref_of,
+)
+from guardjit.compiler.ir.materialisation import Make
+
+
+@record
+class Cell(VirtualObject):
+    contents: Symbol  # MISSING if it is empty.
+    python_type = types.CellType
+
+    def materialise(self, out: Materialiser, this: Symbol) -> Make:
+        return self.fill(out, ref_of(this), Make(types.CellType))
+
+    def fill(self, out: Materialiser, this: Ref, made: Make) -> Make:
+        contents: Keywords = {} if self.contents is MISSING else {"cell_contents": self.contents}
+        return out.fill(this, made, setattr, contents)
+
+
+def read(m: Machine, cell: Symbol) -> Symbol:
+    """The contents of a cell, or MISSING."""
+    if type(cell) is GuardedInput:
+        return stores.read(m, Place(Space.CELL, cell, "cell_contents"))
+    return m.record(cell, Cell).contents
+
+
+def write(m: Machine, cell: Symbol, value: Symbol) -> None:
+    if type(cell) is GuardedInput:
+        stores.write(m, Place(Space.CELL, cell, "cell_contents"), value, setattr)
+    else:
+        m.record(cell, Cell)  # This declines if the cell has escaped.
+        m.put(ref_of(cell), Cell(value))

@@ -1,0 +1,1 @@
+"""Tuples, lists, dicts, sets, ranges, slices and strings, each with its own iterator."""

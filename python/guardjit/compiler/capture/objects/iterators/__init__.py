@@ -1,0 +1,1 @@
+"""Generators, and the iterators that are built on other iterables."""

@@ -1,0 +1,1 @@
+"""Modules, classes and `super`, which have their own rules for attributes."""

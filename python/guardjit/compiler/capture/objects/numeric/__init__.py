@@ -1,0 +1,1 @@
+"""Numbers, arrays and NumPy's small objects, and the bridge to `lowering`."""

@@ -1,4 +1,4 @@
-"""Stores to outside objects are made once, in order, and are seen through every alias."""
+"""Stores to guarded inputs are made once, in order, and are seen through every alias."""
 
 import copy
 import types

@@ -1,4 +1,4 @@
-"""A capture: attempts at the function, until one needs nothing that was not yet noted."""
+"""A capture: attempts at the function, until one finishes without adding a hint."""
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import program_of

@@ -1,7 +1,7 @@
 """Loop headers: whether to unroll, and what a rolled loop carries from one trip to the next.
 
 A header is first built on a guess of what varies. If a later trip shows that more does, that is
-noted for another attempt. If a trip changes a type, it goes to another version of the header.
+a hint for another attempt. If a trip changes a type, it goes to another version of the header.
 """
 
 from collections.abc import Hashable, Iterator
@@ -31,7 +31,7 @@ class Version:
         self.layout = layout
         self.block = block
         self.parameters: dict[int, joins.Parameter] = {}  # By the number of the leaf.
-        self.obstacle: Location | None = None  # Why its exits use the anchor, if they do.
+        self.obstacle: Location | None = None  # What makes its exits use the fallback snapshot.
         self.stores = layout.state.stores
         self.fallback = layout.state.fallback
 
@@ -94,9 +94,9 @@ def _unrolls(m: Machine, trips: int | None) -> bool:
         return True
     if trips is None or trips > _MOST_TRIPS:
         return False
-    noted = m.hints.unrolled.get(m.state.location)
-    if noted is not None or trips <= 1:
-        return bool(noted) or trips <= 1
+    hinted = m.hints.unrolled.get(m.state.location)
+    if hinted is not None or trips <= 1:
+        return bool(hinted) or trips <= 1
     body = frame.program.loops[frame.index].body
     nested = any(header in body for header in frame.program.loops if header != frame.index)
     return trips <= _FEW_TRIPS and len(body) <= _SMALL_BODY and not nested
@@ -132,7 +132,7 @@ def arrive(m: Machine) -> State | None:
 
 
 def _carries_more(m: Machine, rolled: RolledLoop) -> bool:
-    """Note the stores that the body has made, which the header must hold from the first trip."""
+    """Add a hint for the stores that the body has made, which the header must carry."""
     carried, known = m.hints.carried.setdefault(rolled.location, {}), rolled.versions[0].stores
     added = {p: s.setter for p, s in m.state.stores.items() if p not in known and p not in carried}
     if not added or not m.state.closing:
@@ -191,15 +191,15 @@ def _open(m: Machine, rolled: RolledLoop, layout: Layout) -> State:
         m.prefer_unrolling()
         raise Decline(reasons.TOO_MANY_VERSIONS)
     version = Version(layout, m.builder.new_block(rolled.dominator))
-    noted = m.hints.varying.get(rolled.location, {})
+    hinted = m.hints.varying.get(rolled.location, {})
     guessed = dict(_guesses(m, rolled.loop, layout))
     leaves = list(layout.leaves)
     for number, (path, leaf) in enumerate(zip(layout.paths, layout.leaves, strict=True)):
-        if path in noted or path in guessed:
+        if path in hinted or path in guessed:
             value = merging.as_value(m, leaf)
-            if value is not None and (path in noted or guessed[path] or not value.is_array):
+            if value is not None and (path in hinted or guessed[path] or not value.is_array):
                 extents = 2 * value.array.ndim if value.is_array else 0
-                places = [place for place in noted.get(path, ()) if place < extents]
+                places = [place for place in hinted.get(path, ()) if place < extents]
                 parameter = joins.Parameter(m.builder, version.block, value, places)
                 version.parameters[number], leaves[number] = parameter, parameter.value
     _jump(m, version, layout)

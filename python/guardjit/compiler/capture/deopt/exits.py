@@ -1,7 +1,7 @@
 """Snapshots, polls, breaks and returns.
 
 While a generator or a model of a builtin is running, Python cannot take over. Exits then go back
-to the anchor, the last snapshot before it began, which is right as long as nothing is written.
+to the fallback snapshot, the last one before it began. That is right as long as nothing is written.
 """
 
 from typing import NoReturn
@@ -21,7 +21,7 @@ def break_earlier(
     m: Machine, location: Location, reason: Reason, detail: str = "", cause: Origin | None = None
 ) -> NoReturn:
     """Give up the path. In the next attempt, Python takes over at `location`."""
-    if not m.invalidated:  # A invalidated attempt may be on a path that does not exist.
+    if not m.invalidated:  # An invalidated attempt may be on a path that does not exist.
         m.hints.breaks.setdefault(location, (reason, detail, cause))
     m.incomplete = True
     raise Abandon
@@ -56,7 +56,7 @@ def snapshot_with_result(m: Machine, result: Symbol) -> None:
 
 
 def poll(m: Machine) -> Location | None:
-    """Snapshot and poll at a loop header. If they use the anchor, gives the reason's location."""
+    """Snapshot and poll at a loop header. Gives what forces the fallback snapshot, if any."""
     state, obstacle = m.state, None
     snapshot(m)
     try:

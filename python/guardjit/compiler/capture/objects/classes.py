@@ -58,7 +58,7 @@ def is_tuple(m: Machine, item: Symbol) -> bool:
 
 
 def class_of(m: Machine, item: Symbol) -> Symbol:
-    """The class of an object: a constant if it is permanent, and else an outside object."""
+    """The class of an object: a constant if it is permanent, and else a guarded input."""
     kind = m.type_of(item)
     if kind is Unknown:
         raise Decline(reasons.UNKNOWN_OPERATION, f"the class of {m.describe(item)}")

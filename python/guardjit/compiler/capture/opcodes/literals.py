@@ -93,7 +93,7 @@ def unpack_with_star(m: Machine, counts: tuple[int, int]) -> None:
 
 
 def _target(m: Machine, depth: int, kind: type) -> Symbol:
-    """The container under construction. After a break it is an outside object."""
+    """The container under construction. After a break it is a guarded input."""
     target = m.frame.stack[-depth]
     if m.type_of(target) is not kind:
         m.refuse("building", target)

@@ -53,11 +53,11 @@ def _is_unique(item: Symbol) -> bool:
 
 
 def _is_same_permanent(m: Machine, left: Symbol, right: Symbol) -> bool:
-    for outside, constant in ((left, right), (right, left)):
-        if type(outside) is GuardedInput:
+    for given, constant in ((left, right), (right, left)):
+        if type(given) is GuardedInput:
             if not is_permanent(constant) and not isinstance(constant, type):
                 m.refuse("`is`", left, right)
-            return m.guards.guard_same(outside.source, m.guards.root(constant))
+            return m.guards.guard_same(given.source, m.guards.root(constant))
     return False
 
 

@@ -124,7 +124,7 @@ def store_cell(m: Machine, name: str) -> None:
 
 
 def _home(m: Machine) -> Symbol:
-    """The outside function, or the model, whose globals the innermost frame has."""
+    """The input function, or the model, whose globals the innermost frame has."""
     function = m.frame.function
     return m.record(function, Closure).home if type(function) is Ref else function
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from guardjit.compiler.capture.state.hints import Hints
 from guardjit.compiler.capture.state.paths import Place, Space, State, Store
-from guardjit.compiler.capture.state.symbols import GuardedInput, Location, Record, Ref, Symbol
+from guardjit.compiler.capture.state.symbols import ListOrigin, Record, Ref, Symbol
 
 Dead = dict[tuple[int, str], Symbol]  # Locals that no instruction will read, by frame and name.
 
@@ -69,7 +69,7 @@ class Layout:
         self.leaves: list[Symbol] = []
         self.paths: list[Hashable] = []
         self.homes: dict[Ref, Hashable] = {}  # The path by which each object was first reached.
-        self.lengths: dict[Location | GuardedInput, int] = {}  # Of lists, by where they come from.
+        self.lengths: dict[ListOrigin, int] = {}  # Of lists, by where they come from.
         self._numbers: dict[Ref, int] = {}
         for depth, frame in enumerate(state.frames):
             names = sorted(frame.locals)

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from guardjit.compiler.capture.state.paths import Place, State
-from guardjit.compiler.capture.state.symbols import GuardedInput, Location, Ref
+from guardjit.compiler.capture.state.symbols import GuardedInput, ListOrigin, Location, Ref
 from guardjit.compiler.capture_frame import CaptureSource
 from guardjit.compiler.ir.graph import Origin, Value
 from guardjit.compiler.ir.types import Number
@@ -23,13 +23,11 @@ class Hints:
         ] = {}  # The stores in a loop, with their setters.
         self.tagged: dict[Hashable, tuple[Number, ...]] = {}  # Variables with a run-time type.
         self.unrolled: dict[Location, bool] = {}  # Overrides the usual choice for a loop.
-        self.heap_lists: dict[
-            Location | GuardedInput, None
-        ] = {}  # Lists that exist at run time, in order.
+        self.heap_lists: dict[ListOrigin, None] = {}  # Lists that exist at run time, in order.
         self.specialised_strings: set[Hashable] = (
             set()
         )  # Strings whose characters are needed as constants.
-        self.item_kinds: dict[Location | GuardedInput, list[Any]] = {}  # What real lists are given.
+        self.item_kinds: dict[ListOrigin, list[Any]] = {}  # What heap lists are given.
         # Where Python must take over early: why, and the place of the cause if it is elsewhere.
         self.breaks: dict[Location, tuple[Reason, str, Origin | None]] = {}
         self.resized = False  # A size that an earlier compile fixed has changed.
@@ -43,7 +41,7 @@ class Hints:
 
 
 class Restart(Exception):
-    """Something has been noted, and the attempt is not worth finishing."""
+    """A hint has been added, and the attempt is not worth finishing."""
 
 
 class TooLong(Exception):
@@ -51,7 +49,7 @@ class TooLong(Exception):
 
 
 class Abandon(Exception):
-    """Something has been noted, and the present path is not worth finishing."""
+    """A hint has been added, and the present path is not worth finishing."""
 
 
 class Unresumable(Exception):

@@ -1,4 +1,4 @@
-"""Turns outside objects into graph inputs and constants, guarding only what is asked for."""
+"""Turns guarded inputs into graph values and constants, guarding only what is asked for."""
 
 import types
 from collections.abc import Hashable
@@ -130,7 +130,7 @@ class Sizes:
 
 
 class Inputs:
-    """The outside world, as one attempt sees it."""
+    """The guarded inputs of one attempt."""
 
     def __init__(self, guards: CaptureFrame, hints: Hints, sizes: Sizes) -> None:
         self.guards = guards
@@ -161,7 +161,7 @@ class Inputs:
         return kind
 
     def boxed(self, item: GuardedInput) -> Symbol:
-        """The object itself, for a materialisation."""
+        """The object itself, as an exit passes it on."""
         resolved = self._resolved.get(item, item)
         if resolved is None or type(resolved) is bool or callable(resolved):
             return resolved
@@ -176,7 +176,7 @@ class Inputs:
         return value
 
     def origin(self, value: Value) -> GuardedInput | None:
-        """The outside object that an unboxed value is, if it is one."""
+        """The guarded input that an unboxed value is, if it is one."""
         source = self.oracle.sources.get(value.args[0]) if value.op is ops.UNBOX else None
         return None if source is None else self.guarded(source)
 

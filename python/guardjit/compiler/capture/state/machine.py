@@ -18,7 +18,7 @@ from guardjit.compiler.capture.state.paths import State, SymbolicFrame
 from guardjit.compiler.capture.state.saved_work import Ledger
 from guardjit.compiler.capture.state.symbols import (
     GuardedInput,
-    Location,
+    ListOrigin,
     Record,
     Ref,
     Symbol,
@@ -57,18 +57,14 @@ class Machine:
         self.feedback = feedback
         self.state = state
         self.answered = 0  # How many of the state's answers the instruction has used.
-        self.next_fallback: State | None = None  # Set by an instruction that writes but has one.
+        self.next_fallback: State | None = None  # The fallback snapshot after a write, if any.
         # With either of these set, the attempt goes on only to learn more.
         self.invalidated = False  # A guess was wrong, so some paths may not exist.
         self.incomplete = False  # A path was abandoned.
         self.maybe_unbound: set[Symbol] = set()
         self.handed_over: set[Symbol] = set()  # The values of a frame that is resumed.
-        self.samples: dict[
-            Location | GuardedInput, Any
-        ] = {}  # The last item put in each real list.
-        self.consulted: set[Location | GuardedInput] = (
-            set()
-        )  # The real lists whose kinds were relied on.
+        self.samples: dict[ListOrigin, Any] = {}  # The last item put in each heap list.
+        self.kinds_relied_on: set[ListOrigin] = set()  # Heap lists whose items have been read.
         self.breaks: list[Break] = []
         self.rolled_loops: list[Any] = []  # Every rolled loop.
         self.returns = False
@@ -175,7 +171,7 @@ class Machine:
         return self.peek(found.class_symbol()) if isinstance(found, Record) else self.type_of(found)
 
     def peek(self, item: Symbol) -> Any:
-        """The present object for an outside object or a constant. This adds no guard."""
+        """The present object for a guarded input or a constant. This adds no guard."""
         return item.source.peek() if type(item) is GuardedInput else item
 
     def describe(self, item: Symbol) -> str:

@@ -91,7 +91,7 @@ def move_lists_to_heap(m: Machine, versions: Sequence[Layout]) -> None:
     """Start again if lists of different lengths are what keeps the versions apart."""
     growing = []
     for origin in dict.fromkeys(origin for version in versions for origin in version.lengths):
-        # For an outside list, the length is that of what has been appended.
+        # For an input list, the length is that of what has been appended.
         lengths = {
             v.lengths.get(origin, 0 if type(origin) is GuardedInput else None) for v in versions
         }

@@ -1,4 +1,4 @@
-"""Stores to outside objects, which are held back until the graph is left.
+"""Stores to guarded inputs, which are held back until the graph is left.
 
 Two sources may name one object, so a place is looked for under every owner, with guards on
 whether the owners are the same.

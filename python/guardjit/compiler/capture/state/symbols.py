@@ -47,6 +47,9 @@ class GuardedInput:
         self.source = source
 
 
+ListOrigin: TypeAlias = Location | GuardedInput  # Names a list from one attempt to the next.
+
+
 class MemberKey:
     """A member of an enum as a key. It is equal to `plain`, as the member is to its value."""
 

@@ -49,7 +49,7 @@ def find(m: Machine, versions: Sequence[State]) -> None:
 
 
 def tag(m: Machine, state: State) -> None:
-    """Give a tag to each number that has been noted as needing one."""
+    """Give a tag to each number that the hints say needs one."""
     if not m.hints.tagged:
         return
     for depth, frame in enumerate(state.frames):

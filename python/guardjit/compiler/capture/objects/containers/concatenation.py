@@ -48,7 +48,7 @@ def _repeat(m: Machine, sequence: Symbol, count: Any) -> Symbol:
 
 
 def _heap_call(m: Machine, function: Any, *operands: Symbol) -> Make:
-    """A call on copies of the lists that are not real, which must hold nothing mutable."""
+    """A call on copies of the lists that are not heap lists, which must hold nothing mutable."""
     materialiser, trees = Materialiser(m, m.state), list[Any]()
     for item in operands:
         if m.type_of(item) is list and not heap_lists.is_heap_list(m, item):

@@ -1,6 +1,7 @@
 """Lists that exist at run time, whose methods the graph calls as Python would.
 
-Their items are objects, so the kinds of item put in each list are noted, and checked on reading.
+Their items are objects, so the kinds of item put in each list are kept as hints, and checked
+on reading.
 """
 
 import operator
@@ -18,7 +19,7 @@ from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     GuardedInput,
-    Location,
+    ListOrigin,
     Ref,
     Symbol,
     TaggedUnion,
@@ -32,7 +33,7 @@ from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.types import BOOL, INT, OBJECT, Number, Size, is_native, number_type
 from guardjit.compiler.reasons import Decline
 
-_LOOKED_AT = 8  # The items of an outside list that show its kinds.
+_LOOKED_AT = 8  # The items of an input list that show its kinds.
 _NESTED, _OTHER = "nested", "other"  # Kinds of item: plain containers of numbers, and the rest.
 
 
@@ -60,7 +61,7 @@ class Escaped(Materialisable):
         return self.handle
 
 
-def origin_of(m: Machine, item: Symbol) -> Location | GuardedInput:
+def origin_of(m: Machine, item: Symbol) -> ListOrigin:
     if type(item) is Ref:
         return item.location
     assert type(item) is GuardedInput
@@ -75,7 +76,7 @@ def is_heap_list(m: Machine, item: Symbol) -> bool:
 
 
 def require_heap_list(m: Machine, item: Symbol) -> None:
-    """See that a list is real, which takes another attempt if it is not yet."""
+    """Make a list a heap list, which takes another attempt if it is not one yet."""
     if not is_heap_list(m, item):
         m.prefer_unrolling()
         m.hints.heap_lists[origin_of(m, item)] = None
@@ -83,7 +84,7 @@ def require_heap_list(m: Machine, item: Symbol) -> None:
 
 
 def handle(m: Machine, item: Symbol) -> Value:
-    """The object for a real list or an outside sequence."""
+    """The object for a heap list or an input sequence."""
     return m.inputs.forward(item) if type(item) is GuardedInput else m.record(item, HeapList).handle
 
 
@@ -100,13 +101,13 @@ def measure(m: Machine, sequence: Value, example: int = 2) -> Size:
 def change(m: Machine, item: Symbol, function: Any, *arguments: Any) -> None:
     target, fallback = handle(m, item), m.state.fallback
     _call(m, "change", Make(function, target, *arguments))
-    # If the list was made since the anchor, Python can still redo everything from there.
+    # If the list was made since the fallback snapshot, Python can still redo everything from there.
     if target.op is ops.CALL and fallback is not None and item not in fallback.heap:
         m.next_fallback = fallback
 
 
-def boxed(m: Machine, origin: Location | GuardedInput, value: Any, each: bool = False) -> Any:
-    """The tree for what goes into a real list. Objects in it can no longer be followed."""
+def boxed(m: Machine, origin: ListOrigin, value: Any, each: bool = False) -> Any:
+    """The tree for what goes into a heap list. Objects in it can no longer be followed."""
     for item in value if each else (value,):
         observe(m, origin, item)
     materialiser = Materialiser(m, m.state)
@@ -157,8 +158,8 @@ def _kind_of_symbol(m: Machine, item: Symbol) -> Any:
     return _OTHER if type(item) is GuardedInput else item_kind(item)
 
 
-def observe(m: Machine, origin: Location | GuardedInput, item: Symbol) -> None:
-    note_kinds(m, origin, item.types if type(item) is TaggedUnion else [_kind_of_symbol(m, item)])
+def observe(m: Machine, origin: ListOrigin, item: Symbol) -> None:
+    add_kinds(m, origin, item.types if type(item) is TaggedUnion else [_kind_of_symbol(m, item)])
     m.samples[origin] = _sample(m, item)
 
 
@@ -169,12 +170,12 @@ def _sample(m: Machine, item: Symbol) -> Any:
     return item.numbers[-1] if type(item) is TaggedUnion else item
 
 
-def note_kinds(m: Machine, origin: Location | GuardedInput, kinds: Sequence[Any]) -> None:
+def add_kinds(m: Machine, origin: ListOrigin, kinds: Sequence[Any]) -> None:
     known = m.hints.item_kinds.setdefault(origin, [])
     for kind in kinds:
         if not any(type(kind) is type(other) and kind == other for other in known):
             known.append(kind)
-            m.invalidated |= origin in m.consulted
+            m.invalidated |= origin in m.kinds_relied_on
 
 
 def kinds_of(m: Machine, item: Symbol) -> list[Any]:
@@ -182,9 +183,9 @@ def kinds_of(m: Machine, item: Symbol) -> list[Any]:
     if type(item) is GuardedInput:
         for index in range(min(item.source.stored_length().peek(), _LOOKED_AT)):
             found = m.inputs.guarded(item.source.stored_item(index))
-            note_kinds(m, origin, [item_kind(m.peek(found))])
+            add_kinds(m, origin, [item_kind(m.peek(found))])
             m.samples.setdefault(origin, found)
-    m.consulted.add(origin)
+    m.kinds_relied_on.add(origin)
     return m.hints.item_kinds.get(origin, [])
 
 
@@ -230,7 +231,7 @@ def speculate(m: Machine, found: Value, kinds: list[Any], sample: Any) -> Symbol
 
 
 def plain_object(m: Machine, item: Symbol) -> tuple[Value, list[Any]]:
-    """A real list that NumPy can read without running the user's code, and an example of it."""
+    """A heap list that NumPy can read without running the user's code, and an example of it."""
     if any(kind is _OTHER for kind in kinds_of(m, item)):
         m.refuse("passing to NumPy", item)
     sample = m.samples.get(origin_of(m, item), MISSING)

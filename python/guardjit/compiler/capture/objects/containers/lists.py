@@ -65,7 +65,7 @@ def new(m: Machine, content: Sequence[Symbol]) -> Ref:
 
 
 def derive(m: Machine, call: Make, *parents: Symbol) -> Ref:
-    """The new real list that a call gives, with the items of other sequences."""
+    """The new heap list that a call gives, with the items of other sequences."""
     ref = m.new(HeapList(m.builder.call(call)))
     for parent in parents:
         if not sequences.is_long(m, parent):
@@ -73,8 +73,8 @@ def derive(m: Machine, call: Make, *parents: Symbol) -> Ref:
                 heap_lists.observe(m, ref.location, item)
             continue
         origin = heap_lists.origin_of(m, parent)
-        m.consulted.add(origin)
-        heap_lists.note_kinds(m, ref.location, heap_lists.kinds_of(m, parent))
+        m.kinds_relied_on.add(origin)
+        heap_lists.add_kinds(m, ref.location, heap_lists.kinds_of(m, parent))
         m.samples[ref.location] = m.samples.get(origin, MISSING)
     return ref
 

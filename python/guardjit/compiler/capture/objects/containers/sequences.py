@@ -61,7 +61,7 @@ class ItemSequence(Indexable):
 
 
 def is_untouched(m: Machine, item: Symbol) -> bool:
-    """Whether this is an outside sequence to which no store is owed."""
+    """Whether this is an input sequence to which no store is owed."""
     spaces = (Space.ELEMENT, Space.TAIL)
     return type(item) is GuardedInput and not any(list(stores.changes(m, s, item)) for s in spaces)
 
@@ -110,7 +110,7 @@ def is_long(m: Machine, item: Symbol) -> bool:
 
 
 def length(m: Machine, item: Symbol, exact: bool = False) -> Size:
-    """Unless `exact`, the length of an outside list is fixed only as the size of an array is."""
+    """Unless `exact`, the length of an input list is fixed only as the size of an array is."""
     if heap_lists.is_heap_list(m, item):
         return heap_lists.measure(m, heap_lists.handle(m, item))
     if type(item) is not GuardedInput:

@@ -131,7 +131,7 @@ def _as_input(m: Machine, string: Symbol) -> GuardedInput:
 
 
 def _for_reading(m: Machine, string: Symbol) -> Symbol:
-    """An outside object if the string is data, or else its value."""
+    """A guarded input if the string is data, or else its value."""
     return _as_input(m, string) if _is_data(m, string) else constants.value_of(m, string)
 
 

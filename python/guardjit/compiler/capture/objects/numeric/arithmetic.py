@@ -48,7 +48,7 @@ def _gather(m: Machine, function: Any, items: Symbol, *args: Any, **kwargs: Any)
 
 
 def operand(m: Machine, item: Symbol, converted: bool = False, depth: int = 0) -> Any:
-    """A symbol as a tree of values and constants. A real list must be one that is `converted`."""
+    """A symbol as a tree of values and constants. A heap list must be one that is `converted`."""
     viewed: Any = m.view(item)
     kind = type(viewed)
     if kind is Value or not (kind in (tuple, slice, GuardedInput) or isinstance(viewed, Record)):
@@ -94,7 +94,7 @@ def _operands(
 
 
 def _stored_list(m: Machine, target: Value, index: Any, items: Symbol) -> Any:
-    """A real list as the value of an assignment, which converts it to the target's dtype."""
+    """A heap list as the value of an assignment, which converts it to the target's dtype."""
     value = _gather(m, np.asarray, items, target.dtype)
     parts = index if type(index) is tuple else (index,)
     picked = sum(map(scalars.is_number, parts))

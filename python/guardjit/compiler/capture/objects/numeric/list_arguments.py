@@ -1,4 +1,4 @@
-"""Where an array may stand in for a real list that is passed to NumPy.
+"""Where an array may stand in for a heap list that is passed to NumPy.
 
 Most functions begin by making an array of such an argument. Others read a list item by item,
 convert it straight to a dtype, or refuse it, so nothing is assumed of one that is not named here.
@@ -49,7 +49,7 @@ def converted(
         return (0, 1) if any(m.type_of(item) is np.ndarray for item in args) else ()
     if function in _IN_PLACE or function in (operator.getitem, operator.setitem):
         return (1,) if m.type_of(args[0]) is np.ndarray else ()
-    if function in GATHERERS:  # Here the real list is inside another, as in `np.array([xs, ys])`.
+    if function in GATHERERS:  # Here the heap list is inside another, as in `np.array([xs, ys])`.
         is_plain = len(args) == 1 and "dtype" not in kwargs and function is not np.block
         return (0,) if is_plain else ()
     if name_of(function) in _CONVERTERS:

@@ -109,7 +109,36 @@ class Deferral {
   Ref<> raised_;
 };
 
+// Whether a list or tuple has a signal number followed by `interrupted`, itself or in `*args`.
+bool has_handler_arguments(PyObject* values, PyObject* interrupted, bool nested) {
+  PyObject* const* items = PySequence_Fast_ITEMS(values);
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(values); ++i) {
+    if (i > 0 && items[i] == interrupted && PyLong_Check(items[i - 1])) return true;
+    if (!nested && PyTuple_CheckExact(items[i]) &&
+        has_handler_arguments(items[i], interrupted, /*nested=*/true)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// A handler may be any callable, and may have been uninstalled since. It is known by its arguments.
+bool is_signal_handler(PyFrameObject* frame) {
+  const Ref<PyFrameObject> caller = steal(PyFrame_GetBack(frame));
+  const Ref<> locals = caller ? steal(PyFrame_GetLocals(frame)) : Ref<>();
+  const Ref<> values = locals ? steal(PyMapping_Values(locals.get())) : Ref<>();
+  PyErr_Clear();
+  return values && has_handler_arguments(values.get(), caller.object(), /*nested=*/false);
+}
+
 }  // namespace
+
+bool came_from_signal_handler(Borrowed<> exception) {
+  const Ref<> traceback = steal(PyException_GetTraceback(exception));
+  auto* entry = reinterpret_cast<PyTracebackObject*>(traceback.get());
+  while (entry != nullptr && !is_signal_handler(entry->tb_frame)) entry = entry->tb_next;
+  return entry != nullptr;
+}
 
 Borrowed<> prepare_interrupts() {
   pthread_atfork(nullptr, nullptr, [] { ++forks; });

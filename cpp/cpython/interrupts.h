@@ -22,4 +22,7 @@ Ref<> call_deferring_interrupts(Borrowed<> function, Borrowed<> arguments);
 // `Interrupted` set, which is no `Exception`. Does nothing where interrupts are not deferred.
 bool check_interrupts();
 
+// For code that is too brief to defer interrupts: whether a signal handler raised `exception`.
+bool came_from_signal_handler(Borrowed<> exception);
+
 }  // namespace guardjit

@@ -1,5 +1,6 @@
 #include "guards/evaluator.h"
 
+#include "cpython/interrupts.h"
 #include "cpython/objects.h"
 #include "cpython/running_frame.h"
 #include "guards/arrays.h"
@@ -191,8 +192,10 @@ Verdict run_steps(std::span<const Step> steps, Registers& registers, const Step*
 Verdict verdict_of_failure() {
   if (!PyErr_Occurred()) return Verdict::kFail;
   if (!PyErr_ExceptionMatches(PyExc_Exception)) return Verdict::kError;
-  PyErr_Clear();
-  return Verdict::kFail;
+  Ref<> exception = take_exception();
+  if (!came_from_signal_handler(exception)) return Verdict::kFail;
+  raise_again(std::move(exception));
+  return Verdict::kError;
 }
 
 void hash_expected(Step& step) {

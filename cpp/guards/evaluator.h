@@ -12,7 +12,7 @@
 
 namespace guardjit {
 
-// An Exception while reading is a failure. Only the likes of KeyboardInterrupt give kError.
+// An Exception while reading is a failure. Only interrupts give kError.
 enum class Verdict { kPass, kFail, kError };
 
 // What guards start from. They find the function in register 0 and the arguments after it.

@@ -151,6 +151,33 @@ def test_it_is_not_taken_for_a_failed_guard(interrupt):
     assert (function(), guardjit.cache_info(function).compiles) == ("compiled", 1)
 
 
+@pytest.mark.parametrize("handler", [expire, lambda number, frame: expire()])
+def test_a_handlers_exception_gets_out_of_a_users_guard(handler):
+    pending = []
+
+    class Options:
+        @property
+        def size(self):
+            if pending:
+                signal.raise_signal(pending.pop())
+            return 3
+
+    def compiler(frame):
+        size = frame.local("options").attr("size").guard_value()
+        return lambda options: size
+
+    function = guardjit.specialize(compiler)(lambda options: None)
+    function(Options())
+    pending.append(signal.SIGUSR1)
+    before = signal.signal(signal.SIGUSR1, handler)
+    try:
+        with pytest.raises(Expired):
+            function(Options())
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert (function(Options()), guardjit.cache_info(function).misses) == (3, 1)
+
+
 def test_it_reaches_the_handlers_of_a_function_that_is_resumed(interrupt, monkeypatch):
     def work(x):
         try:

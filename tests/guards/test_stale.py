@@ -21,6 +21,16 @@ class Settings:
     mode: object
 
 
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    mode: object
+
+
+class HashableDict(dict):
+    def __hash__(self):
+        return 0
+
+
 class Plain:
     mode = 1
 
@@ -102,6 +112,8 @@ def set_mode(target):
         (lambda: np.ones(5), lambda x: (x, 1), lambda x: x.fill(0)),
         (lambda: Settings(1), lambda x: x, set_mode),
         (lambda: types.SimpleNamespace(mode=1), lambda x: x, set_mode),
+        (lambda: [1], Frozen, list.clear),
+        (lambda: HashableDict(a=1), lambda x: x, dict.clear),
         (Plain, ByMode, set_mode),
         (Locked, lambda x: x, set_mode),
     ],
@@ -133,7 +145,9 @@ def test_the_returned_key_is_the_compilers_own():
     assert (function([1]), x, guardjit.cache_info(function).hits) == ([1, "own"], [1, 2], 1)
 
 
-@pytest.mark.parametrize("key", [Plain(), Plain().__init__, datetime.date.min, (1, "a"), np.add])
+@pytest.mark.parametrize(
+    "key", [Plain(), Plain().__init__, datetime.date.min, (1, "a"), np.add, Frozen(1)]
+)
 def test_a_key_that_cannot_change_is_not_copied(key):
     found = []
     with_source(lambda x: found.append(x.guard_key(lambda _: key)))

@@ -50,6 +50,10 @@ def describe(value: Any, depth: int = 3) -> str:
 
 
 def describe_key(key: object) -> str:
+    return _cache.call_deferring_interrupts(_safe_repr, key)
+
+
+def _safe_repr(key: object) -> str:
     try:
         return shorten(repr(key))
     except Exception:

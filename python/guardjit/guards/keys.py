@@ -3,21 +3,24 @@
 import collections
 import copy
 import gc
+import operator
 import types
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from guardjit.guards.describe import type_name
 from guardjit.guards.values import is_value
 
+Key = TypeVar("Key")
+
 _KEYS: Any = type({}.keys())
 _ITEMS: Any = type({}.items())
 _NEVER_COPIED = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType)
 
 
-class CannotCopy(Exception):
+class _CannotCopy(Exception):
     """Its argument names the type."""
 
 
@@ -35,18 +38,29 @@ class _ArrayContents:
 
     @staticmethod
     def _of(array: np.ndarray[Any, Any]) -> tuple[object, ...]:
-        items = snapshot(array.tolist()) if array.dtype.hasobject else array.tobytes()
-        return type(array), array.dtype, array.shape, items
+        form = type(array), array.dtype, array.shape
+        if array.dtype.hasobject:
+            return form, _Copier(_ArrayContents).copy(array.tolist())
+        return form, array.tobytes()
 
 
-def snapshot(key: Any) -> Any:
-    """Something that equals what `key` equals now, whatever happens to `key` later."""
-    return _Copier(_ArrayContents).copy(key)
+def copy_key(key: Key, name: str) -> tuple[object, Key]:
+    """Something that will always equal what `key` equals now, and a copy for the compiler to keep.
 
-
-def private_copy(key: Any) -> Any:
-    """An equal key of the same type. Parts that cannot change are not copied."""
-    return _Copier(lambda array: array.copy("K")).copy(key)
+    Parts that cannot change are not copied.
+    """
+    advice = "return a tuple, a string or a number"
+    try:
+        bool(key == key)
+    except Exception as error:
+        kind = type_name(type(key))
+        raise TypeError(f"{name} gave {kind}, which == cannot compare: {advice}") from error
+    try:
+        return _Copier(_ArrayContents).copy(key), _Copier(lambda array: array.copy("K")).copy(key)
+    except _CannotCopy as error:
+        raise TypeError(
+            f"{name} gave {error}, which could change and cannot be copied: {advice}"
+        ) from None
 
 
 class _Copier:
@@ -58,7 +72,7 @@ class _Copier:
         if _compares_by_identity(key) or is_value(key):
             return key
         if id(key) in self._open:
-            raise CannotCopy(f"a {type_name(type(key))} that contains itself")
+            raise _CannotCopy(f"a {type_name(type(key))} that contains itself")
         self._open.add(id(key))
         made = self._rebuild(key)
         self._open.remove(id(key))
@@ -78,32 +92,42 @@ class _Copier:
             return dict(map(self.copy, key)).items()
         if issubclass(kind, np.ndarray):
             return self._copy_array(key)
-        if type(kind.__eq__) is types.WrapperDescriptorType and _is_hashable(key):
-            return key  # A value type written in C, such as a date or a bound method.
+        if _is_native_value(key):
+            return key
         if (made := self._rebuild_dataclass(key)) is not None:
             return made
         return _deep_copy(key)
 
     def _rebuild_dataclass(self, key: Any) -> Any:
         """By its fields, if they are all that it compares: `copy` would give it a `__dict__`."""
-        kind = type(key)
+        kind: Any = type(key)
         fields = vars(kind).get("__dataclass_fields__")
         code = getattr(kind.__eq__, "__code__", None)
         generated = code is not None and code.co_filename == "<string>"
         if not fields or not generated or kind.__bases__ != (object,) or hasattr(kind, "__del__"):
             return None
-        made = object.__new__(kind)
+        parts = {name: getattr(key, name) for name in fields if hasattr(key, name)}
         try:
-            for name in fields:
-                if hasattr(key, name):
-                    object.__setattr__(made, name, self.copy(getattr(key, name)))
-        except (CannotCopy, AttributeError):
+            copies = list(map(self.copy, parts.values()))
+            if kind.__dataclass_params__.frozen and all(map(operator.is_, copies, parts.values())):
+                return key  # A lookup that finds this very object need not call `__eq__`.
+            made = object.__new__(kind)
+            for name, part in zip(parts, copies, strict=True):
+                object.__setattr__(made, name, part)
+        except (_CannotCopy, AttributeError):
             return None
         return made
 
 
 def _compares_by_identity(value: object) -> bool:
     return type(value).__eq__ is object.__eq__
+
+
+def _is_native_value(value: object) -> bool:
+    """Whether C code compares and hashes it, as it does a date or a bound method."""
+    kind: Any = type(value)
+    native = type(kind.__eq__) is type(kind.__hash__) is types.WrapperDescriptorType
+    return native and not issubclass(kind, tuple | frozenset) and _is_hashable(value)
 
 
 def _is_hashable(value: object) -> bool:
@@ -127,7 +151,7 @@ def _deep_copy(key: Any) -> Any:
             continue
     if _is_hashable(key):  # It promises that its value does not change.
         return key
-    raise CannotCopy(f"a {type_name(type(key))}")
+    raise _CannotCopy(f"a {type_name(type(key))}")
 
 
 def _parts(key: object) -> Iterator[object]:

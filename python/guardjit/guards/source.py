@@ -17,7 +17,7 @@ from guardjit.guards.describe import (
     describe_key,
     type_name,
 )
-from guardjit.guards.keys import CannotCopy, private_copy, snapshot
+from guardjit.guards.keys import copy_key
 from guardjit.guards.manager import ABSENT, GuardManager
 from guardjit.guards.nodes import Node
 from guardjit.guards.symbolic import SymInt
@@ -131,22 +131,10 @@ class Source:
         key: Key = self._manager.value(result._node)
         if key is ABSENT:
             key = fn(value)  # For its own exception.
-        try:
-            bool(key == key)
-        except Exception as error:
-            raise TypeError(
-                f"{result} gave {type_name(type(key))}, which == cannot compare: "
-                "return a tuple, a string or a number"
-            ) from error
-        try:
-            expected, key = snapshot(key), private_copy(key)
-        except CannotCopy as error:
-            raise TypeError(
-                f"{result} gave {error}, which could change and cannot be copied: "
-                "return a tuple, a string or a number"
-            ) from error
+        own: Key
+        expected, own = _cache.call_deferring_interrupts(copy_key, key, str(result))
         result._check("Equal", expected, str(result), "==", describe_key(key))
-        return key
+        return own
 
     def size(self, axis: int) -> SymInt:
         """`shape[axis]`, as a symbolic integer."""

@@ -20,7 +20,7 @@ _THREAD_HEAP = 128 * MEGABYTE
 
 
 def _require(need: Need) -> None:
-    if threading.current_thread() is not threading.main_thread():
+    if threading.get_ident() != threading.main_thread().ident:
         need = need._replace(address_space=need.address_space + _THREAD_HEAP)
     require(need)
 

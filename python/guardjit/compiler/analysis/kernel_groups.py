@@ -53,6 +53,11 @@ def targets(body: Sequence[Value]) -> list[Value]:
     return [node.args[0] for node in body if node.op.has_target]
 
 
+def indexed_axes(body: Sequence[Value]) -> set[int]:
+    """The axes along which some member needs to know its index."""
+    return {node.attrs["axis"] for node in body if _fusion(node).uses_index}
+
+
 def static_size(shape: Sequence[Size]) -> int | None:
     total = 1
     for size in shape:
@@ -121,7 +126,7 @@ def can_run_as_one(body: Sequence[Value]) -> bool:
     if any(needs_memory(node) for node in body) and targets(body):
         return False
     run = foldings.pop().run
-    if len(run) > 1 and any(node.op is ops.IOTA for node in body):
+    if len(run) > 1 and indexed_axes(body):
         return False
     spaces = [array.array for array, in_step in reads(body) if in_step]
     spaces += [space_of(node) for node in body]

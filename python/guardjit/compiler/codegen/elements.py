@@ -33,7 +33,8 @@ class Operands:
         self.sizes = sizes  # Of the loops.
         # By the array that is read, or by the write, roll or reduction that goes through it.
         self.streams: dict[Value, Stream] = {}
-        self.tables: dict[Value, Stream] = {}  # By gather: its base, with strides and then sizes.
+        # By the node that reads it at any index: an array, with its strides and then its sizes.
+        self.tables: dict[Value, Stream] = {}
         self.numbers: dict[Value, Lane] = {}
 
 
@@ -120,6 +121,8 @@ class Elements:
             self._values[node] = self._gather(node)
         elif node.op is ops.ROLL:
             self._values[node] = load(self._lanes, node.dtype, self._row.strips[node], self._index)
+        else:
+            assert node.op in (ops.WRITE, ops.REDUCE), f"{node.op} has no code for an element"
 
     def _iota(self, axis: int) -> Lane:
         if axis == self._row.axis:

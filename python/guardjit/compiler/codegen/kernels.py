@@ -82,7 +82,7 @@ def _operands(context: Context, nest: Nest, places: dict[Value, str]) -> Operand
         else:
             operands.streams[node] = Stream(places[node], [0] * len(nest.loops))
     for node in nest.body:
-        if node.op is ops.GATHER:
+        if node not in operands.streams and kernel_groups.memory_operands(node):
             base = node.args[0]
             extents = context.all_words(base.array.strides + base.array.shape)
             operands.tables[node] = Stream(context.arrays[base].data, extents)

@@ -235,7 +235,7 @@ class _Loops:
 
     def _is_all_complex(self, work: list[Value], row: Row) -> bool:
         """Whether all that the stage loads and stores is runs of one complex dtype."""
-        if any(node.op in (ops.IOTA, ops.GATHER, ops.REDUCE) for node in work):
+        if not all(isinstance(n.op, Elementwise) or n.op in (ops.WRITE, ops.ROLL) for n in work):
             return False
         touched = [value for node in work for value in (node, *node.args) if value in row.strips]
         strips = {

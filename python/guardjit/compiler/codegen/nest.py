@@ -64,11 +64,10 @@ class Nest:
             roles = [(a in self.folding.axes, a in self.folding.run) for a in (outer, inner)]
             if roles[0] != roles[1] or roles[0][1]:
                 return roles[0] == roles[1]
-        for node in self.body:
-            if node.op is ops.IOTA and node.attrs["axis"] in (outer, inner):
-                return False
-            if node.op is ops.ROLL and any(node.args[1 + a].constant != 0 for a in (outer, inner)):
-                return False
+        if not kernel_groups.indexed_axes(self.body).isdisjoint((outer, inner)):
+            return False
+        if any(roll.args[1 + a].constant != 0 for roll in self.rolls for a in (outer, inner)):
+            return False
         kinds = [array.array for array in self.streams + [roll.args[0] for roll in self.rolls]]
         return all(kernel_groups.runs_together(kind, outer, inner) for kind in kinds) and all(
             self._results_run_together(result, outer, inner) for result in self.results.values()

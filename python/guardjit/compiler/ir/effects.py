@@ -51,3 +51,4 @@ class Fusion(NamedTuple):
 
     over_operand: bool = False  # The loops go over its first operand instead of its result.
     in_memory: int = 0  # So many leading operands are not read at the index of the loops.
+    uses_index: bool = False  # It needs the index along its `axis`, which so keeps its own loop.

@@ -217,7 +217,7 @@ IOTA = Op(
     "indices",
     lambda node, shape: np.indices(shape)[node.attrs["axis"]],
     required={"axis": int},
-    fusion=Fusion(),
+    fusion=Fusion(uses_index=True),
 )
 REDUCE = Op(
     "reduce",

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import guardjit
-from oracle import check, check_built, run_script, whole
+from oracle import check, check_built, partly, run_script, whole
 
 X = np.linspace(-2.0, 3.0, 23)
 CASES = []
@@ -461,11 +461,11 @@ def test_an_error_midway_leaves_exactly_the_earlier_writes():
 def test_an_exit_hands_over_the_iterator_where_it_stood(items):
     scope = {}
     exec(
-        f"def f(x):\n big, seen = 1, []\n for item in {items}:\n"
-        "  seen.append(item)\n  big *= 1000\n return big, seen",
+        f"def f(x):\n big, seen, y = 1, [], x\n for item in {items}:\n"
+        "  seen.append(item)\n  y = y * 0.5 + 1\n  big *= 1000\n return big, seen, y",
         scope,
     )
-    check(guardjit.compile(scope["f"]), X)
+    check(partly(scope["f"]), X)
 
 
 @pytest.mark.parametrize(
@@ -496,7 +496,7 @@ def test_an_iterator_with_a_name_is_advanced_for_all_who_hold_it():
                 note(items)
         return y, next(items, None)
 
-    check(guardjit.compile(f), X)
+    check(partly(f), X)
 
 
 def test_a_variable_that_changes_type_keeps_pythons_types():
@@ -556,7 +556,7 @@ def test_a_zip_takes_from_a_shared_iterator_as_python_does():
         pairs = list(zip(items, range(3), strict=False))
         return pairs, next(items) * 2
 
-    check(guardjit.compile(f), X)
+    check(partly(f), X)
 
 
 def test_a_list_that_grows_while_it_is_looped_over():
@@ -593,7 +593,7 @@ def test_a_loop_that_only_shuffles_lists_is_left_to_python():
 
     compiled = guardjit.compile(f)
     check(compiled, X, 99)
-    assert "lists" in str(guardjit.explain(compiled))
+    assert "read and change lists" in str(guardjit.explain(compiled))
 
 
 def test_equal_sizes_from_different_versions_of_a_header():
@@ -630,8 +630,8 @@ def test_a_write_inside_a_generator_loop_happens_once():
             out[i] += value
         return out
 
-    check_built(guardjit.compile(f), lambda: (np.ones(23), X))
-    check_built(guardjit.compile(f), lambda: (np.ones(20), X))
+    check_built(partly(f), lambda: (np.ones(23), X))
+    check_built(partly(f), lambda: (np.ones(20), X))
 
 
 def test_a_loop_sees_a_flag_set_by_another_thread(tmp_path):
@@ -647,7 +647,7 @@ def test_a_loop_sees_a_flag_set_by_another_thread(tmp_path):
             return x
         state = types.SimpleNamespace(stop=False)
         threading.Timer(0.8, setattr, (state, "stop", True)).start()
-        print(spin(state) in (0.0, 2.0))
+        print(spin(state) in (0.0, 2.0) and not guardjit.cache_info(spin).fallbacks)
         """
     assert run_script(tmp_path, source, timeout=30).stdout == "True\n"
 
@@ -666,6 +666,7 @@ def test_an_interrupted_loop_has_made_its_stores(tmp_path):
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         signal.setitimer(signal.ITIMER_REAL, 0.3)
         try: spin(state, 9.0)
-        except KeyboardInterrupt: print(state.trips > 100)
+        except KeyboardInterrupt:
+            print(state.trips > 100 and not guardjit.cache_info(spin).fallbacks)
         """
     assert run_script(tmp_path, source, timeout=30).stdout == "True\n"

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import guardjit
-from oracle import check, whole
+from oracle import assert_ran_compiled, check, partly, whole
 
 X = np.linspace(-2.0, 3.0, 11)
 
@@ -185,8 +185,10 @@ def test_capture_runs_none_of_the_users_code(metaclass):
 
     noisy = Noisy()
     ran.clear()
-    assert guardjit.compile(f)(X, noisy).tolist() == (X * 2).tolist()
+    compiled = partly(f)
+    assert compiled(X, noisy).tolist() == (X * 2).tolist()
     assert ran == []
+    assert_ran_compiled(compiled)
 
 
 def test_compiling_keeps_nothing_alive_without_the_collector():
@@ -232,6 +234,7 @@ def test_compiling_keeps_no_code_alive_without_the_collector():
         assert watched() is None
     finally:
         gc.enable()
+    assert_ran_compiled(compiled)
 
 
 def test_an_entry_dies_with_a_class_that_it_builds():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import guardjit
-from oracle import check, check_built, whole
+from oracle import assert_ran_compiled, check, check_built, partly, whole
 
 X = np.linspace(-2.0, 3.0, 11)
 
@@ -44,7 +44,7 @@ def test_a_class_that_becomes_abstract():
     class Scale:
         factor = 2.0
 
-    compiled = guardjit.compile(lambda x: x * Scale().factor + 1)
+    compiled = partly(lambda x: x * Scale().factor + 1)
     check(compiled, X)
     assert guardjit.cache_info(compiled).hits
     Scale.__abstractmethods__ = frozenset(["apply"])
@@ -70,8 +70,8 @@ def test_a_search_for_a_computed_nan(function, kind):
 
 @pytest.mark.parametrize("a", [1.5, math.nan, np.float32(math.nan)])
 def test_equal_computations_are_different_objects(a):
-    check(guardjit.compile(lambda x, a: (x * x + 1, (a + 1) is (a + 1))), X, a)
-    check(guardjit.compile(lambda x, a: (x * x + 1, [a + 1].count(a + 1))), X, a)
+    check(partly(lambda x, a: (x * x + 1, (a + 1) is (a + 1))), X, a)
+    check(partly(lambda x, a: (x * x + 1, [a + 1].count(a + 1))), X, a)
     _, first, second, third = whole(lambda x, a: (x + 1, b := a + 1, b, a + 1))(X, a)
     assert first is second and first is not third
 
@@ -104,7 +104,7 @@ def test_the_metadata_of_a_dtype_is_not_kept_alive(as_array, nested):
     unit = Unit()
     dtype, watch = np.dtype(float, metadata={"unit": unit}), weakref.ref(unit)
     dtype = np.dtype([("length", dtype)]) if nested else dtype
-    compiled = guardjit.compile(
+    compiled = partly(
         (lambda x, a: (np.sqrt(x * x + 1), a.copy().shape))
         if as_array
         else (lambda x, a: (np.sqrt(x * x + 1), np.zeros(3, a).shape))
@@ -114,3 +114,4 @@ def test_the_metadata_of_a_dtype_is_not_kept_alive(as_array, nested):
     del unit, dtype
     gc.collect()
     assert watch() is None
+    assert_ran_compiled(compiled)

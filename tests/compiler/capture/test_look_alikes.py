@@ -9,18 +9,15 @@ import numpy as np
 import pytest
 
 import guardjit
-from oracle import assert_same, check, check_built, whole
+from oracle import assert_same, check, check_built, partly, whole
 
 X = np.linspace(-2.0, 3.0, 11)
 Pair = collections.namedtuple("Pair", "left right")
 
 
-def partly(function, *args):
+def check_partly(function, *args):
     """Check a function that may break, and that some of it was compiled."""
-    compiled = guardjit.compile(function)
-    check(compiled, *args)
-    info = guardjit.cache_info(compiled)
-    assert info.hits and not info.fallbacks
+    check(partly(function), *args)
 
 
 class Bits:
@@ -37,7 +34,7 @@ class Bits:
 def test_xor_is_not_an_in_place_or():
     bits = Bits()
     check(whole(lambda x: x * (3 ^ bits)), X)
-    partly(lambda x: (np.sqrt(x * x + 1), bits ^ bits), X)
+    check_partly(lambda x: (np.sqrt(x * x + 1), bits ^ bits), X)
 
 
 class Aloof(Pair):
@@ -61,8 +58,8 @@ def test_a_named_tuple_with_hooks_of_its_own():
         items += pair
         return x * 2, items
 
-    partly(lambda x, pair: np.sqrt(x * x + 1) + pair, X[:2], Aloof(1.0, 2.0))
-    partly(lambda x, pair: np.sqrt(x * x + 1).sum() * np.asarray(pair), X, Ones(1.0, 2.0))
+    check_partly(lambda x, pair: np.sqrt(x * x + 1) + pair, X[:2], Aloof(1.0, 2.0))
+    check_partly(lambda x, pair: np.sqrt(x * x + 1).sum() * np.asarray(pair), X, Ones(1.0, 2.0))
     check(whole(extend), X, Aloof(1.0, 2.0))
 
 
@@ -136,7 +133,7 @@ def test_clip_drops_a_bound_beyond_the_dtype():
 
 
 def test_a_long_search_is_left_to_python():
-    partly(lambda x, n: (np.sqrt(x * x + 1), n in tuple(range(200))), X, 150)
+    check_partly(lambda x, n: (np.sqrt(x * x + 1), n in tuple(range(200))), X, 150)
 
 
 def growing(statement):
@@ -181,7 +178,7 @@ def test_a_growing_list_that_numpy_takes(statement):
     ],
 )
 def test_a_growing_list_is_no_array(statement):
-    partly(growing(statement), X, np.zeros(99, np.int8))
+    check_partly(growing(statement), X, np.zeros(99, np.int8))
 
 
 def test_masked_assignment_reads_its_target_as_numpy_does():
@@ -218,7 +215,7 @@ def test_a_finaliser_runs_where_its_local_is_dropped():
         second = None
         return y * len(log) + 1, second
 
-    partly(use, X, [])
+    check_partly(use, X, [])
 
 
 def test_an_initialiser_that_returns_a_value_after_a_break():
@@ -228,7 +225,7 @@ def test_an_initialiser_that_returns_a_value_after_a_break():
             print(end="")
             return self.a * 2 + 1
 
-    partly(lambda x: Wrong(np.sqrt(x * x + 1)).a, X)
+    check_partly(lambda x: Wrong(np.sqrt(x * x + 1)).a, X)
 
 
 def test_a_generator_expression_takes_its_iterator_at_once():
@@ -237,7 +234,7 @@ def test_a_generator_expression_takes_its_iterator_at_once():
         _ = (item for item in items)
         return y
 
-    partly(unused, X, 3)
+    check_partly(unused, X, 3)
 
 
 @pytest.mark.parametrize(
@@ -248,15 +245,15 @@ def test_a_set_matches_exact_values_where_a_tuple_rounds(number):
     check(whole(lambda x, item: (x * 2, item in members, item in {0.1, 1e300})), X, number)
 
 
-@pytest.mark.parametrize("real", [False, True])
+@pytest.mark.parametrize("on_heap", [False, True])
 @pytest.mark.parametrize("given", [False, True])
 @pytest.mark.parametrize("order", [iter, reversed])
 @pytest.mark.parametrize("added", [(), (7, 8, 9, 10)])
-def test_an_iterator_keeps_its_place_past_the_end_of_a_list(real, given, order, added):
+def test_an_iterator_keeps_its_place_past_the_end_of_a_list(on_heap, given, order, added):
     def f(x, items, index):
         if not given:
             items = [1, 2, 3, 4, 5, 6]
-        if real:
+        if on_heap:
             items[index] = 0
         rest = order(items)
         x = x * next(rest) + next(rest) * x + next(rest)
@@ -265,7 +262,7 @@ def test_an_iterator_keeps_its_place_past_the_end_of_a_list(real, given, order, 
         items += added
         return x, list(rest), items
 
-    partly(f, X, [1, 2, 3, 4, 5, 6], 1)
+    check_partly(f, X, [1, 2, 3, 4, 5, 6], 1)
 
 
 @pytest.mark.parametrize("wrap", [lambda key: key, lambda key: (1, key)])

@@ -5,8 +5,7 @@ import math
 import numpy as np
 import pytest
 
-import guardjit
-from oracle import check, whole
+from oracle import check, partly, whole
 
 X = np.linspace(-2.0, 3.0, 11)
 SUMPROD = getattr(math, "sumprod", math.dist)
@@ -31,6 +30,6 @@ def test_compiles_whole(function):
 
 
 def test_errors_are_pythons():
-    compiled = guardjit.compile(lambda x, a: x * math.fsum([a, -a]))
+    compiled = partly(lambda x, a: x * math.fsum([a, -a]))
     for a in (1.0, math.inf):
         check(compiled, X, a)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import guardjit
-from oracle import check, whole
+from oracle import check, partly, whole
 
 X = np.linspace(-2.0, 3.0, 12, dtype=np.float32).reshape(3, 4)
 Axis = enum.IntEnum("Axis", "ROW COLUMN", start=0)
@@ -38,7 +38,7 @@ def test_operators_of_its_own_are_respected():
         def __radd__(self, other):
             return 7
 
-    check(guardjit.compile(lambda x: (x * x + 1, 1 + Odd.ONE, Bit.LOW | 2, ~Bit.LOW)), X)
+    check(partly(lambda x: (x * x + 1, 1 + Odd.ONE, Bit.LOW | 2, ~Bit.LOW)), X)
 
 
 def test_as_a_key():

@@ -3,7 +3,7 @@
 import numpy as np
 
 import guardjit
-from oracle import check, check_built, whole
+from oracle import check, check_built, partly, whole
 
 
 def test_flags_and_strides():
@@ -26,7 +26,7 @@ def test_flags_that_the_function_changes():
         x.flags.writeable = False
         return x * x + 1, before, x.flags.writeable
 
-    check(guardjit.compile(freeze), np.ones(5))
+    check(partly(freeze), np.ones(5))
 
 
 def test_an_item_of_flat():

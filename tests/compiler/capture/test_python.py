@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 import guardjit
-from oracle import assert_same, check, observe, whole
+from oracle import assert_ran_compiled, assert_same, check, observe, partly, whole
 
 X = np.linspace(-2.0, 3.0, 5)
 Pair = collections.namedtuple("Pair", "left right")
@@ -226,6 +226,7 @@ def test_an_object_made_in_the_function_may_refer_to_itself():
         node = compiled(X)
         assert type(node) is Base and list(vars(node)) == ["bias", "me"]
         assert node.me is node and node.bias == 4.0
+    assert_ran_compiled(compiled)
 
 
 def test_a_list_that_holds_itself_is_left_to_python():
@@ -234,8 +235,10 @@ def test_a_list_that_holds_itself_is_left_to_python():
         items.append(items)
         return items
 
-    result = guardjit.compile(f)(X)
+    compiled = guardjit.compile(f)
+    result = compiled(X)
     assert result[1] is result and result[0].tolist() == (X * 2).tolist()
+    assert "break" in str(guardjit.explain(compiled))
 
 
 def test_closures_are_built_with_the_cells_that_they_share():
@@ -253,12 +256,14 @@ def test_closures_are_built_with_the_cells_that_they_share():
         add()
         return add, read
 
-    for add, read in (whole(f)(X), whole(f)(X)):
+    compiled = whole(f)
+    for add, read in (compiled(X), compiled(X)):
         add(3)
         assert read(True).tolist() == (X * 2 + 8).tolist()
         want = f(X)[0]
         for name in ("__qualname__", "__doc__", "__annotations__", "__kwdefaults__", "__module__"):
             assert getattr(add, name) == getattr(want, name)
+    assert_ran_compiled(compiled)
 
 
 def test_arguments_of_any_form():
@@ -275,21 +280,22 @@ def test_an_operator_that_is_not_implemented_goes_to_the_other_operand():
             return 7.0
 
     other = Other()
-    check(guardjit.compile(lambda x: (Vector(1.0, 2.0) + other) * x), X)
+    check(partly(lambda x: (Vector(1.0, 2.0) + other) * x), X)
 
 
 def test_a_nan_is_found_by_identity():
-    compiled = guardjit.compile(lambda x, a, b: x * (a in (b,)) + ((a,) == (b,)))
+    compiled = partly(lambda x, a, b: x * (a in (b,)) + ((a,) == (b,)))
     nan = float("nan")
     for pair in [(nan, nan), (nan, float("nan")), (1.0, 1.0)]:
         assert compiled(X, *pair).tolist() == compiled.__wrapped__(X, *pair).tolist()
+    assert_ran_compiled(compiled)
 
 
 @pytest.mark.parametrize("template", ["f'{v:c}'", "'%d' % v", "'{:c}'.format(v)", "f'{v:d}'"])
 def test_formatting_that_can_fail_does_so_at_its_own_line(template):
     scope = {}
-    exec(f"def f(x, v):\n text = {template}\n x += 1\n return text", scope)
-    compiled = guardjit.compile(scope["f"])
+    exec(f"def f(x, v):\n x *= x * x + 1\n text = {template}\n x += 1\n return text", scope)
+    compiled = partly(scope["f"])
     for value in (65, -1, 1.5, float("nan")):
         check(compiled, X, value)
 
@@ -300,7 +306,7 @@ def test_a_dict_that_changes_while_it_is_looped_over():
             table[key] = x * len(name) + value
         return table
 
-    compiled = guardjit.compile(f)
+    compiled = partly(f)
     for key in ("b", "new"):
         check(compiled, X, {"a": 1, "b": 2}, key)
 
@@ -364,7 +370,7 @@ def test_a_missing_key_goes_to_its_handler():
 def test_any_handler_means_what_it_means_in_python(clause):
     scope = {"sys": sys, "Mode": Mode}
     exec(f"def f(x, n):\n x *= 2\n try: {{}}['k']\n {clause}\n return repr(kept)", scope)
-    compiled = guardjit.compile(scope["f"])
+    compiled = partly(scope["f"])
     for n in (2, 9):
         check(compiled, X, n)
 
@@ -376,7 +382,7 @@ def test_a_failing_property_falls_back_on_getattr():
             return (X * 2).missing
 
     fallible = Fallible()
-    check(guardjit.compile(lambda x: x * 2 * fallible.level), X)
+    check(partly(lambda x: (x * x + 1) * 2 * fallible.level), X)
 
 
 def test_a_callee_finds_the_locals_that_it_is_told_of():
@@ -389,7 +395,7 @@ def test_a_callee_finds_the_locals_that_it_is_told_of():
             last = y * 3  # noqa: F841
         return evaluate("y + last") * 2
 
-    check(guardjit.compile(f), X, 9)
+    check(partly(f), X, 9)
 
 
 def test_random_numbers_are_drawn_in_the_graph_in_order():
@@ -400,19 +406,20 @@ def test_random_numbers_are_drawn_in_the_graph_in_order():
                 x[rng.integers(0, len(x))] += rng.normal(0.0, scale=abs(x[0]))
         return x[n], np.random.randint(9, size=(2, n))
 
-    results = []
-    for function in (whole(f), f):
+    compiled, results = whole(f), []
+    for function in (compiled, f):
         np.random.seed(1)
         random.seed(1)
         rng = np.random.default_rng(2)
         calls = [observe(function, (rng, X, n), {})["result"] for n in (3, 0, 30, 4)]
         results.append((calls, rng.random(), np.random.rand(), random.random()))
     assert_same(*results)
+    assert_ran_compiled(compiled)
 
 
 def test_a_key_that_keeps_changing_stops_being_guarded():
     table = {k: k / 2 for k in range(40)}
-    compiled = guardjit.compile(lambda x, k: (x * 2 + 1) * table[k] - x * x)
+    compiled = partly(lambda x, k: (x * 2 + 1) * table[k] - x * x)
     for k in range(40):
         check(compiled, X, k)
     assert guardjit.cache_info(compiled).compiles < 12

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import guardjit
-from oracle import assert_same, check, check_built, whole
+from oracle import assert_ran_compiled, assert_same, check, check_built, partly, whole
 
 X = np.linspace(-2.0, 3.0, 23)
 
@@ -74,6 +74,7 @@ def test_side_effects_need_no_break_and_no_recompile():
     for _ in range(40):
         assert_same((compiled(mine, X), mine), (f(plain, X), plain))
     assert guardjit.cache_info(compiled).compiles <= 4
+    assert_ran_compiled(compiled)
 
 
 def test_a_class_with_state_runs_whole():
@@ -137,7 +138,7 @@ def test_an_object_and_its_dict():
         state = State()
         return state, vars(state) if shared else {"total": 3.0}, X
 
-    compiled = guardjit.compile(f)
+    compiled = partly(f)
     for shared in (False, True):
         check_built(compiled, lambda shared=shared: build(shared))
 
@@ -211,6 +212,7 @@ def test_globals_under_every_name():
     for _ in range(4):
         assert_same(compiled(X, vars(mine), mine.Tally()), plain.f(X, vars(plain), plain.Tally()))
     assert (mine.COUNT, mine.FRESH, mine.Tally.seen) == (plain.COUNT, plain.FRESH, 4)
+    assert_ran_compiled(compiled)
 
 
 def test_a_cell_shared_by_two_closures():
@@ -233,6 +235,7 @@ def test_a_cell_shared_by_two_closures():
     for _ in range(3):
         assert_same(compiled(X), plain(X))
     assert_same(read(), plain(X[:0]))
+    assert_ran_compiled(compiled)
 
 
 def test_a_store_on_a_path_not_taken_is_not_made():
@@ -261,6 +264,7 @@ def test_a_class_attribute_is_not_copied_to_the_instance():
     for n, want in [(9, {"count": 9}), (0, {})]:
         compiled(counted := Counted(), n)
         assert vars(counted) == want
+    assert_ran_compiled(compiled)
 
 
 def test_new_keys_keep_their_order():
@@ -317,6 +321,7 @@ def test_a_property_runs_once_for_each_read():
     compiled, meter = whole(lambda m, x: x * m.level + m.level), Meter()
     for call in range(5):
         assert_same(compiled(meter, X), X * (2 * call + 1) + (2 * call + 2))
+    assert_ran_compiled(compiled)
 
 
 def test_a_class_that_watches_its_stores_sees_each():
@@ -348,6 +353,7 @@ def test_what_is_stored_is_the_same_object():
     for _ in range(2):
         result = compiled(state := State(), X)
         assert result is state.log and result[0] is state.total and result[1] is X
+    assert_ran_compiled(compiled)
 
 
 def test_an_object_changed_after_it_joined_a_growing_list():
@@ -359,7 +365,7 @@ def test_an_object_changed_after_it_joined_a_growing_list():
             row["double"] = value * 2
         return rows, row
 
-    check(guardjit.compile(f), X)
+    check(partly(f), X)
 
 
 def test_nested_lists_indexed_at_run_time():
@@ -370,7 +376,7 @@ def test_nested_lists_indexed_at_run_time():
         return grid[-1][-1]
 
     grid = [[1] * 12 for _ in range(12)]
-    check_built(guardjit.compile(f), lambda: (copy.deepcopy(grid), 12))
+    check_built(partly(f), lambda: (copy.deepcopy(grid), 12))
 
 
 def test_a_key_named_as_a_builtin_does_not_hide_it():
@@ -409,4 +415,4 @@ def test_a_growing_list_extended_by_itself():
         out += out
         return out
 
-    check(guardjit.compile(f), X)
+    check(partly(f), X)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import guardjit
-from oracle import check, whole
+from oracle import check, partly, whole
 
 WORDS = ["", "A", "GATTACA", "GATTACA" * 9, "ACGTTGCAAC", "TTAGGC" * 50, "CAT", "TAG", "GG"]
 WIDE = ["naïve café", "αβγ and ΑΒΓ", "\U0001f9ec G\ud800C\0 \U0010ffff"]
@@ -148,7 +148,7 @@ def test_an_index_out_of_range_of_a_string_that_is_a_constant():
 
 
 def test_a_huge_index_raises():
-    check(guardjit.compile(lambda x, text: (x * x + x, text[2**70])), np.ones(3), WORDS[3])
+    check(partly(lambda x, text: (x * x + x, text[2**70])), np.ones(3), WORDS[3])
 
 
 @pytest.mark.parametrize("key", [np.str_("A"), np.datetime64("2000"), np.longdouble(1)])
@@ -232,6 +232,7 @@ def test_a_string_that_keeps_changing_stops_causing_compiles():
         check(compiled, np.arange(5.0), f"name {n} ", f"name {n // 2 * 2} ")
         counts.append(guardjit.cache_info(compiled).compiles)
     assert 0 < counts[20] == counts[-1]
+    assert guardjit.cache_info(compiled).fallbacks == 0
 
 
 def test_a_loop_that_grows_a_string_does_not_use_up_the_entries():
@@ -242,7 +243,7 @@ def test_a_loop_that_grows_a_string_does_not_use_up_the_entries():
             out = (a[i] if a[i] == b[i] else "-") + out
         return out
 
-    compiled = guardjit.compile(align)
+    compiled = partly(align)
     check(compiled, WORDS[5], WORDS[5][::-1], np.zeros(300))
     assert 0 < guardjit.cache_info(compiled).compiles <= 24
 

@@ -18,15 +18,12 @@ class Hints:
         self.inputs: dict[CaptureSource, GuardedInput] = {}
         # By loop header: the paths of the leaves that vary, and which of their extents do.
         self.varying: dict[Location, dict[Hashable, set[int]]] = {}
-        self.carried: dict[
-            Location, dict[Place, Any]
-        ] = {}  # The stores in a loop, with their setters.
+        # By loop header: the stores in the loop, with their setters.
+        self.carried: dict[Location, dict[Place, Any]] = {}
         self.tagged: dict[Hashable, tuple[Number, ...]] = {}  # Variables with a run-time type.
         self.unrolled: dict[Location, bool] = {}  # Overrides the usual choice for a loop.
         self.heap_lists: dict[ListOrigin, None] = {}  # Lists that exist at run time, in order.
-        self.specialised_strings: set[Hashable] = (
-            set()
-        )  # Strings whose characters are needed as constants.
+        self.specialised_strings: set[Hashable] = set()  # Those that are needed as constants.
         self.item_kinds: dict[ListOrigin, list[Any]] = {}  # What heap lists are given.
         # Where Python must take over early: why, and the place of the cause if it is elsewhere.
         self.breaks: dict[Location, tuple[Reason, str, Origin | None]] = {}

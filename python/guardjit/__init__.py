@@ -4,7 +4,7 @@ import importlib as _importlib
 import typing as _typing
 
 # First, as it refuses a subinterpreter before NumPy is loaded there.
-from guardjit import _cache  # noqa: F401
+from guardjit import _cache
 from guardjit.cache.entry import CacheEntry
 from guardjit.debug.explanation import explain
 from guardjit.debug.inspection import cache_entries, cache_info, live_objects, reset
@@ -49,7 +49,8 @@ else:
     def __getattr__(name):
         if name not in _LOADED_ON_USE:
             raise AttributeError(f"module 'guardjit' has no attribute {name!r}")
-        return getattr(_importlib.import_module(_LOADED_ON_USE[name]), name)
+        module = _cache.call_deferring_interrupts(_importlib.import_module, _LOADED_ON_USE[name])
+        return getattr(module, name)
 
     def __dir__():
         return [*__all__, *(name for name in globals() if name.startswith("__"))]

@@ -11,6 +11,7 @@ import pytest
 os.environ.setdefault("GUARDJIT_STRICT", "1")
 
 import guardjit
+from guardjit.compiler.tiering import clock
 
 _PASSED = pytest.StashKey[bool]()
 
@@ -59,3 +60,10 @@ def no_leaks(request: pytest.FixtureRequest) -> Iterator[None]:
     # The traceback of a failed test keeps its variables alive.
     if request.node.stash.get(_PASSED, False):
         assert not leaked(), "native objects outlived the test"
+
+
+@pytest.fixture(autouse=True)
+def simulated_clock() -> Iterator[None]:
+    """Make all timed work look long, so that A/B timing keeps compiled code on any machine."""
+    with clock.simulated(step=2_000_000):
+        yield

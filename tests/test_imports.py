@@ -18,13 +18,13 @@ LAYERS = {
         "_cache errors guards cache decorators scopes debug __init__",
     ],
     "compiler": [
-        "options reasons capture_frame client",
+        "options reasons capture_frame tiering client",
         "headroom llvm client",
         "reasons ir elementwise lowering",
         "llvm elementwise",
         "reasons ir elementwise analysis passes codegen backend",
         "llvm codegen backend",
-        "reasons capture_frame bytecode ir lowering capture tiering",
+        "options reasons capture_frame bytecode ir lowering capture tiering",
         "options reasons capture_frame ir capture backend tiering driver",
     ],
     "compiler.capture": ["state deopt objects opcodes library loops interpreter attempts __init__"],
@@ -33,13 +33,17 @@ LAYERS = {
         " containers numeric iterators callables namespaces __init__"
     ],
     "compiler.lowering": ["scalars core indexing reductions functions dispatch __init__"],
+    "compiler.tiering": [
+        "parameters costs clock signatures states osr screening cost_model continuations feedback"
+        " fallbacks provisional policy"
+    ],
     "compiler.passes": ["properties scalar loops fusion memory"],
 }
 CPP_USES = {
     "ownership": "",
     "cpython": "ownership",
     "guards": "ownership cpython",
-    "cache": "ownership cpython guards resume",
+    "cache": "ownership cpython guards",
     "resume": "ownership cpython cache",
     "runtime": "ownership",
 }

@@ -25,7 +25,7 @@ import pytest
 
 import guardjit
 import guardjit.compiler.driver
-from guardjit.compiler.tiering.continuations import entrance_of
+from guardjit.compiler.tiering.osr import location_of
 
 DEFAULT_MODULES = [
     "numpy.fft.tests.test_helper",
@@ -60,8 +60,8 @@ def pytest_configure() -> None:
     compile_frame = guardjit.compiler.driver.compile_frame
 
     def recording(frame: Any, options: Any) -> object:
-        entrance = entrance_of(frame.code)
-        code = entrance.original() if entrance else frame.code
+        location = location_of(frame.code)
+        code = location.original() if location else frame.code
         values = [frame.argument(i).peek() for i in range(len(frame.parameters))]
         place = f"{code.co_filename}:{code.co_firstlineno}"
         started = time.process_time()
@@ -75,7 +75,7 @@ def pytest_configure() -> None:
             write("slow", f"{place} from line {frame.code.co_firstlineno}", f"{seconds:.1f} s")
         has_graph = hasattr(compiled, "dump")
         if has_graph or any(type(value) is np.ndarray for value in values):
-            whole = not entrance and all(note.kind != "break" for note in frame._manager.notes)
+            whole = not location and all(note.kind != "break" for note in frame._manager.notes)
             verdict = ("whole" if whole else "in part") if has_graph else "plain"
             write("frame", place, verdict)
         return compiled

@@ -5,7 +5,6 @@
 #include "cache/recheck.h"
 #include "cpython/code_objects.h"
 #include "cpython/profilers.h"
-#include "resume/resume.h"
 
 namespace guardjit {
 namespace {
@@ -102,9 +101,9 @@ Ref<> run_miss(ThreadContext& context, const Caller& caller, const Call& call) {
 }
 
 Ref<> finish_if_resumed(ThreadContext& context, const Caller& caller, Ref<> result) {
-  if (!is_resume(result)) return result;
+  if (!Py_IS_TYPE(result.get(), exit_handler.type)) return result;
   const NestedScope nested(context, *caller.client.get());
-  return run_trampoline(caller, std::move(result));
+  return exit_handler.finish(caller, std::move(result));
 }
 
 Ref<> run_continuation(const Caller& caller, Borrowed<> function, Borrowed<PyCodeObject> code,

@@ -26,6 +26,14 @@ struct Switches {
 };
 inline Switches switches;
 
+// Compiled code that leaves early returns an object of `type`, from which `finish` runs the rest of
+// the call. Set once, while the extension is loaded.
+struct ExitHandler {
+  PyTypeObject* type = nullptr;
+  Ref<> (*finish)(const Caller& caller, Ref<> exit) = nullptr;
+};
+inline constinit ExitHandler exit_handler;
+
 // Looks up or compiles a continuation and runs it, under the caller's options and budget.
 // `function` gives the globals and the closure. The result may be a Resume; null with no error set
 // means that there is no compiled code.

@@ -6,13 +6,13 @@
 #include "cache/dispatcher.h"
 #include "cache/extra_state.h"
 #include "cache/hook_entry.h"
+#include "cache/module.h"
 #include "cache/recheck.h"
 #include "cpython/code_objects.h"
 #include "cpython/interrupts.h"
 #include "cpython/main_interpreter.h"
 #include "guards/arrays.h"
 #include "guards/reads.h"
-#include "resume/resume.h"
 
 namespace py = pybind11;
 
@@ -305,8 +305,7 @@ void bind_interrupts(py::module_& module) {
 }  // namespace
 }  // namespace guardjit
 
-PYBIND11_MODULE(_cache_bindings, module, py::mod_gil_not_used()) {
-  using namespace guardjit;
+void guardjit::bind_cache(py::module_& module) {
   checked(require_main_interpreter());
   checked(load_numpy_types());
   bind_guards(module);
@@ -317,11 +316,4 @@ PYBIND11_MODULE(_cache_bindings, module, py::mod_gil_not_used()) {
   bind_entry_points(module);
   bind_switches(module);
   bind_interrupts(module);
-  checked(add_resume_types(module.ptr()));
-}
-
-// pybind11's own entry point would deadlock in a subinterpreter of CPython 3.11. From 3.13 on, this
-// function always runs in the main interpreter, so the module's body checks as well.
-PyMODINIT_FUNC PyInit__cache() {
-  return guardjit::require_main_interpreter() ? PyInit__cache_bindings() : nullptr;
 }

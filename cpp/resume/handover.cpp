@@ -13,7 +13,7 @@ struct Prologue : NativeObject {
 // Null unless the trampoline is running that frame.
 Resume* resume_of(const std::optional<RunningFrame>& frame) {
   const Borrowed<> cargo = frame ? cargo_of(frame->function()) : Borrowed<>();
-  if (!cargo || !Py_IS_TYPE(cargo.get(), NativeType<Resume>::get())) return nullptr;
+  if (!cargo || !is_resume(cargo)) return nullptr;
   return reinterpret_cast<Resume*>(cargo.get());
 }
 
@@ -67,7 +67,7 @@ PyObject* fill_frame(PyObject* self) {
   map.fill(*frame, resume->values);
   resume->values.reset();
   // The original function would not have cost what it took to get here.
-  if (resume->lap.is_plain) resume->lap.began = nanoseconds_now();
+  if (resume->timed.is_plain) resume->timed.began = tiering_clock.now();
   return none();
 }
 
@@ -80,66 +80,80 @@ PyObject* proceed(PyObject*) {
   return nullptr;
 }
 
-// Gate(point, map, stand_in, on_losing or None)
-Ref<Gate> construct_gate(Arguments arguments) {
-  if (arguments.size() != 4 || !PyLong_Check(arguments[0]) || !PyTuple_Check(arguments[1]) ||
+Ref<OsrEntry> construct_osr_entry(Arguments arguments) {
+  if (arguments.size() != 3 || !PyLong_Check(arguments[0]) || !PyTuple_Check(arguments[1]) ||
       !PyCode_Check(arguments[2])) {
-    return refuse<Gate>("Gate(point, map, code, callable or None)");
+    return refuse<OsrEntry>("OsrEntry(point, map, key)");
   }
-  Ref<Gate> made = NativeType<Gate>::make();
+  Ref<OsrEntry> made = NativeType<OsrEntry>::make();
   if (!made || !made->map.parse(arguments[1])) return {};
   made->point = Point(PyLong_AsLong(arguments[0]));
-  made->stand_in = retain(reinterpret_cast<PyCodeObject*>(arguments[2]));
-  if (arguments[3] != Py_None) made->on_losing = retain(arguments[3]);
-  return PyErr_Occurred() ? Ref<Gate>() : made;
+  made->key = retain(reinterpret_cast<PyCodeObject*>(arguments[2]));
+  return PyErr_Occurred() ? Ref<OsrEntry>() : made;
 }
 
-PyObject* lose_trial(Gate& gate) {
-  gate.open = false;
+PyObject* close_as_slower(OsrEntry& entry) {
+  entry.open = false;
   const Unhooked unhooked;
   const RecursionHeadroom headroom;
-  return steal(PyObject_CallNoArgs(gate.on_losing.get())) ? none() : nullptr;
+  return steal(PyObject_CallNoArgs(entry.on_slower.get())) ? none() : nullptr;
 }
 
-// `~gate`: None if the continuation is to go on.
+// `~entry`: None if the continuation is to go on.
 PyObject* arrive(PyObject* self) {
   constexpr auto kRelaxed = std::memory_order_relaxed;
-  Gate& gate = *reinterpret_cast<Gate*>(self);
-  if (!gate.open.load(kRelaxed)) return none();
-  if (const long patience = gate.patience.load(kRelaxed); patience > 0) {
-    // Inside frozen(), running out of patience would turn a warm call into an error.
-    if (thread_context.frozen == 0) gate.patience.store(patience - 1, kRelaxed);
+  OsrEntry& entry = *reinterpret_cast<OsrEntry*>(self);
+  if (!entry.open.load(kRelaxed)) return none();
+  if (const long countdown = entry.countdown.load(kRelaxed); countdown > 0) {
+    // Inside frozen(), reaching the threshold would turn a warm call into an error.
+    if (thread_context.frozen == 0) entry.countdown.store(countdown - 1, kRelaxed);
     return none();
   }
   const std::optional<RunningFrame> frame = RunningFrame::current();
   Resume* resume = resume_of(frame);
   // A frame that someone is looking at must last as long as the call.
   if (!resume || frame->is_observed()) return none();
-  if (gate.on_losing) {
-    const Trial::Advice advice = gate.trial.arrive();
-    if (advice == Trial::Advice::kStay) return none();
-    if (advice == Trial::Advice::kClose) return lose_trial(gate);
+  if (entry.on_slower) {
+    const LoopTiming::Advice advice = entry.timing.arrive();
+    if (advice == LoopTiming::Advice::kStay) return none();
+    if (advice == LoopTiming::Advice::kClose) return close_as_slower(entry);
   }
-  if (!(resume->values = gate.map.take(*frame))) return nullptr;
-  resume->gate = retain(&gate);
+  if (!(resume->values = entry.map.take(*frame))) return nullptr;
+  resume->osr_entry = retain(&entry);
   return retain(self).release();
 }
 
 PyObject* close(PyObject* self, PyObject*) {
-  reinterpret_cast<Gate*>(self)->open = false;
+  reinterpret_cast<OsrEntry*>(self)->open = false;
   return none();
 }
 
 PyObject* wait_for(PyObject* self, PyObject* arrivals) {
   const long count = PyLong_AsLong(arrivals);
   if (count == -1 && PyErr_Occurred()) return nullptr;
-  reinterpret_cast<Gate*>(self)->patience = count;
+  reinterpret_cast<OsrEntry*>(self)->countdown = count;
   return none();
 }
 
-PyMethodDef gate_methods[] = {
+// Must be called before any continuation has the entry.
+PyObject* time_loop(PyObject* self, PyObject* arguments) {
+  OsrEntry& entry = *reinterpret_cast<OsrEntry*>(self);
+  PyObject *on_slower, *rules;
+  int block;
+  if (!PyArg_ParseTuple(arguments, "OOi", &on_slower, &rules, &block) ||
+      !parse_timing_rules(rules, entry.timing.timer.rules)) {
+    return nullptr;
+  }
+  if (block < 1) return PyErr_Format(PyExc_ValueError, "a block needs at least one trip");
+  entry.timing.block = block;
+  entry.on_slower = retain(on_slower);
+  return none();
+}
+
+PyMethodDef osr_entry_methods[] = {
     {"close", close, METH_NOARGS, "Let every arrival go on as Python."},
     {"wait_for", wait_for, METH_O, "Let this many arrivals go on as Python."},
+    {"time_loop", time_loop, METH_VARARGS, "Time the loop with this entry and without."},
     {}};
 
 }  // namespace
@@ -150,11 +164,12 @@ bool add_handover_types(Borrowed<> module) {
          NativeType<Prologue>::define(
              "guardjit._cache.Prologue", kFlags,
              {{Py_nb_invert, slot(fill_frame)}, {Py_nb_negative, slot(proceed)}}) &&
-         NativeType<Gate>::define("guardjit._cache.Gate", kFlags,
-                                  {{Py_nb_invert, slot(arrive)}, {Py_tp_methods, gate_methods}}) &&
+         NativeType<OsrEntry>::define(
+             "guardjit._cache.OsrEntry", kFlags,
+             {{Py_nb_invert, slot(arrive)}, {Py_tp_methods, osr_entry_methods}}) &&
          add_constructible<Resume, construct_resume>(module) &&
          add_constructible<Prologue, construct_prologue>(module) &&
-         add_constructible<Gate, construct_gate>(module);
+         add_constructible<OsrEntry, construct_osr_entry>(module);
 }
 
 }  // namespace guardjit

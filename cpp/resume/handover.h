@@ -6,9 +6,9 @@
 #include "cache/call.h"
 #include "cache/live_counts.h"
 #include "ownership/native_type.h"
-#include "resume/audition.h"
 #include "resume/frame_map.h"
-#include "resume/trial.h"
+#include "resume/loop_timing.h"
+#include "resume/timed_entry.h"
 
 namespace guardjit {
 
@@ -29,15 +29,16 @@ class Point {
   long encoded_ = 0;
 };
 
-// A place where continuations may go back into compiled code. It is a constant of theirs.
-struct Gate : NativeObject {
+// A place where continuations may go back into compiled code (on-stack replacement). It is a
+// constant of theirs.
+struct OsrEntry : NativeObject {
   Point point;
   FrameMap map;
-  Ref<PyCodeObject> stand_in;  // Holds the cache entries for this place.
-  Ref<> on_losing;             // Null outside loops. Called if the trial closes the gate.
-  Trial trial;
+  Ref<PyCodeObject> key;  // Holds the cache entries for this place.
   std::atomic<bool> open{true};
-  std::atomic<long> patience{0};  // Arrivals to let pass before the first is taken.
+  std::atomic<long> countdown{0};  // Arrivals to let pass before the first is taken.
+  Ref<> on_slower;                 // Null unless it is timed. Called if Python is the faster.
+  LoopTiming timing;
 };
 
 // One frame on its way to Python. While its continuation runs, that function carries it.
@@ -47,12 +48,17 @@ struct Resume : NativeObject {
   Ref<> values;       // A tuple; null while they are in the frame.
   Ref<Resume> inner;  // The inlined frame that this one is waiting for.
   Ref<> thrown;
-  Lap lap;  // Of the outermost frame, if an audition is timing this call.
+  TimedCall timed;  // Of the outermost frame, if this call is being timed.
 
   const Caller* caller = nullptr;  // Set while the continuation runs.
-  Ref<Gate> gate;                  // The one by which it has left.
+  Ref<OsrEntry> osr_entry;         // The one by which it has left.
   Counted<Kind::kResume> counted;
 };
+
+// Whether compiled code has left its frames for Python to finish, instead of giving a result.
+inline bool is_resume(Borrowed<> object) {
+  return Py_IS_TYPE(object.get(), NativeType<Resume>::get());
+}
 
 // Runs a frame to its end.
 Ref<> finish(const Caller& caller, Ref<Resume> resume);

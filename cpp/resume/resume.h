@@ -1,17 +1,11 @@
-// What the cache needs of exits: to know one, and to run it to a result.
+// Exits from compiled code: continuations, OSR entries and the trampoline between them.
 #pragma once
 
-#include "cache/call.h"
+#include "ownership/ref.h"
 
 namespace guardjit {
 
-// Whether compiled code has left its frames for Python to finish, instead of giving a result.
-bool is_resume(Borrowed<> object);
-
-// Null with an error set.
-Ref<> run_trampoline(const Caller& caller, Ref<> resume);
-
-// False with an error set.
+// Adds the types to the module, and becomes the cache's exit handler. False with an error set.
 bool add_resume_types(Borrowed<> module);
 
 }  // namespace guardjit

@@ -62,11 +62,11 @@ class Trampoline {
   Ref<> run(Ref<Resume> resume) {
     while (true) {
       Ref<> result = run_as_python(*resume.get());
-      const Ref<Gate> gate = std::move(resume->gate);
-      if (!gate || !result) return result;
-      result = run_compiled(*resume.get(), *gate.get());
+      const Ref<OsrEntry> entry = std::move(resume->osr_entry);
+      if (!entry || !result) return result;
+      result = run_compiled(*resume.get(), *entry.get());
       if (!result) {
-        resume->point = gate->point.as(Point::kOnward);
+        resume->point = entry->point.as(Point::kOnward);
         if (PyErr_Occurred()) throw_pending(*resume.get());
       } else if (is_resume(result)) {
         resume = steal(reinterpret_cast<Resume*>(result.release()));
@@ -77,10 +77,10 @@ class Trampoline {
   }
 
  private:
-  Ref<> run_compiled(const Resume& resume, const Gate& gate) {
+  Ref<> run_compiled(const Resume& resume, const OsrEntry& entry) {
     PyObject* const* values = &PyTuple_GET_ITEM(resume.values.get(), 0);
-    const auto count = static_cast<size_t>(gate.map.size());
-    return run_continuation(caller_, resume.function, gate.stand_in, {values, count});
+    const auto count = static_cast<size_t>(entry.map.size());
+    return run_continuation(caller_, resume.function, entry.key, {values, count});
   }
 
   Ref<> run_as_python(Resume& resume) {
@@ -110,12 +110,18 @@ class Trampoline {
 };
 
 [[gnu::noinline]] Ref<> finish_timed(const Caller& caller, Ref<Resume> resume) {
-  // A plain lap has no gate, so its Resume holds no values by the time that the lap is read.
-  const Ref<Resume> plain = resume->lap.is_plain ? resume : Ref<Resume>();
-  const Lap lap = resume->lap;
+  // A plain call has no OSR entry, so its Resume holds no values by the time that the call ends.
+  const Ref<Resume> plain = resume->timed.is_plain ? resume : Ref<Resume>();
+  const TimedCall timed = resume->timed;
   Ref<> result = finish(caller, std::move(resume));
-  if (result) (plain ? plain->lap : lap).end();
+  if (result) (plain ? plain->timed : timed).end();
   return result;
+}
+
+Ref<> run_trampoline(const Caller& caller, Ref<> resume) {
+  Ref<Resume> frame = steal(reinterpret_cast<Resume*>(resume.release()));
+  return frame->timed.entry ? finish_timed(caller, std::move(frame))
+                            : finish(caller, std::move(frame));
 }
 
 PyMethodDef functions[] = {
@@ -130,17 +136,11 @@ Ref<> finish(const Caller& caller, Ref<Resume> resume) {
   return trampoline.run(std::move(resume));
 }
 
-bool is_resume(Borrowed<> object) { return Py_IS_TYPE(object.get(), NativeType<Resume>::get()); }
-
-Ref<> run_trampoline(const Caller& caller, Ref<> resume) {
-  Ref<Resume> frame = steal(reinterpret_cast<Resume*>(resume.release()));
-  return frame->lap.audition ? finish_timed(caller, std::move(frame))
-                             : finish(caller, std::move(frame));
-}
-
 bool add_resume_types(Borrowed<> module) {
-  return add_unbound(module) && add_range_iterator(module) && add_handover_types(module) &&
-         add_audition(module) && PyModule_AddFunctions(module, functions) == 0;
+  if (!add_handover_types(module)) return false;
+  exit_handler = {NativeType<Resume>::get(), run_trampoline};
+  return add_unbound(module) && add_range_iterator(module) && add_timing(module) &&
+         PyModule_AddFunctions(module, functions) == 0;
 }
 
 }  // namespace guardjit

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from guardjit import _cache, settings
 from guardjit.cache.client import Client
 from guardjit.cache.outside import Compiler, OutsideClient
-from guardjit.compiler.client import DEFAULT_AFTER, BuiltInClient
+from guardjit.compiler.client import BuiltInClient
 from guardjit.compiler.options import Options, check_count
+from guardjit.compiler.tiering.parameters import HOOK_THRESHOLD
 from guardjit.decorators import check_compiler, compile_frame, load_compiler
 
 _this_thread = _thread._local()
@@ -47,7 +48,7 @@ class _Counted(contextlib.ContextDecorator):
         self._add(-1)
 
 
-def auto(*, compiler: Compiler | None = None, after: int = DEFAULT_AFTER) -> _Auto:
+def auto(*, compiler: Compiler | None = None, after: int = HOOK_THRESHOLD) -> _Auto:
     """On this thread, compile undecorated functions once they have been called `after` times."""
     check_count("after", after, least=0)
     if compiler is not None:

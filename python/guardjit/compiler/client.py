@@ -12,13 +12,12 @@ from guardjit.cache.interrupts import defer_interrupts
 from guardjit.compiler import headroom
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.options import Options
+from guardjit.compiler.tiering.parameters import HOOK_THRESHOLD
 from guardjit.errors import CompileWarning, RecompileWarning, Unsupported
 from guardjit.guards.lowering import Failure
 from guardjit.guards.manager import GuardManager, Note
 
 BuiltInCompiler = Callable[[CaptureFrame, Options], object]
-
-DEFAULT_AFTER = 100
 
 # All the functions that share a code object together keep at least this many entries.
 _ENTRIES_PER_CODE = 512
@@ -41,7 +40,7 @@ class BuiltInClient(Client):
         nested = None
         if options.nested:
             inner = Options(options.backend, dynamic=options.dynamic, fastmath=options.fastmath)
-            nested = BuiltInClient(compiler, inner, DEFAULT_AFTER)
+            nested = BuiltInClient(compiler, inner, HOOK_THRESHOLD)
         tag = _tags.setdefault((compiler, options.effect()), new_tag())
         self._open(tag, True, self.max_entries, min(after or 0, LARGEST_COUNT), nested)
 

@@ -15,17 +15,18 @@ from guardjit._cache import UNBOUND, RangeIterator, Resume
 from guardjit.compiler.bytecode import Opcode, Role, point, program_of
 from guardjit.compiler.client import BuiltInClient
 from guardjit.compiler.options import Options
-from guardjit.compiler.tiering.continuations import entrance_of, routes_of
+from guardjit.compiler.tiering.continuations import table_of
+from guardjit.compiler.tiering.osr import location_of
 from guardjit.wrapper import wrap
 
 
 def leaving(function, leave):
-    """Wrap `function` so that its entry and every gate call `leave(function, index, values)`."""
+    """Wrap `function`: its start and each OSR entry call `leave(function, index, values)`."""
 
     def compiler(frame, options):
-        entrance = entrance_of(frame.code)
-        index = entrance.index if entrance else 0
-        missing = 0 if entrance else len(program_of(frame.code).locals) - len(frame.parameters)
+        location = location_of(frame.code)
+        index = location.index if location else 0
+        missing = 0 if location else len(program_of(frame.code).locals) - len(frame.parameters)
         frame.forward(frame.function())
         return lambda *given: leave(given[-1], index, given[:-1] + (UNBOUND,) * missing)
 
@@ -78,8 +79,8 @@ every_case = pytest.mark.parametrize("function, leading", CASES, ids=[f.__name__
 
 
 @pytest.fixture(autouse=True)
-def eager_gates(monkeypatch):
-    monkeypatch.setattr("guardjit.compiler.tiering.continuations._PATIENCE", 0)
+def eager_osr_entries(monkeypatch):
+    monkeypatch.setattr("guardjit.compiler.tiering.parameters.OSR_THRESHOLD", 0)
 
 
 @every_case
@@ -119,7 +120,7 @@ def test_long_jumps_and_many_locals():
     middle = next(
         n for n, i in enumerate(program.instructions) if i[:2] == (Opcode.STORE_LOCAL, "v260")
     )
-    routes_of(function.__code__).expect_break(middle)
+    table_of(function.__code__).expect_break(middle)
     seen = []
 
     def leave(function, index, values):
@@ -150,7 +151,7 @@ def test_a_thrown_exception_meets_the_handlers_of_its_place():
     assert caught.traceback[-1].lineno + 1 == f.__code__.co_firstlineno + 2
 
 
-def test_an_error_of_compiled_code_meets_the_handlers_of_its_gate():
+def test_an_error_of_compiled_code_meets_the_handlers_of_its_osr_entry():
     def f(log):
         try:
             log.append(1)
@@ -256,7 +257,7 @@ def test_continuations_die_with_their_code():
     code = weakref.ref(names["f"].__code__)
     assert outcome(leaving(names.pop("f"), at_every_step)) == (None, [1, 2, 3])
     gc.collect()
-    continuations = [weakref.ref(c) for c in routes_of(code()).values()] if code() else []
+    continuations = [weakref.ref(c) for c in table_of(code()).values()] if code() else []
     for _ in range(3):
         gc.collect()
     assert code() is None and not any(ref() for ref in continuations)
@@ -264,7 +265,7 @@ def test_continuations_die_with_their_code():
 
 def test_a_continuation_cannot_be_run_on_its_own():
     leaving(resumable.double, at_every_step)(1)
-    continuation = routes_of(resumable.double.__code__)[point(0, Role.BREAK)]
+    continuation = table_of(resumable.double.__code__)[point(0, Role.BREAK)]
     assert "RESUME" in dis.Bytecode(continuation).dis()
     with pytest.raises(SystemError, match="without the values"):
         FunctionType(continuation, {})(1)

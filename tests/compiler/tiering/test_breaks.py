@@ -5,6 +5,7 @@ import functools
 from dataclasses import dataclass, field
 
 import numpy as np
+import pytest
 
 import guardjit
 from oracle import assert_same, check
@@ -45,7 +46,7 @@ def test_a_break_on_every_trip_does_not_grow_the_stack():
 
     def step(x, k):
         note(k)
-        return x * 0.5 + 1
+        return x * 0.5 + x * 0.25 + 1
 
     def f(x):
         for k in range(100_000):
@@ -145,6 +146,7 @@ def test_random_numbers_are_drawn_each_call():
     assert_same(*results)
 
 
+@pytest.mark.may_not_compile
 def test_generators_coroutines_and_recursion():
     def chunks(x):
         for k in range(3):

@@ -280,7 +280,7 @@ def test_a_function_with_breaks_keeps_nothing_alive():
     assert "CacheEntry" not in guardjit.live_objects()
 
 
-def test_frozen_raises_at_a_gate_with_blocks_unwound():
+def test_frozen_raises_at_an_osr_entry_with_blocks_unwound():
     def f(x, log, other):
         with resumable.Manager(log):
             y = opaque(np.sin(x) * x + 1)

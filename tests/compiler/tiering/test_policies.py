@@ -19,6 +19,7 @@ def story(target):
     return str(guardjit.explain(target))
 
 
+@pytest.mark.may_not_compile
 def test_nothing_to_gain_loads_no_llvm(tmp_path):
     source = """
         import sys, guardjit
@@ -30,6 +31,7 @@ def test_nothing_to_gain_loads_no_llvm(tmp_path):
     assert printed.startswith("AA BBB False False") and reasons.NOTHING_TO_GAIN.message in printed
 
 
+@pytest.mark.may_not_compile
 def test_plain_cases_do_not_use_up_the_entries():
     compiled = guardjit.compile(lambda table, key: table.get(key))
     for n in range(200):
@@ -73,6 +75,7 @@ def test_work_after_an_early_break_in_a_callee_is_compiled():
     assert "tanh" in guardjit.cache_entries(helper)[-1].dump("graph")
 
 
+@pytest.mark.may_not_compile
 def test_a_function_of_breaks_goes_back_to_python():
     def f(x):
         return opaque(opaque(opaque(x) + 1) * 2) - 1
@@ -86,6 +89,7 @@ def test_a_function_of_breaks_goes_back_to_python():
     assert reasons.BREAKS_COST_MORE.message in story(compiled)
 
 
+@pytest.mark.may_not_compile
 def test_a_loop_of_breaks_stays_in_one_frame():
     def f(n):
         total = 0
@@ -98,6 +102,7 @@ def test_a_loop_of_breaks_stays_in_one_frame():
     assert sum(entry.hits for entry in guardjit.cache_entries(compiled)) < 10
 
 
+@pytest.mark.may_not_compile
 def test_fullgraph_names_the_place_the_reason_and_a_hint():
     def f(x):
         y = x * 2
@@ -226,6 +231,7 @@ def test_the_hook_finds_arrays_in_attributes_and_loops_over_numbers():
         assert guardjit.cache_info(function).fallbacks == 0 < guardjit.cache_info(function).hits
 
 
+@pytest.mark.may_not_compile
 def test_a_warm_function_stays_warm_inside_frozen():
     def f(x):
         return opaque(opaque(x) + 1)
@@ -237,7 +243,7 @@ def test_a_warm_function_stays_warm_inside_frozen():
             assert_same(compiled(X), X + 1)
 
 
-def test_calls_that_raise_out_of_the_function_teach_nothing():
+def test_calls_that_raise_out_of_the_function_cause_no_recompile():
     compiled = guardjit.compile(lambda x, i: (x * 2 + 1)[i])
     compiled(X, 1), compiled(X, 2)
     before = guardjit.cache_info(compiled).compiles
@@ -247,6 +253,7 @@ def test_calls_that_raise_out_of_the_function_teach_nothing():
     assert guardjit.cache_info(compiled).compiles == before
 
 
+@pytest.mark.may_not_compile
 def test_code_that_is_too_long_is_not_captured_for_every_case(monkeypatch):
     def overlong(frame, *rest):
         frame.argument(0).guard_value()

@@ -12,7 +12,7 @@ from guardjit.compiler.bytecode.native import VERSION, Step
 _METHOD_FLAG = getattr(inspect, "CO_METHOD", 0)
 _DROPPED_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | _METHOD_FLAG
 
-# A gate needs one slot, and so does a step that was split.
+# An OSR entry needs one slot, and so does a step that was split.
 _STACK_MARGIN = 2
 
 

@@ -1,8 +1,8 @@
 """Builds the code that resumes a function in the middle.
 
 A continuation is a prologue and then whatever of the original can be reached. The prologue applies
-`~` to a constant, whose C++ side fills the frame. A gate is another such constant: `~gate` gives
-None to go on as Python, or takes the frame's values, whereupon the continuation returns.
+`~` to a constant, whose C++ side fills the frame. An OSR entry is another such constant:
+`~entry` gives None to go on as Python, or takes the frame's values, and the continuation returns.
 """
 
 import dis
@@ -23,11 +23,11 @@ def build_continuation(
     program: Program,
     index: int,
     role: Role,
-    gates: Mapping[int, object],
+    osr_entries: Mapping[int, object],
     make_prologue: Callable[[FrameMap], object],
 ) -> CodeType:
-    """Build the continuation of a point, with a gate before each instruction in `gates`."""
-    builder = _Builder(code, program, gates)
+    """Build the continuation of a point, with each OSR entry before its instruction."""
+    builder = _Builder(code, program, osr_entries)
     builder.begin(index, role, make_prologue)
     for later in sorted(program.ahead(index)):
         builder.copy(later)
@@ -44,14 +44,14 @@ _SAFE_NAMES = {"LOAD_FAST": "LOAD_FAST_CHECK"} if VERSION >= (3, 12) else {}
 class _Builder:
     """Collects copies of steps, whose targets and handlers name the originals until `linked`."""
 
-    def __init__(self, code: CodeType, program: Program, gates: Mapping[int, object]) -> None:
+    def __init__(self, code: CodeType, program: Program, osr_entries: Mapping[int, object]) -> None:
         self.code = code
         self.program = program
-        self.gates = gates
+        self.osr_entries = osr_entries
         self.constants: list[Any] = list(code.co_consts)
         self.steps: list[Step] = []
-        self.copies: dict[Step, Step] = {}  # to the gate before the copy, if there is one
-        self.past_gate: dict[int, Step] = {}
+        self.copies: dict[Step, Step] = {}  # to the OSR entry before the copy, if there is one
+        self.past_osr_entry: dict[int, Step] = {}
         self.entry: tuple[Step, int] | None = None
 
     def emit(self, like: Step, name: str, arg: int = 0, target: Step | None = None) -> Step:
@@ -108,24 +108,24 @@ class _Builder:
         if marks_end[0].name == "END_FOR":  # FOR_ITER jumps a fixed distance past these.
             self._copy_steps(marks_end)
         steps = self.program.groups[index].steps
-        gate = self._gate(index) if index in self.gates else None
+        osr = self._osr_entry(index) if index in self.osr_entries else None
         # From 3.13, a callee's exception finds its handler by the unit before the call.
         if self.steps[-1].catch != steps[0].catch:
             self.emit(steps[0], "NOP")
         self._copy_steps(steps)
-        self.past_gate[index] = self.copies[steps[0]]
-        if gate is not None:
-            self.copies[steps[0]], gate[1].target = gate[0], self.past_gate[index]
+        self.past_osr_entry[index] = self.copies[steps[0]]
+        if osr is not None:
+            self.copies[steps[0]], osr[1].target = osr[0], self.past_osr_entry[index]
 
     def _copy_steps(self, steps: list[Step]) -> None:
         for step in steps:
             name = _SAFE_NAMES.get(step.name, step.name)
             self.copies[step] = self.emit(step, name, step.arg, step.target)
 
-    def _gate(self, index: int) -> tuple[Step, Step]:
-        """Emit a gate; give its first step and its jump."""
+    def _osr_entry(self, index: int) -> tuple[Step, Step]:
+        """Emit an OSR entry; give its first step and its jump."""
         here = self.program.groups[index].steps[0]
-        first = self.load(here, self.gates[index])
+        first = self.load(here, self.osr_entries[index])
         self.emit(here, "UNARY_INVERT")
         jump = self.emit(here, "POP_JUMP_IF_NONE")
         leaving = Step("", 0, here.position)
@@ -144,7 +144,7 @@ class _Builder:
                 target = self.copies.get(step.catch.target)
                 step.catch = step.catch._replace(target=target) if target else None
         if self.entry is not None:  # Its first instruction runs as Python, so it always advances.
-            self.entry[0].target = self.past_gate[self.entry[1]]
+            self.entry[0].target = self.past_osr_entry[self.entry[1]]
         return self.steps
 
 

@@ -41,8 +41,8 @@ def frame_map(code: CodeType, program: Program, index: int, stack: Stack) -> Fra
     return FrameMap(size, places, tuple(slots), tuple(n for n in iterators if n < size))
 
 
-def stand_in(code: CodeType, program: Program, index: int, label: object) -> CodeType:
-    """Make the code object that the cache entries of a point hang on. It is never run.
+def osr_key(code: CodeType, program: Program, index: int, label: object) -> CodeType:
+    """Make the key of an OSR entry: a code object, never run, that owns its cache entries.
 
     Its parameters are the point's values, so guards can name them as they do a function's. Its
     last constant is `label`.

@@ -98,17 +98,17 @@ _IDLE = frozenset({"NOP", "NOT_TAKEN", "RESUME", "COPY_FREE_VARS"})
 
 def _without_idle(steps: list[Step]) -> list[Step]:
     kept: list[Step] = []
-    stand_in: dict[Step, Step] = {}
+    replacement: dict[Step, Step] = {}
     for step in reversed(steps):
         if step.name not in _IDLE:
             kept.append(step)
         elif kept:
-            stand_in[step] = kept[-1]
+            replacement[step] = kept[-1]
     for step in kept:
-        if step.target in stand_in:
-            step.target = stand_in[step.target]
-        if step.catch and step.catch.target in stand_in:
-            step.catch = step.catch._replace(target=stand_in[step.catch.target])
+        if step.target in replacement:
+            step.target = replacement[step.target]
+        if step.catch and step.catch.target in replacement:
+            step.catch = step.catch._replace(target=replacement[step.catch.target])
     return kept[::-1]
 
 

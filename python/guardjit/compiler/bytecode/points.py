@@ -12,8 +12,8 @@ class Role(IntEnum):
     CALLER = 3  # Awaits an inlined frame. The stack is that after the instruction, less its result.
     CALLER_DISCARD = 4  # The same, but the result is dropped, and the stack is complete.
     THROW = 5  # Raises. A point that comes with an exception takes this role.
-    ONWARD = 6  # Runs as Python up to the next gate, as there is no compiled code for this one.
-    PLAIN = 7  # Runs the rest of the call as Python, with no gate at all.
+    ONWARD = 6  # Runs as Python up to the next OSR entry; this one has no compiled code.
+    PLAIN = 7  # Runs the rest of the call as Python, with no OSR entry at all.
 
 
 # cpp/resume/handover.h has the same encoding.

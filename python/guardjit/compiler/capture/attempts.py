@@ -43,8 +43,6 @@ def capture(
         finally:
             m.close()
         if captured is not None:
-            if m.ledger.saving < 0 and not options.fullgraph:
-                raise Decline(reasons.LISTS_COST_MORE)
             return captured
         frame.clear()
     raise Decline(reasons.TOO_LONG)
@@ -81,5 +79,4 @@ def _attempt(m: Machine, resumed: bool) -> Captured | None:
         return None
     if m.invalidated or m.incomplete:
         return None
-    work = m.ledger.array_operations, m.ledger.scalar_operations, m.ledger.loops
-    return Captured(m.builder.finish(), m.breaks, m.returns, *work, m.ledger.slow_calls)
+    return Captured(m.builder.finish(), m.breaks, m.returns, m.saved_work)

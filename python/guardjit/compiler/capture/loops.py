@@ -177,7 +177,7 @@ def _close(m: Machine, rolled: RolledLoop, version: Version, layout: Layout) -> 
     _jump(m, version, layout)
     if not rolled.closed:
         rolled.closed = True
-        m.ledger.loops += 1
+        m.saved_work.loops += 1
 
 
 def _open(m: Machine, rolled: RolledLoop, layout: Layout) -> State:

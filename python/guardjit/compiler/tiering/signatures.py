@@ -6,10 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from guardjit.compiler.capture_frame import CaptureFrame, CaptureSource
+from guardjit.compiler.tiering.parameters import CASE_GROWTH, CASE_SLACK
 from guardjit.guards.symbolic import SymInt
-
-# Sizes may grow this much, and by this much more, before a call counts as a different case.
-_GROWTH, _SLACK = 4, 16
 
 
 class Outline(NamedTuple):
@@ -26,7 +24,7 @@ Case = tuple[Outline, ...]
 def case_of(arguments: Sequence[Any]) -> Case:
     """Outline the calls that resemble this one."""
     return tuple(
-        Outline(*_identity(value), tuple(size * _GROWTH + _SLACK for size in _sizes(value)))
+        Outline(*_identity(value), tuple(size * CASE_GROWTH + CASE_SLACK for size in _sizes(value)))
         for value in arguments
     )
 

@@ -48,7 +48,7 @@ def _callee_is_idle(m: Machine) -> bool:
     frame = m.frame
     if len(m.state.frames) == 1 or frame.hidden or frame.forks != m.state.forks:
         return False
-    idle = frame.work == m.ledger.work and not frame.program.computes_from(frame.index)
+    idle = frame.work == m.saved_work.operations and not frame.program.computes_from(frame.index)
     return idle and frame.instruction.resumable
 
 

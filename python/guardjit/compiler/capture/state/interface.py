@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from types import CodeType
 from typing import NamedTuple
 
+from guardjit.compiler.capture.state.saved_work import SavedWork
 from guardjit.compiler.capture_frame import CaptureSource
 from guardjit.compiler.ir.graph import Graph
 from guardjit.compiler.reasons import Reason
@@ -48,7 +49,4 @@ class Captured(NamedTuple):
     graph: Graph
     breaks: list[Break]
     returns: bool
-    array_operations: int
-    scalar_operations: int
-    loops: int
-    slow_calls: int  # Calls in rolled loops that cost more than they do in Python.
+    work: SavedWork

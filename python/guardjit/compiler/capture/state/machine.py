@@ -15,7 +15,7 @@ from guardjit.compiler.capture.state.hints import Fork, Hints, Restart
 from guardjit.compiler.capture.state.inputs import Inputs
 from guardjit.compiler.capture.state.interface import Break, Feedback
 from guardjit.compiler.capture.state.paths import State, SymbolicFrame
-from guardjit.compiler.capture.state.saved_work import Ledger
+from guardjit.compiler.capture.state.saved_work import SavedWork
 from guardjit.compiler.capture.state.symbols import (
     GuardedInput,
     ListOrigin,
@@ -68,7 +68,7 @@ class Machine:
         self.breaks: list[Break] = []
         self.rolled_loops: list[Any] = []  # Every rolled loop.
         self.returns = False
-        self.ledger = Ledger()
+        self.saved_work = SavedWork()
 
     @property
     def frame(self) -> SymbolicFrame:
@@ -80,8 +80,8 @@ class Machine:
             rolled.versions.clear()
         self.inputs.close()
 
-    def count(self, saving: int) -> None:
-        self.ledger.enter(self.state, saving)
+    def count(self, kind: str) -> None:
+        self.saved_work.add(self.state, kind)
 
     def locate(self) -> Origin:
         """Mark the nodes and guards that follow as coming from the user's present line."""

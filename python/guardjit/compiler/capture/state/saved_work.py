@@ -1,26 +1,29 @@
-"""Counts the work that a graph takes over from Python."""
+"""Counts the work that a graph takes over from Python. The cost model puts a price on it."""
+
+from collections import defaultdict
 
 from guardjit.compiler.capture.state.paths import State
 
-# Nanoseconds, roughly, that compiled code saves.
-INSTRUCTION, SCALAR_OPERATION, ARRAY_OPERATION = 3, 25, 400
-LIST_CALLS = {"item": -15, "change": -45, "length": -70}
-SCALAR_DRAW = -15
-_TRIPS = 30  # What a rolled loop is taken to run.
+# The kinds of work. Each has a row in tiering/costs.py.
+INSTRUCTION = "instruction"
+SCALAR_OPERATION = "scalar operation"
+ARRAY_OPERATION = "array operation"
+SCALAR_DRAW = "scalar draw"
+LIST_CALLS = {"item": "list item", "change": "list change", "length": "list length"}
 
 
-class Ledger:
+class SavedWork:
     def __init__(self) -> None:
-        self.array_operations = self.scalar_operations = self.loops = self.slow_calls = 0
-        self.saving = 0
+        # By kind, and by the number of rolled loops around it.
+        self.counts: dict[tuple[str, int], int] = defaultdict(int)
+        self.loops = 0
 
     @property
-    def work(self) -> int:
-        return self.array_operations + self.scalar_operations + self.loops
+    def operations(self) -> int:
+        return self.total(ARRAY_OPERATION) + self.total(SCALAR_OPERATION) + self.loops
 
-    def enter(self, state: State, saving: int) -> None:
-        self.array_operations += saving == ARRAY_OPERATION
-        self.scalar_operations += saving == SCALAR_OPERATION
-        depth = sum([len(frame.loops) for frame in state.frames])
-        self.slow_calls += saving < 0 < depth
-        self.saving += saving * _TRIPS**depth
+    def total(self, kind: str) -> int:
+        return sum([count for (counted, _), count in self.counts.items() if counted == kind])
+
+    def add(self, state: State, kind: str) -> None:
+        self.counts[kind, sum([len(frame.loops) for frame in state.frames])] += 1

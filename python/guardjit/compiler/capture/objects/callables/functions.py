@@ -105,7 +105,7 @@ def enter(m: Machine, function: Symbol, args: Sequence[Symbol], kwargs: Keywords
     frame = SymbolicFrame(code, program, function, variables)
     frame.hidden = models.is_model(code) or _is_foreign(code, m.state.frames[0].code)
     frame.forks = m.state.forks
-    frame.work = m.ledger.work
+    frame.work = m.saved_work.operations
     m.state.frames.append(frame)
     return Control.MOVED
 

@@ -1,13 +1,12 @@
-// The trial of a gate, against a clock that the test winds.
+// A/B timing of a loop, on a simulated clock.
 #include <cassert>
 
-#include "resume/trial.h"
+#include "resume/loop_timing.h"
 
 namespace {
 
-using guardjit::Trial;
-
-int64_t now = 0;
+using guardjit::LoopTiming;
+using guardjit::tiering_clock;
 
 struct Outcome {
   bool closed = false;
@@ -16,14 +15,17 @@ struct Outcome {
 
 // Times are in nanoseconds. The trip numbered `paused` compiles, if it enters.
 Outcome run_loop(int64_t compiled, int64_t plain, int paused = -1) {
-  Trial trial;
+  LoopTiming timing;
+  timing.block = 32;
+  timing.timer.rules = {
+      .warm_up = 128, .samples = 6, .long_sample = 640'000, .first_margin = 8, .margin = 2};
   Outcome outcome;
   for (int trip = 0; trip < 2000 && !outcome.closed; ++trip) {
-    const Trial::Advice advice = trial.arrive([] { return now; });
-    outcome.closed = advice == Trial::Advice::kClose;
-    outcome.plain_trips += advice == Trial::Advice::kStay;
-    now += advice == Trial::Advice::kEnter ? compiled : plain;
-    if (trip == paused && advice == Trial::Advice::kEnter) now += 50'000'000;
+    const LoopTiming::Advice advice = timing.arrive();
+    outcome.closed = advice == LoopTiming::Advice::kClose;
+    outcome.plain_trips += advice == LoopTiming::Advice::kStay;
+    tiering_clock.advance(advice == LoopTiming::Advice::kEnter ? compiled : plain);
+    if (trip == paused && advice == LoopTiming::Advice::kEnter) tiering_clock.advance(50'000'000);
   }
   return outcome;
 }
@@ -31,6 +33,7 @@ Outcome run_loop(int64_t compiled, int64_t plain, int paused = -1) {
 }  // namespace
 
 int main() {
+  tiering_clock.simulate(0);
   assert(run_loop(2000, 1000).closed);
   assert(!run_loop(1000, 1100).closed);
   assert(run_loop(1000, 9000).plain_trips == 32);

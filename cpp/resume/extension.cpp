@@ -1,0 +1,15 @@
+// The extension `guardjit._cache`: the cache, and on top of it the exits of compiled code.
+#include "cache/module.h"
+#include "cpython/main_interpreter.h"
+#include "resume/resume.h"
+
+PYBIND11_MODULE(_cache_bindings, module, pybind11::mod_gil_not_used()) {
+  guardjit::bind_cache(module);
+  if (!guardjit::add_resume_types(module.ptr())) throw pybind11::error_already_set();
+}
+
+// pybind11's own entry point would deadlock in a subinterpreter of CPython 3.11. From 3.13 on, this
+// function always runs in the main interpreter, so `bind_cache` checks as well.
+PyMODINIT_FUNC PyInit__cache() {
+  return guardjit::require_main_interpreter() ? PyInit__cache_bindings() : nullptr;
+}

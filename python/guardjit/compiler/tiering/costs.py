@@ -1,0 +1,22 @@
+"""The cost table: what compiled code saves and what it adds, roughly, in nanoseconds."""
+
+from guardjit.compiler.capture.state import saved_work
+
+# For each kind of work that capture counts. A negative saving is work that Python does faster.
+SAVINGS = {
+    saved_work.INSTRUCTION: 3,
+    saved_work.SCALAR_OPERATION: 25,
+    saved_work.ARRAY_OPERATION: 400,
+    saved_work.SCALAR_DRAW: -15,
+    saved_work.LIST_CALLS["item"]: -15,
+    saved_work.LIST_CALLS["change"]: -45,
+    saved_work.LIST_CALLS["length"]: -70,
+}
+ASSUMED_TRIPS = 30  # Of a loop that is not unrolled.
+
+# By the number of transitions between Python and compiled code in the middle of a call. The second
+# is cheaper, since between two breaks of a loop the continuation's function is used again.
+TRANSITIONS = (0, 450, 750)
+GUARD = 12
+FORWARDED_VALUE = 25
+SCALAR_CALL = 500  # The lookup and the boxing, for a graph with no array in it.

@@ -1,0 +1,63 @@
+"""The decisions of one compile: whether to capture, and what to do with the graph."""
+
+from enum import Enum, auto
+
+from guardjit.compiler import reasons
+from guardjit.compiler.capture import Captured
+from guardjit.compiler.capture_frame import CaptureFrame
+from guardjit.compiler.options import Options
+from guardjit.compiler.reasons import Decline
+from guardjit.compiler.tiering import cost_model, fallbacks, osr, screening
+from guardjit.compiler.tiering.continuations import ContinuationTable, table_of
+from guardjit.compiler.tiering.states import EntryPoint
+
+
+class Decision(Enum):
+    COMPILE = auto()
+    COMPILE_AND_TIME = auto()  # The cost model cannot tell, so A/B timing has the last word.
+    START_AS_PYTHON = auto()  # In a continuation, so that OSR entries further on can be reached.
+    RUN_AS_PYTHON = auto()
+
+
+def should_capture(frame: CaptureFrame, options: Options) -> bool:
+    """Decide at the start of a function. If not, the frame is left guarded as a fallback."""
+    if options.fullgraph:
+        return True
+    if screening.rejects(frame):
+        fallbacks.leave_screened(frame, table_of(frame.code).start)
+        return False
+    return not fallbacks.leave_if_slower(frame, table_of(frame.code).start)
+
+
+def reject_if_slower(captured: Captured, options: Options) -> None:
+    """Raise `Decline` for a graph whose own work is slower than Python's."""
+    if not options.fullgraph and cost_model.net_saving(captured) < 0:
+        raise Decline(reasons.LISTS_COST_MORE)
+
+
+def decide(
+    frame: CaptureFrame,
+    table: ContinuationTable,
+    point: EntryPoint,
+    captured: Captured,
+    options: Options,
+) -> Decision:
+    """Decide what becomes of a graph that was captured from an entry point."""
+    if point is not table.start:
+        is_profitable = cost_model.is_profitable(captured, resumed=True)
+        return Decision.COMPILE if is_profitable else Decision.RUN_AS_PYTHON
+    if options.fullgraph:
+        return Decision.COMPILE
+    if cost_model.is_profitable(captured, resumed=False):
+        is_timed = options.backend != "numpy" and cost_model.is_uncertain(frame, captured)
+        return Decision.COMPILE_AND_TIME if is_timed else Decision.COMPILE
+    breaks = cost_model.ordinary_breaks(captured)
+    if not point.is_given_up and any(osr.has_work_after(table.program, b.index) for b in breaks):
+        return Decision.START_AS_PYTHON
+    return Decision.RUN_AS_PYTHON
+
+
+def why_unprofitable(captured: Captured) -> Decline:
+    """Give the reason that `explain` shows for a graph that was not compiled."""
+    has_work = cost_model.has_array_work(captured)
+    return Decline(reasons.BREAKS_COST_MORE if has_work else reasons.NOTHING_TO_GAIN)

@@ -17,7 +17,6 @@ from typing import Any, ClassVar, TypeVar
 
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.deopt.materialisation import Materialisable
-from guardjit.compiler.capture.objects import protocol
 from guardjit.compiler.capture.state.machine import Control, Machine, Outcome
 from guardjit.compiler.capture.state.symbols import Keywords, Ref, Symbol
 from guardjit.compiler.ir.integers import Truth
@@ -33,13 +32,13 @@ class CapturedObject:
 
     def attribute(self, m: Machine, this: Symbol, name: str) -> Outcome:
         """The value of an attribute, or MISSING if there is certainly none."""
-        raise protocol.unknown_attribute(m, this, name)
+        raise unknown_attribute(m, this, name)
 
     def set_attribute(
         self, m: Machine, this: Symbol, name: str, value: Symbol, setter: Any
     ) -> Control | None:
         """`setter` is `setattr`, or `object.__setattr__` to bypass the class's own method."""
-        raise protocol.unknown_attribute(m, this, name)
+        raise unknown_attribute(m, this, name)
 
     def item(self, m: Machine, this: Symbol, key: Symbol) -> Outcome:
         m.refuse("a subscript", this)

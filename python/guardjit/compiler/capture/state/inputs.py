@@ -105,7 +105,7 @@ class Sizes:
 
     def is_steady(self, key: Hashable, value: Hashable, most: int) -> bool:
         """Whether this is among the first `most` values that compiles have met for something."""
-        seen = self._feedback.pinned.setdefault((self._start, key), set())
+        seen = self._feedback.specialised.setdefault((self._start, key), set())
         if len(seen) < most:
             seen.add(value)
         return value in seen

@@ -26,7 +26,7 @@ class Feedback:
     def __init__(self) -> None:
         self.sizes: dict[Hashable, int | None] = {}  # The size last fixed, or None once freed.
         self.resizes: dict[int, int] = {}  # By start: the compiles that met a changed size.
-        self.pinned: dict[Hashable, set[Hashable]] = {}  # The values that a guard has fixed.
+        self.specialised: dict[Hashable, set[Hashable]] = {}  # The values that a guard has fixed.
         self.breaks: set[Hashable] = set()  # The origins of checks that keep failing.
         self.separate_writes = False
 

@@ -7,6 +7,10 @@ namespace guardjit {
 
 bool define_recheck_type();
 
+// The callable may be given the caller's own changes, which guards would fail on: a flat list of
+// owners and keys. It then passes over each read of such a place, and whatever rests on that alone.
+// An owner of None stands for the global state that guards ask functions about.
+//
 // Lends an entry's recheck to one call. Once the loan ends, the callable answers False.
 class RecheckLoan {
  public:
@@ -20,7 +24,7 @@ class RecheckLoan {
   // Null with an error set.
   Ref<> begin();
 
-  Verdict recheck() const { return entry_.program()->recheck(inputs_, forwarded_); }
+  Verdict recheck(std::span<PyObject* const> own_changes) const;
 
  private:
   void end();

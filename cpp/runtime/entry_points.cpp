@@ -11,49 +11,58 @@
 namespace guardjit::runtime {
 namespace {
 
-char* acquire(Run* run, Word slot, const Word* layout, Word zeroed) {
+char* acquire(Activation* activation, Word slot, const Word* layout, Word zeroed) {
   const Word bytes = Strided(layout).bytes();
-  char* data = run->acquire(slot, bytes);
+  char* data = activation->acquire(slot, bytes);
   if (data && zeroed) std::memset(data, 0, bytes);
   return data;
 }
 
-PyObject* new_array(Run* run, PyArray_Descr* dtype, const Word* layout, Word zeroed) {
-  return run->new_array(dtype, Strided(layout), zeroed);
+PyObject* new_array(Activation* activation, PyArray_Descr* dtype, const Word* layout, Word zeroed) {
+  return activation->new_array(dtype, Strided(layout), zeroed);
 }
 
-void retain_handle(Run* run, Word handle) {
-  run->need_gil();
+void retain_handle(Activation* activation, Word handle) {
+  activation->need_gil();
   static_cast<void>(retain(Handle(handle).object()).release());
 }
 
-void release_handle(Run* run, Word handle, Word recycle) { run->release(Handle(handle), recycle); }
-
-PyObject* call(Run* run, Word site, const Word* spill, CallKind kind) {
-  return run->call(run->site(site), spill, kind);
+void release_handle(Activation* activation, Word handle, Word recycle) {
+  activation->release(Handle(handle), recycle);
 }
 
+PyObject* call(Activation* activation, Word site, const Word* spill, CallKind kind, Word writes) {
+  return activation->call(activation->site(site), spill, kind, writes);
+}
+
+Word store(Activation* activation, Word place, PlaceKind kind, PyObject* owner, PyObject* key,
+           Word site, const Word* spill, Word may_buffer) {
+  return activation->store(place, kind, owner, key, activation->site(site), spill, may_buffer);
+}
+
+Word revalidate(Activation* activation) { return activation->revalidate(); }
+
 // Null, with no error set, if the index is out of range.
-PyObject* item(Run* run, PyObject* sequence, Word index) {
-  run->need_gil();
+PyObject* item(Activation* activation, PyObject* sequence, Word index) {
+  activation->need_gil();
   PyObject* found = PySequence_GetItem(sequence, index);
   if (!found) PyErr_Clear();
   return found;
 }
 
-PyObject* leave(Run* run, Word site, const Word* spill, Word check) {
-  return run->leave(run->site(site), spill, check);
+PyObject* leave(Activation* activation, Word site, const Word* spill, Word check) {
+  return activation->leave(activation->site(site), spill, check);
 }
 
-PyObject* out_of_memory(Run* run, const Word* owned, Word count) {
-  return run->out_of_memory(owned, count);
+PyObject* out_of_memory(Activation* activation, const Word* owned, Word count) {
+  return activation->out_of_memory(owned, count);
 }
 
-Word poll(Run* run, PyObject* recheck, Word needs_no_gil) {
-  return run->must_exit_at_poll(recheck, needs_no_gil);
+Word poll(Activation* activation, Word needs_no_gil) {
+  return activation->must_exit_at_poll(needs_no_gil);
 }
 
-Word has_flags(Run* run) { return run->has_watched_flags(); }
+Word has_flags(Activation* activation) { return activation->has_watched_flags(); }
 
 Word is_array(PyObject* object, Word type_number, Word rank, Word flags) {
   if (!PyArray_CheckExact(object)) return false;
@@ -63,15 +72,15 @@ Word is_array(PyObject* object, Word type_number, Word rank, Word flags) {
          !PyDataType_METADATA(PyArray_DESCR(array));
 }
 
-Word is_int64(Run* run, PyObject* object) {
-  run->need_gil();
+Word is_int64(Activation* activation, PyObject* object) {
+  activation->need_gil();
   int overflow = !PyLong_CheckExact(object);
   if (!overflow) PyLong_AsLongLongAndOverflow(object, &overflow);
   return !overflow;
 }
 
-Word unbox_int(Run* run, PyObject* object) {
-  run->need_gil();
+Word unbox_int(Activation* activation, PyObject* object) {
+  activation->need_gil();
   return PyLong_AsLongLong(object);
 }
 
@@ -91,21 +100,24 @@ Word are_disjoint(const Word* accesses) {
   return !may_overlap(first.layout(), second.layout()) && !may_be_mapped_twice(first, second);
 }
 
-Word launch_kernel(Run* run, Kernel kernel, Word* arguments, Word count, Word grain, Word work,
-                   const Word* accesses) {
+Word launch_kernel(Activation* activation, Kernel kernel, Word* arguments, Word count, Word grain,
+                   Word work, const Word* accesses, Word may_poll) {
+  if (may_poll && work >= kWorthDroppingGil && activation->must_exit_before_long_work())
+    return false;
   const Launch job{kernel, arguments, count, grain, work};
-  if (accesses) return launch_with_hazards(*run, job, accesses);
-  launch(*run, job);
+  if (accesses) return launch_with_hazards(*activation, job, accesses);
+  launch(*activation, job);
   return true;
 }
 
-void matmul(Run* run, PyUFuncGenericFunction loop, void* data, const Word* operands) {
-  multiply_matrices(*run, loop, data, operands);
+Word matmul(Activation* activation, PyUFuncGenericFunction loop, void* data, const Word* operands,
+            Word may_poll) {
+  return multiply_matrices(*activation, loop, data, operands, may_poll);
 }
 
 template <void (*kRoutine)(const Word*)>
-void routine(Run* run, const Word* layouts, Word work) {
-  if (work >= kWorthDroppingGil) run->drop_gil();
+void routine(Activation* activation, const Word* layouts, Word work) {
+  if (work >= kWorthDroppingGil) activation->drop_gil();
   kRoutine(layouts);
 }
 
@@ -135,6 +147,8 @@ std::span<const EntryPoint> entry_points() {
       named("release", release_handle),
       named("call", call),
       named("item", item),
+      named("store", store),
+      named("revalidate", revalidate),
       named("leave", leave),
       named("out_of_memory", out_of_memory),
       named("poll", poll),

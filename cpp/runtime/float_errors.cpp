@@ -20,7 +20,7 @@ constexpr Condition kNamed[] = {{"divide", FE_DIVBYZERO, NPY_FPE_DIVIDEBYZERO},
 
 // Never destroyed, since that would be after the interpreter has gone.
 struct State {
-  Ref<> geterr;
+  Ref<> geterr, geterrcall;
   Ref<> errstate_variable;  // Holds an immutable object. Null if NumPy has moved it.
   Ref<> warnings_globals;
   Ref<> warnings_variable;  // Null unless filters can be local to a context.
@@ -59,6 +59,7 @@ ErrorMode ask_numpy() {
     PyObject* action = PyDict_GetItemString(actions.get(), condition.name);
     if (action && is(action, "ignore")) continue;
     mode.watched |= condition.flag;
+    mode.calls_back |= action && (is(action, "call") || is(action, "log"));
     mode.lenient &= action && is(action, "warn") && condition.flag != FE_UNDERFLOW;
   }
   return mode;
@@ -74,8 +75,10 @@ ErrorMode errstate_mode() {
     if (same) return mode;
   }
   const ErrorMode mode = ask_numpy();
-  // A mode that is not lenient may hold the user's callback, which must not be kept alive.
-  if (mode.lenient && !state->busy.test_and_set(std::memory_order_acquire)) {
+  // The object may hold the user's callback, which must not be kept alive.
+  const Ref<> callback = steal(PyObject_CallNoArgs(state->geterrcall.get()));
+  if (!callback) PyErr_Clear();
+  if (callback.get() == Py_None && !state->busy.test_and_set(std::memory_order_acquire)) {
     std::swap(state->last_errstate, errstate);
     state->last_mode = mode;
     state->busy.clear(std::memory_order_release);
@@ -123,6 +126,8 @@ ErrorMode error_mode() {
   return mode;
 }
 
+bool has_error_callback() { return errstate_mode().calls_back; }
+
 int numpy_flags(int flags) {
   int translated = 0;
   for (const Condition& condition : kNamed) {
@@ -141,7 +146,8 @@ bool prepare_error_mode() {
   state->filters_name = steal(PyUnicode_InternFromString("filters"));
   Ref<> numpy = steal(PyImport_ImportModule("numpy"));
   if (numpy) state->geterr = steal(PyObject_GetAttrString(numpy.get(), "geterr"));
-  return state->geterr && state->filters_name;
+  if (state->geterr) state->geterrcall = steal(PyObject_GetAttrString(numpy.get(), "geterrcall"));
+  return state->geterrcall && state->filters_name;
 }
 
 }  // namespace guardjit::runtime

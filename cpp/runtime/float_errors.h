@@ -24,10 +24,15 @@ struct ErrorMode {
   // Reporting a condition cannot raise, so it may wait until the end of a plan. Never so when
   // underflow is watched, since arithmetic on Python floats leaks that flag.
   bool lenient = false;
+
+  bool calls_back = false;  // Some condition is reported to a function or object of the user's.
 };
 
 // The mode of this thread and context. Needs the GIL. Sets no error: in doubt it is not lenient.
 ErrorMode error_mode();
+
+// The `calls_back` of that mode, which is quicker to find.
+bool has_error_callback();
 
 // The same flags in NumPy's numbering.
 int numpy_flags(int flags);

@@ -60,30 +60,30 @@ void run_with_delay(const Launch& job, Strided target, char* buffers, Word rows,
 
 }  // namespace
 
-void launch(Run& run, const Launch& job) {
-  if (job.work >= kWorthDroppingGil) run.drop_gil();
+void launch(Activation& activation, const Launch& job) {
+  if (job.work >= kWorthDroppingGil) activation.drop_gil();
   if (job.work < kWorthSplitting || !job.grain) return job.kernel(job.arguments, 0, job.count);
   run_in_parallel(job.kernel, job.arguments, job.count, job.grain);
 }
 
-bool launch_with_hazards(Run& run, const Launch& job, const Word* accesses) {
+bool launch_with_hazards(Activation& activation, const Launch& job, const Word* accesses) {
   const Word reach = hazard_reach(accesses);
   if (!reach) {
-    launch(run, job);
+    launch(activation, job);
     return true;
   }
   const Strided target = Access(accesses + 1).layout();
   const Word row_bytes = write_densely(job, target);
   const Word rows = std::max(reach, kChunkBytes / row_bytes);
   const bool delays = job.grain && rows < job.count / 4;
-  char* scratch = run.scratch(delays ? 2 * rows * row_bytes : target.bytes());
+  char* scratch = activation.scratch(delays ? 2 * rows * row_bytes : target.bytes());
   if (!scratch) return false;
   if (delays) {
-    if (job.work >= kWorthDroppingGil) run.drop_gil();
+    if (job.work >= kWorthDroppingGil) activation.drop_gil();
     run_with_delay(job, target, scratch, rows, row_bytes);
   } else {
     job.arguments[0] = reinterpret_cast<Word>(scratch);
-    launch(run, job);
+    launch(activation, job);
     scatter_rows(target, 0, job.count, scratch);
   }
   return true;

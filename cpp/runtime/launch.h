@@ -1,7 +1,7 @@
 // Runs a kernel: with or without the GIL, on one thread or several, and safely under overlap.
 #pragma once
 
-#include "runtime/run.h"
+#include "runtime/activation.h"
 #include "runtime/thread_pool.h"
 
 namespace guardjit::runtime {
@@ -17,12 +17,12 @@ struct Launch {
   Word work;
 };
 
-void launch(Run& run, const Launch& job);
+void launch(Activation& activation, const Launch& job);
 
 // For a kernel that writes where it may also read. Its arguments begin with the address and the
 // strides that it writes through. `accesses` holds the number of reads, the target, and then for
 // each read whether it moves in step with the target, and the array. Arrays are as `Access` reads
 // them. False if there is no memory.
-bool launch_with_hazards(Run& run, const Launch& job, const Word* accesses);
+bool launch_with_hazards(Activation& activation, const Launch& job, const Word* accesses);
 
 }  // namespace guardjit::runtime

@@ -27,11 +27,11 @@ PyArray_Descr* as_dtype(py::handle dtype) {
   return reinterpret_cast<PyArray_Descr*>(dtype.ptr());
 }
 
-Site read_site(py::handle description) {
-  Site site{{},
-            {},
-            description.attr("result").cast<std::size_t>(),
-            description.attr("owned").cast<std::size_t>()};
+SpillSite read_site(py::handle description) {
+  SpillSite site{{},
+                 {},
+                 description.attr("result").cast<std::size_t>(),
+                 description.attr("owned").cast<std::size_t>()};
   for (py::handle item : description.attr("boxes")) {
     const auto box = item.cast<py::tuple>();
     site.boxes.push_back({static_cast<Box::Kind>(box[0].cast<int>()),
@@ -60,6 +60,10 @@ py::object make_plan(std::uintptr_t entry, py::object code, py::object tables,
   plan->function = tables.attr("function").cast<std::ptrdiff_t>();
   plan->restart = tables.attr("restart").cast<std::ptrdiff_t>();
   for (py::handle site : tables.attr("sites")) plan->sites.push_back(read_site(site));
+  plan->place_count = py::len(tables.attr("places"));
+  plan->keys = retain(py::object(tables.attr("keys")).ptr());
+  plan->recheck = tables.attr("recheck").cast<std::ptrdiff_t>();
+  plan->do_nothing = retain(py::object(tables.attr("do_nothing")).ptr());
   plan->failures = decltype(plan->failures)(py::len(tables.attr("checks")));
   plan->on_hot_exit = retain(on_hot_exit.ptr());
   return checked(wrap_plan(std::move(plan), retain(details.ptr())));
@@ -89,6 +93,10 @@ py::dict offsets() {
   table["shape"] = offsetof(PyArrayObject_fields, dimensions);
   table["strides"] = offsetof(PyArrayObject_fields, strides);
   table["flags"] = offsetof(PyArrayObject_fields, flags);
+  table["is_buffered"] = offsetof(Place, is_buffered);
+  table["waiting_site"] = offsetof(Place, waiting_site);
+  table["words"] = offsetof(Place, words);
+  table["next_place"] = sizeof(Place);
   table["number"] = offsetof(PyFloatObject, ob_fval);
   static_assert(offsetof(PyFloatObject, ob_fval) == offsetof(PyComplexObject, cval));
   static_assert(offsetof(PyFloatObject, ob_fval) == offsetof(PyBoolScalarObject, obval));

@@ -55,10 +55,11 @@ Word search_run(PyArray_ArgFunc* search, char* run, Word count) {
   return position;
 }
 
-void multiply_matrices(Run& run, PyUFuncGenericFunction loop, void* data, const Word* operands) {
+bool multiply_matrices(Activation& activation, PyUFuncGenericFunction loop, void* data,
+                       const Word* operands, bool may_poll) {
   const Strided left(operands), right(left.end()), out(right.end());
   const Word bytes = out.bytes();
-  if (bytes == 0) return;
+  if (bytes == 0) return true;
   const int rows = out.rank() - 2, columns = rows + 1;
   const Word terms = left.shape()[columns], batch = rows ? out.shape()[rows - 1] : 1;
   Product product{
@@ -73,8 +74,15 @@ void multiply_matrices(Run& run, PyUFuncGenericFunction loop, void* data, const 
     product.steps[4 + 2 * i] = step(columns);
   }
   Word work;
-  if (__builtin_mul_overflow(bytes / 8, terms, &work) || work >= kWorthDroppingGil) run.drop_gil();
+  if (__builtin_mul_overflow(bytes / 8, terms, &work) || work >= kWorthDroppingGil) {
+    if (may_poll && activation.must_exit_before_long_work()) return false;
+    activation.drop_gil();
+  }
   product.run(0, left.data(), right.data(), out.data());
+  if (!activation.has_stray_error()) return true;
+  activation.need_gil();
+  PyErr_Clear();  // Python will meet it again.
+  return false;
 }
 
 }  // namespace guardjit::runtime

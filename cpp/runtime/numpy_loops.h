@@ -1,7 +1,7 @@
 // Calls NumPy's own inner loops, which is the only way to get their bits.
 #pragma once
 
-#include "runtime/run.h"
+#include "runtime/activation.h"
 
 namespace guardjit::runtime {
 
@@ -17,6 +17,8 @@ void reduce_with_loop(PyUFuncGenericFunction loop, void* data, char* result, cha
 Word search_run(PyArray_ArgFunc* search, char* run, Word count);
 
 // `operands` is the layouts of the two factors and the product, each of rank two or more.
-void multiply_matrices(Run& run, PyUFuncGenericFunction loop, void* data, const Word* operands);
+// False, with no error set, if the plan must exit: the loop has failed, or a poll has said so.
+bool multiply_matrices(Activation& activation, PyUFuncGenericFunction loop, void* data,
+                       const Word* operands, bool may_poll);
 
 }  // namespace guardjit::runtime

@@ -9,10 +9,11 @@
 #include "ownership/ref.h"
 #include "runtime/arena.h"
 #include "runtime/numpy_api.h"
+#include "runtime/places.h"
 
 namespace guardjit::runtime {
 
-class Run;
+class Activation;
 
 // How to turn some spilled words into an object. The numbers are those of codegen/sites.py.
 struct Box {
@@ -33,7 +34,7 @@ struct Step {
 };
 
 // A place where machine code hands values to a materialisation: a call, an exit or a return.
-struct Site {
+struct SpillSite {
   std::vector<Box> boxes;
   std::vector<Step> steps;
   std::size_t result;
@@ -42,13 +43,18 @@ struct Site {
 };
 
 struct Plan {
-  using Entry = PyObject* (*)(Run* run, PyObject* const* arguments);
+  using Entry = PyObject* (*)(Activation* activation, PyObject* const* arguments,
+                              const bool* is_exposed, Place* places);
 
   Entry entry = nullptr;
   Ref<> code;  // Keeps `entry` and its constants alive.
   std::size_t argument_count = 0;
   std::size_t slot_count = 0;
-  std::vector<Site> sites;
+  std::vector<SpillSite> sites;
+  std::size_t place_count = 0;
+  Ref<> keys;                   // Keeps alive those that machine code passes to stores.
+  std::ptrdiff_t recheck = -1;  // Where the callable that runs the guards is among the arguments.
+  Ref<> do_nothing;             // A Python function, in which the interpreter does its own polling.
 
   bool reads_flags = false;
   bool checks_flags = false;     // It exits by itself before a snapshot if any were raised.

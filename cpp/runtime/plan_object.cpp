@@ -2,7 +2,7 @@
 
 #include <structmember.h>
 
-#include "runtime/run.h"
+#include "runtime/activation.h"
 
 namespace guardjit::runtime {
 namespace {
@@ -35,7 +35,8 @@ PyObject* call_plan(PyObject* self, PyObject* const* arguments, std::size_t coun
   if (names || static_cast<std::size_t>(PyVectorcall_NARGS(count)) < plan.argument_count) {
     return PyErr_Format(PyExc_TypeError, "the plan takes %zu arguments", plan.argument_count);
   }
-  return Run(plan, arguments).execute();
+  return Activation(plan, {arguments, static_cast<std::size_t>(PyVectorcall_NARGS(count))})
+      .execute();
 }
 
 void destroy(PyObject* self) {

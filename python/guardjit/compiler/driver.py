@@ -141,6 +141,7 @@ def _build(
         separate_writes=table.feedback.separate_writes,
         lenient=lenient,
         function=lambda: frame.forward(frame.function()),
+        recheck=lambda: frame.forward(frame.recheck()),
         on_hot_exit=hot_exit_handler(table, frame.handle()),
     )
     return compiled

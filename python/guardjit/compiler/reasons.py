@@ -64,8 +64,13 @@ FLOATING_POINT = reason(
 )
 INTERRUPTED = reason(
     "interrupted",
-    "a signal arrived, or something that a loop had read was changed",
-    "None needed: the loop goes on from where it was.",
+    "a signal arrived, or something that had been read was changed",
+    "None needed: the call goes on from where it was.",
+)
+STORE_DECLINED = reason(
+    "store-declined",
+    "a store frees an object that has a finalizer, or other code has changed what was read",
+    "None needed: Python makes the store.",
 )
 
 # Reasons to stop capturing.

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from guardjit.compiler import elementwise
 from guardjit.compiler.ir import integers, ops
-from guardjit.compiler.ir.effects import Fusion
+from guardjit.compiler.ir.effects import Fusion, Result
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import Array, Size
 
 MOST_MEMBERS = 150
 _MOST_ARRAYS = 24
+
+_SHORT = 256  # Elements.
 
 
 def is_fusible(node: Value) -> bool:
@@ -131,3 +133,17 @@ def can_run_as_one(body: Sequence[Value]) -> bool:
     spaces = [array.array for array, in_step in reads(body) if in_step]
     spaces += [space_of(node) for node in body]
     return all(runs_together(space, *axes) for space in spaces for axes in pairwise(run))
+
+
+def may_be_long(node: Value) -> bool:
+    """Whether the node makes or goes through so many elements that it may drop the GIL."""
+    if "body" in node.attrs:
+        return any(map(may_be_long, node.attrs["body"]))
+    if node.op.fusion:
+        arrays = [space_of(node)] if is_fusible(node) else []
+    elif node.op is ops.EMPTY or node.op.result is Result.BUFFERED:
+        arrays = [value.array for value in (node, *node.args) if value.is_array]
+    else:
+        return False
+    sizes = [static_size(array.shape) for array in arrays]
+    return any(size is None or size > _SHORT for size in sizes)

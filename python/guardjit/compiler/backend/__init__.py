@@ -20,12 +20,16 @@ def build(
     separate_writes: bool = False,
     lenient: Callable[[], bool] = lambda: errors_are_lenient(None),
     function: Callable[[], int] = lambda: -1,
+    recheck: Callable[[], int] = lambda: -1,
     on_hot_exit: HotExit = lambda origin, reason: None,
 ) -> Callable[..., Any]:
     """`lenient` must guard its answer, and `function` forward the running function and say where.
 
-    Each is called only if the code depends on it.
+    `recheck` does the same for the callable that runs the guards again. Each is called only if
+    the code depends on it.
     """
     if name == "numpy":
         return Interpreter(graph)
-    return build_native(graph, Request(fastmath, separate_writes, lenient, function), on_hot_exit)
+    return build_native(
+        graph, Request(fastmath, separate_writes, lenient, function, recheck), on_hot_exit
+    )

@@ -60,5 +60,8 @@ class Blueprint:
 
 def build_native(graph: Graph, request: Request, on_hot_exit: HotExit) -> Callable[..., Any]:
     pipeline.prepare(graph)
-    blueprint = Blueprint(graph, pipeline.choose(graph, request))
-    return blueprint.build(blueprint.lowered(), on_hot_exit)
+    choices = pipeline.choose(graph, request)
+    lowered = Blueprint(graph, choices).lowered()
+    if pipeline.revalidates(lowered):
+        choices = choices._replace(recheck=request.recheck())
+    return Blueprint(graph, choices).build(lowered, on_hot_exit)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from guardjit import settings
 from guardjit.cache.interrupts import check_interrupts
 from guardjit.compiler.analysis.aliasing import Aliasing
+from guardjit.compiler.analysis.kernel_groups import may_be_long
 from guardjit.compiler.backend.conditions import Warner
 from guardjit.compiler.codegen import sites
-from guardjit.compiler.codegen.sites import Site, Tables
-from guardjit.compiler.ir import ops
+from guardjit.compiler.codegen.sites import SpillSite, Tables
+from guardjit.compiler.ir import heap, ops
 from guardjit.compiler.ir.graph import Graph
 from guardjit.compiler.ir.verifier import verify, verify_ownership
 from guardjit.compiler.passes.fusion.dependences import mark_dependences
@@ -22,6 +23,7 @@ from guardjit.compiler.passes.loops.loads import carry_recurrences, reuse_loads
 from guardjit.compiler.passes.loops.loop_invariants import hoist_from_loops
 from guardjit.compiler.passes.loops.vectorizing import vectorize
 from guardjit.compiler.passes.memory.buffers import add_buffers
+from guardjit.compiler.passes.memory.exits import KeptExits, prune_exits
 from guardjit.compiler.passes.memory.ownership import place_ownership
 from guardjit.compiler.passes.memory.planning import plan_memory
 from guardjit.compiler.passes.properties import Pass, check_order
@@ -32,6 +34,7 @@ from guardjit.compiler.passes.scalar.flag_checks import check_flags
 from guardjit.compiler.passes.scalar.hoisting import hoist_in_blocks
 from guardjit.compiler.passes.scalar.identity import box_shared_views
 from guardjit.compiler.passes.scalar.if_conversion import convert_ifs
+from guardjit.compiler.passes.scalar.revalidation import place_revalidations
 
 
 class Request(NamedTuple):
@@ -41,6 +44,7 @@ class Request(NamedTuple):
     separate_writes: bool
     lenient: Callable[[], bool]
     function: Callable[[], int]
+    recheck: Callable[[], int]
 
 
 class Choices(NamedTuple):
@@ -51,7 +55,9 @@ class Choices(NamedTuple):
     reads_flags: bool = False
     function: int = -1
     checks_flags: bool = False
-    restart: Site | None = None
+    restart: SpillSite | None = None
+    kept_exits: KeptExits = KeptExits.LONG
+    recheck: int = -1
 
 
 def choose(graph: Graph, request: Request) -> Choices:
@@ -62,6 +68,10 @@ def choose(graph: Graph, request: Request) -> Choices:
     """
     nodes, choices = list(graph.nodes()), Choices(request.fastmath, request.separate_writes)
     choices = choices._replace(restart=_restart(graph))  # Also for when memory runs out.
+    if any("boundary" in node.attrs for node in nodes):
+        choices = choices._replace(kept_exits=KeptExits.ALL)
+    elif choices.restart:
+        choices = choices._replace(kept_exits=KeptExits.NONE)
     if not any(node.op.raises_flags(node) for node in nodes):
         return choices
     choices = choices._replace(reads_flags=True, function=request.function())
@@ -71,7 +81,17 @@ def choose(graph: Graph, request: Request) -> Choices:
     return choices._replace(checks_flags=is_strict or not request.lenient())
 
 
-def _restart(graph: Graph) -> Site | None:
+def revalidates(lowered: Graph) -> bool:
+    """Whether the plan may go on after other code has run, and so needs to run its guards again."""
+    steps = [node for block in lowered.blocks for node in block.nodes]
+    if any(
+        n.op.runs_code or n.op is heap.REVALIDATE or isinstance(n.op, heap.Store) for n in steps
+    ):
+        return True
+    return sum(may_be_long(node) for node in steps if node.op is not ops.EMPTY) > 1
+
+
+def _restart(graph: Graph) -> SpillSite | None:
     """The first snapshot, as a site over the arguments themselves, if it stays good."""
     effects = [node for node in graph.nodes() if ops.is_effect(node)]
     aliasing = Aliasing(graph) if effects else None
@@ -84,7 +104,7 @@ def _restart(graph: Graph) -> Site | None:
     if any(value.op is not ops.INPUT for value in inputs):
         return None
     materialisation = first.exit.materialisation
-    return Site(
+    return SpillSite(
         [(sites.OBJECT, None, v.attrs["index"]) for v in inputs],
         materialisation.steps,
         materialisation.result,
@@ -96,15 +116,22 @@ def new_tables(graph: Graph, choices: Choices) -> Tables:
     tables.reads_flags, tables.checks_flags = choices.reads_flags, choices.checks_flags
     tables.restart = tables.add(choices.restart) if choices.restart else -1
     indices = [node.attrs["index"] for node in graph.nodes() if node.op is ops.INPUT]
-    tables.argument_count = max([choices.function, *indices]) + 1
+    tables.argument_count = max([choices.function, choices.recheck, *indices]) + 1
+    tables.recheck = choices.recheck
     tables.function, tables.warn = choices.function, Warner(graph)
     return tables
 
 
 @cache
-def stages(fastmath: bool, checks_flags: bool, separate_writes: bool) -> dict[str, list[Pass]]:
+def stages(
+    fastmath: bool,
+    checks_flags: bool,
+    separate_writes: bool,
+    kept_exits: KeptExits = KeptExits.LONG,
+) -> dict[str, list[Pass]]:
     """The passes that lead from a prepared graph to each stage in turn."""
     fusing = [
+        place_revalidations,
         box_shared_views,
         *[mark_fast] * fastmath,
         *[check_flags] * checks_flags,
@@ -125,6 +152,7 @@ def stages(fastmath: bool, checks_flags: bool, separate_writes: bool) -> dict[st
         isolate_operands,
         fuse.using(separate_writes=separate_writes),
         isolate_broadcasts,
+        prune_exits.using(kept=kept_exits),
         remove_dead,
         mark_dependences,
     ]
@@ -135,7 +163,9 @@ def stages(fastmath: bool, checks_flags: bool, separate_writes: bool) -> dict[st
 
 def lower(graph: Graph, choices: Choices) -> Iterator[str]:
     """Run the passes, pausing to name each stage that the graph reaches."""
-    chosen = stages(choices.fastmath, choices.checks_flags, choices.separate_writes)
+    chosen = stages(
+        choices.fastmath, choices.checks_flags, choices.separate_writes, choices.kept_exits
+    )
     for stage, passes in chosen.items():
         for run in passes:
             check_interrupts()

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from guardjit._runtime import OFFSETS
+from guardjit.compiler.analysis.kernel_groups import may_be_long
 from guardjit.compiler.codegen import sites
-from guardjit.compiler.codegen.sites import Site, Tables
+from guardjit.compiler.codegen.sites import SpillSite, Tables
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Exit, Value
 from guardjit.compiler.ir.materialisation import Materialisation
@@ -14,10 +15,10 @@ from guardjit.compiler.llvm.lanes import Lane, Lanes
 from guardjit.compiler.llvm.words import Word, Words
 from guardjit.compiler.llvm.writer import Module, Phi, Writer
 
-RUN = ("ptr", "%run")
+ACTIVATION = ("ptr", "%activation")
 SPILL = "%spill"
 SYMBOL_PREFIX = "guardjit_"
-VIEW_BIT, SLOT_BIT = 1, 2  # Of a handle, as cpp/runtime/run.h reads them.
+VIEW_BIT, SLOT_BIT = 1, 2  # Of a handle, as cpp/runtime/activation.h reads them.
 
 
 class Pointer(str):
@@ -84,7 +85,7 @@ class Context:
         return self.writer.let(f"load {kind}, ptr {self.writer.offset(pointer, OFFSETS[name])}")
 
     def runtime(self, result: str, name: str, *arguments: Word) -> str:
-        return call_runtime(self.writer, result, name, Pointer(RUN[1]), *arguments)
+        return call_runtime(self.writer, result, name, Pointer(ACTIVATION[1]), *arguments)
 
     def is_zero(self, word: Word) -> str:
         kind, text = typed(word)
@@ -97,6 +98,10 @@ class Context:
         """Count work towards the next poll."""
         if self.budget is not None and self.in_loop:
             self.budget = self.words.subtract(self.budget, work)
+
+    def can_poll(self, node: Value) -> bool:
+        """Whether long work may first serve signals, and leave for Python to raise from there."""
+        return (node.exit is not None or self.tables.restart >= 0) and may_be_long(node)
 
     def spill(self, words: Sequence[Word], at: int = 0) -> Pointer:
         """Put words where the runtime can read them, until the next spill."""
@@ -119,7 +124,7 @@ class Context:
         """Spill what a materialisation takes, and enter it in the tables."""
         self.spill([self.handle(value) for value in owned])
         site, offset = (
-            Site([], materialisation.steps, materialisation.result, len(owned)),
+            SpillSite([], materialisation.steps, materialisation.result, len(owned)),
             len(owned),
         )
         for value in values:
@@ -147,7 +152,7 @@ class Context:
         if key not in self._exits:
             self._exits[key] = self.writer.fresh("exit"), Phi("%" + self.writer.fresh("v"), "i64")
         label, check = self._exits[key]
-        counted = node.exit is not None and node.op is not ops.POLL
+        counted = node.op.exits and node.op is not ops.POLL
         check.add(str(len(self.tables.checks) if counted else -1), self.writer.label)
         if counted:
             self.tables.checks.append((node.origin, node.attrs["reason"]))

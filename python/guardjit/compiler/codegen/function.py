@@ -17,6 +17,7 @@ from guardjit.compiler.llvm.writer import Module, Phi
 
 # The work, in elements or trips, between two looks at the clock: some tens of microseconds.
 _BUDGET = 50_000
+_PARAMETERS = "ptr %activation, ptr %arguments, ptr %is_exposed, ptr %places"
 
 
 class Timing:
@@ -33,7 +34,7 @@ def write_plan(
     """Fill `tables`, and return the text of a module and the name of its main function."""
     context = Context(Module(fastmath), tables)
     _Function(context, graph, timing).write()
-    name = context.module.define("plan", "ptr", "ptr %run, ptr %arguments", context.writer)
+    name = context.module.define("plan", "ptr", _PARAMETERS, context.writer)
     return context.module.text(), name
 
 
@@ -133,8 +134,7 @@ class _Function:
         left: Word = context.words.subtract(context.budget, 1)
 
         def serve() -> list[str]:
-            recheck = context.objects[node.args[0]] if node.args else address(0)
-            must_exit = context.runtime("i64", "poll", recheck, int(not self._needs_gil))
+            must_exit = context.runtime("i64", "poll", int(not self._needs_gil)) if node.args else 1
             context.exit_if(context.is_set(must_exit), node)
             return [str(_BUDGET), *[part for item in reloads for part in self._reload(*item)]]
 

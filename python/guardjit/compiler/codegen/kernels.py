@@ -22,7 +22,7 @@ _LIGHT = 24
 _GRAIN = 1024  # Threads get whole multiples of this many elements of a single run.
 
 
-def write_kernel(context: Context, kernel: Value) -> None:
+def write_kernel(context: Context, kernel: Value, may_poll: bool = True) -> None:
     nest = Nest(kernel.attrs["body"])
     places = {
         node: context.writer.stack(pieces.SPACE) for node in nest.reductions if not node.is_array
@@ -41,8 +41,9 @@ def write_kernel(context: Context, kernel: Value) -> None:
     if is_short and not hazard:
         write_loops(context.lanes, nest, operands, (0, operands.sizes[0]), unrolled)
     else:
-        done = _launch(context, nest, operands, hazard, elements)
-        if hazard:
+        polls = may_poll and context.can_poll(kernel)
+        done = _launch(context, nest, operands, hazard, elements, polls)
+        if hazard or polls:
             context.exit_if(context.is_zero(done), kernel)
     context.charge(elements)
     for node, place in places.items():
@@ -56,7 +57,7 @@ def _clear_results(context: Context, nest: Nest, places: dict[Value, str]) -> No
             context.lanes.store(context.number(start), places[node])
         else:
             fill = Value(ops.WRITE, (nest.results[node], start), NOTHING)
-            write_kernel(context, Value(ops.KERNEL, (), NOTHING, {"body": [fill]}))
+            write_kernel(context, Value(ops.KERNEL, (), NOTHING, {"body": [fill]}), may_poll=False)
 
 
 def _operands(context: Context, nest: Nest, places: dict[Value, str]) -> Operands:
@@ -132,9 +133,14 @@ class _Arguments:
 
 
 def _launch(
-    context: Context, nest: Nest, operands: Operands, hazard: Value | None, elements: Word
+    context: Context,
+    nest: Nest,
+    operands: Operands,
+    hazard: Value | None,
+    elements: Word,
+    polls: bool,
 ) -> str:
-    """Returns the name of a word that is zero if there was no memory for scratch."""
+    """Returns the name of a word that is zero if scratch memory or a poll failed."""
     writer = Writer(context.module)
     arguments, inner = _Arguments(writer), Operands([])
     if hazard:
@@ -162,7 +168,7 @@ def _launch(
     accesses = context.spill(_accesses(context, nest, operands, hazard) if hazard else (), count)
     work = context.words.multiply(elements, _cost(nest) + len(operands.streams))
     job = Pointer("@" + name), context.spill(()), trips, grain, work
-    done = context.runtime("i64", "launch", *job, accesses if hazard else address(0))
+    done = context.runtime("i64", "launch", *job, accesses if hazard else address(0), int(polls))
     if is_cut:
         places = {node: operands.streams[node].data for node in nest.reductions}
         pieces.combine(context.lanes, places, trips)

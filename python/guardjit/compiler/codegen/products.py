@@ -31,7 +31,8 @@ def write_matmul(context: Context, node: Value) -> None:
     if node.args[1].array.ndim == 1:
         right, out = _as_matrix(right, 1), _as_matrix(out, 1)
     loop = binary_loop(np.matmul, node.dtype)
-    context.runtime("void", "matmul", *loop, context.spill(left + right + out))
+    layouts, polls = context.spill(left + right + out), int(context.can_poll(node))
+    context.exit_if(context.is_zero(context.runtime("i64", "matmul", *loop, layouts, polls)), node)
     if result:
         context.numbers[node] = context.lanes.load(node.dtype, result)
     for operand in node.args[:2]:

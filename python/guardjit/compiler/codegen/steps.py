@@ -17,10 +17,11 @@ from guardjit.compiler.codegen.context import (
     address,
     call_runtime,
 )
+from guardjit.compiler.codegen.heap import STORES, write_revalidate, write_store
 from guardjit.compiler.codegen.inner_loops import call_on_numbers, in_memory
 from guardjit.compiler.codegen.kernels import write_kernel
 from guardjit.compiler.codegen.products import write_dot, write_matmul
-from guardjit.compiler.ir import ops
+from guardjit.compiler.ir import heap, ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import TABLE, Elementwise, Op
 from guardjit.compiler.ir.routines import Routine
@@ -35,7 +36,7 @@ _HANDLERS: dict[Op, Handler] = {}
 _LAYOUT_FLAGS = {"A": 0, "C": 1, "F": 2}
 _WRITEABLE, _WARNS_ON_WRITE = 0x400, 1 << 31
 
-_NUMPY, _ERRSTATE, _LIGHT = range(3)  # The kinds of call in cpp/runtime/run.h.
+_NUMPY, _ERRSTATE, _LIGHT = range(3)  # The kinds of call in cpp/runtime/activation.h.
 _LIGHT_WORK = 50
 _ALL_THE_BUDGET = 1 << 30  # The length of a call is unknown, so the clock is read after each.
 
@@ -53,6 +54,7 @@ def write_step(context: Context, node: Value) -> None:
 
 
 _HANDLERS |= {ops.KERNEL: write_kernel, ops.MATMUL: write_matmul, ops.DOT: write_dot}
+_HANDLERS |= {heap.REVALIDATE: write_revalidate} | dict.fromkeys(STORES, write_store)
 _HANDLERS |= dict.fromkeys(integers.OPS, integers.write_integer)
 
 
@@ -170,7 +172,7 @@ def _call(context: Context, node: Value) -> None:
     assert isinstance(node.op, ops.Call)
     site = context.site(node.attrs["materialisation"], node.args)
     kind = _LIGHT if node.op.light else _ERRSTATE if node.op is ops.ERRSTATE else _NUMPY
-    result = context.runtime("ptr", "call", site, Pointer(SPILL), kind)
+    result = context.runtime("ptr", "call", site, Pointer(SPILL), kind, int(bool(node.op.writes)))
     _receive(context, node, result, _LIGHT_WORK if node.op.light else _ALL_THE_BUDGET)
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
 from guardjit.compiler import reasons
-from guardjit.compiler.ir import ops
+from guardjit.compiler.ir import heap, ops
 from guardjit.compiler.ir.arrays import Arrays
 from guardjit.compiler.ir.examples import Examples
 from guardjit.compiler.ir.graph import NOWHERE, Block, Exit, Graph, Value
@@ -137,6 +137,25 @@ class Builder:
             self.state = None
             self._writing_calls += 1
         return node
+
+    def store(self, op: heap.Store, owner: Value, key: object, value: object) -> None:
+        """Put what the tree `value` makes into an input. The key is a constant, or an input."""
+        materialisation, values = flatten(value)
+        attrs: dict[str, Any]
+        operands, attrs = ([owner, key], {}) if type(key) is Value else ([owner], {"key": key})
+        reason = reasons.STORE_DECLINED
+        self.emit(op, operands + values, materialisation=materialisation, reason=reason, **attrs)
+        self.state = None
+
+    def revalidate(self, key: Hashable) -> None:
+        """Mark a load of the place under `key`, whose value was read or stored earlier."""
+        for node in reversed(self.block.nodes):
+            if isinstance(node.op, heap.Store) or node.attrs.get("key", self) is key:
+                return
+            if node.op.runs_code or any(value.is_array for value in (node, *node.args)):
+                break
+        if self.state is not None:
+            self.emit(heap.REVALIDATE, (), key=key, reason=reasons.INTERRUPTED)
 
     # Assumptions.
 

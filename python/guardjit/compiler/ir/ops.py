@@ -232,6 +232,7 @@ MATMUL = Op(
     "matmul",
     lambda node, left, right, shape=(): np.matmul(left, right),
     reads=_DATA,
+    may=May.RUN_OUT_OF_MEMORY,
     flags=_adds_or_multiplies_floats,
     result=Result.BUFFERED,
 )
@@ -265,7 +266,8 @@ LIST_UPDATE = Call("list_update", reads=Heap.LIST_ITEMS, writes=Heap.LIST_ITEMS,
 
 # Control.
 CHECK = Op("check", _check, may=May.EXIT)
-SNAPSHOT = Op("snapshot", lambda node: None, pinned=True)
+# At a `boundary`, the `try` and `with` blocks that would see an exception change.
+SNAPSHOT = Op("snapshot", lambda node: None, optional={"boundary": bool}, pinned=True)
 POLL = Op("poll", lambda node, *recheck: None, may=May.EXIT | May.RUN_CODE)
 JUMP = Op("jump", required={"targets": tuple}, may=May.KEEP_OPERANDS, terminator=True)
 BRANCH = Op("branch", required={"targets": tuple}, terminator=True)
@@ -282,10 +284,10 @@ KERNEL = Op(  # Runs the nodes of `body` in one nest of loops.
     required={"body": list},
     optional={
         "apart": bool,  # Tests have ruled out every overlap between its arrays.
-        "unwind": list,
     },
     reads=_DATA,
     writes=_DATA,
+    may=May.RUN_OUT_OF_MEMORY,
 )
 NO_FLAGS = Op("check_flags", reads=Heap.FLOAT_FLAGS, may=May.EXIT)
 RETAIN = Op("retain", may=May.NEED_GIL, pinned=True)
@@ -332,5 +334,4 @@ def ends_snapshot(node: Value) -> bool:
 
 def can_leave(node: Value) -> bool:
     """Whether the call can end at the node: by an exit, a return, or for want of memory."""
-    needs_scratch = any("hazards" in member.attrs for member in node.attrs.get("body", ()))
-    return node.op.exits or node.op.may_lack_memory or needs_scratch
+    return node.op.exits or node.op.may_lack_memory

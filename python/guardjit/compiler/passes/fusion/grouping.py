@@ -7,9 +7,9 @@ in one operation become one. A write closes them all, so no open group can see m
 from guardjit.compiler.analysis import kernel_groups
 from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.analysis.snapshots import States
-from guardjit.compiler.ir import ops
+from guardjit.compiler.ir import heap, ops
 from guardjit.compiler.ir.editing import clone
-from guardjit.compiler.ir.effects import Heap
+from guardjit.compiler.ir.effects import Heap, Result
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Value
 from guardjit.compiler.ir.op import Elementwise
@@ -30,9 +30,9 @@ _SMALL = 4096  # Elements. Arrays known to be this small are stored anyway.
 def fuse(graph: Graph, separate_writes: bool = False) -> None:
     """With `separate_writes`, no kernel rests on a test that two arrays do not overlap."""
     aliasing, states = Aliasing(graph), States(Flow(graph))
-    used = {node.exit for node in graph.nodes() if node.op.exits}
+    used = {node.exit for node in graph.nodes() if node.op.exits or "boundary" in node.attrs}
     for block in graph.blocks:
-        if any(map(kernel_groups.is_fusible, block.nodes)):
+        if any(kernel_groups.is_fusible(node) or _allocates(node) for node in block.nodes):
             merger = KernelMerger(aliasing, used, separate_writes)
             _Grouper(merger, used, states.at_start[block]).run(block)
         block.nodes = [node for node in block.nodes if node.op is not ops.SNAPSHOT]
@@ -40,7 +40,13 @@ def fuse(graph: Graph, separate_writes: bool = False) -> None:
 
 def _observes_order(node: Value) -> bool:
     """Whether the node could tell that array operations before it have not run yet."""
-    return node.op.runs_code or Heap.FLOAT_FLAGS in node.op.reads
+    return node.op.runs_code or Heap.FLOAT_FLAGS in node.op.reads or node.op is heap.REVALIDATE
+
+
+def _allocates(node: Value) -> bool:
+    return node.op in (ops.EMPTY, ops.MATMUL) or (
+        node.is_array and node.op.result is Result.BUFFERED
+    )
 
 
 class _Group:
@@ -88,12 +94,14 @@ class _Grouper:
         else:
             self._close(*node.operands())
         self._merger.append(node)
+        if _allocates(node):
+            node.exit = self._state
         if ops.is_effect(node):
             self._after_write(node)
 
     def _after_write(self, node: Value) -> None:
         self._repeatable.clear()
-        if ops.is_effect(node):
+        if ops.ends_snapshot(node):
             self._state = None
 
     def _add(self, node: Value) -> None:

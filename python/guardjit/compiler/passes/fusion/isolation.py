@@ -6,7 +6,7 @@ from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.editing import appending_to
-from guardjit.compiler.ir.graph import Graph, Value
+from guardjit.compiler.ir.graph import Exit, Graph, Value
 from guardjit.compiler.ir.routines import Routine
 from guardjit.compiler.passes.properties import Property, graph_pass
 
@@ -49,7 +49,7 @@ def isolate_broadcasts(graph: Graph) -> None:
             roots = set(map(ops.root, kernel_groups.targets(body)))
             for array, in_step in dict.fromkeys(kernel_groups.reads(body) if roots else ()):
                 if in_step and ops.root(array) in roots and _repeats(array):
-                    copy = _compact_copy(appending_to(nodes), array)
+                    copy = _compact_copy(appending_to(nodes), array, node.exit)
                     for member in body:
                         first = len(kernel_groups.memory_operands(member))
                         member.args[first:] = [
@@ -64,7 +64,7 @@ def _repeats(array: Value) -> bool:
     return any(step == 0 and size != 1 for step, size in zip(kind.strides, kind.shape, strict=True))
 
 
-def _compact_copy(builder: Builder, array: Value) -> Value:
+def _compact_copy(builder: Builder, array: Value, state: Exit | None) -> Value:
     kind, builder.origin = array.array, array.origin
     corner = [0] * kind.ndim
     walks = [() if step == 0 else ((axis, 1),) for axis, step in enumerate(kind.strides)]
@@ -74,5 +74,5 @@ def _compact_copy(builder: Builder, array: Value) -> Value:
     ]
     copy = _copy(builder, builder.arrays.view(array, corner, walks, shape))
     builder.block.nodes.pop()
-    builder.emit(ops.KERNEL, (), body=[copy])
+    builder.emit(ops.KERNEL, (), body=[copy]).exit = state
     return builder.arrays.view(copy, corner, walks, kind.shape)

@@ -69,6 +69,7 @@ class KernelMerger:
     def append_kernel(self, kernel: Value, state: Exit | None) -> None:
         if not (self._last and self._merge(self._last, kernel)):
             self._state = state
+        kernel.exit = self._state
         self.nodes.append(kernel)
         self._last = kernel
 
@@ -84,6 +85,9 @@ class KernelMerger:
             tiny = (kernel_groups.static_size(shape) or _TINY) < _TINY
             if tiny or self._separate_writes or not self._state or len(tests) > _MOST_TESTS:
                 return False
+        for node in self.nodes[self.nodes.index(earlier) :]:
+            if node.op is ops.EMPTY:  # The kernel moves past it.
+                node.exit = self._state
         self.nodes.remove(earlier)
         for pair in tests:
             self._check_apart(pair, kernel)

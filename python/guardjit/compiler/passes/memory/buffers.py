@@ -22,7 +22,7 @@ def add_buffers(graph: Graph) -> None:
     wanted: set[Value] = set()
     for block in graph.blocks:
         for node in block.nodes:
-            wanted.update(_outside_operands(node))
+            wanted.update(_outside_operands(node), node.exit.values if node.exit else ())
     buffers: dict[Value, Value] = {}
     for block in graph.blocks:
         nodes: list[Value] = []
@@ -56,11 +56,12 @@ def _is_zeros(body: list[Value]) -> bool:
 
 def _with_buffers(node: Value, wanted: set[Value], buffers: dict[Value, Value]) -> list[Value]:
     def allocate(result: Value, **attrs: bool) -> Value:
-        buffers[result] = Value(ops.EMPTY, (), result.type, attrs, result.origin)
+        buffers[result] = Value(ops.EMPTY, (), result.type, attrs, result.origin, node.exit)
         return buffers[result]
 
     if node.is_array and node.op.result is Result.BUFFERED:
         node.args.append(allocate(node))
+        node.exit = node.exit if ops.can_leave(node) else None
         return [node.args[-1], node]
     if node.op is not ops.KERNEL:
         return [node]

@@ -1,8 +1,8 @@
-// The memory of a run: slots of its arena, and arrays from NumPy's allocator.
+// The memory of an activation: slots of its arena, and arrays from NumPy's allocator.
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/run.h"
+#include "runtime/activation.h"
 
 namespace guardjit::runtime {
 namespace {
@@ -38,14 +38,14 @@ bool is_in_c_order(Strided layout) {
 
 }  // namespace
 
-char* Run::acquire(std::size_t slot, Word bytes) {
+char* Activation::acquire(std::size_t slot, Word bytes) {
   if (!arena_) arena_ = plan_.arenas.lease(plan_.slot_count + 1);
   if (!arena_ || bytes < 0) return nullptr;
   unplanned_bytes_ += bytes;
   return arena_->slots[slot].acquire(bytes);
 }
 
-void Run::end_lease() {
+void Activation::end_lease() {
   std::size_t used = 0;
   for (const Slot& slot : arena_->slots) used += slot.used;
   plan_.arena_bytes.store(used, std::memory_order_relaxed);
@@ -53,7 +53,7 @@ void Run::end_lease() {
   plan_.arenas.give_back(std::move(arena_));
 }
 
-PyObject* Run::new_array(PyArray_Descr* dtype, Strided layout, bool zeroed) {
+PyObject* Activation::new_array(PyArray_Descr* dtype, Strided layout, bool zeroed) {
   const Word bytes = layout.bytes();
   if (bytes < 0) return nullptr;
   PyObject* array = nullptr;
@@ -79,18 +79,19 @@ PyObject* Run::new_array(PyArray_Descr* dtype, Strided layout, bool zeroed) {
   return array;
 }
 
-void Run::release(Handle handle, bool recycle) {
+void Activation::release(Handle handle, bool recycle) {
   PyObject* object = handle.object();
   if (recycle && is_recyclable(object)) {
     if (spare_count_ == spares_.size()) drop_spares();
     spares_[spare_count_++] = steal(object);
   } else {
     need_gil();
+    if (Py_REFCNT(object) == 1 && !can_die_unseen(object, {})) expose();
     steal(object).reset();
   }
 }
 
-void Run::drop_spares() {
+void Activation::drop_spares() {
   need_gil();
   while (spare_count_) spares_[--spare_count_].reset();
 }

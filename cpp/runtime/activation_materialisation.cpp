@@ -2,7 +2,7 @@
 #include <cstring>
 #include <memory>
 
-#include "runtime/run.h"
+#include "runtime/activation.h"
 
 namespace guardjit::runtime {
 namespace {
@@ -85,7 +85,7 @@ Ref<> make_call(const Step& step, const Ref<>* registers) {
 
 }  // namespace
 
-Ref<> Run::box_array(const Box& how, const Word* words) {
+Ref<> Activation::box_array(const Box& how, const Word* words) {
   const Handle handle(words[0]);
   if (handle.is_whole()) return retain(handle.object());
   const Strided layout(words + 1);
@@ -101,7 +101,7 @@ Ref<> Run::box_array(const Box& how, const Word* words) {
   return view;
 }
 
-Ref<> Run::box(const Box& how, const Word* words) {
+Ref<> Activation::box(const Box& how, const Word* words) {
   switch (how.kind) {
     case Box::Kind::kObject:
       return retain(reinterpret_cast<PyObject*>(words[0]));
@@ -120,7 +120,7 @@ Ref<> Run::box(const Box& how, const Word* words) {
   }
 }
 
-Ref<> Run::follow(const Site& site, const Word* spill) {
+Ref<> Activation::follow(const SpillSite& site, const Word* spill) {
   Buffer<Ref<>> buffer(site.steps.size());
   Ref<>* registers = buffer.data();
   if (!registers) return steal(PyErr_NoMemory());

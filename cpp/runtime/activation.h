@@ -4,7 +4,9 @@
 #include <array>
 #include <chrono>
 #include <memory>
+#include <span>
 
+#include "cpython/activity.h"
 #include "runtime/plan.h"
 #include "runtime/strided.h"
 
@@ -30,10 +32,13 @@ enum class CallKind : Word {
   kLight,     // Does no arithmetic.
 };
 
-class Run {
+// Other code can run only while an activation is *exposed*. `expose` first completes every store.
+// From then on nothing read from the heap may be relied on, until `revalidate` has passed.
+class Activation {
  public:
-  Run(Plan& plan, PyObject* const* arguments) : plan_(plan), arguments_(arguments) {}
-  Run(const Run&) = delete;
+  Activation(Plan& plan, std::span<PyObject* const> arguments)
+      : plan_(plan), arguments_(arguments) {}
+  Activation(const Activation&) = delete;
 
   PyObject* execute();
 
@@ -42,30 +47,55 @@ class Run {
     if (suspended_) PyEval_RestoreThread(std::exchange(suspended_, nullptr));
   }
   void drop_gil() {
-    if (!suspended_) suspended_ = PyEval_SaveThread();
+    if (suspended_) return;
+    expose();
+    if (polled_ == Clock::time_point{}) polled_ = Clock::now();
+    suspended_ = PyEval_SaveThread();
   }
 
-  // Memory, in run_memory.cpp. Allocations give null on failure, and set no error.
+  // Whether a loop of NumPy's has set an error. Needs no GIL.
+  bool has_stray_error() { return has_error(thread()); }
+
+  // Memory, in activation_memory.cpp. Allocations give null on failure, and set no error.
   char* acquire(std::size_t slot, Word bytes);
   char* scratch(Word bytes) { return acquire(plan_.slot_count, bytes); }
   PyObject* new_array(PyArray_Descr* dtype, Strided layout, bool zeroed);
   void release(Handle handle, bool recycle);
 
-  // Materialisations, in run_materialisation.cpp. Null with an error set.
-  Ref<> follow(const Site& site, const Word* spill);
+  // Materialisations, in activation_materialisation.cpp. Null with an error set.
+  Ref<> follow(const SpillSite& site, const Word* spill);
+
+  // The heap, in activation_heap.cpp. False means that nothing was done, and the plan must exit.
+  bool revalidate();
+  bool store(Word place, PlaceKind kind, PyObject* owner, PyObject* key, const SpillSite& site,
+             const Word* spill, bool may_buffer);
 
   // Calls and exits. `check` is the index of the check that failed, or -1.
-  PyObject* call(const Site& site, const Word* spill, CallKind kind);
-  PyObject* leave(const Site& site, const Word* spill, Word check);
+  PyObject* call(const SpillSite& site, const Word* spill, CallKind kind, bool writes);
+  PyObject* leave(const SpillSite& site, const Word* spill, Word check);
   PyObject* out_of_memory(const Word* owned, std::size_t count);
-  bool must_exit_at_poll(PyObject* recheck, bool needs_no_gil);
+  bool must_exit_at_poll(bool needs_no_gil);
+  bool must_exit_before_long_work() { return is_exposed_ && must_exit_at_poll(false); }
   bool has_watched_flags();
 
-  const Site& site(Word index) const { return plan_.sites[index]; }
+  const SpillSite& site(Word index) const { return plan_.sites[index]; }
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  PyThreadState* thread() { return thread_ ? thread_ : thread_ = PyThreadState_Get(); }
+  void expose() {
+    if (!is_exposed_) begin_exposure();
+  }
+  void begin_exposure();
+  void flush_stores();
+  Word hash_arguments() const;
+  bool assumptions_hold();
+  Ref<> list_own_changes() const;
+  bool may_replace(PyObject* old) const;
+
+  void serve_signals();
+  void keep_stray_error();
   Ref<> box(const Box& how, const Word* words);
   Ref<> box_array(const Box& how, const Word* words);
   void collect_flags();
@@ -78,11 +108,19 @@ class Run {
   void end_lease();
 
   Plan& plan_;
-  PyObject* const* arguments_;
+  std::span<PyObject* const> arguments_;
+  PyThreadState* thread_ = nullptr;  // Known before the GIL is first dropped.
   PyThreadState* suspended_ = nullptr;
   int flags_ = 0;  // Raised, but no longer in the processor and not yet reported.
   Ref<> thrown_;   // For the next exit to throw.
   Clock::time_point polled_{};
+
+  bool is_exposed_ = false;  // Machine code reads this.
+  bool has_buffers_ = false, has_hashed_arguments_ = false, has_changed_errstate_ = false;
+  ActivityMark mark_;
+  Word argument_layouts_ = 0;
+  std::span<Place> places_;
+  Ref<> own_changes_;  // Kept until another place is stored to.
 
   std::unique_ptr<Arena> arena_;
   std::size_t unplanned_bytes_ = 0;

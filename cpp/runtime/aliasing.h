@@ -1,7 +1,7 @@
 // Whether two arrays share memory. Their addresses settle that only if no page is mapped twice.
 #pragma once
 
-#include "runtime/run.h"
+#include "runtime/activation.h"
 #include "runtime/strided.h"
 
 namespace guardjit::runtime {

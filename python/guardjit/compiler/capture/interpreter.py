@@ -6,7 +6,7 @@ from contextlib import suppress
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture import loops
-from guardjit.compiler.capture.deopt import breaks, exits
+from guardjit.compiler.capture.deopt import breaks, escapes, exits
 from guardjit.compiler.capture.objects import calls
 from guardjit.compiler.capture.objects.containers import strings
 from guardjit.compiler.capture.opcodes import exceptions
@@ -120,15 +120,19 @@ class Interpreter:
         """Run one instruction. Gives whether the path goes on."""
         m, frame = self.m, state.frames[-1]
         instruction, origin = frame.instruction, m.locate()
-        if m.builder.state is None and instruction.op not in _SILENT:
-            exits.snapshot(m)
+        if instruction.op not in _SILENT:
+            exits.keep_snapshot_current(m)
         mark, stack, heap, stores = m.builder.mark(), frame.stack[:], state.heap, state.stores
+        escaped, boxed = state.escaped, state.boxed
         m.answered, m.next_fallback = 0, None
         try:
             self._admit(origin, frame)
             flow = HANDLERS[instruction.op](m, instruction.arg)
+            if state.escaped and state.heap is not heap:
+                escapes.write_through(m, heap)
         except (Decline, Fork, Drain, Unresumable) as signal:
             frame.stack, state.heap, state.stores = stack, heap, stores
+            state.escaped, state.boxed = escaped, boxed
             if isinstance(signal, Fork):
                 self._fork(state, signal.condition)
                 return False

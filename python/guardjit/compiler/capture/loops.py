@@ -109,8 +109,8 @@ def arrive(m: Machine) -> State | None:
     if rolled is None:
         return state
     flattening.strip(m.hints, state)
-    for place, setter in m.hints.carried.get(rolled.location, {}).items():
-        stores.provide(m, state, place, setter)
+    for place in m.hints.carried.get(rolled.location, ()):
+        stores.provide(m, state, place)
     tagged_unions.tag(m, state)
     if rolled.versions and _carries_more(m, rolled):
         return None
@@ -133,11 +133,11 @@ def arrive(m: Machine) -> State | None:
 
 def _carries_more(m: Machine, rolled: RolledLoop) -> bool:
     """Add a hint for the stores that the body has made, which the header must carry."""
-    carried, known = m.hints.carried.setdefault(rolled.location, {}), rolled.versions[0].stores
-    added = {p: s.setter for p, s in m.state.stores.items() if p not in known and p not in carried}
+    carried, known = m.hints.carried.setdefault(rolled.location, []), rolled.versions[0].stores
+    added = [place for place in m.state.stores if place not in known and place not in carried]
     if not added or not m.state.closing:
         return False
-    carried.update(added)
+    carried += added
     m.invalidated = True
     return True
 
@@ -220,8 +220,7 @@ def _guesses(m: Machine, loop: Loop, layout: Layout) -> Iterator[tuple[Hashable,
     for name in loop.assigned:
         yield (depth, name), name in rebound
     for place in m.hints.carried.get(m.state.location, ()):
-        yield (place, 0), False
-        yield (place, 1), False
+        yield place, False
     if frame.instruction.op is Opcode.FOR_ITER:
         for ref, part in iteration.positions(m, frame.stack[-1]):
             yield (layout.homes[ref], part), False

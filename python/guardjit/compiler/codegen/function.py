@@ -134,7 +134,7 @@ class _Function:
         left: Word = context.words.subtract(context.budget, 1)
 
         def serve() -> list[str]:
-            must_exit = context.runtime("i64", "poll", int(not self._needs_gil)) if node.args else 1
+            must_exit = context.runtime("i64", "poll", int(not self._needs_gil))
             context.exit_if(context.is_set(must_exit), node)
             return [str(_BUDGET), *[part for item in reloads for part in self._reload(*item)]]
 

@@ -124,9 +124,9 @@ class Builder:
         self.check(self.scalar(ops.IS_INSTANCE, (boxed,), BOOL, kind=kind), reasons.SPECULATION)
 
     def call(
-        self, call: Make, example: Any = NO_EXAMPLE, op: ops.Call = ops.CALL, **attrs: Any
+        self, call: object, example: Any = NO_EXAMPLE, op: ops.Call = ops.CALL, **attrs: Any
     ) -> Value:
-        """Call a function that is none of the user's. `op` says what it reads and writes."""
+        """Run a tree of calls that are none of the user's. `op` says what it reads and writes."""
         materialisation, values = flatten(call)
         node = self.emit(
             op, values, OBJECT, materialisation=materialisation, reason=reasons.WILL_RAISE, **attrs
@@ -271,13 +271,12 @@ class Builder:
         self.state = Exit(*flatten(resume, effects))
         self.emit(ops.SNAPSHOT, ()).exit = self.state
 
-    def poll(self, recheck: Value | None, resume: object, effects: Sequence[Make] = ()) -> None:
+    def poll(self, recheck: Value, resume: object, effects: Sequence[Make] = ()) -> None:
         """At a loop header: now and then, let signal handlers and other threads run.
 
-        Leaves by `resume` if a handler raised or calling `recheck` gives False. With no `recheck`
-        it leaves every time, which a loop needs while it holds back stores.
+        Leaves by `resume` if a handler raised or calling `recheck` gives False.
         """
-        node = self.emit(ops.POLL, [recheck] if recheck else [], reason=reasons.INTERRUPTED)
+        node = self.emit(ops.POLL, [recheck], reason=reasons.INTERRUPTED)
         node.exit = Exit(*flatten(resume, effects))
 
     def leave(self, result: object, effects: Sequence[Make] = ()) -> None:

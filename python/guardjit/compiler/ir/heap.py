@@ -12,6 +12,7 @@ from guardjit.compiler.ir.effects import Heap, May
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Materialisation
 from guardjit.compiler.ir.op import Op
+from guardjit.compiler.ir.ops import Call
 
 
 class Store(Op):
@@ -43,6 +44,9 @@ STORE_LIST_ITEM = Store("store_list_item", Heap.LIST_ITEMS, operator.setitem)
 APPEND = Store("append", Heap.LIST_ITEMS, lambda owner, key, value: owner.append(value))
 EXTEND = Store("extend", Heap.LIST_ITEMS, lambda owner, key, items: owner.extend(items))
 STORE_CELL = Store("store_cell", Heap.CELLS, setattr)
+
+# Changes an object that the graph made, and has since stored.
+UPDATE = Call("update", writes=Heap.OBJECTS, light=True)
 
 # Exits if other code has run and has changed anything that was read. `key` names the place that
 # is about to be loaded, if that is the occasion.

@@ -7,11 +7,11 @@ to the fallback snapshot, the last one before it began. That is right as long as
 from typing import NoReturn
 
 from guardjit.compiler.bytecode import Opcode, Role
-from guardjit.compiler.capture.deopt import portable_iterators
 from guardjit.compiler.capture.deopt.handover import hand_over
 from guardjit.compiler.capture.deopt.materialisation import Materialiser
 from guardjit.compiler.capture.state.hints import Abandon, Unresumable
 from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.paths import State
 from guardjit.compiler.capture.state.symbols import Location, Symbol
 from guardjit.compiler.ir.graph import Origin
 from guardjit.compiler.reasons import Reason
@@ -38,6 +38,22 @@ def snapshot(m: Machine) -> None:
     else:
         state.fallback = state.copy()
         state.fallback.fallback = None
+
+
+def keep_snapshot_current(m: Machine) -> None:
+    """See that there is a snapshot, and that an exception thrown there meets the right handlers."""
+    builder, state = m.builder, m.state
+    crosses = state.fallback is not None and _handlers(state.fallback) != _handlers(state)
+    crosses = crosses and all(f.instruction.resumable and not f.hidden for f in state.frames)
+    if builder.state is None or crosses:
+        snapshot(m)
+        # After a write, no work is pending that could move across the snapshot.
+        if crosses or (_handlers(state) and not m.has_handlers):
+            builder.block.nodes[-1].attrs["boundary"] = m.has_handlers = True
+
+
+def _handlers(state: State) -> list[object]:
+    return [frame.instruction.handler for frame in state.frames if frame.instruction.handler]
 
 
 def ends_in_call(m: Machine) -> bool:
@@ -67,19 +83,8 @@ def poll(m: Machine) -> Location | None:
             found.location,
             hand_over(m, state.fallback, Role.POLL, complete=False),
         )
-    # Leaving shows held stores to other threads, but pays only if the loop can be re-entered.
-    if state.stores and obstacle is None and _can_be_reentered(m):
-        m.builder.poll(None, *frames)
-    else:
-        m.builder.poll(m.builder.input(m.guards.forward(m.guards.recheck()), None), *frames)
+    m.builder.poll(m.builder.input(m.guards.forward(m.guards.recheck()), None), *frames)
     return obstacle
-
-
-def _can_be_reentered(m: Machine) -> bool:
-    return all(
-        portable_iterators.members(m, m.state, item)
-        for item in portable_iterators.loop_iterators(m.state)
-    )
 
 
 def leave(m: Machine, role: Role, complete: bool) -> None:
@@ -90,6 +95,5 @@ def leave(m: Machine, role: Role, complete: bool) -> None:
 def finish(m: Machine, result: Symbol) -> None:
     """End the path with the function's result."""
     materialiser = Materialiser(m, m.state)
-    materialiser.apply_stores()
     m.builder.leave(materialiser.tree(result), materialiser.effects)
     m.returns = True

@@ -8,7 +8,7 @@ from typing import Any
 
 from guardjit.compiler.capture.state.hints import Unresumable
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.paths import Place, Space, State, Store
+from guardjit.compiler.capture.state.paths import State
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     GuardedInput,
@@ -18,11 +18,8 @@ from guardjit.compiler.capture.state.symbols import (
     TaggedUnion,
     of_key,
 )
-from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.types import Size
-
-_IGNORE = slice  # Takes any three arguments, and does nothing with them.
 
 
 class Materialisable(Record):
@@ -35,6 +32,13 @@ class Materialisable(Record):
         """
         raise Unresumable(this.location if type(this) is Ref else out.state.location)
 
+    def changes_since(self, old: Any) -> list[tuple[Any, ...]] | None:
+        """The calls that turn the object for `old`, a record of this class, into that for this.
+
+        Each is a function, and the symbols to pass after the object. None if there is no way.
+        """
+        return None
+
     def portable_members(self, m: Machine, state: State, this: Ref) -> list[Ref] | None:
         """For an iterator that a later capture can take back: itself and those it draws from."""
         return None
@@ -42,6 +46,15 @@ class Materialisable(Record):
     def materialise_portable(self, out: Materialiser) -> Make:
         """The form that can be taken back. Asked only of a record that has `portable_members`."""
         raise NotImplementedError
+
+
+def entry_changes(
+    old: dict[Any, Symbol], new: dict[Any, Symbol], assign: Any, delete: Any
+) -> list[tuple[Any, ...]]:
+    """`changes_since` for the items of a dict or the attributes of an instance."""
+    changed = [key for key, value in new.items() if old.get(key, MISSING) is not value]
+    removals: list[tuple[Any, ...]] = [(delete, of_key(key)) for key in old if key not in new]
+    return removals + [(assign, of_key(key), new[key]) for key in changed]
 
 
 def record_at(state: State, ref: Ref) -> Materialisable:
@@ -57,9 +70,9 @@ class Materialiser:
         self.m = m
         self.state = state
         self.effects: list[Make] = []
-        self.built: dict[Ref, Any] = {}
+        self.built: dict[Ref, Any] = dict(state.escaped)
         self.for_operands = False  # Whether all that is still to be built is on the stack.
-        self._trees: dict[int, tuple[Any, Symbol]] = {}  # Holds each symbol, to keep its id.
+        self._trees: dict[int, tuple[Any, Symbol]] = dict(state.boxed)  # Each keeps its id.
 
     def tree(self, item: Symbol) -> Any:
         if type(item) is GuardedInput:
@@ -97,23 +110,6 @@ class Materialiser:
     def after_effects(self, tree: Any) -> Any:
         """A tree that makes the effects itself."""
         return Make(operator.getitem, (*self.effects, tree), -1) if self.effects else tree
-
-    def apply_stores(self) -> None:
-        for place, store in self.state.stores.items():
-            self._apply(place, store)
-
-    def _apply(self, place: Place, store: Store) -> None:
-        if store.owed is False:
-            return
-        owner, setter = self.m.inputs.forward(place.owner), store.setter
-        if place.space is Space.TAIL:
-            calls = [Make(list.append, owner, item) for item in self.trees(store.value)]
-            self.effects += calls
-            return
-        if isinstance(store.owed, Value):
-            setter = Make(operator.getitem, (_IGNORE, setter), store.owed)
-        value = self.tree(store.value)
-        self.effects.append(Make(setter, owner, self.tree(of_key(place.key)), value))
 
     def _immutable(self, item: tuple[Symbol, ...] | Record) -> Any:
         if isinstance(item, tuple):

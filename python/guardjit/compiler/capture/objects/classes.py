@@ -85,10 +85,10 @@ def lookup(m: Machine, owner: Symbol, name: str) -> Symbol:
         return next(
             (vars(base)[name] for base in m.peek(owner).__mro__ if name in vars(base)), MISSING
         )
-    for place, store in m.state.stores.items():
+    for place, value in m.state.stores.items():
         if place.space is Space.CLASS and place.key == name:
             if stores.same(m, place.owner, owner):
-                return cast(Symbol, store.value)
+                return cast(Symbol, value)
             if any(base is specialise(m, place.owner) for base in order(m, owner)):
                 raise Decline(reasons.UNKNOWN_ATTRIBUTE, f"{name} was changed in a base class")
     return m.inputs.find(owner.source.type_attr(name))

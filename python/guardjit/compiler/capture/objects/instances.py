@@ -2,11 +2,12 @@
 
 import types
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from guardjit.compiler.capture.deopt.materialisation import Materialiser
+from guardjit.compiler.capture.deopt import escapes
+from guardjit.compiler.capture.deopt.materialisation import Materialiser, entry_changes
 from guardjit.compiler.capture.objects import calls, classes, descriptors, protocol
 from guardjit.compiler.capture.objects.methods import BoundMethod
 from guardjit.compiler.capture.objects.protocol import CapturedObject, VirtualObject, represents
@@ -104,14 +105,12 @@ class PythonObject(CapturedObject):
             descriptors.require_own_name(m, this, found, name)
         elif not m.type_of(this).__dictoffset__:
             raise will_raise(AttributeError, name)
-        self.set_own_attribute(m, this, name, value, setter)
+        self.set_own_attribute(m, this, name, value)
         return None
 
-    def set_own_attribute(
-        self, m: Machine, this: Symbol, name: str, value: Symbol, setter: Any
-    ) -> None:
+    def set_own_attribute(self, m: Machine, this: Symbol, name: str, value: Symbol) -> None:
         assert type(this) is GuardedInput
-        stores.write(m, Place(Space.ATTRIBUTE, this, name), value, setter)
+        escapes.store(m, Place(Space.ATTRIBUTE, this, name), value)
 
     def item(self, m: Machine, this: Symbol, key: Symbol) -> Outcome:
         if (method := calls.special(m, this, "__getitem__")) is MISSING:
@@ -163,10 +162,13 @@ class Instance(PythonObject, VirtualObject):
     ) -> Control | None:
         return self.assign(m, this, name, value, setter)
 
-    def set_own_attribute(
-        self, m: Machine, this: Symbol, name: str, value: Symbol, setter: Any
-    ) -> None:
+    def set_own_attribute(self, m: Machine, this: Symbol, name: str, value: Symbol) -> None:
         m.put(ref_of(this), Instance(self.cls, self.attributes | {name: value}))
+
+    def changes_since(self, old: Self) -> list[tuple[Any, ...]]:
+        return entry_changes(
+            old.attributes, self.attributes, object.__setattr__, object.__delattr__
+        )
 
     def materialise(self, out: Materialiser, this: Symbol) -> Make:
         kind = out.tree(self.cls)

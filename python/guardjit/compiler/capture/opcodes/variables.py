@@ -1,7 +1,7 @@
 """The stack, locals, cells and globals."""
 
 import builtins
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from guardjit._cache import UNBOUND
@@ -147,6 +147,8 @@ def load_global(m: Machine, name: str) -> None:
             item = stores.held(m, Place(Space.ITEM, fallback, name))
     if item is MISSING and (item := m.inputs.find(source_of(home).global_(name))) is MISSING:
         raise will_raise(NameError, name)
+    if not callable(found := m.peek(item)) and type(found) is not ModuleType:
+        m.builder.revalidate(name)
     m.push(item)
 
 

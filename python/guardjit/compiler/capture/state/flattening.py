@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from guardjit.compiler.capture.state.hints import Hints
-from guardjit.compiler.capture.state.paths import Place, Space, State, Store
+from guardjit.compiler.capture.state.paths import Space, State
 from guardjit.compiler.capture.state.symbols import ListOrigin, Record, Ref, Symbol
 
 Dead = dict[tuple[int, str], Symbol]  # Locals that no instruction will read, by frame and name.
@@ -71,17 +71,22 @@ class Layout:
         self.homes: dict[Ref, Hashable] = {}  # The path by which each object was first reached.
         self.lengths: dict[ListOrigin, int] = {}  # Of lists, by where they come from.
         self._numbers: dict[Ref, int] = {}
+        self._boxed: dict[int, Any] = {}  # Of the state that is being rebuilt.
         for depth, frame in enumerate(state.frames):
             names = sorted(frame.locals)
             self.structure.append((id(frame.program), frame.mode, frame.loops, names))
             self._visit((frame.function, frame.subject, *frame.stack), depth)
             for name in names:
                 self._visit(frame.locals[name], (depth, name))
-        for place, store in state.stores.items():
-            self.structure.append((place, store.setter))
-            self._visit((store.value, store.owed), place)
+        for place, value in state.stores.items():
+            self.structure.append(place)
+            self._visit(value, place)
             if place.space is Space.TAIL:
-                self.lengths[place.owner] = len(store.value)
+                self.lengths[place.owner] = len(value)
+        self._escaped = [ref for ref in self._numbers if ref in state.escaped]
+        for ref in self._escaped:
+            self.structure.append(self._numbers[ref])
+            self._visit(state.escaped[ref], (self.homes[ref], "escaped"))
 
     def _visit(self, item: Symbol, path: Hashable) -> None:
         if type(item) is Ref:
@@ -103,21 +108,25 @@ class Layout:
         self.structure.append((type(item), len(children), key))
         for number, child in enumerate(children):
             self._visit(child, (path, number))
+        if id(item) in self.state.boxed:
+            self.structure.append("boxed")
+            self._visit(self.state.boxed[id(item)][0], (path, "boxed"))
 
     def rebuild(self, leaves: Sequence[Symbol]) -> State:
         """A state like this one with other leaves, and with only the objects that it can reach."""
         state, supply = self.state.copy(), iter(leaves)
         heap: dict[Ref, Any] = {}
+        self._boxed = {}
         for frame in state.frames:
             held = (frame.function, frame.subject, *frame.stack)
             frame.function, frame.subject, *frame.stack = self._replace(held, supply, heap)
             for name in sorted(frame.locals):
                 frame.locals[name] = self._replace(frame.locals[name], supply, heap)
-        stores: dict[Place, Store] = {}
-        for place, (value, owed, setter) in state.stores.items():
-            value, owed = self._replace((value, owed), supply, heap)
-            stores[place] = Store(value, owed, setter)
-        state.heap, state.stores = heap, stores
+        stores = {place: self._replace(item, supply, heap) for place, item in state.stores.items()}
+        state.escaped = {
+            ref: self._replace(state.escaped[ref], supply, heap) for ref in self._escaped
+        }
+        state.heap, state.stores, state.boxed = heap, stores, self._boxed
         return state
 
     def _replace(self, item: Symbol, supply: Iterator[Symbol], heap: dict[Ref, Any]) -> Any:
@@ -130,4 +139,7 @@ class Layout:
         if flat is None:
             return next(supply)
         replaced = [self._replace(child, supply, heap) for child in flat[1]]
-        return item if all(map(operator.is_, replaced, flat[1])) else _unflatten(item, replaced)
+        made = item if all(map(operator.is_, replaced, flat[1])) else _unflatten(item, replaced)
+        if id(item) in self.state.boxed:
+            self._boxed[id(made)] = next(supply), made
+        return made

@@ -18,8 +18,7 @@ class Hints:
         self.inputs: dict[CaptureSource, GuardedInput] = {}
         # By loop header: the paths of the leaves that vary, and which of their extents do.
         self.varying: dict[Location, dict[Hashable, set[int]]] = {}
-        # By loop header: the stores in the loop, with their setters.
-        self.carried: dict[Location, dict[Place, Any]] = {}
+        self.carried: dict[Location, list[Place]] = {}  # The places that a loop stores to.
         self.tagged: dict[Hashable, tuple[Number, ...]] = {}  # Variables with a run-time type.
         self.unrolled: dict[Location, bool] = {}  # Overrides the usual choice for a loop.
         self.heap_lists: dict[ListOrigin, None] = {}  # Lists that exist at run time, in order.

@@ -68,6 +68,7 @@ class Machine:
         self.breaks: list[Break] = []
         self.rolled_loops: list[Any] = []  # Every rolled loop.
         self.returns = False
+        self.has_handlers = False  # Some snapshot is marked as the boundary of a `try` or `with`.
         self.saved_work = SavedWork()
 
     @property

@@ -104,11 +104,11 @@ def move_lists_to_heap(m: Machine, versions: Sequence[Layout]) -> None:
 
 
 def _with_aligned_stores(m: Machine, states: list[State]) -> list[State]:
-    setters = {place: store.setter for state in states for place, store in state.stores.items()}
+    places = dict.fromkeys(place for state in states for place in state.stores)
     for state in states:
-        for place, setter in setters.items():
+        for place in places:
             try:
-                stores.provide(m, state, place, setter)
+                stores.provide(m, state, place)
             except Decline:
                 continue  # The states stay apart.
         stores.reorder(state, states[0].stores)

@@ -1,4 +1,4 @@
-"""The state of one path through the function: frames, heap and deferred stores."""
+"""The state of one path through the function: frames, objects and known stores."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from guardjit.compiler.bytecode import Instruction, Program
 from guardjit.compiler.capture.state.symbols import GuardedInput, Location, Record, Ref, Symbol
-from guardjit.compiler.ir.graph import Block, Exit
+from guardjit.compiler.ir.graph import Block, Exit, Value
 
 
 class Mode(Enum):
@@ -60,7 +60,7 @@ class SymbolicFrame:
 
 
 class Space(Enum):
-    """The kinds of place that a deferred store can change."""
+    """The kinds of place that a store can change."""
 
     ATTRIBUTE = auto()
     CLASS = auto()
@@ -84,26 +84,20 @@ class Place(NamedTuple):
         return tuple.__hash__(self)
 
 
-class Store(NamedTuple):
-    """`setter(owner, key, value)` is owed if `owed`, which may be known only at run time."""
-
-    value: Any  # A symbol. For a TAIL, a tuple of them.
-    owed: Symbol
-    setter: Any
-
-
 class State:
-    """`heap` and `stores` are replaced and never changed, so that states can share them."""
+    """The dicts are replaced and never changed, so that states can share them."""
 
     __slots__ = (
         "fallback", "answers", "block", "snapshot", "closing", "forks", "frames", "heap",
-        "raising", "stores",
+        "raising", "stores", "escaped", "boxed",
     )  # fmt: skip
 
     def __init__(self, frames: list[SymbolicFrame], block: Block) -> None:
         self.frames = frames
         self.heap: dict[Ref, Record] = {}
-        self.stores: dict[Place, Store] = {}
+        self.stores: dict[Place, Any] = {}  # What each holds. For a TAIL, a tuple of symbols.
+        self.escaped: dict[Ref, Value] = {}  # The real objects for records that were stored.
+        self.boxed: dict[int, tuple[Value, Symbol]] = {}  # The same for immutable ones, by id.
         self.block = block
         self.snapshot: Exit | None = None
         self.fallback: State | None = None  # The last snapshot, if nothing was written since.
@@ -119,6 +113,7 @@ class State:
     def copy(self) -> State:
         twin = State([frame.copy() for frame in self.frames], self.block)
         twin.heap, twin.stores = self.heap, self.stores
+        twin.escaped, twin.boxed = self.escaped, self.boxed
         twin.snapshot, twin.fallback, twin.forks = self.snapshot, self.fallback, self.forks
         return twin
 

@@ -1,4 +1,4 @@
-"""Stores to guarded inputs, which are held back until the graph is left.
+"""Forwards stores to later loads, and reads every other place as it was on entry.
 
 Two sources may name one object, so a place is looked for under every owner, with guards on
 whether the owners are the same.
@@ -6,11 +6,11 @@ whether the owners are the same.
 
 from collections.abc import Hashable, Iterator
 from types import GetSetDescriptorType, MemberDescriptorType, WrapperDescriptorType
-from typing import Any
+from typing import Any, cast
 
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.paths import Place, Space, State, Store
+from guardjit.compiler.capture.state.paths import Place, Space, State
 from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, MemberKey, Symbol
 from guardjit.compiler.capture_frame import CaptureSource
 from guardjit.compiler.reasons import Decline
@@ -88,18 +88,20 @@ def source_of(place: Place) -> CaptureSource:
 
 def held(m: Machine, place: Place) -> Symbol:
     """The value that has been stored in a place, or MISSING."""
-    store = m.state.stores.get(locate(m, place))
-    return MISSING if store is None else store.value
+    return cast(Symbol, m.state.stores.get(locate(m, place), MISSING))
 
 
 def read(m: Machine, place: Place) -> Symbol:
     """The value in a place, or MISSING."""
     value = held(m, place)
-    return m.inputs.find(source_of(place)) if value is MISSING else value
+    value = m.inputs.find(source_of(place)) if value is MISSING else value
+    if value is not MISSING:
+        m.builder.revalidate(place.key)
+    return value
 
 
-def write(m: Machine, place: Place, value: Symbol, setter: Any) -> None:
-    m.state.stores = {**m.state.stores, locate(m, place): Store(value, True, setter)}
+def remember(m: Machine, place: Place, value: Symbol) -> None:
+    m.state.stores = {**m.state.stores, locate(m, place): value}
 
 
 def holds(m: Machine, space: Space, key: Hashable) -> bool:
@@ -110,23 +112,23 @@ def holds(m: Machine, space: Space, key: Hashable) -> bool:
 
 def changes(m: Machine, space: Space, owner: GuardedInput) -> Iterator[tuple[Hashable, Symbol]]:
     """Every key that has been stored to in `owner`, with its value, oldest first."""
-    for place, store in m.state.stores.items():
+    for place, value in m.state.stores.items():
         if place.space is space and same(m, place.owner, owner):
-            yield place.key, store.value
+            yield place.key, value
         elif place.space is Space.ATTRIBUTE and space is Space.ITEM:
             _keep_apart(m, place.owner, owner)
 
 
-def provide(m: Machine, state: State, place: Place, setter: Any) -> None:
-    """Give a state a store that it does not owe, so that it can merge with one that does."""
+def provide(m: Machine, state: State, place: Place) -> None:
+    """Note what a place held on entry, so that the state can merge with one that stored to it."""
     if place.space is Space.TAIL or locate(m, place, state) in state.stores:
         return
     present = m.inputs.find(source_of(place))
     if present is not MISSING:
-        state.stores = {**state.stores, place: Store(present, False, setter)}
+        state.stores = {**state.stores, place: present}
 
 
-def reorder(state: State, like: dict[Place, Store]) -> None:
+def reorder(state: State, like: dict[Place, Any]) -> None:
     """Put the stores of a state in the order of `like`, unless that would show.
 
     It shows in the order of the keys that a dict or an object gains.

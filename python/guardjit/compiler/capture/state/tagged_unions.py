@@ -20,8 +20,7 @@ def _variables(state: State) -> Iterator[tuple[Hashable, Symbol]]:
     for depth, frame in enumerate(state.frames):
         for name, item in frame.locals.items():
             yield (state.location[:depth], name), item
-    for place, store in state.stores.items():
-        yield place, store.value
+    yield from state.stores.items()
 
 
 def _kinds(m: Machine, item: Symbol) -> tuple[Number, ...]:
@@ -55,10 +54,7 @@ def tag(m: Machine, state: State) -> None:
     for depth, frame in enumerate(state.frames):
         for name, item in frame.locals.items():
             frame.locals[name] = _tagged(m, (state.location[:depth], name), item)
-    state.stores = {
-        place: store._replace(value=_tagged(m, place, store.value))
-        for place, store in state.stores.items()
-    }
+    state.stores = {place: _tagged(m, place, item) for place, item in state.stores.items()}
 
 
 def _tagged(m: Machine, key: Hashable, item: Symbol) -> Symbol:

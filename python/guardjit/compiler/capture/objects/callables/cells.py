@@ -1,7 +1,9 @@
 """The cells that hold the variables of closures."""
 
 import types
+from typing import Any, Self
 
+from guardjit.compiler.capture.deopt import escapes
 from guardjit.compiler.capture.deopt.materialisation import Materialiser
 from guardjit.compiler.capture.objects.protocol import VirtualObject
 from guardjit.compiler.capture.state import stores
@@ -27,6 +29,9 @@ class Cell(VirtualObject):
     def materialise(self, out: Materialiser, this: Symbol) -> Make:
         return self.fill(out, ref_of(this), Make(types.CellType))
 
+    def changes_since(self, old: Self) -> list[tuple[Any, ...]] | None:
+        return None if self.contents is MISSING else [(setattr, "cell_contents", self.contents)]
+
     def fill(self, out: Materialiser, this: Ref, made: Make) -> Make:
         contents: Keywords = {} if self.contents is MISSING else {"cell_contents": self.contents}
         return out.fill(this, made, setattr, contents)
@@ -41,7 +46,7 @@ def read(m: Machine, cell: Symbol) -> Symbol:
 
 def write(m: Machine, cell: Symbol, value: Symbol) -> None:
     if type(cell) is GuardedInput:
-        stores.write(m, Place(Space.CELL, cell, "cell_contents"), value, setattr)
+        escapes.store(m, Place(Space.CELL, cell, "cell_contents"), value)
     else:
         m.record(cell, Cell)  # This declines if the cell has escaped.
         m.put(ref_of(cell), Cell(value))

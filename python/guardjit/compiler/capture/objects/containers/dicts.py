@@ -4,10 +4,11 @@ import operator
 import types
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from guardjit.compiler import reasons
-from guardjit.compiler.capture.deopt.materialisation import Materialiser
+from guardjit.compiler.capture.deopt import escapes
+from guardjit.compiler.capture.deopt.materialisation import Materialiser, entry_changes
 from guardjit.compiler.capture.objects import constants, enums
 from guardjit.compiler.capture.objects.containers import strings
 from guardjit.compiler.capture.objects.instances import PythonObject
@@ -62,7 +63,7 @@ class DictObject(PythonObject):
 
     def put(self, m: Machine, this: Symbol, key: Hashable, value: Symbol) -> None:
         assert type(this) is GuardedInput
-        stores.write(m, Place(Space.ITEM, this, key), value, operator.setitem)
+        escapes.store(m, Place(Space.ITEM, this, key), value)
 
     def discard(self, m: Machine, this: Symbol, key: Hashable) -> None:
         m.refuse("removal of a key", this)
@@ -111,6 +112,9 @@ class VirtualDict(DictObject, VirtualObject):
 
     def discard(self, m: Machine, this: Symbol, key: Hashable) -> None:
         m.put(ref_of(this), VirtualDict({k: v for k, v in self.entries.items() if k != key}))
+
+    def changes_since(self, old: Self) -> list[tuple[Any, ...]]:
+        return entry_changes(old.entries, self.entries, operator.setitem, operator.delitem)
 
     def materialise(self, out: Materialiser, this: Symbol) -> Any:
         trees = out.entries(self.entries)

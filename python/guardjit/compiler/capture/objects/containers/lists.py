@@ -1,7 +1,7 @@
 """The operations on lists, for each of the three ways in which one is represented.
 
 - A `VirtualList` was made by the function, and its items are known when compiling.
-- A guarded input has its items read through sources, and changed by deferred stores.
+- A guarded input has its items read through sources, and changed by store operations.
 - A heap list exists at run time. Either of the others becomes one if it grows in a rolled loop,
   or is changed at an index that is known only at run time.
 """
@@ -10,6 +10,7 @@ import operator
 import types
 from collections.abc import Sequence
 
+from guardjit.compiler.capture.deopt import escapes
 from guardjit.compiler.capture.objects import calls, constants, iteration, protocol
 from guardjit.compiler.capture.objects.containers import heap_lists, sequences, slices
 from guardjit.compiler.capture.objects.containers.heap_lists import HeapList
@@ -101,9 +102,10 @@ def assign(m: Machine, item: Symbol, index: Size, value: Symbol) -> None:
         m.put(ref_of(item), VirtualList((*content[:index], value, *content[index + 1 :])))
     elif (offset := index - size + len(tail := sequences.tail_of(m, item))) >= 0:
         changed = (*tail[:offset], value, *tail[offset + 1 :])
-        stores.write(m, Place(Space.TAIL, item, None), changed, None)
+        escapes.emit_store(m, Place(Space.ELEMENT, item, index), value)
+        stores.remember(m, Place(Space.TAIL, item, None), changed)
     else:
-        stores.write(m, Place(Space.ELEMENT, item, index), value, operator.setitem)
+        escapes.store(m, Place(Space.ELEMENT, item, index), value)
 
 
 def extend(m: Machine, item: Symbol, added: Sequence[Symbol]) -> None:
@@ -114,7 +116,9 @@ def extend(m: Machine, item: Symbol, added: Sequence[Symbol]) -> None:
             m, item, list.append if single else list.extend, boxed[0] if single else boxed
         )
     elif type(item) is GuardedInput:
-        stores.write(m, Place(Space.TAIL, item, None), (*sequences.tail_of(m, item), *added), None)
+        tail = (*sequences.tail_of(m, item), *added)
+        escapes.append(m, item, tuple(added))
+        stores.remember(m, Place(Space.TAIL, item, None), tail)
     else:
         replace(m, item, [*sequences.items(m, item), *added])
 

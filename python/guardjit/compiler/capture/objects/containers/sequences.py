@@ -61,7 +61,7 @@ class ItemSequence(Indexable):
 
 
 def is_untouched(m: Machine, item: Symbol) -> bool:
-    """Whether this is an input sequence to which no store is owed."""
+    """Whether this is an input sequence that has not been stored to."""
     spaces = (Space.ELEMENT, Space.TAIL)
     return type(item) is GuardedInput and not any(list(stores.changes(m, s, item)) for s in spaces)
 
@@ -120,14 +120,15 @@ def length(m: Machine, item: Symbol, exact: bool = False) -> Size:
         return _fixed_length(m, item) + len(tail_of(m, item))
     if m.inputs.sizes.fixes(item.source, -1, size.peek()):
         return int(size) + len(tail_of(m, item))
-    return m.ints.add(
-        heap_lists.measure(m, heap_lists.handle(m, item), size.peek()), len(tail_of(m, item))
-    )
+    example = size.peek() + len(tail_of(m, item))
+    return heap_lists.measure(m, heap_lists.handle(m, item), example)
 
 
 def get(m: Machine, item: Symbol, index: Size) -> Symbol:
     if heap_lists.is_heap_list(m, item) or (isinstance(index, Value) and is_long(m, item)):
         return heap_lists.fetch(m, item, index)
+    if isinstance(index, int) and type(item) is GuardedInput and m.type_of(item) is list:
+        m.builder.revalidate(index)
     if isinstance(index, int) and is_untouched(m, item):
         found = m.inputs.find(source_of(item).stored_item(index))
         if found is MISSING:

@@ -8,12 +8,12 @@ from typing import Any
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode, Program
+from guardjit.compiler.capture.deopt import escapes
 from guardjit.compiler.capture.objects import calls, classes, descriptors, protocol
 from guardjit.compiler.capture.objects.callables import functions
 from guardjit.compiler.capture.objects.containers import sequences
 from guardjit.compiler.capture.objects.instances import Instance, PythonObject
 from guardjit.compiler.capture.objects.protocol import represents
-from guardjit.compiler.capture.state import stores
 from guardjit.compiler.capture.state.inputs import is_permanent
 from guardjit.compiler.capture.state.machine import Control, Machine, Outcome, will_raise
 from guardjit.compiler.capture.state.paths import Mode, Place, Space
@@ -53,7 +53,7 @@ class ClassObject(PythonObject):
             return super().set_attribute(m, this, name, value, setter)
         if not classes.is_numeric(m.type_of(value)):
             raise protocol.unknown_attribute(m, this, name)
-        stores.write(m, Place(Space.CLASS, owner, name), value, setattr)
+        escapes.store(m, Place(Space.CLASS, owner, name), value)
         return None
 
     def call(self, m: Machine, this: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Outcome:

@@ -1,12 +1,13 @@
 """Writes random programs, trying each statement on examples so that most of them make sense."""
 
+import re
 import warnings
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
-from fuzzing import inputs, phrases
+from fuzzing import inputs, intruders, phrases
 from fuzzing.holes import LARGEST_ARRAY, Holes
 
 PRELUDE = """\
@@ -14,6 +15,7 @@ import math
 import numpy as np
 import guardjit
 from fuzzing.inputs import Box, array, number, shifted
+from fuzzing.intruders import Tally
 
 @guardjit.skip
 def opaque(*seen):
@@ -31,6 +33,8 @@ def pick(test, first, second):
 SIZES = [0, 1, 2, 3, 4, 5, 7, 8, 9, 13, 17, 33]
 _LONG_SIZES = [130, 520, 1100, 2100]  # Past the blocks of sums and of NumPy's inner loops.
 _ATTEMPTS = 12
+# A float constant, a true division, or a function that may make a float of an integer.
+_FLOATING = re.compile(r"\d\.\d|\de\d|(?<!/)/(?!/)|= np\.\w+\(")
 
 # How often each sort of statement comes.
 THEMES = {
@@ -45,11 +49,14 @@ THEMES["long"] = THEMES["arrays"] | {"library": 1, "write": 2}
 THEMES["library"] = THEMES["loops"] | {"library": 6, "effect": 3, "loop": 1.5, "break": 0.3}
 THEMES["elements"] = {"element": 6, "read": 2, "rebind": 1, "if": 0.5, "loop": 1.5}
 THEMES["stencils"] = {"shift": 4, "window": 4, "elementwise": 2, "rebind": 1, "loop": 1, "fill": 3}
+THEMES["callbacks"] = THEMES["library"] | {"tick": 5, "effect": 5, "guard": 0.5}
+THEMES["signals"] = THEMES["library"] | {"tick": 12, "loop": 4}
 _ALIKE = ("elements", "stencils")
 _COMMANDS = {
     "write": phrases.WRITES,
     "break": phrases.BREAKS,
     "effect": phrases.EFFECTS,
+    "tick": [intruders.TICK],
     "element": phrases.ELEMENTS,
     "shift": phrases.SHIFTS,
     "fill": ["{W} = {latest}", "{W} {sum}= {latest}"],
@@ -84,6 +91,7 @@ class Program:
     calls: list  # The arguments of `build`, for each call.
     options: dict
     errors: str  # The setting of `np.errstate`.
+    intruder: str = ""  # A key of `intruders.INTRUDERS`.
 
     def source(self):
         names = ", ".join(self.arguments)
@@ -94,7 +102,12 @@ class Program:
         return "\n".join([*lines, f"    return [{', '.join(self.results)}]", ""])
 
     def __repr__(self):
-        return f"{self.source()}\n# calls={self.calls} options={self.options} errors={self.errors}"
+        settings = f"options={self.options} errors={self.errors} intruder={self.intruder!r}"
+        return f"{self.source()}\n# calls={self.calls} {settings}"
+
+
+def _is_unsigned(value):
+    return np.asarray(value).dtype.kind == "u"
 
 
 class _Author:
@@ -141,7 +154,7 @@ class _Author:
                 if sort in _EXPRESSIONS:
                     return self._assign(self.fill(_EXPRESSIONS[sort]))
                 if sort in _COMMANDS:
-                    return self._run(self.fill(_COMMANDS[sort]))
+                    return self._command(self.fill(_COMMANDS[sort]))
                 if depth < 3 or sort not in ("if", "loop", "guard"):
                     return getattr(self, f"_{sort}")(depth + 1)
             except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError, Warning):
@@ -152,7 +165,22 @@ class _Author:
         exec(line, self.values)
         return [Statement(line)]
 
+    def _may_cast_to_unsigned(self, line, writes):
+        """NumPy's result for a float that is out of range depends on the length of the array."""
+        words = set(re.findall(r"\w+", line))
+        named = [self.values[name] for name in self.scope if name in words]
+        if "np.uint" not in line and not (writes and any(map(_is_unsigned, named))):
+            return False
+        return bool(_FLOATING.search(line)) or np.result_type(0, *named).kind in "fc"
+
+    def _command(self, line):
+        if self._may_cast_to_unsigned(line, writes=True):
+            raise ValueError("NumPy itself varies")
+        return self._run(line)
+
     def _assign(self, expression):
+        if self._may_cast_to_unsigned(expression, writes=False):
+            raise ValueError("NumPy itself varies")
         name = self.fresh("v")
         statements = self._run(f"{name} = {expression}")
         value = self.values[name]
@@ -164,7 +192,7 @@ class _Author:
     def _rebind(self, depth):
         source = self.pick(lambda value: True)
         like = self.values[source]
-        strict = self.random.random() < 0.8
+        strict = self.random.random() < 0.8 or bool(self.names(_is_unsigned))
 
         def fits(value):
             same_type = type(value) is type(like) and np.result_type(value) == np.result_type(like)
@@ -246,7 +274,9 @@ def _draw_arguments(random, theme):
         source = draw(arrays)
         arguments[f"a{place}"] = source.replace("(n, n)", "(m, n)") if theme == "long" else source
         arrays += [f"a{place}"] * source.startswith("array")
-    return arguments | ({"box": "Box()", "notes": "[0.5]"} if "library" in THEMES[theme] else {})
+    if "library" in THEMES[theme]:
+        arguments |= {"box": "Box()", "notes": "[0.5]"}
+    return arguments | ({"tally": "Tally()"} if theme in intruders.INTRUDERS else {})
 
 
 def write_program(random, theme, length):
@@ -257,7 +287,8 @@ def write_program(random, theme, length):
     calls += [(*random.choices(SIZES, k=2), seed, seed == 3) for seed in (2, 3)]
     options = {"dynamic": random.choice([None, None, True, False])}
     errors = random.choice(["warn"] * 5 + ["ignore", "ignore", "raise"])
-    program = Program(arguments, [], [], calls, options, errors)
+    program = Program(arguments, [], [], calls, options, "call" if theme == "callbacks" else errors)
+    program.intruder = theme if theme in intruders.INTRUDERS else ""
 
     namespace = {}
     exec(program.source(), namespace)

@@ -2,19 +2,28 @@
 
 import copy
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 
 import guardjit
+from fuzzing.intruders import INTRUDERS
 from oracle import assert_same, observe
 
 WHOLE, BROKEN, PLAIN = "whole", "with breaks", "plain"
 
 
-def _compiled(function, arguments, options):
+def _observe(program, function, arguments):
+    intruder = INTRUDERS[program.intruder](*arguments[-3:]) if program.intruder else nullcontext()
+    with intruder:
+        return observe(function, arguments, {})
+
+
+def _compiled(program, function, arguments):
     """The compiled function, and whether it was captured without a break."""
+    options = program.options
     strict = guardjit.compile(function, fullgraph=True, **options)
-    raised = observe(strict, arguments, {})["raised"]
+    raised = _observe(program, strict, arguments)["raised"]
     if raised and raised[0] is guardjit.Unsupported:
         return guardjit.compile(function, **options), False
     return strict, True
@@ -28,13 +37,13 @@ def compare(program):
         exec(compile(program.source(), "<fuzzed>", "exec"), namespace)
     function, build, ran = namespace["program"], namespace["build"], None
     with np.errstate(all=program.errors, under="ignore"):
-        compiled, is_whole = _compiled(function, build(*program.calls[0]), program.options)
+        compiled, is_whole = _compiled(program, function, build(*program.calls[0]))
         for call in program.calls:
-            want = observe(function, build(*call), {})
-            got = observe(compiled, build(*call), {})
+            want = _observe(program, function, build(*call))
+            got = _observe(program, compiled, build(*call))
             if got["raised"] and got["raised"][0] is guardjit.Unsupported:
                 compiled = guardjit.compile(function, **program.options)
-                got = observe(compiled, build(*call), {})
+                got = _observe(program, compiled, build(*call))
             assert_same(_comparable(got), _comparable(want), f"call {call}")
             ran = ran or (
                 PLAIN if guardjit.cache_info(compiled).fallbacks else WHOLE if is_whole else BROKEN

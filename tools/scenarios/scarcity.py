@@ -35,7 +35,7 @@ def compile_beside_large_data(run: Run) -> None:
         run.disturb()
 
 
-def _check_program(run: Run, program: str, what: str) -> None:
+def check_program(run: Run, program: str, what: str) -> None:
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
     run.check((done.returncode, done.stderr.decode()), (0, ""), what)
 
@@ -57,7 +57,7 @@ for k, spare in enumerate({spares}):
 def compile_short_of_memory(run: Run) -> None:
     if sys.platform == "linux" and not under_sanitizer():
         spares = [run.rng.randrange(2**20, most * 2**20) for most in (300, 64, 40, 8)]
-        _check_program(run, SHORT_OF_MEMORY.format(spares=spares), f"with {spares} bytes to spare")
+        check_program(run, SHORT_OF_MEMORY.format(spares=spares), f"with {spares} bytes to spare")
 
 
 SUBINTERPRETER = """
@@ -74,4 +74,4 @@ assert guardjit.specialize(lambda frame: int)(lambda: None)() == 0
 @scenario(alone=True)
 def import_in_subinterpreter(run: Run) -> None:
     before = run.rng.choice(["", "import numpy", "import guardjit"])
-    _check_program(run, SUBINTERPRETER.format(before=before), f"a subinterpreter after {before!r}")
+    check_program(run, SUBINTERPRETER.format(before=before), f"a subinterpreter after {before!r}")

@@ -45,7 +45,7 @@ CPP_USES = {
     "guards": "ownership cpython",
     "cache": "ownership cpython guards",
     "resume": "ownership cpython cache",
-    "runtime": "ownership",
+    "runtime": "ownership cpython",
 }
 
 

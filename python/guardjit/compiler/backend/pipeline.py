@@ -131,8 +131,8 @@ def stages(
 ) -> dict[str, list[Pass]]:
     """The passes that lead from a prepared graph to each stage in turn."""
     fusing = [
-        place_revalidations,
         box_shared_views,
+        place_revalidations,
         *[mark_fast] * fastmath,
         *[check_flags] * checks_flags,
         convert_ifs,

@@ -117,7 +117,7 @@ def test_kernels_merge_across_a_write_behind_a_test_for_overlap():
     becomes = """
         %apart: bool = disjoint %y, %x
         check %apart | reason='overlap', exit=['%0']
-        kernel | apart=True
+        kernel | apart=True, exit=['%0']
           %a: float64[%n] = sqrt %x
           %kept: float64[%n] = astype %a
           write %x, %kept
@@ -129,7 +129,7 @@ def test_kernels_merge_across_a_write_behind_a_test_for_overlap():
 
 def test_separate_writes_need_no_test():
     becomes = """
-        kernel
+        kernel | exit=['%0']
           %a: float64[%n] = sqrt %x
           write %x, %a
         kernel

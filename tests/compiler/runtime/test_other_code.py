@@ -1,4 +1,4 @@
-"""What threads, signal handlers, callbacks and finalizers see of a call, and what it sees of them."""
+"""What threads, signal handlers, callbacks and finalizers see of a call, and it of them."""
 
 import ctypes
 import gc
@@ -103,7 +103,8 @@ def test_own_stores_do_not_look_like_changes():
         "    log.append(len(log) + log[-1])\n"
         "    job.made = [x * 2, 1.5]\n"
         "    for _ in range(20):\n"
-        "        G += 1; job.count += 1; Job.scale += 1.0; items[-1] += 1; table['n'] += len(table)\n"
+        "        G += 1; job.count += 1; Job.scale += 1.0; items[-1] += 1\n"
+        "        table['n'] += len(table)\n"
         "        job.x = np.sort(job.x) + job.made[1]\n"
         "    with np.errstate(all='raise'):\n"
         "        return np.sort(x + 1)\n"

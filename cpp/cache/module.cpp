@@ -10,7 +10,6 @@
 #include "cache/recheck.h"
 #include "cpython/code_objects.h"
 #include "cpython/interrupts.h"
-#include "cpython/main_interpreter.h"
 #include "guards/arrays.h"
 #include "guards/reads.h"
 
@@ -306,7 +305,6 @@ void bind_interrupts(py::module_& module) {
 }  // namespace guardjit
 
 void guardjit::bind_cache(py::module_& module) {
-  checked(require_main_interpreter());
   checked(load_numpy_types());
   bind_guards(module);
   bind_callers(module);

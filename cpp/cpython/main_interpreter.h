@@ -5,11 +5,8 @@
 
 namespace guardjit {
 
-// Sets ImportError and gives false in a subinterpreter.
-inline bool require_main_interpreter() {
-  if (PyInterpreterState_Get() == PyInterpreterState_Main()) return true;
-  PyErr_SetString(PyExc_ImportError, "guardjit does not support loading in subinterpreters");
-  return false;
-}
+inline constexpr char kNoSubinterpreters[] = "guardjit does not support loading in subinterpreters";
+
+inline bool in_main_interpreter() { return PyInterpreterState_Get() == PyInterpreterState_Main(); }
 
 }  // namespace guardjit

@@ -4,6 +4,7 @@
 #include "resume/resume.h"
 
 PYBIND11_MODULE(_cache_bindings, module, pybind11::mod_gil_not_used()) {
+  if (!guardjit::in_main_interpreter()) throw pybind11::import_error(guardjit::kNoSubinterpreters);
   guardjit::bind_cache(module);
   if (!guardjit::add_resume_types(module.ptr())) throw pybind11::error_already_set();
 }
@@ -11,5 +12,7 @@ PYBIND11_MODULE(_cache_bindings, module, pybind11::mod_gil_not_used()) {
 // pybind11's own entry point would deadlock in a subinterpreter of CPython 3.11. From 3.13 on, this
 // function always runs in the main interpreter, so `bind_cache` checks as well.
 PyMODINIT_FUNC PyInit__cache() {
-  return guardjit::require_main_interpreter() ? PyInit__cache_bindings() : nullptr;
+  if (guardjit::in_main_interpreter()) return PyInit__cache_bindings();
+  PyErr_SetString(PyExc_ImportError, guardjit::kNoSubinterpreters);
+  return nullptr;
 }

@@ -48,7 +48,8 @@ def unpack_system(home: Path, system: Path) -> None:
 def write_launcher(system: Path, cpu: str) -> Path:
     """A `python` that starts the emulator. It is also `sys.executable`, so subprocesses work."""
     launcher = system / "usr" / "bin" / "python"
-    words = [EMULATOR, "-cpu", cpu, "-L", system, "-0", launcher, launcher.with_name("python3")]
+    emulator = shutil.which(EMULATOR)  # A test may empty PATH.
+    words = [emulator, "-cpu", cpu, "-L", system, "-0", launcher, launcher.with_name("python3")]
     launcher.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
     launcher.chmod(0o755)
     return launcher

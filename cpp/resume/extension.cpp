@@ -10,7 +10,7 @@ PYBIND11_MODULE(_cache_bindings, module, pybind11::mod_gil_not_used()) {
 }
 
 // pybind11's own entry point would deadlock in a subinterpreter of CPython 3.11. From 3.13 on, this
-// function always runs in the main interpreter, so `bind_cache` checks as well.
+// function always runs in the main interpreter, so the module's body checks as well.
 PyMODINIT_FUNC PyInit__cache() {
   if (guardjit::in_main_interpreter()) return PyInit__cache_bindings();
   PyErr_SetString(PyExc_ImportError, guardjit::kNoSubinterpreters);

@@ -48,7 +48,7 @@ target_include_directories(settings INTERFACE cpp)
 target_include_directories(settings SYSTEM INTERFACE ${Python_INCLUDE_DIRS}
                                                      ${Python_NumPy_INCLUDE_DIRS})
 target_compile_options(settings INTERFACE -Wall -Wextra -fno-strict-aliasing -ffp-contract=off)
-target_link_libraries(settings INTERFACE Threads::Threads)
+target_link_libraries(settings INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_compile_options(settings INTERFACE -fno-plt)
 endif()

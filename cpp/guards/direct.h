@@ -6,11 +6,13 @@
 
 #include "cpython/objects.h"
 #include "guards/arrays.h"
+#include "guards/environment.h"
 #include "guards/step.h"
 
 namespace guardjit {
 
 inline bool is_direct(const Step& step) {
+  if (step.op == Op::kEnvironment) return true;
   const bool of_type = step.op == Op::kTypeIs || step.op == Op::kTypeIsReferent;
   return step.first > 0 && (of_type || step.op == Op::kArray);
 }
@@ -19,6 +21,10 @@ inline bool is_direct(const Step& step) {
 [[gnu::always_inline]] inline bool passes_directly(std::span<const Step> steps,
                                                    std::span<PyObject* const> arguments) {
   for (const Step& step : steps) {
+    if (step.op == Op::kEnvironment) {
+      if (!environment_matches(step)) return false;
+      continue;
+    }
     PyObject* argument = arguments[step.first - 1];
     if (step.op == Op::kArray) [[likely]] {
       PyArrayObject* array = as_exact_array(argument);

@@ -4,6 +4,7 @@
 #include "cpython/objects.h"
 #include "cpython/running_frame.h"
 #include "guards/arrays.h"
+#include "guards/environment.h"
 #include "guards/integers.h"
 #include "guards/patterns.h"
 #include "guards/reads.h"
@@ -131,6 +132,8 @@ bool keys_match(PyObject* dict, PyObject* patterns) {
       return (object() == registers.objects[step.second]) == (step.number != 0);
     case Op::kDistinct:
       return all_distinct(step.constant, registers.objects);
+    case Op::kEnvironment:
+      return environment_matches(step);
     case Op::kNumberIs:
       return left() == step.number;
     case Op::kNumbersEqual:

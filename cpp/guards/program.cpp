@@ -51,6 +51,8 @@ bool has_fitting_constant(const Step& step) {
     case Op::kKeys:
     case Op::kDistinct:
       return PyTuple_CheckExact(constant);
+    case Op::kEnvironment:
+      return PyBytes_CheckExact(constant);
     case Op::kArray:
       return PyObject_TypeCheck(constant, dtype_type);
     default:

@@ -58,6 +58,7 @@ enum class Bank : uint8_t { kNone, kObject, kInteger };
   OP(Writeable,     Object,  None,    None)    /* first.flags.writeable == number */              \
   OP(Same,          Object,  Object,  None)    /* (first is second) == number */                  \
   OP(Distinct,      None,    None,    None)    /* no two of the registers listed are the same */  \
+  OP(Environment,   None,    None,    None)    /* see guards/environment.h */                     \
   OP(NumberIs,      Integer, None,    None)    /* first == number */                              \
   OP(NumbersEqual,  Integer, Integer, None)                                                       \
   OP(NumbersDiffer, Integer, Integer, None)                                                       \

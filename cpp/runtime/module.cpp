@@ -1,6 +1,10 @@
 // guardjit._runtime: builds plans, and tells the code generator where things are.
 #define GUARDJIT_IMPORTS_NUMPY
+#include <dlfcn.h>
 #include <pybind11/pybind11.h>
+
+#include <algorithm>
+#include <span>
 
 #include "runtime/entry_points.h"
 #include "runtime/float_errors.h"
@@ -69,9 +73,41 @@ py::object make_plan(std::uintptr_t entry, py::object code, py::object tables,
   return checked(wrap_plan(std::move(plan), retain(details.ptr())));
 }
 
-py::tuple inner_loop(py::handle object, int index) {
+const PyUFuncObject* as_ufunc(py::handle object) {
   if (!PyObject_TypeCheck(object.ptr(), &PyUFunc_Type)) throw py::type_error("expected a ufunc");
-  const auto* ufunc = reinterpret_cast<PyUFuncObject*>(object.ptr());
+  return reinterpret_cast<PyUFuncObject*>(object.ptr());
+}
+
+std::span<const PyUFuncGenericFunction> loops_of(py::handle object) {
+  const PyUFuncObject* ufunc = as_ufunc(object);
+  return {ufunc->functions, ufunc->functions ? static_cast<std::size_t>(ufunc->ntypes) : 0};
+}
+
+// The address of a ufunc's table of inner loops, and its present contents.
+py::tuple loop_table(py::handle ufunc) {
+  const auto loops = loops_of(ufunc);
+  return py::make_tuple(address(loops.data()),
+                        py::bytes(reinterpret_cast<const char*>(loops.data()), loops.size_bytes()));
+}
+
+const void* library_at(std::uintptr_t place) {
+  Dl_info found;
+  return dladdr(reinterpret_cast<void*>(place), &found) ? found.dli_fbase : nullptr;
+}
+
+// Whether every inner loop lies in the library that defines the type of ufuncs.
+bool has_numpys_loops(py::handle ufunc) {
+  static const void* const numpy = library_at(address(&PyUFunc_Type));
+  std::uintptr_t lowest = UINTPTR_MAX, highest = 0;
+  for (const PyUFuncGenericFunction loop : loops_of(ufunc)) {
+    if (loop) lowest = std::min(lowest, address(loop));
+    highest = std::max(highest, address(loop));
+  }
+  return !highest || (library_at(lowest) == numpy && library_at(highest) == numpy);
+}
+
+py::tuple inner_loop(py::handle object, int index) {
+  const PyUFuncObject* ufunc = as_ufunc(object);
   if (index < 0 || index >= ufunc->ntypes || !ufunc->functions || !ufunc->functions[index]) {
     throw py::index_error("the ufunc has no such inner loop");
   }
@@ -133,6 +169,8 @@ PYBIND11_MODULE(_runtime, module, py::mod_gil_not_used()) {
   module.attr("errors_are_lenient") = checked(steal(PyCFunction_New(&errors_are_lenient, nullptr)));
   module.def("make_plan", make_plan);
   module.def("inner_loop", inner_loop);
+  module.def("loop_table", loop_table);
+  module.def("has_numpys_loops", has_numpys_loops);
   module.def("dot_function", [](py::handle dtype) {
     return address(PyDataType_GetArrFuncs(as_dtype(dtype))->dotfunc);
   });

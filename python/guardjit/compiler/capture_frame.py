@@ -4,8 +4,9 @@ The reads added here run no user code, and its guards never hold a user's object
 """
 
 import builtins
+import struct
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
@@ -21,7 +22,14 @@ from guardjit.guards.source import Source, node_of
 from guardjit.guards.symbolic import SymInt, require_fit
 from guardjit.guards.values import NO_PATTERN, pattern_of
 
-__all__ = ["CannotHold", "CaptureFrame", "CaptureSource", "EntryHandle", "Mark"]
+__all__ = [
+    "CannotHold",
+    "CaptureFrame",
+    "CaptureSource",
+    "EntryHandle",
+    "Mark",
+    "rounds_to_nearest",
+]
 
 _SIZED: tuple[Any, ...] = (tuple, list, dict, str, bytes, set, frozenset)
 
@@ -151,6 +159,10 @@ class CaptureSource(Source):
         return self._extent("Stride", "strides", axis)
 
 
+def rounds_to_nearest(tiny: float = 2.0**-60) -> bool:
+    return 1.0 + tiny == 1.0 - tiny
+
+
 def _fits_int64(value: int) -> bool:
     return -(2**63) <= value < 2**63
 
@@ -275,6 +287,13 @@ class CaptureFrame(Frame):
             self._manager.require(check, check.text, check.text, "different objects")
         return True
 
+    def guard_environment(self, words: Mapping[int, int]) -> None:
+        """Guard whether arithmetic rounds to nearest, and the words at some static addresses."""
+        table = b"".join([struct.pack("PP", *pair) for pair in sorted(words.items())])
+        subject = "the rounding mode and NumPy's inner loops"
+        check = self._manager.node("Environment", subject, (), table, rounds_to_nearest(), table)
+        self._manager.require(check, subject, subject, "no change")
+
     def mark(self) -> Mark:
         return self._manager.mark()
 
@@ -286,8 +305,12 @@ class CaptureFrame(Frame):
         self.rollback(Mark(0, 0, 0))
 
     def record(self, kind: str, reason: str, hint: str = "", place: str = "") -> None:
-        """Give `explain` a "break" or a "fallback" to tell of."""
+        """Give `explain` a "break", a "call" or a "fallback" to tell of."""
         self._manager.notes.append(Note(kind, reason, hint, place or self._manager.current_place()))
+
+    def record_once(self, kind: str, reason: str, hint: str) -> None:
+        if Note(kind, reason, hint, self._manager.current_place()) not in self._manager.notes:
+            self.record(kind, reason, hint)
 
     def handle(self) -> EntryHandle:
         return self._handle

@@ -9,8 +9,8 @@ from guardjit.cache import compile_lock
 from guardjit.cache.client import LARGEST_COUNT, Answer, Client, Miss, new_tag, warn
 from guardjit.cache.entry_list import EntryList
 from guardjit.cache.interrupts import defer_interrupts
-from guardjit.compiler import headroom
-from guardjit.compiler.capture_frame import CaptureFrame
+from guardjit.compiler import headroom, reasons
+from guardjit.compiler.capture_frame import CaptureFrame, rounds_to_nearest
 from guardjit.compiler.options import Options
 from guardjit.compiler.tiering.parameters import HOOK_THRESHOLD
 from guardjit.errors import CompileWarning, RecompileWarning, Unsupported
@@ -85,6 +85,11 @@ class BuiltInClient(Client):
         """What the compiler returned, or None and its fault."""
         if _cache.is_skipped(frame.code):
             frame.record("fallback", "guardjit.skip was applied to it")
+            return None, ""
+        # Before the compiler is even imported, as its own constants would be rounded otherwise.
+        if not rounds_to_nearest():
+            frame.guard_environment({})
+            frame.record("fallback", reasons.ROUNDING_MODE.message, reasons.ROUNDING_MODE.hint)
             return None, ""
         try:
             with headroom.for_compiling(frame.code):

@@ -9,6 +9,7 @@ from typing import Any
 from guardjit import _cache, settings
 from guardjit.compiler.capture import Break, Captured, Feedback, Start, capture
 from guardjit.compiler.capture_frame import CaptureFrame
+from guardjit.compiler.elementwise import installation
 from guardjit.compiler.ir.printer import show
 from guardjit.compiler.options import Options
 from guardjit.compiler.reasons import Decline, Reason
@@ -128,6 +129,7 @@ def _build(
     # LLVM is loaded only now that something needs it.
     backend = importlib.import_module("guardjit.compiler.backend")
     _note_breaks(frame, table, captured)
+    frame.guard_environment(installation.loop_pointers(captured.graph.inner_loops))
     if settings.logs("graph"):
         settings.log("graph", show(captured.graph))
 

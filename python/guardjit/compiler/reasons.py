@@ -164,8 +164,26 @@ NUMPY_USE = reason(
     "Avoid callbacks, object or string dtypes, float16, and options that overwrite an argument.",
 )
 
+# Reasons to call a function of NumPy that could have been fused.
+
+UNTESTED_NUMPY = reason(
+    "untested-numpy",
+    "this NumPy is newer than any that guardjit was tested with, so its own function is called",
+    "Upgrade guardjit, or install an older NumPy, to have the function fused.",
+)
+REPLACED_LOOP = reason(
+    "replaced-loop",
+    "an extension has replaced an inner loop of NumPy, so NumPy's own function is called",
+    "Restore NumPy's loops before the first call to have the function fused.",
+)
+
 # Reasons to leave code alone that could have been compiled.
 
+ROUNDING_MODE = reason(
+    "rounding-mode",
+    "the floating-point rounding mode is not to nearest",
+    "Restore the default mode with fesetround(FE_TONEAREST) around the call.",
+)
 NOTHING_TO_GAIN = reason(
     "nothing-to-gain",
     "there is no array work and no loop to speed up",

@@ -46,6 +46,7 @@ _FOUND: dict[str, Callable[[Any, Any], str]] = {
     ),
     "Same": lambda left, right: str(left is right),
     "Distinct": lambda *_: "one object twice",
+    "Environment": lambda *_: "a change",
 }
 
 
@@ -118,5 +119,6 @@ def _worth_showing(manager: GuardManager, nodes: list[Node]) -> tuple[Guard, ...
         guard
         for node, guard in manager.guards.items()
         if not (node in used and _cache.RESULT_BANKS[node.op] == _OBJECTS)
+        and node.op != "Environment"  # No Python expression says it.
         and not (node.op == "TypeIs" and node.operands in arrays)
     )

@@ -1,13 +1,21 @@
-"""Inner loops, with NumPy's signature, that try a vector formula and then mend the doubtful lanes.
+"""Inner loops, with NumPy's signature, that use a vector formula and recompute its doubtful lanes.
 
-Mending comes after a whole chunk: a branch for each vector would be mispredicted so often, and so
-late, that it would cost more than the formula.
+Those lanes are recomputed after a whole chunk: a branch for each vector would be mispredicted so
+often, and so late, that it would cost more than the formula.
+
+The formulas rest on the accuracy of the C library, so each loop is compared with NumPy's own before
+its first use.
 """
 
+import ctypes
 import math
 from functools import cache, partial, reduce
 from operator import or_
+from typing import Any
 
+import numpy as np
+
+from guardjit.compiler.elementwise import probes
 from guardjit.compiler.elementwise.precise import vector_symbol
 from guardjit.compiler.elementwise.precise.formulas import (
     ATTEMPTS,
@@ -26,6 +34,9 @@ _WIDTH = 8
 _CHUNK = 64  # One bit for each in a word.
 _FEWEST_ELEMENTS = 32  # For which a loop is worth compiling.
 _PARAMETERS = ("%operands", "%sizes", "%steps", "%data")
+_INNER_LOOP = ctypes.PYFUNCTYPE(None, *[ctypes.c_void_p] * 4)
+_TEST_COUNT = 4096
+_TEST_SCALES = (1e-3, -0.7, 1.0, 2.0, -3.3, 7.0, -60.0, 600.0)
 _SPECIAL_EXPONENTS = (-1.0, 0.0, 0.5, 1.0, 2.0)
 
 
@@ -40,7 +51,7 @@ class _Loop:
         # The first operand and the result are contiguous; an exponent may have any step.
         steps: list[Word] = [8, *self._steps[1:-1], 8]
         self._runs = [(self._item("ptr", "%operands", k), step) for k, step in enumerate(steps)]
-        # The result may overwrite an operand, so a chunk's operands are kept for mending.
+        # The result may overwrite an operand, so a chunk's operands are kept for recomputing.
         self._kept = [writer.stack(8 * _CHUNK) for _ in self._runs[:-1]]
 
     def _item(self, kind: str, table: str, place: int) -> str:
@@ -78,17 +89,17 @@ class _Loop:
         length = words.minimum(_CHUNK, words.subtract(stop, start))
         _, (mask,) = words.loop((0, length), _WIDTH, partial(self._vector, start), [("i64", "0")])
 
-        def mend(pending: Term) -> list[Term]:
+        def recompute(pending: Term) -> list[Term]:
             lane = pending.intrinsic("cttz", more=[("i1", "true")]).text
             self._call([words.step(kept, lane, 8) for kept in self._kept], words.add(start, lane))
             return [pending & (pending - 1)]
 
         doubtful = Term(self._single, Lane(INT64, (mask,)))
-        repeat([doubtful], Term.truth, mend)
+        repeat([doubtful], Term.truth, recompute)
         # Where most elements are unusual, the formula is wasted.
         done = words.add(start, length)
-        hopeless = doubtful.intrinsic("ctpop") > _CHUNK // 2
-        return words.select(hopeless.text, stop, done), [str(done)]
+        gives_up = doubtful.intrinsic("ctpop") > _CHUNK // 2
+        return words.select(gives_up.text, stop, done), [str(done)]
 
     def is_unsuitable(self) -> str:
         """For strided runs, and for the scalar exponents that NumPy may not give to `pow`."""
@@ -109,9 +120,8 @@ class _Loop:
         self._words.loop((done, self._count), 1, one_by_one)
 
 
-@cache
 def _compiled(symbol: str, whole_exponent: int, numpys_loop: int) -> MachineCode:
-    """One of a dozen loops that all plans share. `whole_exponent` is zero if there is none."""
+    """`whole_exponent` is zero if there is none."""
     writer = Writer(Module())
     attempt = partial(whole_power, whole_exponent) if whole_exponent else ATTEMPTS[symbol]
     loop = _Loop(writer, symbol, attempt)
@@ -133,6 +143,34 @@ def _compiled(symbol: str, whole_exponent: int, numpys_loop: int) -> MachineCode
     return MachineCode(writer.module.text(), name)
 
 
+def _test_operands(symbol: str) -> Any:
+    """Rows of operands that cover the formula's tables, at several magnitudes and both signs."""
+    fractions = probes.irregular(_TEST_COUNT // len(_TEST_SCALES))
+    first = np.multiply.outer(_TEST_SCALES, fractions).ravel()
+    if symbol == "pow":
+        return np.array([abs(first), 6 * probes.irregular(first.size)[::-1] - 3])
+    return np.array([abs(first) if symbol == "log" else first])
+
+
+def _results(function: int, data: int, operands: Any) -> bytes:
+    """What an inner loop gives on contiguous rows of doubles."""
+    rows = np.concatenate([operands, np.zeros_like(operands[:1])])
+    pointers = np.array([row.ctypes.data for row in rows], np.uintp)
+    sizes, steps = np.array(rows.shape[1:], np.intp), np.full(len(rows), 8, np.intp)
+    _INNER_LOOP(function)(pointers.ctypes.data, sizes.ctypes.data, steps.ctypes.data, data)
+    return bytes(rows[-1].tobytes())
+
+
+@cache
+def _verified(symbol: str, whole_exponent: int, function: int, data: int) -> MachineCode | None:
+    """One of a dozen loops that all plans share, or None if it differs from NumPy's `function`."""
+    code, operands = _compiled(symbol, whole_exponent, function), _test_operands(symbol)
+    if whole_exponent:
+        operands[1] = whole_exponent
+    agrees = _results(code.address, data, operands) == _results(function, data, operands)
+    return code if agrees else None
+
+
 def quicker_loop(node: Value, function: int, data: int) -> tuple[int, int]:
     """The addresses of NumPy's inner loop for a node and of its data, or those of a better loop."""
     shape = node.array.shape if node.is_array else ()
@@ -141,4 +179,5 @@ def quicker_loop(node: Value, function: int, data: int) -> tuple[int, int]:
         return function, data
     exponent = node.args[-1].constant if symbol == "pow" else None
     whole = int(exponent) if exponent is not None and is_small_exponent(exponent) else 0
-    return _compiled(symbol, whole, function).address, data
+    code = _verified(symbol, whole, function, data)
+    return function if code is None else code.address, data

@@ -5,6 +5,7 @@ import numpy as np
 from guardjit.compiler.elementwise.status import INVALID, ON_X86, raise_if
 from guardjit.compiler.elementwise.terms import (
     FLOAT64,
+    IGNORE,
     INT32,
     INT64,
     NEAREST,
@@ -16,10 +17,13 @@ from guardjit.compiler.elementwise.terms import (
 from guardjit.compiler.ir.types import DType
 
 
-def _constrained(term: Term, name: str, dtype: DType, *more: tuple[str, str]) -> Term:
+def _convert(term: Term, name: str, dtype: DType, *more: tuple[str, str]) -> Term:
+    """`more` is what the constrained form takes: any rounding mode, then what to do about flags."""
     lanes = term.lanes
+    if not lanes.flags_matter:
+        return term.convert(name, dtype)
     name = f"llvm.experimental.constrained.{name}.{lanes.suffix(dtype)}.{lanes.suffix(term.dtype)}"
-    text = lanes.writer.call(lanes.type(dtype), name, term.argument, *more, STRICT)
+    text = lanes.writer.call(lanes.type(dtype), name, term.argument, *more)
     return term.named(text, dtype)
 
 
@@ -28,9 +32,9 @@ def _saturated(term: Term, dtype: DType) -> Term:
     name = "fptoui" if dtype.kind == "u" else "fptosi"
     register = np.dtype(f"{dtype.kind}{max(dtype.itemsize, 4)}")
     if term.lanes.width == 1 or term.dtype.itemsize <= register.itemsize:
-        return _constrained(term, name, register).resize(dtype)
+        return _convert(term, name, register).resize(dtype)
     # No vector instruction narrows as it converts, and LLVM would let the result wrap.
-    wide, limits = _constrained(term, "fptosi", INT64), np.iinfo(register)
+    wide, limits = _convert(term, "fptosi", INT64, STRICT), np.iinfo(register)
     below, above = wide < limits.min, wide > limits.max
     raise_if(below | above, INVALID)
     return below.select(limits.min, above.select(limits.max, wide)).resize(dtype)
@@ -39,38 +43,36 @@ def _saturated(term: Term, dtype: DType) -> Term:
 def _float_to_integer(term: Term, dtype: DType) -> Term:
     """Out of range, C leaves the result to the instruction, so use the one that NumPy's C does.
 
-    The conversions are always constrained: a plain one would let LLVM assume the range.
+    The plain instruction lets LLVM assume the range. But a cast that may be out of range raises a
+    flag, so its plan reads the flags, and the conversion is constrained.
     """
     if not ON_X86:
         return _saturated(term, dtype)
     if dtype.itemsize < 4 or dtype == INT32:
-        return _constrained(term, "fptosi", INT32).resize(dtype)
+        return _convert(term, "fptosi", INT32, STRICT).resize(dtype)
     if dtype != UINT64:
-        return _constrained(term, "fptosi", INT64).resize(dtype)
+        return _convert(term, "fptosi", INT64, STRICT).resize(dtype)
     large = term >= 2.0**63
-    reduced = _constrained(term - large.select(2.0**63, term.like(0)), "fptosi", INT64)
+    reduced = _convert(term - large.select(2.0**63, term.like(0)), "fptosi", INT64, STRICT)
     return (reduced ^ (large.resize(INT64) << 63)).view(dtype)
 
 
 def _integer_to_float(term: Term, dtype: DType) -> Term:
     if term.dtype.itemsize < 4:
         term = term.resize(INT32)
-    if term.dtype == INT64 and dtype == FLOAT64 and term.lanes.width > 1 and ON_X86:
+    if term.dtype.itemsize == 8 and dtype == FLOAT64 and term.lanes.width > 1 and ON_X86:
         # AVX2 has no such instruction. Each half is planted in a double; only the sum rounds.
-        unsigned = term.view(UINT64)
-        high = ((unsigned >> 32) ^ 0x4530000080000000).view(dtype)
+        unsigned, bias = term.view(UINT64), 2**63 if term.dtype == INT64 else 0
+        high = ((unsigned >> 32) ^ (0x4530000000000000 | bias >> 32)).view(dtype)
         low = ((unsigned & 0xFFFFFFFF) | 0x4330000000000000).view(dtype)
-        return high - (2.0**84 + 2.0**63 + 2.0**52) + low
-    return term.convert("sitofp" if term.dtype.kind == "i" else "uitofp", dtype)
+        return high - (2.0**84 + bias + 2.0**52) + low
+    return _convert(term, "sitofp" if term.dtype.kind == "i" else "uitofp", dtype, NEAREST, IGNORE)
 
 
 def _float_to_float(term: Term, dtype: DType) -> Term:
-    widening = dtype.itemsize > term.dtype.itemsize
-    if not term.lanes.flags_matter:
-        return term.convert("fpext" if widening else "fptrunc", dtype)
-    if widening:
-        return _constrained(term, "fpext", dtype)
-    return _constrained(term, "fptrunc", dtype, NEAREST)
+    if dtype.itemsize > term.dtype.itemsize:
+        return _convert(term, "fpext", dtype, STRICT)
+    return _convert(term, "fptrunc", dtype, NEAREST, STRICT)
 
 
 def cast(term: Term, dtype: DType) -> Term:

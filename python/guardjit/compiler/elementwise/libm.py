@@ -60,10 +60,16 @@ def _record(name: str, meaning: Callable[..., Any], formula: Formula, cost: int)
 _pow = partial(libm, "pow")
 
 
+def _library_keeps_margin(exponent: float) -> bool:
+    """Whether `pow` is as accurate as the formula needs. Another library may be preloaded."""
+    allowed = 0.5 + formulas.MARGINS["small_power"]
+    return probes.library_is_nearly_exact() and probes.power_error(exponent) < allowed
+
+
 def power(base: Term, exponent: Term, general: Formula = _pow) -> Term:
     """`pow`, with its flags. A small power needs the call only near a midpoint of two doubles."""
     is_small = base.dtype == FLOAT64 and formulas.is_small_exponent(exponent.constant)
-    if not (is_small and probes.library_is_nearly_exact()):
+    if not (is_small and _library_keeps_margin(float(exponent.constant))):
         return general(base, exponent)
 
     def usual() -> Term:

@@ -21,6 +21,7 @@ UNFUSED: Fusion = (0, 0)
 HAS_FMA = not ON_X86 or vars(_core)["_multiarray_umath"].__cpu_features__.get("FMA3", False)
 
 _SAMPLES = 4096  # Two good implementations of a function differ in some of so many results.
+_POWER_SAMPLES = 256
 _LENGTH = 67  # Covers the vector body of a loop and its remainder.
 
 
@@ -160,11 +161,32 @@ def library_is_nearly_exact() -> bool:
         return False
 
 
+def irregular(count: int) -> Any:
+    """Doubles between zero and one whose last digits follow no pattern."""
+    return np.sqrt(np.arange(1, count + 1) / (count + 1))
+
+
+@cache
+def power_error(exponent: float) -> float:
+    """The largest error seen in the C library's `pow`, in last digits, for 0.5 or a whole power."""
+    worst = 0.0
+    for base in (1 + irregular(_POWER_SAMPLES)).tolist():
+        # In fixed point, with 64 bits below the last digit of the base.
+        fixed, found = int(math.ldexp(base, 116)), math.pow(base, exponent)
+        if exponent == 0.5:
+            exact = math.isqrt(fixed << 116)
+        else:
+            exact = fixed ** int(exponent) >> 116 * (int(exponent) - 1)
+        error = abs(int(math.ldexp(found, 116)) - exact)
+        worst = max(worst, error / math.ldexp(math.ulp(found), 116))
+    return worst
+
+
 @cache
 def calls_library(name: str, symbol: str) -> bool:
     """Whether a ufunc on doubles gives the results of a function of the C library."""
     ufunc = getattr(np, name)
-    fractions = np.sqrt(np.arange(1, _SAMPLES + 1) / (_SAMPLES + 1))
+    fractions = irregular(_SAMPLES)
     first = fractions if symbol in ("asin", "acos", "atanh") else 1 + 7 * fractions**3
     operands = [first, 3 * fractions[::-1]][: ufunc.nin]
     expected = map(getattr(math, symbol), *[operand.tolist() for operand in operands])

@@ -116,7 +116,7 @@ def fmod(left: Term, right: Term) -> Term:
         unusual |= outside
 
     def usual() -> Term:
-        rest = (-(size / step).intrinsic("trunc")).fma(step, size)
+        rest = (-(size / step).rounded("trunc")).fma(step, size)
         return (rest + (rest < 0).select(step, 0)).copysign(left)
 
     return rarely(unusual, left.dtype, lambda: libm("fmod", left, right), usual)
@@ -139,7 +139,7 @@ def floor_divide(left: Term, right: Term) -> Term:
     dividend, divisor = by_zero.select(0, left), by_zero.select(1, right)
     rest = fmod(dividend, divisor)
     quotient = (dividend - rest) / divisor - _wrong_side(rest, divisor).select(1, rest.like(0))
-    floor = quotient.intrinsic("floor")
+    floor = quotient.rounded("floor")
     nearest = floor + (quotient - floor > 0.5).select(1, floor.like(0))
     vanishes = quotient.equals(0)
     plain = vanishes.select(left, 0) / vanishes.select(right, 1)
@@ -186,10 +186,10 @@ FORMULAS: dict[str, Formula] = {
     "reciprocal": lambda x: 1 / x,
     "sqrt": Term.sqrt,
     "copysign": Term.copysign,
-    "floor": lambda x: x.intrinsic("floor"),
-    "ceil": lambda x: x.intrinsic("ceil"),
-    "trunc": lambda x: x.intrinsic("trunc"),
-    "rint": lambda x: x.intrinsic("nearbyint"),
+    "floor": lambda x: x.rounded("floor"),
+    "ceil": lambda x: x.rounded("ceil"),
+    "trunc": lambda x: x.rounded("trunc"),
+    "rint": lambda x: x.rounded("nearbyint"),
     "less": operator.lt,
     "less_equal": operator.le,
     "greater": operator.gt,

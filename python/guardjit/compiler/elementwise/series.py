@@ -1,4 +1,4 @@
-"""Polynomials that stand in for power series, and ways to bring operands into their range."""
+"""Polynomials that approximate power series, and ways to bring operands into their range."""
 
 import math
 from collections.abc import Callable

@@ -1,7 +1,8 @@
 """Lanes with operators, so that an emitter reads as the formula that it writes.
 
-While the flags matter, floating-point arithmetic is constrained, so that it is neither dropped nor
-speculated, and comparisons are quiet. Integer arithmetic wraps. Plain numbers become constants.
+LLVM requires every floating-point operation of a function to be constrained if any is. While the
+flags matter all are, so that none is dropped or speculated; in a plan that reads no flags none is.
+Comparisons are quiet, integer arithmetic wraps, and plain numbers become constants.
 """
 
 from __future__ import annotations
@@ -28,6 +29,7 @@ _REGISTER_BYTES = 32
 
 NEAREST = ("metadata", '!"round.tonearest"')
 STRICT = ("metadata", '!"fpexcept.strict"')
+IGNORE = ("metadata", '!"fpexcept.ignore"')  # For operations that raise no flag but "inexact".
 
 
 def integer_dtype(kind: str, like: DType) -> DType:
@@ -131,8 +133,15 @@ class Term:
     def sqrt(self) -> Term:
         return self._constrained("sqrt") if self.lanes.flags_matter else self.intrinsic("sqrt")
 
+    def rounded(self, how: str) -> Term:
+        """By "floor", "ceil", "trunc" or "nearbyint"."""
+        if not self.lanes.flags_matter:
+            return self.intrinsic(how)
+        more = (NEAREST, IGNORE) if how == "nearbyint" else (IGNORE,)
+        return self.intrinsic(f"experimental.constrained.{how}", more=more)
+
     def is_whole(self) -> Term:
-        return self.intrinsic("floor").equals(self)
+        return self.rounded("floor").equals(self)
 
     def copysign(self, sign: Operand) -> Term:
         return self.intrinsic("copysign", sign)

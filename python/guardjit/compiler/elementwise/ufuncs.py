@@ -5,9 +5,8 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from numpy._core import umath
 
-from guardjit.compiler.elementwise import complexes, extents, fast, integral, reals
+from guardjit.compiler.elementwise import complexes, extents, fast, installation, integral, reals
 from guardjit.compiler.elementwise.casts import cast
 from guardjit.compiler.elementwise.terms import Emit, Formula, Term, emitter, part_dtype
 from guardjit.compiler.ir.graph import Value
@@ -97,14 +96,12 @@ def _record(ufunc: np.ufunc) -> Elementwise:
     )
 
 
-_UFUNCS = [found for found in vars(np).values() if type(found) is np.ufunc]
-_CLIP: np.ufunc = vars(umath)["clip"]
 RECORDS = {
     ufunc: _record(ufunc)
-    for ufunc in dict.fromkeys([*_UFUNCS, _CLIP])
+    for ufunc in installation.UFUNCS
     if ufunc.nout == 1 and ufunc.signature is None
 }
-CLIP = RECORDS[_CLIP]
+CLIP = RECORDS[installation.CLIP]
 
 
 def for_ufunc(ufunc: np.ufunc) -> Elementwise | None:

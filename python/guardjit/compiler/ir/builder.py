@@ -48,6 +48,8 @@ class Builder:
         self.oracle = oracle
         # Asks a function of one ignored argument about global state. Capture guards the answer.
         self.hold: Callable[[Callable[[object], Any]], Any] = lambda question: question(None)
+        # Tells the user why the operation at `origin` is done in a slower way than usual.
+        self.explain: Callable[[Decline], None] = lambda why: None
         self.origin = NOWHERE
         self.ints = Integers(self)
         self.arrays = Arrays(self)
@@ -72,6 +74,7 @@ class Builder:
         self.examples.known.clear()
         self.__dict__.pop("oracle", None)
         self.__dict__.pop("hold", None)
+        self.__dict__.pop("explain", None)
 
     # Nodes.
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from guardjit.compiler.ir.op import Op
 from guardjit.compiler.ir.types import Array, DType, Number, Type
 
@@ -108,6 +110,8 @@ class Graph:
 
     def __init__(self) -> None:
         self.blocks = [Block()]
+        # The ufuncs that the graph takes to be unchanged, each with its first operand's type code.
+        self.inner_loops: set[tuple[np.ufunc, str]] = set()
 
     def nodes(self) -> Iterator[Value]:
         """Every node, with the members of a kernel just before it."""

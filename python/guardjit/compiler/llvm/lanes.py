@@ -73,7 +73,7 @@ class Lanes:
         return self.vector(part_type(dtype))
 
     def suffix(self, dtype: DType) -> str:
-        """The type as it is spelt in the names of intrinsics."""
+        """The type as it appears in the names of intrinsics."""
         scalar = part_type(dtype)
         scalar = {"float": "f32", "double": "f64"}.get(scalar, scalar)
         return scalar if self.width == 1 else f"v{self.width}{scalar}"

@@ -3,6 +3,7 @@
 Operands and results are trees: values, constants, and tuples, lists, dicts and slices of trees.
 """
 
+from guardjit.compiler.lowering import functions, indexing, reductions  # noqa: F401
 from guardjit.compiler.lowering.dispatch import call, has_method, knows, method
 from guardjit.compiler.lowering.functions.attributes import attribute, is_descriptor
 

@@ -8,33 +8,19 @@ import numpy as np
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.integers import known
 from guardjit.compiler.lowering import scalars
-from guardjit.compiler.lowering.core import (  # noqa: F401 - importing these enters their handlers
+from guardjit.compiler.lowering.core import (
     calls,
+    emulation,
     layout,
     maps,
     operands,
     options,
     result_types,
     ufuncs,
-    views,
 )
 from guardjit.compiler.lowering.core.options import is_array
 from guardjit.compiler.lowering.core.table import HANDLERS, Handler, Tree, name_of, unhandled
-from guardjit.compiler.lowering.functions import (  # noqa: F401 - importing these enters their handlers
-    attributes,
-    compositions,
-    conversion,
-    creation,
-    differences,
-    joining,
-    operators,
-    padding,
-    pure,
-    reshaping,
-    windows,
-)
-from guardjit.compiler.lowering.indexing import assignment, reading  # noqa: F401 - importing these enters their handlers
-from guardjit.compiler.lowering.reductions import moments, products, reducing  # noqa: F401 - importing these enters their handlers
+from guardjit.compiler.lowering.functions import pure
 from guardjit.compiler.reasons import Decline
 
 _UFUNC_CALL = Handler(ufuncs.call, folds=True)
@@ -161,10 +147,14 @@ def _natively_or_by_call(
 ) -> Tree:
     handler = _UFUNC_CALL if name == "ufunc" and function.signature is None else HANDLERS.get(name)
     obstacle = _obstacle_to_call(name, function, args, kwargs)
-    if handler is not None:
-        if handler.folds and obstacle is None:
-            if (result := calls.fold(function, args, kwargs)) is not None:
-                return result
+    if handler is not None and handler.folds and obstacle is None:
+        if (result := calls.fold(builder, function, args, kwargs)) is not None:
+            return result
+    if handler is not None and (objection := emulation.objection(name, function)):
+        if obstacle is not None:
+            raise objection
+        builder.explain(objection)
+    elif handler is not None:
         mark = builder.mark()
         try:
             return _natively(builder, handler, name, function, args, kwargs)

@@ -137,6 +137,7 @@ class Inputs:
         self.oracle = Oracle(sizes.may_specialise)
         self.builder = Builder(self.oracle)
         self.builder.hold = lambda question: guards.root(_cache).guard_key(question)
+        self.builder.explain = lambda why: guards.record_once("call", str(why), why.reason.hint)
         self.oracle.examples = self.builder.examples
         self.sizes, self._guarded = sizes, hints.inputs
         self._types: dict[GuardedInput, type] = {}

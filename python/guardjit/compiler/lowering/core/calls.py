@@ -14,6 +14,7 @@ from guardjit.compiler.ir.examples import MOST_ELEMENTS, elements_of
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.types import BOOL, Array, Number, is_native, number_type
+from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import options, result_types
 from guardjit.compiler.lowering.core.quiet import quietly
 from guardjit.compiler.lowering.core.table import Tree, unhandled
@@ -58,7 +59,7 @@ def _is_immutable(result: object) -> bool:
     return _is_plain(result)
 
 
-def fold(function: Any, args: Sequence[Tree], kwargs: Mapping[str, Tree]) -> Tree:
+def fold(builder: Builder, function: Any, args: Sequence[Tree], kwargs: Mapping[str, Tree]) -> Tree:
     """The result of a call on constants, or None if it is mutable or comes with a warning.
 
     No integer argument may set the amount of work that the function does.
@@ -68,6 +69,11 @@ def fold(function: Any, args: Sequence[Tree], kwargs: Mapping[str, Tree]) -> Tre
         return None
     require_plain(args, kwargs)
     if any(type(leaf) is range and leaf[MOST_ELEMENTS:] for leaf in found):
+        return None
+    if type(function) is np.ufunc and not all(
+        scalars.rely_on(builder, function, np.dtype(char))
+        for char in {signature[0] for signature in function.types} & {*"?ldfD"}
+    ):
         return None
     with quietly() as listener:
         try:
@@ -86,7 +92,7 @@ def pure(
     result = result_types.infer(builder, call, function.__name__)
     # The functions that take a size all give arrays.
     if _is_immutable(result):
-        if (constant := fold(function, args, kwargs or {})) is not None:
+        if (constant := fold(builder, function, args, kwargs or {})) is not None:
             return constant
     return adopt(builder, builder.call(call, result), result)
 

@@ -13,6 +13,7 @@ from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import broadcasting, layout
 from guardjit.compiler.lowering.core.options import is_array, kind_of_number, require_room
 from guardjit.compiler.lowering.core.table import Tree, unhandled
+from guardjit.compiler.lowering.scalars.conversions import is_doubtful_cast
 
 
 class Domain(NamedTuple):
@@ -81,6 +82,8 @@ def copy(
         raise unhandled("a cast that drops the imaginary part")
     if probes.negative_cast_varies(array.dtype, dtype):
         raise unhandled("a cast that NumPy varies with the length of the array")
+    if is_doubtful_cast(builder, array.dtype, dtype):
+        raise unhandled(f"a cast from {array.dtype} to {dtype}")
     order = layout.kept_order(array.array) if order is None else order
     kind = builder.arrays.dense(dtype, array.array.shape, order)
     if not kind.ndim:

@@ -37,6 +37,9 @@ def may_apply(
     is_single = all(size == 1 for array in arrays for size in array.array.shape)
     if is_single and dtype.kind == "c":
         return probes.minds_overlap(ufunc, dtype)
+    if is_single and ufunc is np.power and is_array(inputs[1]):
+        # The loop has shortcuts for an exponent whose step is zero. Releases differ in when it is.
+        return probes.power_has_shortcuts(dtype) or probes.minds_overlap(ufunc, dtype)
     others = [array for array in read if out and array is not out and _may_share(array, out)]
     if not (out and others and probes.minds_overlap(ufunc, dtype)):
         return False

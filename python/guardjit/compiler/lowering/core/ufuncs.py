@@ -67,6 +67,8 @@ def resolve(
 
 
 def _is_native(builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], loop: Any) -> bool:
+    if not scalars.rely_on(builder, ufunc, loop[0]):
+        return False
     if ufunc is np.power and loop[-1].kind == "i":
         # The loop raises for a negative exponent.
         if maps.dtype_of(inputs[1]).kind in "bu":
@@ -101,7 +103,7 @@ def apply(builder: Builder, ufunc: np.ufunc, *arguments: Tree, dtype: DType | No
 
 @cache
 def _takes_ones(ufunc: np.ufunc, loop: tuple[DType, ...]) -> bool:
-    """Whether ones can stand in for the elements that `where` skips, unnoticed."""
+    """Whether ones can replace the elements that `where` skips without raising a flag."""
     with quietly() as listener:
         ufunc(*[np.ones(1, dtype) for dtype in loop[:-1]])
     # The other two round differently once a number has become an array.

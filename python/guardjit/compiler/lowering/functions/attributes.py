@@ -105,7 +105,7 @@ def conjugate(builder: Builder, array: Value, /) -> Tree:
     return ufuncs.apply(builder, np.conjugate, array) if array.dtype.kind == "c" else array
 
 
-def _stand_in(function: Any, tree: Tree) -> Any:
+def _placeholder(function: Any, tree: Tree) -> Any:
     """An object of the type, dtype and rank of a value."""
     if is_array(tree):
         return np.zeros((1,) * tree.array.ndim, tree.dtype)
@@ -125,10 +125,10 @@ def _ask(function: Any, builder: Builder, /, *args: Tree, **kwargs: Tree) -> Any
     if any(isinstance(item, Value) for item in kwargs.values()):
         raise unhandled("an option that is not constant")
     calls.require_plain([], kwargs)
-    stand_ins = [_stand_in(function, item) for item in args]
+    placeholders = [_placeholder(function, item) for item in args]
     with quietly() as listener:
         try:
-            answer = function(*stand_ins, **kwargs)
+            answer = function(*placeholders, **kwargs)
         except (TypeError, ValueError, SyntaxError) as error:
             raise Decline(reasons.WILL_RAISE, str(error)) from None
     if listener.heard or not (type(answer) is bool or is_descriptor(answer)):

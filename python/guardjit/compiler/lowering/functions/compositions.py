@@ -1,4 +1,4 @@
-"""Elementwise functions that are not ufuncs, spelt out in ufuncs with the same bits."""
+"""Elementwise functions that are not ufuncs, built from ufuncs with the same bits."""
 
 import math
 import operator

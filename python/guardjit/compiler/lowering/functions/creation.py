@@ -214,6 +214,11 @@ def linspace(
     steps = ints.subtract(count, int(closed))
     if is_special(builder, ints.less(steps, 1)):
         raise unhandled("a range with no steps")
+    # From NumPy 2.6 equal bounds are not subtracted, which shows if they are infinite.
+    if is_special(
+        builder, scalars.truth(builder, scalars.call(builder, operator.eq, [start, stop]))
+    ):
+        raise unhandled("equal bounds")
     step = scalars.call(
         builder, operator.truediv, [scalars.call(builder, operator.sub, [stop, start]), steps]
     )

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from guardjit.compiler.lowering.core import (
     views,
 )
 from guardjit.compiler.lowering.core.assumptions import require
+from guardjit.compiler.lowering.core.quiet import quietly
 from guardjit.compiler.lowering.core.table import Tree, handles, unhandled
 
 _MOST_PARTS = 32
@@ -91,9 +93,25 @@ def stack_columns(builder: Builder, tup: Tree) -> Value:
     )
 
 
+@cache
+def _warns_of_widening() -> bool:
+    with quietly() as listener:
+        np.append(np.zeros(1, np.float32), 1.0)
+    return listener.heard
+
+
 @handles("append")
 def append(builder: Builder, arr: Tree, values: Tree, axis: Tree = None) -> Value:
     parts = [views.at_least_1d(builder, part) if axis is None else part for part in (arr, values)]
+    if axis is None and any(map(maps.is_weak, (arr, values))):
+        # From NumPy 2.6 it warns if a Python number widens the result, as it may stop doing.
+        strong = [part.dtype for part in parts]
+        weak = [
+            dtype.type(0).item() if maps.is_weak(item) else dtype
+            for item, dtype in zip((arr, values), strong, strict=True)
+        ]
+        if np.result_type(*weak) != np.result_type(*strong) and _warns_of_widening():
+            raise unhandled("a Python number that widens the array")
     return concatenate(builder, parts, axis)
 
 

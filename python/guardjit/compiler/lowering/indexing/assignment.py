@@ -27,6 +27,7 @@ from guardjit.compiler.lowering.core.options import is_array
 from guardjit.compiler.lowering.core.table import Tree, handles, unhandled
 from guardjit.compiler.lowering.indexing import overlap, selection, subscripts
 from guardjit.compiler.lowering.indexing.subscripts import Subscript
+from guardjit.compiler.lowering.scalars.conversions import is_doubtful_cast
 from guardjit.compiler.reasons import Decline
 
 _FEW = [(count,) for count in range(1, 5)]  # The shapes of index arrays that are unrolled.
@@ -205,7 +206,8 @@ def set_item(builder: Builder, base: Tree, index: Tree, tree: Tree, /) -> None:
     items = index if type(index) is tuple else [index]
     if is_array(tree) and tree.array.ndim and tree.dtype.char != base.dtype.char:
         # The strides of the value have a say in the direction, and a cast copy has others.
-        if any(is_array(item) and _may_be_turned(builder, item) for item in items):
+        is_turned = any(is_array(item) and _may_be_turned(builder, item) for item in items)
+        if is_turned or is_doubtful_cast(builder, tree.dtype, base.dtype):
             if tree.dtype.kind == "c" and base.dtype.kind not in "cb":
                 raise unhandled("a cast that drops the imaginary part")
             calls.require_lenient_errors(builder)  # A condition is reported only after the writes.

@@ -9,6 +9,7 @@ import numpy as np
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import DType
+from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import (
     axes,
     broadcasting,
@@ -46,6 +47,7 @@ def _factors(builder: Builder, left: Tree, right: Tree, in_c: bool) -> tuple[Val
         raise unhandled("a product with an array without axes")
     require(builder, builder.ints.equal(first.shape[-1], second.shape[-min(second.ndim, 2)]))
     dtype = np.promote_types(first.dtype, second.dtype)
+    scalars.rely_on(builder, np.matmul, dtype)
     # Where they must cast, `matmul` copies in C order, and `dot` in the operand's own.
     left, right = [
         x

@@ -92,6 +92,7 @@ def fold(
     dtype = _result_dtype(ufunc, kind.dtype, None if dtype is None else dtype.char)
     if dtype.kind == "c" and ufunc is not np.add:
         raise unhandled(f"{how} over complex numbers")
+    scalars.rely_on(builder, ufunc, dtype)
     if ufunc.identity is None:
         for axis in along:
             require(builder, builder.ints.less(0, kind.shape[axis]))
@@ -221,6 +222,7 @@ def running_sum(builder: Builder, a: Tree, axis: Tree = None, dtype: Tree = None
         raise unhandled(f"running sums in dtype {wanted}")
     if not layout.is_c_ordered(array.array):
         raise unhandled("running sums of an array that is not in C order")
+    scalars.rely_on(builder, np.add, wanted)
     layers = [ints.product(shape[:along]), shape[along], ints.product(shape[along + 1 :])]
     terms = builder.arrays.reshape(maps.contiguous(builder, array, wanted), layers)
     sums = builder.emit(routines.CUMSUM, [terms], builder.arrays.dense(wanted, layers))

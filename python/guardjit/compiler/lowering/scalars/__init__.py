@@ -17,6 +17,7 @@ from guardjit.compiler.lowering.scalars.conversions import assign, cast, convert
 from guardjit.compiler.lowering.scalars.folding import fold
 from guardjit.compiler.lowering.scalars.members import attribute, has_method, method
 from guardjit.compiler.lowering.scalars.nodes import NUMBER_TYPES, Rule, Scalar, is_number, kind_of
+from guardjit.compiler.lowering.scalars.ufunc_loops import rely_on
 from guardjit.compiler.reasons import Decline
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "is_number",
     "knows",
     "method",
+    "rely_on",
     "truth",
 ]
 

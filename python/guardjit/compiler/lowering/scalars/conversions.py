@@ -6,13 +6,20 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import elementwise, reasons
-from guardjit.compiler.elementwise import numbers
+from guardjit.compiler.elementwise import installation, numbers
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import Truth, known
 from guardjit.compiler.ir.types import BOOL, COMPLEX, FLOAT, INT, DType, Number, Size, is_native
 from guardjit.compiler.lowering.scalars.folding import fold
-from guardjit.compiler.lowering.scalars.nodes import NUMBER_TYPES, Scalar, apply, is_big, kind_of
+from guardjit.compiler.lowering.scalars.nodes import (
+    NUMBER_TYPES,
+    Scalar,
+    apply,
+    by_call,
+    is_big,
+    kind_of,
+)
 from guardjit.compiler.reasons import Decline
 
 EXACT_IN_FLOAT = 2**53
@@ -49,8 +56,20 @@ def require_within(
     builder.check(builder.ints.at_most(number, high), why)
 
 
+def is_doubtful_cast(builder: Builder, source: DType, target: DType) -> bool:
+    """Whether a cast must be left to NumPy: C does not define it, and this release is untested."""
+    if source.kind != "f" or target.kind not in "iu" or not installation.is_untested():
+        return False
+    builder.explain(Decline(reasons.UNTESTED_NUMPY, f"a cast from {source} to {target}"))
+    return True
+
+
 def cast(builder: Builder, number: Scalar, dtype: DType) -> Scalar:
     """As `np.asarray(number).astype(dtype)` converts."""
+    source = kind_of(number).dtype
+    if isinstance(number, Value) and is_native(dtype) and is_doubtful_cast(builder, source, dtype):
+        operand = retype(builder, number, Number(source))
+        return by_call(builder, source.type.astype, [operand, dtype], Number(dtype))
     return retype(builder, number, Number(dtype))
 
 

@@ -18,6 +18,7 @@ from guardjit.compiler.ir.types import BOOL, DType, Number
 from guardjit.compiler.lowering.scalars import python_floats, python_ints
 from guardjit.compiler.lowering.scalars.conversions import convert, retype, to_int
 from guardjit.compiler.lowering.scalars.nodes import Scalar, apply, by_call, is_big, kind_of
+from guardjit.compiler.lowering.scalars.ufunc_loops import rely_on
 
 UFUNCS: dict[Callable[..., Any], np.ufunc] = {
     **python_floats.COMPARISONS,
@@ -80,15 +81,17 @@ def operate(
 ) -> Scalar:
     """`kind` is that of the result."""
     ufunc, kinds = UFUNCS[function], [kind_of(operand) for operand in operands]
+    dtypes = _loop(ufunc, kinds)
+    is_own = Number(dtypes[0]) in kinds and kinds[0] != Number(BOOL.dtype)
+    if not is_own and not rely_on(builder, ufunc, dtypes[0]):
+        return by_call(builder, function, operands, kind)
     integral = all(found.dtype.kind in "biu" for found in kinds)
     if integral and function in python_ints.COMPARISONS:
         return _compare_integers(builder, function, operands, kind)
-    dtypes = _loop(ufunc, kinds)
     ordered = function in python_ints.COMPARISONS and function not in (operator.eq, operator.ne)
     if dtypes[-1] != kind.dtype or (ordered and dtypes[0].kind == "c"):
         return by_call(builder, function, operands, kind)
 
-    is_own = Number(dtypes[0]) in kinds and kinds[0] != Number(BOOL.dtype)
     pairs = zip(operands, dtypes, strict=False)
     converted = [convert(builder, operand, dtype) for operand, dtype in pairs]
     if function is operator.pow and dtypes[1].kind == "i":

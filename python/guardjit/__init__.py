@@ -9,7 +9,7 @@ from guardjit.cache.entry import CacheEntry
 from guardjit.debug.explanation import explain
 from guardjit.debug.inspection import cache_entries, cache_info, live_objects, reset
 from guardjit.debug.lookup import why
-from guardjit.decorators import compile, skip, specialize
+from guardjit.decorators import compile, prepare, skip, specialize
 from guardjit.errors import CompileWarning, RecompileError, RecompileWarning, Unsupported
 from guardjit.guards.frame import Frame
 from guardjit.guards.source import Source
@@ -31,6 +31,7 @@ __all__ = [
     "explain",
     "frozen",
     "live_objects",
+    "prepare",
     "profile",
     "reset",
     "set_trace",

@@ -6,6 +6,7 @@ from types import CodeType, FunctionType
 from typing import Any, TypeVar, final
 
 from guardjit.cache import entry_list as _entry_list
+from guardjit.cache.client import Client as _Client
 from guardjit.cache.entry import CacheEntry
 
 _Result = TypeVar("_Result")
@@ -134,7 +135,7 @@ class Dispatcher:
     @property
     def _inlinable(self) -> FunctionType | None: ...
     @property
-    def _client(self) -> Client: ...
+    def _client(self) -> _Client: ...
     @property
     def _stats(self) -> CallStats: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...

@@ -1,4 +1,4 @@
-"""`compile`, `specialize` and `skip`."""
+"""`compile`, `specialize`, `skip` and `prepare`."""
 
 import functools
 import importlib
@@ -7,6 +7,8 @@ from types import FunctionType, MethodType
 from typing import Any, Literal, TypeVar, cast, overload
 
 from guardjit import _cache
+from guardjit.cache.binding import bind_call
+from guardjit.cache.entry import CacheEntry
 from guardjit.cache.interrupts import defer_interrupts
 from guardjit.cache.outside import Compiler, OutsideClient
 from guardjit.compiler.capture_frame import CaptureFrame
@@ -113,6 +115,20 @@ def skip(fn: Function) -> Function:
         function = function._function
     _cache.skip(_python_function("skip", function).__code__)
     return fn
+
+
+def prepare(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> CacheEntry:
+    """The entry that this call of a decorated function would hit, compiled if need be.
+
+    The call is not made, and counts as neither a hit nor a miss.
+    """
+    call = bind_call("prepare", fn, args, kwargs)
+    if not isinstance(call.callee, _cache.Dispatcher):
+        raise TypeError(
+            f"prepare() takes a decorated function, and {call.function.__qualname__} is not one: "
+            "pass what guardjit.compile or guardjit.specialize returned"
+        )
+    return _cache.call_unhooked(call.callee._client.prepare, call.callee._stats, call)
 
 
 def check_compiler(compiler: object) -> None:

@@ -3,6 +3,7 @@
 import _thread
 import contextlib
 from collections.abc import Callable
+from typing import Self
 
 from guardjit import _cache, settings
 from guardjit.cache.client import Client
@@ -21,10 +22,11 @@ class _Auto(contextlib.ContextDecorator):
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Self:
         if not settings.DISABLE:
             vars(_this_thread).setdefault("clients", []).append(self._client)
             _cache.set_auto_client(self._client)
+        return self
 
     def __exit__(self, *exception: object) -> None:
         # Coroutines and generators can leave their blocks in any order.

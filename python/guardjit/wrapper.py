@@ -10,7 +10,9 @@ from guardjit.cache.client import Client
 
 
 def wrap(function: FunctionType, client: Client) -> _cache.Dispatcher:
-    dispatcher = _cache.make_dispatcher(function, client, client.entry_list_for(function.__code__))
+    entry_list = client.entry_list_for(function.__code__)
+    dispatcher = _cache.make_dispatcher(function, client, entry_list)
+    entry_list.add_dispatcher(dispatcher)
     functools.update_wrapper(dispatcher, function)
     return dispatcher
 

@@ -140,7 +140,7 @@ def test_it_is_not_taken_for_a_failed_guard(interrupt):
         return len("")
 
     def compiler(frame, options):
-        frame.function().guard_key(key)
+        frame.function.guard_key(key)
         return lambda: "compiled"
 
     function = compiled_by(compiler)

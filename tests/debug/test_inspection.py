@@ -1,5 +1,6 @@
 """Entry tables, explain, why and the log."""
 
+import os
 import sys
 from xml.etree import ElementTree
 
@@ -22,11 +23,13 @@ def compiler(frame):
 
 
 def place(offset):
-    return f"{__file__}:{compiler.__code__.co_firstlineno + offset}"
+    return f"test_inspection.py:{compiler.__code__.co_firstlineno + offset}"
 
 
 @pytest.fixture
-def predict():
+def predict(monkeypatch):
+    monkeypatch.chdir(os.path.dirname(__file__))
+
     @guardjit.specialize(compiler)
     def predict(model, x, mode="fast"): ...
 
@@ -72,6 +75,30 @@ def test_why_gives_each_first_failure_and_changes_nothing(predict):
         guardjit.why(predict, model)
 
 
+def test_why_shows_the_nearest_of_many_entries():
+    def by_pair(frame):
+        frame.local("a").guard_value(), frame.local("b").guard_value()
+
+    function = guardjit.specialize(by_pair, max_entries=100)(lambda a, b: None)
+    for number in range(100):
+        function(number, "old")
+    lines = str(guardjit.why(function, 7, "new")).splitlines()
+    assert len(lines) < 25 and "#8" in lines[1] and "b == 'old'" in lines[1]
+    assert lines[-1].split() == "95 more failing: 95 on a".split()
+    assert "every guard passes" in str(guardjit.why(function, 3, "old")).splitlines()[1]
+
+
+def test_places_are_short_only_where_that_is_clear(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for filename, shown in [
+        (f"{tmp_path}/lab/model.py", "lab/model.py"),
+        (f"{tmp_path}2/model.py", f"{tmp_path}2/model.py"),
+        ("/env/lib/site-packages/lab/model.py", "lab/model.py"),
+    ]:
+        function = eval(compile("lambda: None", filename, "eval"))
+        assert str(guardjit.explain(function)).startswith(f"<lambda> ({shown}:1)")
+
+
 def test_explain_tells_the_story_in_order(predict):
     assert "nothing has been compiled" in str(guardjit.explain(predict))
     model = Model()
@@ -96,6 +123,8 @@ def test_a_frame_is_a_target():
     function = guardjit.specialize(lambda frame: None)(lambda: sys._getframe())
     frame = function()
     assert guardjit.cache_entries(frame) == guardjit.cache_entries(function) != []
+    function(), function()
+    assert "hits 2, misses 1" in str(guardjit.explain(frame))
 
 
 PROGRAM = """

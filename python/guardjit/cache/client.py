@@ -9,7 +9,8 @@ from collections.abc import Hashable
 from types import CodeType
 from typing import Any, NamedTuple
 
-from guardjit import _cache
+from guardjit import _cache, settings
+from guardjit.cache.binding import BoundCall
 from guardjit.cache.compile_lock import CompileLock
 from guardjit.cache.entry import CacheEntry
 from guardjit.cache.entry_list import EntryList
@@ -34,6 +35,7 @@ class Miss(NamedTuple):
     function: object
     code: CodeType
     arguments: tuple[Any, ...]
+    eager: bool = False  # It comes from `prepare`, which compiles whatever that costs.
 
     def nearest_failure(self) -> Failure | None:
         """Of the entries used last, the failure that comes latest in its guards."""
@@ -81,7 +83,25 @@ class Client(_cache.Client):
         if self.hooked and code.co_filename.startswith(_PACKAGE):
             _cache.hide_from_hook(code)
             return None
-        miss = Miss(self.entry_list_for(code), stats, function, code, arguments)
+        return self._answer(Miss(self.entry_list_for(code), stats, function, code, arguments))
+
+    def prepare(self, stats: _cache.CallStats, call: BoundCall) -> CacheEntry:
+        """The entry for a call that is not made. If it can have none, one that was never valid."""
+        function, code, arguments = call.function, call.function.__code__, call.arguments
+        miss = Miss(self.entry_list_for(code), stats, function, code, arguments, eager=True)
+        if switch := disabled_by():
+            return CacheEntry._never_valid(
+                miss.entry_list, code, f"nothing compiles under {switch}"
+            )
+        if answer := miss.entry_list.find(function, arguments) or self._answer(miss):
+            return answer[0]
+        if stats.held >= self.max_entries:
+            cause = f"its function has reached max_entries={self.max_entries}"
+        else:
+            cause = "the compiler was busy, or short of memory or stack"
+        return CacheEntry._never_valid(miss.entry_list, code, cause)
+
+    def _answer(self, miss: Miss) -> Answer:
         if _cache.add_frozen(0) > 0:
             self._refuse(miss)
             return None
@@ -90,7 +110,8 @@ class Client(_cache.Client):
             try:
                 locked = lock.acquire()
                 # Another thread may have compiled this case since the lookup that missed.
-                return miss.entry_list.find(function, arguments) or self._compile(miss, locked)
+                found = miss.entry_list.find(miss.function, miss.arguments)
+                return found or self._compile(miss, locked)
             finally:
                 lock.release()
 
@@ -108,7 +129,9 @@ class Client(_cache.Client):
         self, miss: Miss, manager: GuardManager, compiled: object, cause: str, room: int
     ) -> tuple[CacheEntry, tuple[Any, ...]]:
         """Add an entry, evicting the least recently used if the entry list has no `room`."""
-        entry = CacheEntry(miss.entry_list, miss.code, manager)
+        miss.entry_list.compiles += 1
+        name = f"{miss.entry_list.name} #{miss.entry_list.compiles}"
+        entry = CacheEntry(name, miss.entry_list, miss.code, manager)
         entry._record(Note("compile", cause, "", ""))
         for note in manager.notes:
             entry._record(note)
@@ -134,6 +157,13 @@ def _evict_beyond(entry_list: EntryList, kept: int) -> None:
     while len(entries := entry_list.entries()) > kept:
         oldest = min(entries, key=lambda entry: entry._last_used)
         oldest._remove("eviction", "it was the least recently used at the limit")
+
+
+def disabled_by() -> str:
+    """What makes every call on this thread run as Python, if anything does."""
+    if settings.DISABLE:
+        return "GUARDJIT_DISABLE=1"
+    return "guardjit.disabled()" if _cache.add_disabled(0) > 0 else ""
 
 
 def warn(message: str, category: type[Warning]) -> None:

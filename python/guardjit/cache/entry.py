@@ -1,6 +1,7 @@
 """The public class of cache entries, and their invalidation."""
 
 import functools
+import time
 import weakref
 from collections.abc import Callable
 from types import CodeType
@@ -10,7 +11,8 @@ from guardjit import _cache, settings
 from guardjit.cache.entry_list import EntryList
 from guardjit.cache.report import Report, Row
 from guardjit.guards.lowering import lower
-from guardjit.guards.manager import GuardManager, Note
+from guardjit.guards.manager import GuardManager, Note, parameters_of
+from guardjit.guards.places import short_place
 
 STAGES = ("graph", "fused", "ownership", "plan", "llvm", "asm", "dot")
 
@@ -31,19 +33,32 @@ class CacheEntry(_cache.Entry):
         "_name",
         "_place",
         "_entry_list",
+        "_refusal",
+        "_seconds",
         "_watched",
         "_watches",
     )
 
-    def __init__(self, entry_list: EntryList, code: CodeType, manager: GuardManager) -> None:
-        entry_list.compiles += 1
-        self._name = f"{entry_list.name} #{entry_list.compiles}"
+    def __init__(
+        self, name: str, entry_list: EntryList, code: CodeType, manager: GuardManager
+    ) -> None:
+        self._name = name
+        self._refusal = ""
         self._place = f"{code.co_filename}:{code.co_firstlineno}"
         self._entry_list = weakref.ref(entry_list)
         self._guards, nodes = lower(manager)
         self._forwards = tuple(node.text for node in manager.forwards)
         self._watches = manager.watch(nodes, functools.partial(_finalizer, weakref.ref(self)))
         self._watched = tuple(self._watches)
+        self._seconds = time.perf_counter() - manager.started
+
+    @classmethod
+    def _never_valid(cls, entry_list: EntryList, code: CodeType, cause: str) -> "CacheEntry":
+        """An entry in no list, which says why a call runs the original."""
+        manager = GuardManager(None, code, (None,) * len(parameters_of(code)), may_hold=False)
+        entry = cls(entry_list.name, entry_list, code, manager)
+        entry._seconds, entry._refusal = 0.0, cause
+        return entry
 
     def _publish(
         self, code: CodeType, compiled: object, stats: _cache.CallStats, charged: bool
@@ -63,6 +78,11 @@ class CacheEntry(_cache.Entry):
         return self._guards.conditions
 
     @property
+    def compile_seconds(self) -> float:
+        """The time spent making this entry."""
+        return self._seconds
+
+    @property
     def memory(self) -> Any:
         """`arena_bytes` and `unplanned_bytes` of the last call."""
         return getattr(self._callable, "memory", None) or Memory()
@@ -77,18 +97,19 @@ class CacheEntry(_cache.Entry):
         return f"# {self._name} runs {runs}"
 
     def _report(self) -> Report:
-        state = "valid" if self.valid else f"dead: {self._cause.decode(errors='replace')}"
+        cause = self._refusal or self._cause.decode(errors="replace")
+        state = "valid" if self.valid else f"dead: {cause}"
         rows = [Row("state", state), Row("hits", str(self.hits))]
         if self._callable is None:
             rows.append(Row("runs", "the original function"))
         elif (entry_list := self._entry_list()) is not None:
             rows.append(Row("made by", entry_list.compiler))
         rows += [Row("guard", guard, guard.place) for guard in self._guards.conditions]
-        if not self.guards:
+        if not self.guards and not self._refusal:
             rows.append(Row("guard", "none: every call passes"))
         rows += [Row("passes in", text) for text in self._forwards]
         rows += [Row("watches", text) for text in self._watched]
-        return Report(f"entry {self._name} ({self._place})", rows)
+        return Report(f"entry {self._name} ({short_place(self._place)})", rows)
 
     def __str__(self) -> str:
         return str(self._report())

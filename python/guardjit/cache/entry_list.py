@@ -2,11 +2,13 @@
 
 import collections
 import itertools
+import weakref
 from types import CodeType
 from typing import NamedTuple
 
 from guardjit import _cache, settings
 from guardjit.guards.manager import Note
+from guardjit.guards.places import short_place
 
 _REMEMBERED_EVENTS = 200
 
@@ -39,6 +41,8 @@ class EntryList(_cache.EntryList):
 
     __slots__ = (
         "__weakref__",
+        "_dispatchers",
+        "_sweep_at",
         "_wasted",
         "backs_off",
         "compiler",
@@ -54,7 +58,19 @@ class EntryList(_cache.EntryList):
         self.compiler = compiler
         self.backs_off = backs_off
         self.history: collections.deque[Event] = collections.deque(maxlen=_REMEMBERED_EVENTS)
+        self._dispatchers: set[weakref.ref[_cache.Dispatcher]] = set()
+        self._sweep_at = 2
         self._forget()
+
+    def add_dispatcher(self, dispatcher: _cache.Dispatcher) -> None:
+        if len(self._dispatchers) >= self._sweep_at:
+            self._dispatchers -= {link for link in self._dispatchers.copy() if link() is None}
+            self._sweep_at = 2 * len(self._dispatchers) + 2
+        self._dispatchers.add(weakref.ref(dispatcher))
+
+    def dispatchers(self) -> list[_cache.Dispatcher]:
+        """The live decorated functions that look here."""
+        return [found for link in self._dispatchers.copy() if (found := link()) is not None]
 
     def _forget(self) -> None:
         self.history.clear()
@@ -71,7 +87,7 @@ class EntryList(_cache.EntryList):
         self.history.append(Event(next(_event_order), *note, entry))
         topic = _LOG_TOPICS.get(note.kind, "fallbacks")
         if settings.logs(topic):
-            place = f" at {note.place}" if note.place else ""
+            place = f" at {short_place(note.place)}" if note.place else ""
             settings.log(topic, f"{entry or self.name}: {note.kind}{place}: {note.text}")
 
     def note_death(self, hits: int) -> None:

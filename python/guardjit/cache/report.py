@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from guardjit.guards.places import short_place
+
 _WIDEST_ALIGNED = 60
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#x27;"})
 _CELL = 'style="text-align: left; vertical-align: top; padding: 0 0.6em"'
@@ -27,7 +29,7 @@ class Report:
         texts = max((width for width in placed if width <= _WIDEST_ALIGNED), default=0)
         lines = [self._title]
         for label, text, place in self._rows:
-            remark = f"  # {place}" if place else ""
+            remark = f"  # {short_place(place)}" if place else ""
             lines.append(f"  {label:{labels}}  {text:{texts}}{remark}".rstrip())
         return "\n".join(lines)
 

@@ -202,12 +202,13 @@ class EntryHandle:
 
 
 class CaptureFrame(Frame):
-    __slots__ = ("_handle",)
+    __slots__ = ("_handle", "eager")
 
     _source_type = CaptureSource
 
-    def __init__(self, manager: GuardManager, code: CodeType) -> None:
+    def __init__(self, manager: GuardManager, code: CodeType, eager: bool = False) -> None:
         super().__init__(manager, code)
+        self.eager = eager  # The user asked for this compile, whatever it costs.
         self._handle = EntryHandle()
         self.at(code.co_filename, code.co_firstlineno)
 
@@ -220,10 +221,12 @@ class CaptureFrame(Frame):
     def passes(self, *arguments: object, function: FunctionType | None = None) -> bool:
         """Whether the guards so far pass for other bound arguments."""
         guards, _ = lower(self._manager)
-        return guards.first_failure(function or self.function().peek(), arguments) is None
+        return guards.first_failure(function or self.function.peek(), arguments) is None
 
     if TYPE_CHECKING:
 
+        @property
+        def function(self) -> CaptureSource: ...
         def local(self, name: str) -> CaptureSource: ...
         def cell(self, name: str) -> CaptureSource: ...
         def _input(self, index: int) -> CaptureSource: ...
@@ -235,11 +238,8 @@ class CaptureFrame(Frame):
     def argument(self, index: int) -> CaptureSource:
         return self._input(1 + index)
 
-    def function(self) -> CaptureSource:
-        return self._input(0)
-
     def global_(self, name: str) -> CaptureSource:
-        return self.function().global_(name)
+        return self.function.global_(name)
 
     def root(self, value: object) -> CaptureSource:
         """A source for an object that no path from the frame need lead to."""

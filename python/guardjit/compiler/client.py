@@ -65,7 +65,7 @@ class BuiltInClient(Client):
         manager = GuardManager(miss.function, miss.code, miss.arguments, may_hold=False)
         modules = len(sys.modules)
         try:
-            frame = CaptureFrame(manager, miss.code)
+            frame = CaptureFrame(manager, miss.code, miss.eager)
             compiled, fault = self._run_compiler(frame)
             room = max(_ENTRIES_PER_CODE, self.max_entries)
             entry, forwarded = self._publish(miss, manager, compiled, miss.cause(failure), room)

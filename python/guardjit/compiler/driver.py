@@ -53,7 +53,7 @@ def _compile_start(frame: CaptureFrame, options: Options) -> Compiled:
             return _build(frame, table, captured, options)
         case Decision.COMPILE_AND_TIME:
             table.start.on(Event.COMPILE)
-            frame.forward(frame.function())  # The plan must know all the arguments it will get.
+            frame.forward(frame.function)  # The plan must know all the arguments it will get.
             return provisional.timed(frame, table, _build(frame, table, captured, options))
         case Decision.START_AS_PYTHON:
             fallbacks.loosen(frame, table.start)
@@ -72,7 +72,7 @@ def _compile_osr_entry(
     point, names = table.osr_point(index), table.program.locals
     values = [frame.argument(i) for i in range(len(frame.parameters))]
     variables, stack = dict(zip(names, values, strict=False)), tuple(values[len(names) :])
-    start = Start(code, index, frame.function(), variables, stack)
+    start = Start(code, index, frame.function, variables, stack)
     try:
         captured = capture(frame, start, table.feedback, options)
         policy.reject_if_slower(captured, options)
@@ -142,7 +142,7 @@ def _build(
         fastmath=options.fastmath,
         separate_writes=table.feedback.separate_writes,
         lenient=lenient,
-        function=lambda: frame.forward(frame.function()),
+        function=lambda: frame.forward(frame.function),
         recheck=lambda: frame.forward(frame.recheck()),
         on_hot_exit=hot_exit_handler(table, frame.handle()),
     )

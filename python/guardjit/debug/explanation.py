@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from guardjit.cache.entry_list import Event
 from guardjit.cache.report import Report, Row
-from guardjit.debug.inspection import Target, cache_info, history
+from guardjit.debug.inspection import Target, history, total_info
+from guardjit.guards.places import short_place
 
 
 def explain(target: object) -> Report:
     """Each compile and the guard that caused it, and each break, fallback and invalidation."""
     resolved = Target(target)
-    code, info = resolved.code, cache_info(target)
+    code, info = resolved.code, total_info(target)
     counts = ", ".join(f"{name} {count}" for name, count in info._asdict().items())
     rows = [Row("so far", counts)]
     events = history(target)
@@ -19,7 +20,8 @@ def explain(target: object) -> Report:
         rows += _rows(event)
     if not events:
         rows.append(Row("", _why_nothing(info.fallbacks)))
-    return Report(f"{code.co_qualname} ({code.co_filename}:{code.co_firstlineno})", rows)
+    place = short_place(f"{code.co_filename}:{code.co_firstlineno}")
+    return Report(f"{code.co_qualname} ({place})", rows)
 
 
 def _why_nothing(fallbacks: int) -> str:

@@ -44,6 +44,14 @@ class Target:
         state = _cache.extra_state(self.code)
         return None if state is None else state.stats
 
+    def all_stats(self) -> list[_cache.CallStats]:
+        """Those of everything that calls the entries of this target."""
+        found = [self.stats()]
+        if self.decorated is None:
+            for entry_list in self.entry_lists(continuations=False):
+                found += [dispatcher._stats for dispatcher in entry_list.dispatchers()]
+        return [stats for stats in found if stats is not None]
+
     def states(self) -> list[_cache.ExtraState]:
         """That of the code, then those of its continuations."""
         codes, states = [self.code], []
@@ -70,11 +78,19 @@ def cache_entries(target: object) -> list[CacheEntry]:
 
 def cache_info(target: object) -> CacheInfo:
     """Counters of a decorated function, or of the code object of an undecorated one."""
-    stats, entries = Target(target).stats(), len(cache_entries(target))
-    if stats is None:
-        return CacheInfo(0, 0, 0, 0, 0, entries)
-    counts = stats.hits, stats.misses, stats.compiles, stats.fallbacks
-    return CacheInfo(*counts, stats.invalidations, entries)
+    stats = Target(target).stats()
+    return _summed([] if stats is None else [stats], target)
+
+
+def total_info(target: object) -> CacheInfo:
+    """The same, but a code object or frame includes the decorated functions that have its code."""
+    return _summed(Target(target).all_stats(), target)
+
+
+def _summed(all_stats: list[_cache.CallStats], target: object) -> CacheInfo:
+    counters = CacheInfo._fields[:-1]
+    counts = {name: sum(getattr(stats, name) for stats in all_stats) for name in counters}
+    return CacheInfo(**counts, entries=len(cache_entries(target)))
 
 
 def history(target: object) -> list[Event]:

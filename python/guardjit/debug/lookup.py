@@ -1,17 +1,22 @@
 """`why`: a lookup that tells its reasons, and neither runs nor compiles."""
 
-import inspect
+import collections
+import math
 from collections.abc import Callable, Iterator
-from types import FunctionType, MethodType
 from typing import Any
 
-from guardjit import _cache
+from guardjit.cache.binding import bind_call
 from guardjit.cache.entry import CacheEntry
 from guardjit.cache.report import Report, Row
 from guardjit.debug.explanation import source_line
 from guardjit.debug.inspection import Target
-from guardjit.guards.describe import describe
 from guardjit.guards.lowering import Failure
+from guardjit.guards.places import short_place
+
+_ENTRIES_SHOWN = 5
+_SUBJECTS_SHOWN = 3
+
+Outcomes = dict[CacheEntry, Failure | None]
 
 
 class Lookup(Report):
@@ -21,29 +26,37 @@ class Lookup(Report):
 
 
 def why(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Lookup:
-    """Which entry a call would hit, and the first failing guard of each of the others."""
-    while isinstance(fn, MethodType):
-        args, fn = (fn.__self__, *args), fn.__func__
-    function = fn._function if isinstance(fn, _cache.Dispatcher) else fn
-    if not isinstance(function, FunctionType):
-        raise TypeError(f"why() takes a function or method and its arguments, not {describe(fn)}")
-    arguments = _cache.bind(function, (*args, *kwargs.values()), tuple(kwargs))
-    if arguments is None:
-        signature = inspect.signature(function, follow_wrapped=False)
-        raise TypeError(f"these arguments do not fit {function.__qualname__}{signature}")
-
+    """Which entry a call would hit, and the first failing guard of the nearest others."""
+    callee, function, arguments = bind_call("why", fn, args, kwargs)
     hit = None
-    rows: list[Row] = []
-    for entry_list in Target(fn).entry_lists(continuations=False):
+    outcomes: Outcomes = {}
+    for entry_list in Target(callee).entry_lists(continuations=False):
         if hit is None and (found := entry_list.find(function, arguments)) is not None:
             hit = found[0]
         for entry in entry_list.entries():
-            rows += _rows(entry, entry._guards.first_failure(function, arguments))
+            outcomes[entry] = entry._guards.first_failure(function, arguments)
     if hit is not None:
-        outcome = f"hits entry {hit._name}"
+        verdict = f"hits entry {hit._name}"
     else:
-        outcome = "misses every entry" if rows else "misses: there are no entries"
-    return Lookup(f"this call of {function.__qualname__} {outcome}", rows, hit)
+        verdict = "misses every entry" if outcomes else "misses: there are no entries"
+    rows = list(_nearest_rows(outcomes, hit))
+    return Lookup(f"this call of {function.__qualname__} {verdict}", rows, hit)
+
+
+def _nearest_rows(outcomes: Outcomes, hit: CacheEntry | None) -> Iterator[Row]:
+    def nearness(entry: CacheEntry) -> tuple[bool, float, int]:
+        failure = outcomes[entry]
+        return entry is hit, math.inf if failure is None else failure.progress, entry._last_used
+
+    ranked = sorted(outcomes, key=nearness, reverse=True)
+    shown, rest = ranked[:_ENTRIES_SHOWN], ranked[_ENTRIES_SHOWN:]
+    for entry in shown if rest else outcomes:
+        yield from _rows(entry, outcomes[entry])
+    if rest:
+        failures = filter(None, map(outcomes.get, rest))
+        subjects = collections.Counter(failure.guard.subject for failure in failures)
+        counts = [f"{n:,} on {subject}" for subject, n in subjects.most_common(_SUBJECTS_SHOWN)]
+        yield Row(f"{len(rest):,} more", f"failing: {', '.join(counts) or 'none'}")
 
 
 def _rows(entry: CacheEntry, failure: Failure | None) -> Iterator[Row]:
@@ -54,4 +67,4 @@ def _rows(entry: CacheEntry, failure: Failure | None) -> Iterator[Row]:
     yield Row(entry._name, f"fails {guard}")
     yield Row("  expected", guard.expected)
     yield Row("  found", failure.found)
-    yield Row("  needed at", f"{guard.place}  {source_line(guard.place)}")
+    yield Row("  needed at", f"{short_place(guard.place)}  {source_line(guard.place)}")

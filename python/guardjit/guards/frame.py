@@ -27,6 +27,12 @@ class Frame:
         """The code object of the function that was called."""
         return self._code
 
+    @property
+    def function(self) -> Source:
+        """The function that was called, without its decorator."""
+        self._manager.check_open()
+        return self._input(0)
+
     def local(self, name: str) -> Source:
         """A parameter, by name."""
         self._manager.check_open()

@@ -9,6 +9,7 @@ from guardjit import _cache
 from guardjit.guards.describe import describe, describe_array, describe_key, type_name
 from guardjit.guards.manager import GuardManager
 from guardjit.guards.nodes import Guard, Node, operands_first
+from guardjit.guards.places import short_place
 
 _OBJECTS, _INTEGERS = 1, 2
 
@@ -24,7 +25,7 @@ class Failure(NamedTuple):
         guard = self.guard
         return (
             f"{guard.subject}: expected {guard.expected}, found {self.found} "
-            f"(needed at {guard.place})"
+            f"(needed at {short_place(guard.place)})"
         )
 
 

@@ -1,6 +1,7 @@
 """The one builder of guards, over locals, globals, builtins, cells and sizes alike."""
 
 import sys
+import time
 import weakref
 from collections.abc import Callable, Hashable
 from types import CodeType
@@ -51,6 +52,7 @@ class GuardManager:
     def __init__(
         self, function: object, code: CodeType, arguments: tuple[Any, ...], *, may_hold: bool
     ) -> None:
+        self.started = time.perf_counter()
         self.may_hold = may_hold
         self.parameters = parameters_of(code)
         self.inputs = [Node("Input", name) for name in (code.co_name, *self.parameters)]

@@ -27,7 +27,7 @@ def leaving(function, leave):
         location = location_of(frame.code)
         index = location.index if location else 0
         missing = 0 if location else len(program_of(frame.code).locals) - len(frame.parameters)
-        frame.forward(frame.function())
+        frame.forward(frame.function)
         return lambda *given: leave(given[-1], index, given[:-1] + (UNBOUND,) * missing)
 
     return wrap(function, BuiltInClient(compiler, Options(max_entries=10_000)))

@@ -52,7 +52,7 @@ def _first_frame(inputs: Inputs, start: Start | None) -> SymbolicFrame:
     guards = inputs.guards
     if start is None:
         given = {name: guards.argument(i) for i, name in enumerate(guards.parameters)}
-        start = Start(guards.code, 0, guards.function(), given, ())
+        start = Start(guards.code, 0, guards.function, given, ())
     variables: dict[str, Symbol] = {
         name: inputs.guarded(source) for name, source in start.locals.items()
     }

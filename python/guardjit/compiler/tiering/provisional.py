@@ -61,4 +61,4 @@ def _argument_layout(
     """The number of parameters, the function's place among the arguments, and the other locals."""
     count = len(frame.parameters)
     unbound = (_cache.UNBOUND,) * (len(table.program.locals) - count)
-    return count, frame.forward(frame.function()), unbound
+    return count, frame.forward(frame.function), unbound

@@ -32,6 +32,12 @@ enum class CallKind : Word {
   kLight,     // Does no arithmetic.
 };
 
+enum class StoreMode : Word {
+  kOnce,
+  kNumberInLoop,  // The next number may wait in the place's buffer.
+  kObjectInLoop,  // An array that it replaces may serve the next trip.
+};
+
 // Other code can run only while an activation is *exposed*. `expose` first completes every store.
 // From then on nothing read from the heap may be relied on, until `revalidate` has passed.
 class Activation {
@@ -68,7 +74,7 @@ class Activation {
   // The heap, in activation_heap.cpp. False means that nothing was done, and the plan must exit.
   bool revalidate();
   bool store(Word place, PlaceKind kind, PyObject* owner, PyObject* key, const SpillSite& site,
-             const Word* spill, bool may_buffer);
+             const Word* spill, StoreMode mode);
 
   // Calls and exits. `check` is the index of the check that failed, or -1.
   PyObject* call(const SpillSite& site, const Word* spill, CallKind kind, bool writes);

@@ -77,7 +77,7 @@ bool Activation::may_replace(PyObject* old) const {
 }
 
 bool Activation::store(Word index, PlaceKind kind, PyObject* owner, PyObject* key,
-                       const SpillSite& site, const Word* spill, bool may_buffer) {
+                       const SpillSite& site, const Word* spill, StoreMode mode) {
   need_gil();
   if (site.steps.size() > 1) expose();  // Making a container can start a collection.
   Ref<> value = follow(site, spill);
@@ -94,7 +94,7 @@ bool Activation::store(Word index, PlaceKind kind, PyObject* owner, PyObject* ke
   // Where other threads run at the same time, the last store says nothing of what is there.
   const bool is_alone = !has_parallel_threads(thread());
   const bool is_known = place.stored && is_alone && !place.is_end();
-  const Ref<> old = is_known ? place.stored : place.read();
+  Ref<> old = is_known ? place.stored : place.read();
   if (old && !is_atom(old.get())) {
     if (!may_replace(old.get())) return false;
     // An object that a dying container holds twice seemed to survive, so a finalizer may yet run.
@@ -111,8 +111,11 @@ bool Activation::store(Word index, PlaceKind kind, PyObject* owner, PyObject* ke
     }
   }
   place.waiting_site = -1;
-  place.is_buffered = may_buffer && is_alone && !is_exposed_;
+  place.is_buffered = mode == StoreMode::kNumberInLoop && is_alone && !is_exposed_;
   has_buffers_ |= place.is_buffered;
+  if (old && mode == StoreMode::kObjectInLoop) {
+    release(Handle(reinterpret_cast<Word>(old.release())), /*recycle=*/true);
+  }
   return true;
 }
 

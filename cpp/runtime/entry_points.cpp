@@ -36,8 +36,8 @@ PyObject* call(Activation* activation, Word site, const Word* spill, CallKind ki
 }
 
 Word store(Activation* activation, Word place, PlaceKind kind, PyObject* owner, PyObject* key,
-           Word site, const Word* spill, Word may_buffer) {
-  return activation->store(place, kind, owner, key, activation->site(site), spill, may_buffer);
+           Word site, const Word* spill, StoreMode mode) {
+  return activation->store(place, kind, owner, key, activation->site(site), spill, mode);
 }
 
 Word revalidate(Activation* activation) { return activation->revalidate(); }

@@ -16,6 +16,7 @@ STORES = (
     heap.EXTEND,
     heap.STORE_CELL,
 )
+_ONCE, _NUMBER_IN_LOOP, _OBJECT_IN_LOOP = range(3)  # StoreMode.
 _STORE_WORK = 50
 
 
@@ -43,7 +44,8 @@ def write_store(context: Context, node: Value) -> None:
         writer.start(through)
     site = context.site(node.attrs["materialisation"], values)
     target = index, STORES.index(node.op), context.objects[owner], key_object
-    stored = context.runtime("i64", "store", *target, site, Pointer(SPILL), int(may_buffer))
+    mode = _NUMBER_IN_LOOP if may_buffer else _OBJECT_IN_LOOP if context.in_loop else _ONCE
+    stored = context.runtime("i64", "store", *target, site, Pointer(SPILL), mode)
     context.exit_if(context.is_zero(stored), node)
     if not may_buffer:
         context.charge(_STORE_WORK)

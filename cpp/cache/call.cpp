@@ -39,6 +39,23 @@ Ref<> ask_client(ThreadContext& context, const Caller& caller, const Call& call)
                                    call.inputs.function.get(), call.code.object(), tuple.get()));
 }
 
+// Other threads and signal handlers run during a compile, so what it read may have changed since.
+bool forward_afresh(ThreadContext& context, const Entry& entry, const Inputs& inputs,
+                    RefStack& outgoing) {
+  const Unhooked unhooked(context);
+  const GuardProgram& program = *entry.program().get();
+  const auto check = [&](Registers& registers) {
+    const Step* stopped;
+    const Verdict verdict = run_steps(program.steps(), registers, stopped);
+    if (verdict != Verdict::kPass) return verdict;
+    for (const int64_t index : program.forwards()) {
+      outgoing.push(index == GuardProgram::kRecheck ? Ref<>() : retain(registers.objects[index]));
+    }
+    return verdict;
+  };
+  return with_registers(program.register_counts(), inputs, check) == Verdict::kPass;
+}
+
 [[gnu::noinline]] Ref<> run_profiled(ThreadContext& context, Entry& entry, const Inputs& inputs,
                                      RefStack& outgoing) {
   Ref<PyCodeObject> code =
@@ -91,12 +108,17 @@ Ref<> run_miss(ThreadContext& context, const Caller& caller, const Call& call) {
       static_cast<PyObject**>(__builtin_alloca((count + forwards.size()) * sizeof(PyObject*)));
   copy_pointers(call.inputs.arguments, storage);
   RefStack outgoing(storage, count);
+  if (caller.client->transparent) {
+    const Ref<Entry> held = retain(&entry);
+    answer.reset();  // Its values would outlive the stores that replace them.
+    if (!entry.callable() || !forward_afresh(context, entry, call.inputs, outgoing)) return {};
+    return run_with_shadow_frame(context, entry, call, outgoing);
+  }
   for (size_t i = 0; i < forwards.size(); ++i) {
     PyObject* value = PyTuple_GetItem(values, static_cast<Py_ssize_t>(i));
     if (value == nullptr) return {};
     outgoing.push(forwards[i] == GuardProgram::kRecheck ? Ref<>() : retain(value));
   }
-  if (caller.client->transparent) return run_with_shadow_frame(context, entry, call, outgoing);
   return run_entry(context, entry, call.inputs, outgoing);
 }
 

@@ -20,7 +20,7 @@ constexpr Condition kNamed[] = {{"divide", FE_DIVBYZERO, NPY_FPE_DIVIDEBYZERO},
 
 // Never destroyed, since that would be after the interpreter has gone.
 struct State {
-  Ref<> geterr, geterrcall;
+  Ref<> geterr;  // If possible the C function behind it, in which no signal handler can run.
   Ref<> errstate_variable;  // Holds an immutable object. Null if NumPy has moved it.
   Ref<> warnings_globals;
   Ref<> warnings_variable;  // Null unless filters can be local to a context.
@@ -55,6 +55,7 @@ ErrorMode ask_numpy() {
     return {};
   }
   ErrorMode mode{0, true};
+  mode.may_hold_callback = PyDict_GetItemString(actions.get(), "call") != Py_None;
   for (const Condition& condition : kNamed) {
     PyObject* action = PyDict_GetItemString(actions.get(), condition.name);
     if (action && is(action, "ignore")) continue;
@@ -75,10 +76,8 @@ ErrorMode errstate_mode() {
     if (same) return mode;
   }
   const ErrorMode mode = ask_numpy();
-  // The object may hold the user's callback, which must not be kept alive.
-  const Ref<> callback = steal(PyObject_CallNoArgs(state->geterrcall.get()));
-  if (!callback) PyErr_Clear();
-  if (callback.get() == Py_None && !state->busy.test_and_set(std::memory_order_acquire)) {
+  // The user's callback must not be kept alive.
+  if (!mode.may_hold_callback && !state->busy.test_and_set(std::memory_order_acquire)) {
     std::swap(state->last_errstate, errstate);
     state->last_mode = mode;
     state->busy.clear(std::memory_order_release);
@@ -144,10 +143,9 @@ bool prepare_error_mode() {
   state->warnings_variable = optional_attribute("warnings", "_warnings_context");
   state->errstate_variable = optional_attribute("numpy._core.umath", "_extobj_contextvar");
   state->filters_name = steal(PyUnicode_InternFromString("filters"));
-  Ref<> numpy = steal(PyImport_ImportModule("numpy"));
-  if (numpy) state->geterr = steal(PyObject_GetAttrString(numpy.get(), "geterr"));
-  if (state->geterr) state->geterrcall = steal(PyObject_GetAttrString(numpy.get(), "geterrcall"));
-  return state->geterrcall && state->filters_name;
+  state->geterr = optional_attribute("numpy._core.umath", "_get_extobj_dict");
+  if (!state->geterr) state->geterr = optional_attribute("numpy", "geterr");
+  return state->geterr && state->filters_name;
 }
 
 }  // namespace guardjit::runtime

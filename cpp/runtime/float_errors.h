@@ -25,6 +25,7 @@ struct ErrorMode {
   // underflow is watched, since arithmetic on Python floats leaks that flag.
   bool lenient = false;
 
+  bool may_hold_callback = true;
   bool calls_back = false;  // Some condition is reported to a function or object of the user's.
 };
 

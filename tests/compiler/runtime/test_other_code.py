@@ -28,11 +28,13 @@ class Job:
 
 @contextmanager
 def alarm(handler, after=0.01):
-    previous = signal.signal(signal.SIGVTALRM, lambda *_: handler())
+    is_over = False
+    previous = signal.signal(signal.SIGVTALRM, lambda *_: is_over or handler())
     signal.setitimer(signal.ITIMER_VIRTUAL, after)
     try:
         yield
     finally:
+        is_over = True
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, previous)
 
@@ -194,7 +196,7 @@ def test_an_error_callback_runs_once_between_the_right_stores():
 def test_a_replaced_object_dies_at_the_store(wrap, kind):
     def f(job, x):
         job.count = 1
-        job.held = x * 2 if job.held is not None else None
+        job.held = x * 2 if len(job.held) else None
         job.count += 1
         return job.held + job.count
 
@@ -204,7 +206,11 @@ def test_a_replaced_object_dies_at_the_store(wrap, kind):
             job.count = 10
 
         job, log = Job(), []
-        dying = type("Dying", (), {"__del__": die})() if kind == "finalizer" else np.ones(3)
+        dying = (
+            type("Dying", (), {"__del__": die, "__len__": lambda _: 1})()
+            if kind == "finalizer"
+            else np.ones(3)
+        )
         watch = weakref.ref(dying, die) if kind != "finalizer" else None
         job.held = wrap(dying)
         del dying
@@ -333,3 +339,23 @@ def test_a_lack_of_memory_goes_through_handlers_and_spoils_nothing(tmp_path):
             assert guardjit.cache_info(f).hits == 1
     """
     run_script(tmp_path, source)
+
+
+def test_what_a_handler_stores_during_a_compile_is_kept():
+    def f(job, x):
+        job.count += 1
+        return np.sqrt(x * x + 1).sum() * np.cos(x)
+
+    def handle():
+        job.count += 100
+        runs.append(signal.setitimer(signal.ITIMER_VIRTUAL, 0.001))
+
+    for _ in range(20):  # Until a handler has run.
+        guardjit.reset()
+        job, runs = types.SimpleNamespace(count=0), []
+        with alarm(handle, 0.001):
+            whole(f)(job, np.ones(30))
+        assert job.count == 1 + 100 * len(runs)
+        if len(runs) > 1:
+            return
+    pytest.fail("no handler ran")

@@ -150,7 +150,7 @@ UNKNOWN_ITERATOR = reason(
 )
 GENERATOR_ESCAPES = reason(
     "generator-escapes",
-    "a generator is stored, returned, or still running when an array or list is written",
+    "a generator is stored, returned, or still running when an array, list or attribute is written",
     "Use a list comprehension or a plain loop.",
 )
 RAISES = reason(

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import guardjit
-from oracle import run_script, whole
+from oracle import check, run_script, whole
 
 LARGE = np.ones(400_000)
 
@@ -359,3 +359,35 @@ def test_what_a_handler_stores_during_a_compile_is_kept():
         if len(runs) > 1:
             return
     pytest.fail("no handler ran")
+
+
+def squares(job, x):
+    for value in x:
+        job.count += 1
+        yield value * value
+
+
+def sum_of_squares(job, x, index):
+    for square in squares(job, x):
+        job.scale += square
+    job.count += 1
+    return x[index]
+
+
+@pytest.mark.parametrize("index", [0, 99])
+def test_stores_beside_a_generator_are_made_once(index):
+    job = types.SimpleNamespace(count=0, scale=np.float64(0))
+    check(whole(sum_of_squares), job, np.arange(30.0), index)
+
+
+def test_a_loop_over_a_generator_does_not_hide_its_stores():
+    def handle():
+        seen.append(job.count)
+        raise TimeoutError
+
+    compiled, seen = guardjit.compile(sum_of_squares), []
+    job, x = types.SimpleNamespace(count=0, scale=np.float64(0)), np.broadcast_to(1.0, 10**10)
+    compiled(job, x[:100], 0)
+    with alarm(handle, 0.05), pytest.raises(TimeoutError):
+        compiled(job, x, 0)
+    assert seen[0] == job.count > 101

@@ -120,10 +120,13 @@ class Interpreter:
         """Run one instruction. Gives whether the path goes on."""
         m, frame = self.m, state.frames[-1]
         instruction, origin = frame.instruction, m.locate()
+        if state.uncommitted:
+            escapes.commit(m)
         if instruction.op not in _SILENT:
             exits.keep_snapshot_current(m)
         mark, stack, heap, stores = m.builder.mark(), frame.stack[:], state.heap, state.stores
         escaped, boxed = state.escaped, state.boxed
+        uncommitted = state.uncommitted
         m.answered, m.next_fallback = 0, None
         try:
             self._admit(origin, frame)
@@ -132,7 +135,7 @@ class Interpreter:
                 escapes.write_through(m, heap)
         except (Decline, Fork, Drain, Unresumable) as signal:
             frame.stack, state.heap, state.stores = stack, heap, stores
-            state.escaped, state.boxed = escaped, boxed
+            state.escaped, state.boxed, state.uncommitted = escaped, boxed, uncommitted
             if isinstance(signal, Fork):
                 self._fork(state, signal.condition)
                 return False

@@ -172,7 +172,9 @@ def _jump(m: Machine, version: Version, layout: Layout) -> None:
 
 
 def _close(m: Machine, rolled: RolledLoop, version: Version, layout: Layout) -> None:
-    if version.obstacle is not None and m.state.fallback is not version.fallback:
+    # A loop may be long, and other code must see its stores as it goes.
+    hides_stores = bool(m.state.uncommitted) and not m.inputs.sizes.fullgraph
+    if version.obstacle is not None and (hides_stores or m.state.fallback is not version.fallback):
         exits.break_earlier(m, version.obstacle, reasons.GENERATOR_ESCAPES)
     _jump(m, version, layout)
     if not rolled.closed:

@@ -7,6 +7,7 @@ of it cost nothing, and each later change to the record is repeated on the real 
 from typing import Any
 
 from guardjit.compiler import reasons
+from guardjit.compiler.capture.deopt import transactions
 from guardjit.compiler.capture.deopt.materialisation import Materialisable, Materialiser, record_at
 from guardjit.compiler.capture.state import stores
 from guardjit.compiler.capture.state.machine import Machine
@@ -36,7 +37,10 @@ _STORES = {
 def store(m: Machine, place: Place, value: Symbol) -> None:
     """Store to a place, and remember its value for later loads."""
     place = stores.locate(m, place)
-    emit_store(m, place, value)
+    if not transactions.is_needed(m):
+        emit_store(m, place, value)
+    elif place not in m.state.uncommitted:
+        m.state.uncommitted += (place,)
     stores.remember(m, place, value)
 
 
@@ -77,6 +81,15 @@ def _escape(m: Machine, value: Symbol) -> Any:
     if is_new:
         state.boxed = state.boxed | {id(value): (handles[-1], value)}
     return Materialiser(m, state).tree(value)
+
+
+def commit(m: Machine) -> None:
+    """Make the stores of a transaction, once Python could take over again."""
+    state = m.state
+    if m.builder.state is not None and transactions.can_resume(m):
+        calls = Materialiser(m, state).store_calls(lambda value: _escape(m, value))
+        m.builder.call(tuple(calls), op=heap.UPDATE)
+        state.uncommitted, state.fallback = (), None
 
 
 def write_through(m: Machine, before: dict[Ref, Record]) -> None:

@@ -95,5 +95,6 @@ def leave(m: Machine, role: Role, complete: bool) -> None:
 def finish(m: Machine, result: Symbol) -> None:
     """End the path with the function's result."""
     materialiser = Materialiser(m, m.state)
+    materialiser.commit()
     m.builder.leave(materialiser.tree(result), materialiser.effects)
     m.returns = True

@@ -23,6 +23,7 @@ def hand_over(m: Machine, state: State, role: Role, complete: bool) -> tuple[Mak
         if not frame.instruction.resumable:
             raise Unresumable(frame.raised, reasons.WILL_RAISE)
     materialiser = Materialiser(m, state)
+    materialiser.commit()
     roles = [Role.CALLER if f.mode is Mode.PUSH else Role.CALLER_DISCARD for f in state.frames[1:]]
     arguments: list[Any] = [None if role is Role.BREAK else THROWN]
     variables = [

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import itertools
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from guardjit.compiler.capture.state.hints import Unresumable
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.paths import State
+from guardjit.compiler.capture.state.paths import Space, State
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     GuardedInput,
@@ -20,6 +21,14 @@ from guardjit.compiler.capture.state.symbols import (
 )
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.types import Size
+
+_SETTERS = {
+    Space.ATTRIBUTE: object.__setattr__,
+    Space.CLASS: setattr,
+    Space.CELL: setattr,
+    Space.ITEM: operator.setitem,
+    Space.ELEMENT: operator.setitem,
+}
 
 
 class Materialisable(Record):
@@ -110,6 +119,21 @@ class Materialiser:
     def after_effects(self, tree: Any) -> Any:
         """A tree that makes the effects itself."""
         return Make(operator.getitem, (*self.effects, tree), -1) if self.effects else tree
+
+    def store_calls(self, tree: Callable[[Symbol], Any]) -> list[Make]:
+        """The calls that make the uncommitted stores. `tree` gives the tree for each value."""
+        return [
+            Make(
+                _SETTERS[place.space],
+                self.m.inputs.forward(place.owner),
+                self.tree(of_key(place.key)),
+                tree(self.state.stores[place]),
+            )
+            for place in self.state.uncommitted
+        ]
+
+    def commit(self) -> None:
+        self.effects.extend(self.store_calls(self.tree))
 
     def _immutable(self, item: tuple[Symbol, ...] | Record) -> Any:
         if isinstance(item, tuple):

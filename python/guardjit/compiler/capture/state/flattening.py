@@ -83,6 +83,7 @@ class Layout:
             self._visit(value, place)
             if place.space is Space.TAIL:
                 self.lengths[place.owner] = len(value)
+        self.structure.append(state.uncommitted)
         self._escaped = [ref for ref in self._numbers if ref in state.escaped]
         for ref in self._escaped:
             self.structure.append(self._numbers[ref])

@@ -91,6 +91,7 @@ class Sizes:
     def __init__(self, feedback: Feedback, hints: Hints, start: int, options: Options) -> None:
         self._feedback, self._hints, self._start = feedback, hints, start
         self._dynamic = options.dynamic
+        self.fullgraph = options.fullgraph
         self._insists = options.fullgraph or options.dynamic is False
 
     def may_specialise(self, key: Hashable, value: Hashable) -> bool:

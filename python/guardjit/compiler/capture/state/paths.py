@@ -89,13 +89,14 @@ class State:
 
     __slots__ = (
         "fallback", "answers", "block", "snapshot", "closing", "forks", "frames", "heap",
-        "raising", "stores", "escaped", "boxed",
+        "raising", "stores", "escaped", "boxed", "uncommitted",
     )  # fmt: skip
 
     def __init__(self, frames: list[SymbolicFrame], block: Block) -> None:
         self.frames = frames
         self.heap: dict[Ref, Record] = {}
         self.stores: dict[Place, Any] = {}  # What each holds. For a TAIL, a tuple of symbols.
+        self.uncommitted: tuple[Place, ...] = ()  # See deopt/transactions.py.
         self.escaped: dict[Ref, Value] = {}  # The real objects for records that were stored.
         self.boxed: dict[int, tuple[Value, Symbol]] = {}  # The same for immutable ones, by id.
         self.block = block
@@ -113,7 +114,7 @@ class State:
     def copy(self) -> State:
         twin = State([frame.copy() for frame in self.frames], self.block)
         twin.heap, twin.stores = self.heap, self.stores
-        twin.escaped, twin.boxed = self.escaped, self.boxed
+        twin.escaped, twin.boxed, twin.uncommitted = self.escaped, self.boxed, self.uncommitted
         twin.snapshot, twin.fallback, twin.forks = self.snapshot, self.fallback, self.forks
         return twin
 

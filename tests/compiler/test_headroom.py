@@ -16,8 +16,9 @@ LIMITS = """
     import resource, sys, threading, guardjit, numpy as np
     def limit(megabytes, kind="AS"):
         pages = int(open("/proc/self/statm").read().split()[0 if kind == "AS" else 5])
-        most = pages * resource.getpagesize() + (megabytes << 20) if megabytes else -1
-        resource.setrlimit(getattr(resource, f"RLIMIT_{kind}"), (most, -1))
+        unlimited = resource.RLIM_INFINITY
+        most = pages * resource.getpagesize() + (megabytes << 20) if megabytes else unlimited
+        resource.setrlimit(getattr(resource, f"RLIMIT_{kind}"), (most, unlimited))
     def compiles(f):
         x = np.arange(100.0)
         assert np.array_equal(f(x), f.__wrapped__(x))

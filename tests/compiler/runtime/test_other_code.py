@@ -295,8 +295,9 @@ def test_a_signal_stops_an_unrolled_loop():
 
     compiled, done = whole(f, dynamic=True), np.zeros(20)
     compiled(done.copy(), [np.eye(20)] * 20, np.ones((20, 20)))
-    with alarm(expire, 0.001):
-        assert compiled(done, [np.eye(700)] * 20, np.ones((700, 700))) == "stopped"
+    weights, x = [np.eye(700)] * 20, np.ones((700, 700))
+    with alarm(expire):
+        assert compiled(done, weights, x) == "stopped"
     assert not done[-1] and guardjit.cache_info(compiled).compiles == 1
 
 

@@ -12,6 +12,8 @@ namespace {
 struct Recheck : NativeObject {
   std::atomic<const ThreadContext*> thread{nullptr};
   const RecheckLoan* loan = nullptr;
+  Ref<> changes;                         // The last list that passed,
+  std::vector<const Step*> passed_over;  // and the steps that it affects.
 };
 
 bool is_same_key(PyObject* left, PyObject* right) {
@@ -58,23 +60,46 @@ bool reads_place(const Step& step, PyObject* operand, PyObject* owner, PyObject*
 // Runs a guard program on the heap as it would be without some changes, as far as that is known.
 class PartialRecheck {
  public:
-  PartialRecheck(const GuardProgram& program, std::span<PyObject* const> forwarded,
-                 std::span<PyObject* const> changes)
-      : program_(program),
-        forwarded_(forwarded),
-        changes_(changes),
-        is_unknown_(program.register_counts().objects + program.register_counts().integers) {}
+  PartialRecheck(const GuardProgram& program, std::span<PyObject* const> forwarded)
+      : program_(program), forwarded_(forwarded) {}
 
-  Verdict run(Registers& registers) {
+  // Finds the steps to pass over as it goes.
+  Verdict explore(Registers& registers, std::span<PyObject* const> changes,
+                  std::vector<const Step*>& passed_over) {
+    changes_ = changes;
+    is_unknown_.resize(program_.register_counts().objects + program_.register_counts().integers);
     for (const Step& step : program_.steps()) {
-      const Step* stopped;
-      if (!can_run(step, registers)) {
-        pass_over(step, registers);
-      } else if (Verdict found = run_steps({&step, 1}, registers, stopped);
-                 found != Verdict::kPass) {
-        return found;
+      if (can_run(step, registers)) {
+        if (Verdict found = run(&step, &step + 1, registers); found != Verdict::kPass) return found;
+        continue;
       }
+      passed_over.push_back(&step);
+      const Bank bank = step.absent ? Bank::kNone : info(step.op).result;
+      if (!pass_over(step, registers) && bank != Bank::kNone) is_unknown(bank, step.result) = true;
     }
+    return compare_forwarded(registers);
+  }
+
+  // The owners of the changes are forwarded, so the same steps are affected for as long as this
+  // passes.
+  Verdict repeat(Registers& registers, std::span<const Step* const> passed_over) const {
+    const Step *next = program_.steps().data(), *end = next + program_.steps().size();
+    for (const Step* step : passed_over) {
+      if (Verdict found = run(next, step, registers); found != Verdict::kPass) return found;
+      pass_over(*step, registers);
+      next = step + 1;
+    }
+    const Verdict found = run(next, end, registers);
+    return found == Verdict::kPass ? compare_forwarded(registers) : found;
+  }
+
+ private:
+  static Verdict run(const Step* first, const Step* end, Registers& registers) {
+    const Step* stopped;
+    return run_steps({first, end}, registers, stopped);
+  }
+
+  Verdict compare_forwarded(const Registers& registers) const {
     for (size_t i = 0; i < forwarded_.size(); ++i) {
       const int64_t index = program_.forwards()[i];
       if (index >= 0 && registers.objects[index] != forwarded_[i]) return Verdict::kFail;
@@ -82,7 +107,6 @@ class PartialRecheck {
     return Verdict::kPass;
   }
 
- private:
   char& is_unknown(Bank bank, uint32_t index) {
     return is_unknown_[bank == Bank::kInteger ? program_.register_counts().objects + index : index];
   }
@@ -101,15 +125,13 @@ class PartialRecheck {
     return true;
   }
 
-  // What the step gave on entry is still known if it was forwarded.
-  void pass_over(const Step& step, Registers& registers) {
-    const Bank bank = step.absent ? Bank::kNone : info(step.op).result;
-    if (bank == Bank::kInteger) is_unknown(bank, step.result) = true;
-    if (bank != Bank::kObject) return;
+  // Whether what the step gave on entry is still known, as it is if it was forwarded.
+  bool pass_over(const Step& step, Registers& registers) const {
+    if (step.absent || info(step.op).result != Bank::kObject) return false;
     const std::span<const int64_t> forwards = program_.forwards();
     const size_t place = std::ranges::find(forwards, int64_t{step.result}) - forwards.begin();
-    is_unknown(bank, step.result) = place == forwards.size();
-    registers.objects.push(retain(place == forwards.size() ? Py_None : forwarded_[place]));
+    registers.objects.push(retain(place < forwards.size() ? forwarded_[place] : Py_None));
+    return place < forwards.size();
   }
 
   const GuardProgram& program_;
@@ -118,11 +140,7 @@ class PartialRecheck {
 };
 
 PyObject* call(PyObject* self, PyObject* arguments, PyObject*) {
-  std::span<PyObject* const> changes;
-  if (PyTuple_GET_SIZE(arguments) == 1 && PyList_CheckExact(PyTuple_GET_ITEM(arguments, 0))) {
-    PyObject* listed = PyTuple_GET_ITEM(arguments, 0);
-    changes = {PySequence_Fast_ITEMS(listed), static_cast<size_t>(PyList_GET_SIZE(listed))};
-  }
+  PyObject* changes = PyTuple_GET_SIZE(arguments) == 1 ? PyTuple_GET_ITEM(arguments, 0) : nullptr;
   const auto* recheck = reinterpret_cast<Recheck*>(self);
   if (recheck->thread != &thread_context) return PyBool_FromLong(false);
   const Unhooked unhooked;
@@ -137,12 +155,22 @@ bool define_recheck_type() {
                                      {{Py_tp_call, reinterpret_cast<void*>(call)}});
 }
 
-Verdict RecheckLoan::recheck(std::span<PyObject* const> own_changes) const {
+Verdict RecheckLoan::recheck(Borrowed<> own_changes) const {
   const GuardProgram& program = *entry_.program();
-  if (own_changes.empty()) return program.recheck(inputs_, forwarded_);
-  PartialRecheck partial(program, forwarded_, own_changes);
-  return with_registers(program.register_counts(), inputs_,
-                        [&](Registers& registers) { return partial.run(registers); });
+  PyObject* listed = own_changes;
+  if (!listed || !PyList_CheckExact(listed) || PyList_GET_SIZE(listed) == 0) {
+    return program.recheck(inputs_, forwarded_);
+  }
+  auto& last = *reinterpret_cast<Recheck*>(callable_.get());
+  PartialRecheck partial(program, forwarded_);
+  return with_registers(program.register_counts(), inputs_, [&](Registers& registers) {
+    if (last.changes.get() == listed) return partial.repeat(registers, last.passed_over);
+    last.passed_over.clear();
+    const std::span changes(PySequence_Fast_ITEMS(listed), PyList_GET_SIZE(listed));
+    const Verdict verdict = partial.explore(registers, changes, last.passed_over);
+    last.changes = retain(verdict == Verdict::kPass ? listed : nullptr);
+    return verdict;
+  });
 }
 
 Ref<> RecheckLoan::begin() {
@@ -159,7 +187,9 @@ Ref<> RecheckLoan::begin() {
 }
 
 void RecheckLoan::end() {
-  reinterpret_cast<Recheck*>(callable_.get())->thread.store(nullptr, std::memory_order_relaxed);
+  auto* recheck = reinterpret_cast<Recheck*>(callable_.get());
+  recheck->thread.store(nullptr, std::memory_order_relaxed);
+  recheck->changes.reset();
   entry_.spare_recheck.exchange(std::move(callable_));
 }
 

@@ -24,7 +24,9 @@ class RecheckLoan {
   // Null with an error set.
   Ref<> begin();
 
-  Verdict recheck(std::span<PyObject* const> own_changes) const;
+  // `own_changes` may be null. The steps to pass over are found once for each such list, so the
+  // caller must not change it.
+  Verdict recheck(Borrowed<> own_changes) const;
 
  private:
   void end();

@@ -636,7 +636,7 @@ def test_a_write_inside_a_generator_loop_happens_once():
 
 def test_a_loop_sees_a_flag_set_by_another_thread(tmp_path):
     source = """
-        import threading, types, guardjit
+        import threading, time, types, guardjit
         @guardjit.compile(fullgraph=True)
         def spin(state):
             x = 0.0
@@ -646,8 +646,13 @@ def test_a_loop_sees_a_flag_set_by_another_thread(tmp_path):
                     state.stop = False
             return x
         state = types.SimpleNamespace(stop=False)
-        threading.Timer(0.8, setattr, (state, "stop", True)).start()
-        print(spin(state) in (0.0, 2.0) and not guardjit.cache_info(spin).fallbacks)
+        def stop():
+            while not guardjit.cache_info(spin).compiles:
+                time.sleep(0.01)
+            time.sleep(0.3)
+            state.stop = True
+        threading.Thread(target=stop).start()
+        print(spin(state) == 2.0 and not guardjit.cache_info(spin).fallbacks)
         """
     assert run_script(tmp_path, source, timeout=30).stdout == "True\n"
 

@@ -78,6 +78,11 @@ Ref<> run_with_shadow_frame(ThreadContext& context, Entry& entry, const Call& ca
   return run_entry(context, entry, call.inputs, outgoing);
 }
 
+bool poll(ThreadContext& context, Entry& entry) {
+  const Unhooked unhooked(context);
+  return bool(steal(PyObject_CallMethod(entry.object(), "_poll", nullptr)));
+}
+
 Ref<> run_forwarding(ThreadContext& context, Entry& entry, const Inputs& inputs,
                      RefStack& outgoing) {
   RecheckLoan loan(entry, inputs, outgoing.view().subspan(inputs.arguments.size()));

@@ -13,12 +13,14 @@ struct CallStats : NativeObject {
   ~CallStats() { all.remove(this); }
 
   void reset() {
-    for (Counter* counter : {&hits, &misses, &compiles, &fallbacks, &invalidations, &warned}) {
+    for (Counter* counter :
+         {&hits, &misses, &compiles, &fallbacks, &invalidations, &traced, &warned}) {
       counter->set(0);
     }
   }
 
   Counter hits, misses, compiles, fallbacks, invalidations;
+  Counter traced;  // The fallbacks that a debugger or a coverage tool caused.
   Counter held;    // Live entries that count towards the client's `max_entries`.
   Counter warned;  // Nonzero once reaching the limit has been reported.
 

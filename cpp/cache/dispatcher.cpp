@@ -34,7 +34,8 @@ bool hits_without_arguments(const Dispatcher& self, Borrowed<PyCodeObject> code)
   const Ref<Table> table = self.initial_list()->table();
   if (!table || !table->direct_entry() || !table->direct_steps().empty()) return false;
   Entry& entry = *table->direct_entry().get();
-  if (entry.callable() || !entry.valid() || !self.initial_list()->serves(code)) return false;
+  if (entry.pending() || entry.callable()) return false;
+  if (!entry.valid() || !self.initial_list()->serves(code)) return false;
   entry.hits().add();
   self.stats()->hits.add();
   self.stats()->fallbacks.add();
@@ -59,6 +60,7 @@ PyObject* vectorcall(PyObject* callable, PyObject* const* values, size_t count,
       retain(reinterpret_cast<PyCodeObject*>(self.function()->func_code));
   if (must_run_plain(context, client, code)) {
     self.stats()->fallbacks.add();
+    self.stats()->traced.add(!is_disabled(context));
     return call_exempt(context, self.function().object(), values, count, keywords).release();
   }
   if (self.stats()->fallbacks.get() == 0 || !hits_without_arguments(self, code)) {

@@ -11,6 +11,8 @@ static_assert(sizeof(EntryRecord) == 6 * sizeof(uint64_t));
 
 void Entry::open(Borrowed<PyCodeObject> code, Contents contents) {
   contents_ = std::move(contents);
+  callable_ = contents_.callable.get();
+  pending_ = contents_.pending;
   record_.code = code.get();
   record_.title = contents_.title.c_str();
   record_.guards = contents_.guards.c_str();
@@ -19,8 +21,16 @@ void Entry::open(Borrowed<PyCodeObject> code, Contents contents) {
   valid_.store(true, std::memory_order_release);
 }
 
+void Entry::resolve(Ref<> callable) {
+  std::lock_guard guard(lock_);
+  if (!pending()) return;
+  contents_.callable = std::move(callable);
+  callable_ = contents_.callable.get();
+  pending_ = false;  // Last, so that whoever sees this sees the callable.
+}
+
 bool Entry::kill(const char* cause) {
-  std::lock_guard guard(cause_lock_);
+  std::lock_guard guard(lock_);
   if (!valid_.exchange(false)) return false;
   guardjit_entries.remove(&record_);
   contents_.stats->held.add(-contents_.charged);
@@ -33,13 +43,15 @@ bool Entry::kill(const char* cause) {
 }
 
 std::string Entry::cause() const {
-  std::lock_guard guard(cause_lock_);
+  std::lock_guard guard(lock_);
   return cause_;
 }
 
 // A table that borrows this entry's steps also holds the entry, so it is garbage too.
 void Entry::clear() {
   kill("it was collected");
+  pending_ = false;
+  callable_ = nullptr;
   contents_.callable.reset();
   contents_.program.reset();
 }

@@ -19,12 +19,14 @@ struct EntryRecord {
   Counter hits;
 };
 
-// The base of the public CacheEntry. Once opened, only its counters and its validity change.
+// The base of the public CacheEntry. Once opened, only its counters and its validity change, and
+// a pending entry gets its callable.
 class Entry : public NativeObject {
  public:
   struct Contents {
     Ref<GuardProgram> program;
-    Ref<> callable;  // Null to run the original.
+    Ref<> callable;        // Null to run the original.
+    bool pending = false;  // Whether the callable is yet to come, through `resolve`.
     Ref<CallStats> stats;
     bool charged = false;  // Whether it counts in `stats->held`.
     std::string title, guards;
@@ -34,13 +36,17 @@ class Entry : public NativeObject {
 
   void open(Borrowed<PyCodeObject> code, Contents contents);
 
+  // Only the first call on a pending entry has any effect.
+  void resolve(Ref<> callable);
+
   // Marks the entry dead and gives back its slot, but releases nothing. True the first time.
   bool kill(const char* cause);
 
   bool valid() const { return valid_.load(std::memory_order_acquire); }
   std::string cause() const;
   Borrowed<GuardProgram> program() const { return contents_.program; }
-  Borrowed<> callable() const { return contents_.callable; }
+  bool pending() const { return pending_.load(std::memory_order_acquire); }
+  Borrowed<> callable() const { return callable_.load(std::memory_order_acquire); }
   Borrowed<CallStats> stats() const { return contents_.stats; }
   Counter& hits() { return record_.hits; }
 
@@ -55,9 +61,11 @@ class Entry : public NativeObject {
 
  private:
   std::atomic<bool> valid_{false};
+  std::atomic<bool> pending_{false};
+  std::atomic<PyObject*> callable_{nullptr};  // `contents_` owns it.
   Contents contents_;
   EntryRecord record_;
-  mutable SpinLock cause_lock_;
+  mutable SpinLock lock_;
   std::string cause_;
   Counted<Kind::kEntry> counted_;
 };

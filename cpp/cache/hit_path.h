@@ -22,10 +22,17 @@ Ref<> run_with_shadow_frame(ThreadContext& context, Entry& entry, const Call& ca
 // If compiled code has left early, runs the rest of the call.
 Ref<> finish_if_resumed(ThreadContext& context, const Caller& caller, Ref<> result);
 
+// Asks an entry whose compiler returned a future whether that is done. False with an error set.
+bool poll(ThreadContext& context, Entry& entry);
+
+inline bool is_disabled(const ThreadContext& context) {
+  return context.disabled > 0 || switches.disable.load(std::memory_order_relaxed);
+}
+
 // Whether calls must run the original bytecode just now.
 inline bool must_run_plain(const ThreadContext& context, const Client& client,
                            Borrowed<PyCodeObject> code) {
-  if (context.disabled > 0 || switches.disable.load(std::memory_order_relaxed)) return true;
+  if (is_disabled(context)) return true;
   return client.transparent && lines_are_traced(code) &&
          !switches.under_trace.load(std::memory_order_relaxed);
 }
@@ -42,7 +49,9 @@ inline bool must_run_plain(const ThreadContext& context, const Client& client,
 
 [[gnu::always_inline]] inline Ref<> run_entry(ThreadContext& context, Entry& entry,
                                               const Inputs& inputs, RefStack& outgoing) {
-  if (!entry.callable()) return {};
+  if (!entry.callable()) [[unlikely]] {
+    if ((entry.pending() && !poll(context, entry)) || !entry.callable()) return {};
+  }
   if (outgoing.size() > inputs.arguments.size()) {
     return run_forwarding(context, entry, inputs, outgoing);
   }

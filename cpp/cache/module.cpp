@@ -10,8 +10,10 @@
 #include "cache/recheck.h"
 #include "cpython/code_objects.h"
 #include "cpython/interrupts.h"
+#include "cpython/tracing.h"
 #include "guards/arrays.h"
 #include "guards/reads.h"
+#include "guards/tensors.h"
 
 namespace py = pybind11;
 
@@ -79,6 +81,33 @@ Ref<> read_now(std::string_view name, py::handle constant, int64_t number, py::h
   return retain(absent.ptr());
 }
 
+// None if there is nothing to read.
+template <typename Value>
+std::optional<Value> checked_read(std::optional<Value> value) {
+  checked(value || !PyErr_Occurred());
+  return value;
+}
+
+void bind_arrays(py::module_& module) {
+  module.def("array_form", [](py::handle object) {
+    if (PyArrayObject* array = as_array(object.ptr())) return array_form(array);
+    throw py::type_error("not an array");
+  });
+  module.def("is_tensor",
+             [](py::handle object) { return exchange_table(Py_TYPE(object.ptr())) != nullptr; });
+  module.def("tensor_form", [](py::handle object) {
+    const std::optional<TensorForm> form = checked_read(tensor_form(Step(), object.ptr()));
+    if (!form) throw py::buffer_error("its export failed");
+    return py::bytes(reinterpret_cast<const char*>(&*form), sizeof *form);
+  });
+  module.def("is_writeable",
+             [](py::handle object) { return checked_read(read_writeable(Step(), object.ptr())); });
+  module.def("read_integer",
+             [](std::string_view name, py::str attribute, int64_t axis, py::handle object) {
+               return checked_read(read_integer(make_step(name, attribute, axis), object.ptr()));
+             });
+}
+
 void bind_guards(py::module_& module) {
   checked(NativeType<GuardProgram>::define("guardjit._cache.GuardProgram"));
   NativeClass<GuardProgram>(module, "GuardProgram")
@@ -92,10 +121,6 @@ void bind_guards(py::module_& module) {
   module.attr("RECHECK") = GuardProgram::kRecheck;
   module.def("make_program", make_program);
   module.def("read", read_now);
-  module.def("array_form", [](py::handle object) {
-    if (PyArrayObject* array = as_array(object.ptr())) return array_form(array);
-    throw py::type_error("not an array");
-  });
 }
 
 template <typename T>
@@ -113,6 +138,7 @@ void bind_callers(py::module_& module) {
   add_counter(stats, "compiles", &CallStats::compiles);
   add_counter(stats, "fallbacks", &CallStats::fallbacks);
   add_counter(stats, "invalidations", &CallStats::invalidations);
+  add_counter(stats, "traced", &CallStats::traced);
   add_counter(stats, "held", &CallStats::held);
   add_counter(stats, "warned", &CallStats::warned);
   stats.method("reset", [](Ref<CallStats> self) { self->reset(); });
@@ -132,13 +158,14 @@ void bind_callers(py::module_& module) {
       });
 }
 
-void open_entry(Ref<Entry> self, Code code, Ref<GuardProgram> program, Ref<> callable,
+void open_entry(Ref<Entry> self, Code code, Ref<GuardProgram> program, Ref<> callable, bool pending,
                 Ref<CallStats> stats, bool charged, std::string title, std::string guards) {
   if (self->program() || program->argument_count() != parameter_count(code)) {
     throw py::value_error("an entry is opened once, with guards for its own code");
   }
   if (callable.get() == Py_None) callable.reset();
-  self->open(code, {program, callable, stats, charged, std::move(title), std::move(guards)});
+  self->open(code,
+             {program, callable, pending, stats, charged, std::move(title), std::move(guards)});
   stats->compiles.add();
 }
 
@@ -152,6 +179,10 @@ void bind_entries(py::module_& module) {
       .property("_callable", [](Ref<Entry> self) { return retain(self->callable().get()); })
       .property("_program", [](Ref<Entry> self) { return retain(self->program().get()); })
       .method("_open", open_entry)
+      .method("_resolve",
+              [](Ref<Entry> self, Ref<> callable) {
+                self->resolve(callable.get() == Py_None ? Ref<>() : std::move(callable));
+              })
       .method("_kill", [](Ref<Entry> self, const std::string& cause, bool invalidated) {
         if (!self->kill(cause.c_str())) return false;
         self->stats()->invalidations.add(invalidated);
@@ -272,6 +303,7 @@ void bind_switches(py::module_& module) {
     switches.disable = disable;
     switches.under_trace = under_trace;
   });
+  module.def("lines_are_traced", [](Code code) { return lines_are_traced(code); });
   module.def("add_disabled", [](int change) { return thread_context.disabled += change; });
   module.def("add_frozen", [](int change) { return thread_context.frozen += change; });
   module.def("call_unhooked", [](py::function function, py::args arguments) {
@@ -305,8 +337,9 @@ void bind_interrupts(py::module_& module) {
 }  // namespace guardjit
 
 void guardjit::bind_cache(py::module_& module) {
-  checked(load_numpy_types());
+  checked(load_numpy_types() && prepare_tensors());
   bind_guards(module);
+  bind_arrays(module);
   bind_callers(module);
   bind_entries(module);
   bind_entry_lists(module);

@@ -4,10 +4,20 @@
 
 #include "cpython/attributes.h"
 
-#include "cpython/objects.h"
+#include "cpython/dict_lookup.h"
 
 namespace guardjit {
 namespace {
+
+#ifndef Py_GIL_DISABLED
+static_assert(offsetof(DictKeys, log2_size) == offsetof(PyDictKeysObject, dk_log2_size));
+static_assert(offsetof(DictKeys, log2_index_bytes) ==
+              offsetof(PyDictKeysObject, dk_log2_index_bytes));
+static_assert(offsetof(DictKeys, kind) == offsetof(PyDictKeysObject, dk_kind));
+static_assert(sizeof(DictKeys) == offsetof(PyDictKeysObject, dk_indices));
+static_assert(sizeof(DictKeys::Entry) == sizeof(PyDictUnicodeEntry));
+static_assert(DictKeys::kOnlyStrings == DICT_KEYS_UNICODE && DictKeys::kEmpty == DKIX_EMPTY);
+#endif
 
 // Without a GIL, an instance's lock covers its dict pointer and, while that is null, its array.
 class ObjectLock {

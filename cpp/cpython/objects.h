@@ -60,20 +60,6 @@ inline unsigned type_version(PyTypeObject* type) {
   return __atomic_load_n(&type->tp_version_tag, __ATOMIC_RELAXED);
 }
 
-// Whether instances keep a plain pointer to their dict, which `fixed_dict_item` may follow.
-inline bool has_fixed_dict(PyTypeObject* type) {
-  return !kFreeThreaded && type->tp_dictoffset > 0 &&
-         !PyType_FastSubclass(type, Py_TPFLAGS_TYPE_SUBCLASS);
-}
-
-// `hash` is that of `name`.
-inline Ref<> fixed_dict_item(Borrowed<> object, Borrowed<> name, size_t hash) {
-  char* field = reinterpret_cast<char*>(object.get()) + Py_TYPE(object.get())->tp_dictoffset;
-  const Ref<> dict = retain(*reinterpret_cast<PyObject**>(field));
-  if (!dict) return {};
-  return retain(_PyDict_GetItem_KnownHash(dict.get(), name, static_cast<Py_hash_t>(hash)));
-}
-
 // Whether a global is only the promise of an import, which the interpreter has yet to run.
 inline bool is_lazy_import([[maybe_unused]] Borrowed<> value) {
 #if PY_VERSION_HEX >= 0x030F0000

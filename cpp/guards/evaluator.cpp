@@ -6,8 +6,10 @@
 #include "guards/arrays.h"
 #include "guards/environment.h"
 #include "guards/integers.h"
+#include "guards/names.h"
 #include "guards/patterns.h"
 #include "guards/reads.h"
+#include "guards/tensors.h"
 
 namespace guardjit {
 namespace {
@@ -41,11 +43,6 @@ bool array_matches(const Step& step, PyObject* object) {
   return derived && has_form_and_dtype(derived);
 }
 
-bool writeable_matches(const Step& step, PyObject* object) {
-  PyArrayObject* array = as_array(object);
-  return array && PyArray_CHKFLAGS(array, NPY_ARRAY_WRITEABLE) == (step.number != 0);
-}
-
 bool keys_match(PyObject* dict, PyObject* patterns) {
   return PyDict_Check(dict) &&
          all_keys(dict, PyTuple_GET_SIZE(patterns), [&](Py_ssize_t position, const Ref<>& key) {
@@ -53,14 +50,25 @@ bool keys_match(PyObject* dict, PyObject* patterns) {
          });
 }
 
+// `listed` is a tuple of register numbers.
+PyObject* listed_object(PyObject* listed, Py_ssize_t position, const RefStack& objects) {
+  int64_t index = 0;
+  read_small_int(PyTuple_GET_ITEM(listed, position), index);
+  return objects[static_cast<size_t>(index)];
+}
+
+[[gnu::noinline]] Ref<> tuple_of_listed(PyObject* listed, const RefStack& objects) {
+  Ref<> tuple = steal(PyTuple_New(PyTuple_GET_SIZE(listed)));
+  for (Py_ssize_t i = 0; tuple && i < PyTuple_GET_SIZE(listed); ++i) {
+    PyTuple_SET_ITEM(tuple.get(), i, retain(listed_object(listed, i, objects)).release());
+  }
+  return tuple;
+}
+
 [[gnu::noinline]] bool all_distinct(PyObject* listed, const RefStack& objects) {
   constexpr Py_ssize_t kBatch = 256;
   const Py_ssize_t count = PyTuple_GET_SIZE(listed);
-  auto object_at = [&](Py_ssize_t position) {
-    int64_t index = 0;
-    read_small_int(PyTuple_GET_ITEM(listed, position), index);
-    return objects[static_cast<size_t>(index)];
-  };
+  auto object_at = [&](Py_ssize_t position) { return listed_object(listed, position, objects); };
   // Each batch is sorted, and searched for everything after it.
   PyObject* batch[kBatch];
   for (Py_ssize_t start = 0; start < count; start += kBatch) {
@@ -81,13 +89,19 @@ bool keys_match(PyObject* dict, PyObject* patterns) {
   auto right = [&] { return registers.integers[step.second]; };
   switch (step.op) {
     case Op::kAttribute:
+      return keep(step, read_attribute(step, object()), registers);
     case Op::kOwnAttribute:
-      if (reads_fixed_dict(step, object())) {
-        return keep(step, fixed_dict_item(object(), step.constant, step.hash), registers);
-      }
-      return keep(step, read_object(step, object(), {}), registers);
+      return keep(step, read_own_attribute(step, object()), registers);
+    case Op::kTypeAttribute:
+      if (!PyType_Check(object())) return step.absent;
+      return keep(step, read_type_attribute(step, reinterpret_cast<PyTypeObject*>(object())),
+                  registers);
     case Op::kGlobal:
-      return keep(step, read_global(object(), step.constant), registers);
+      return keep(step, read_global(step, object()), registers);
+    case Op::kTuple:
+      return keep(step, tuple_of_listed(step.constant, registers.objects), registers);
+    case Op::kBox:
+      return keep(step, steal(PyLong_FromLongLong(left())), registers);
     case Op::kLiteral:
       return keep(step, step.number, registers);
     case Op::kInteger:
@@ -95,6 +109,7 @@ bool keys_match(PyObject* dict, PyObject* patterns) {
     case Op::kStoredLength:
     case Op::kSize:
     case Op::kStride:
+    case Op::kAddress:
       return keep(step, read_integer(step, object()), registers);
     case Op::kAdd:
       return keep(step, checked_add(left(), right()), registers);
@@ -110,6 +125,16 @@ bool keys_match(PyObject* dict, PyObject* patterns) {
       return keep(step, std::min(left(), right()), registers);
     case Op::kMaximum:
       return keep(step, std::max(left(), right()), registers);
+    case Op::kAnd:
+      return keep(step, left() & right(), registers);
+    case Op::kOr:
+      return keep(step, left() | right(), registers);
+    case Op::kShiftLeft:
+      return keep(step, shift_left(left(), right()), registers);
+    case Op::kShiftRight:
+      return keep(step, shift_right(left(), right()), registers);
+    case Op::kBitLength:
+      return keep(step, bit_length(left()), registers);
     case Op::kIs:
       return object() == step.constant;
     case Op::kIsReferent:
@@ -126,8 +151,10 @@ bool keys_match(PyObject* dict, PyObject* patterns) {
       return PyObject_RichCompareBool(object(), step.constant, Py_EQ) > 0;
     case Op::kArray:
       return array_matches(step, object());
+    case Op::kTensor:
+      return tensor_form(step, object()) == expected_form(step);
     case Op::kWriteable:
-      return writeable_matches(step, object());
+      return read_writeable(step, object()) == (step.number != 0);
     case Op::kSame:
       return (object() == registers.objects[step.second]) == (step.number != 0);
     case Op::kDistinct:
@@ -221,10 +248,14 @@ void hash_expected(Step& step) {
       hash = combine_hashes(dtype_hash(reinterpret_cast<PyArray_Descr*>(constant)),
                             static_cast<size_t>(step.number));
       break;
+    case Op::kTensor:
+      hash = expected_form(step).hash();
+      break;
     case Op::kNumberIs:
       hash = static_cast<size_t>(step.number);
       break;
-    case Op::kApply: {
+    case Op::kApply:
+    case Op::kApplyToAll: {
       PyFunctionObject* function = as_stateless_function(constant);
       step.hash = address_hash(function ? function->func_code : constant);
       return;
@@ -255,6 +286,10 @@ std::optional<size_t> hash_of_found(const Step& step, const Registers& registers
       return combine_hashes(dtype_hash(PyArray_DESCR(array)),
                             static_cast<size_t>(array_form(array)));
     }
+    case Op::kTensor: {
+      const std::optional<TensorForm> form = tensor_form(step, object);
+      return form ? std::optional(form->hash()) : std::nullopt;
+    }
     default:
       return python_hash(object);
   }
@@ -267,7 +302,9 @@ bool same_step(const Step& left, const Step& right) {
   }
   if (left.constant.get() == right.constant.get()) return true;
   if (left.op == Op::kIs || left.op == Op::kConstant) return false;
-  if (left.op == Op::kApply) return same_function(left.constant, right.constant);
+  if (left.op == Op::kApply || left.op == Op::kApplyToAll) {
+    return same_function(left.constant, right.constant);
+  }
   return same_pattern(left.constant, right.constant);
 }
 

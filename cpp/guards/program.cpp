@@ -2,6 +2,7 @@
 
 #include "cpython/objects.h"
 #include "guards/arrays.h"
+#include "guards/tensors.h"
 
 namespace guardjit {
 namespace {
@@ -25,7 +26,8 @@ bool is_safe(const Step& step, RegisterCounts filled) {
   const OpInfo& op = info(step.op);
   return is_filled(op.first, step.first, filled) && is_filled(op.second, step.second, filled) &&
          (!step.absent || op.result == Bank::kObject) && has_fitting_constant(step) &&
-         (step.op != Op::kDistinct || lists_filled_registers(step.constant, filled));
+         ((step.op != Op::kDistinct && step.op != Op::kTuple) ||
+          lists_filled_registers(step.constant, filled));
 }
 
 Ref<> operand(Bank bank, uint32_t index, const Registers& registers) {
@@ -41,6 +43,7 @@ bool has_fitting_constant(const Step& step) {
     case Op::kAttribute:
     case Op::kOwnAttribute:
     case Op::kTypeAttribute:
+    case Op::kGlobal:
     case Op::kSize:
     case Op::kStride:
       return PyUnicode_CheckExact(constant);
@@ -50,9 +53,12 @@ bool has_fitting_constant(const Step& step) {
       return PyWeakref_CheckRefExact(constant);
     case Op::kKeys:
     case Op::kDistinct:
+    case Op::kTuple:
       return PyTuple_CheckExact(constant);
     case Op::kEnvironment:
       return PyBytes_CheckExact(constant);
+    case Op::kTensor:
+      return PyBytes_CheckExact(constant) && PyBytes_GET_SIZE(constant) == sizeof(TensorForm);
     case Op::kArray:
       return PyObject_TypeCheck(constant, dtype_type);
     default:

@@ -3,13 +3,12 @@
 #include "cpython/attributes.h"
 #include "cpython/objects.h"
 #include "guards/arrays.h"
+#include "guards/evaluator.h"
+#include "guards/names.h"
+#include "guards/tensors.h"
 
 namespace guardjit {
 namespace {
-
-void set_hint(const Step& step, PyTypeObject* type) {
-  __atomic_store_n(&step.type_version, type_version(type), __ATOMIC_RELAXED);
-}
 
 Ref<> tuple_item(Borrowed<> tuple, int64_t index) {
   const Py_ssize_t size = PyTuple_GET_SIZE(tuple.get());
@@ -53,6 +52,8 @@ std::optional<int64_t> stored_length(PyObject* object) {
   return {};
 }
 
+int64_t address_of(PyArrayObject* array) { return reinterpret_cast<intptr_t>(PyArray_DATA(array)); }
+
 std::optional<int64_t> read_extent(const Step& step, Borrowed<> object) {
   const bool size = step.op == Op::kSize;
   if (PyArrayObject* array = as_exact_array(object)) {
@@ -60,6 +61,9 @@ std::optional<int64_t> read_extent(const Step& step, Borrowed<> object) {
     if (axis < 0 || axis >= PyArray_NDIM(array)) return {};
     return (size ? PyArray_DIMS(array) : PyArray_STRIDES(array))[axis];
   }
+  if (const std::optional<int64_t> extent = tensor_integer(step, object)) return extent;
+  // A tensor that cannot be exported, such as a sparse one, still has a shape.
+  if (PyErr_Occurred() && (!size || verdict_of_failure() == Verdict::kError)) return {};
   Ref<> extents = steal(PyObject_GetAttr(object, step.constant));
   if (!extents) return {};
   Ref<> extent = steal(PySequence_GetItem(extents.get(), step.number));
@@ -67,28 +71,6 @@ std::optional<int64_t> read_extent(const Step& step, Borrowed<> object) {
 }
 
 }  // namespace
-
-Ref<> read_attribute(const Step& step, Borrowed<> object) {
-  PyTypeObject* type = Py_TYPE(object.get());
-  if (type->tp_getattro != PyObject_GenericGetAttr) {
-    return steal(PyObject_GetAttr(object, step.constant));
-  }
-  if (has_fixed_dict(type) && !type_attribute(type, step.constant)) set_hint(step, type);
-  return steal(PyObject_GenericGetAttr(object, step.constant));
-}
-
-Ref<> read_own_attribute(const Step& step, Borrowed<> object) {
-  PyTypeObject* type = Py_TYPE(object.get());
-  Ref<> inherited = type_attribute(type, step.constant);
-  if (inherited && Py_IS_TYPE(inherited.get(), &PyMemberDescr_Type)) {
-    return steal(PyMemberDescr_Type.tp_descr_get(inherited.get(), object, nullptr));
-  }
-  if (has_fixed_dict(type)) {
-    set_hint(step, type);
-    return fixed_dict_item(object, step.constant, step.hash);
-  }
-  return instance_attribute(object, step.constant);
-}
 
 Ref<> read_stored_item(Borrowed<> container, Borrowed<> key) {
   if (PyDict_Check(container.get())) return dict_item(container, key);
@@ -107,16 +89,6 @@ Ref<> read_item(Borrowed<> container, Borrowed<> key) {
   return steal(PyObject_GetItem(container, key));
 }
 
-Ref<> read_global(Borrowed<> object, Borrowed<> name) {
-  if (!PyFunction_Check(object.get())) return {};
-  auto* function = reinterpret_cast<PyFunctionObject*>(object.get());
-  Ref<> value = read_item(function->func_globals, name);
-  if (value) return is_lazy_import(value) ? Ref<>() : std::move(value);
-  if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_KeyError)) return {};
-  PyErr_Clear();
-  return read_item(function->func_builtins, name);
-}
-
 Ref<> read_object(const Step& step, Borrowed<> first, Borrowed<> second) {
   PyObject* object = first;
   switch (step.op) {
@@ -130,7 +102,7 @@ Ref<> read_object(const Step& step, Borrowed<> first, Borrowed<> second) {
       return read_own_attribute(step, object);
     case Op::kTypeAttribute:
       if (!PyType_Check(object)) return {};
-      return type_attribute(reinterpret_cast<PyTypeObject*>(object), step.constant);
+      return read_type_attribute(step, reinterpret_cast<PyTypeObject*>(object));
     case Op::kItem:
       return read_item(object, step.constant);
     case Op::kItemAt:
@@ -140,7 +112,7 @@ Ref<> read_object(const Step& step, Borrowed<> first, Borrowed<> second) {
     case Op::kStoredItemAt:
       return read_stored_item(object, second);
     case Op::kGlobal:
-      return read_global(object, step.constant);
+      return read_global(step, object);
     case Op::kType:
       return retain(reinterpret_cast<PyObject*>(Py_TYPE(object)));
     case Op::kStorage:
@@ -153,6 +125,8 @@ Ref<> read_object(const Step& step, Borrowed<> first, Borrowed<> second) {
       return PyMethod_Check(object) ? retain(PyMethod_GET_FUNCTION(object)) : Ref<>();
     case Op::kApply:
       return steal(PyObject_CallOneArg(step.constant, object));
+    case Op::kApplyToAll:
+      return steal(PyObject_CallObject(step.constant, object));
     default:
       return read_from_function(step, object);
   }
@@ -168,9 +142,19 @@ std::optional<int64_t> read_integer(const Step& step, Borrowed<> object) {
       const Py_ssize_t length = PyObject_Length(object);
       return length < 0 ? std::nullopt : std::optional<int64_t>(length);
     }
+    case Op::kAddress:
+      if (PyArrayObject* array = as_exact_array(object)) return address_of(array);
+      if (const std::optional<int64_t> address = tensor_integer(step, object)) return address;
+      if (PyArrayObject* derived = as_array(object)) return address_of(derived);
+      return {};
     default:
       return read_extent(step, object);
   }
+}
+
+std::optional<bool> read_writeable(const Step& step, Borrowed<> object) {
+  if (PyArrayObject* array = as_array(object)) return PyArray_CHKFLAGS(array, NPY_ARRAY_WRITEABLE);
+  return tensor_is_writeable(step, object);
 }
 
 bool error_means_absent(const Step& step) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "guards/inline_cache.h"
 #include "ownership/ref.h"
 
 namespace guardjit {
@@ -34,12 +35,16 @@ enum class Bank : uint8_t { kNone, kObject, kInteger };
   OP(MethodSelf,    Object,  None,    Object)                                                     \
   OP(MethodFunction, Object, None,    Object)                                                     \
   OP(Apply,         Object,  None,    Object)  /* constant(first); `number`: it is pure */        \
+  OP(ApplyToAll,    Object,  None,    Object)  /* constant(*first) */                             \
+  OP(Tuple,         None,    None,    Object)  /* a tuple of the registers listed */              \
+  OP(Box,           Integer, None,    Object)  /* `first` as an int */                            \
   OP(Literal,       None,    None,    Integer) /* number */                                       \
   OP(Integer,       Object,  None,    Integer) /* operator.index(first) */                        \
   OP(Length,        Object,  None,    Integer)                                                    \
   OP(StoredLength,  Object,  None,    Integer)                                                    \
   OP(Size,          Object,  None,    Integer) /* first.shape[number] */                          \
   OP(Stride,        Object,  None,    Integer) /* first.strides[number] */                        \
+  OP(Address,       Object,  None,    Integer) /* of the first element of an array or tensor */   \
   OP(Add,           Integer, Integer, Integer)                                                    \
   OP(Subtract,      Integer, Integer, Integer)                                                    \
   OP(Multiply,      Integer, Integer, Integer)                                                    \
@@ -47,6 +52,11 @@ enum class Bank : uint8_t { kNone, kObject, kInteger };
   OP(Modulo,        Integer, Integer, Integer)                                                    \
   OP(Minimum,       Integer, Integer, Integer)                                                    \
   OP(Maximum,       Integer, Integer, Integer)                                                    \
+  OP(And,           Integer, Integer, Integer)                                                    \
+  OP(Or,            Integer, Integer, Integer)                                                    \
+  OP(ShiftLeft,     Integer, Integer, Integer)                                                    \
+  OP(ShiftRight,    Integer, Integer, Integer)                                                    \
+  OP(BitLength,     Integer, None,    Integer)                                                    \
   OP(Is,            Object,  None,    None)    /* first is constant */                            \
   OP(IsReferent,    Object,  None,    None)    /* first is constant() */                          \
   OP(TypeIs,        Object,  None,    None)    /* type(first) is constant */                      \
@@ -55,6 +65,7 @@ enum class Bank : uint8_t { kNone, kObject, kInteger };
   OP(Keys,          Object,  None,    None)    /* tuple(first) matches the pattern */             \
   OP(Equal,         Object,  None,    None)    /* first == constant */                            \
   OP(Array,         Object,  None,    None)    /* dtype `constant`, and form `number` */          \
+  OP(Tensor,        Object,  None,    None)    /* see guards/tensors.h */                         \
   OP(Writeable,     Object,  None,    None)    /* first.flags.writeable == number */              \
   OP(Same,          Object,  Object,  None)    /* (first is second) == number */                  \
   OP(Distinct,      None,    None,    None)    /* no two of the registers listed are the same */  \
@@ -95,11 +106,10 @@ struct Step {
   // Registers. Results take the next free register of their bank, so equal prefixes of two
   // programs fill the same registers with the same things.
   uint32_t first = 0, second = 0, result = 0;
-  // The version of the last type found to keep this attribute in its instance's dict. Only a hint.
-  mutable unsigned type_version = 0;
   int64_t number = 0;
   Borrowed<> constant;
-  size_t hash = 0;  // For an attribute, that of its name.
+  size_t hash = 0;  // For a read by name, that of its name.
+  mutable InlineCache cache;
 };
 
 }  // namespace guardjit

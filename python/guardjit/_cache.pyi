@@ -31,7 +31,14 @@ def make_program(
 def read(op: str, constant: Any, number: int, first: Any, second: Any, absent: Any, /) -> Any:
     """Run one read now. Gives `absent` if there is nothing to read."""
 
+def read_integer(op: str, attribute: str, axis: int, of: object, /) -> int | None: ...
 def array_form(array: object, /) -> int: ...
+def is_tensor(value: object, /) -> bool:
+    """Whether its type has DLPack's C exchange table."""
+
+def tensor_form(tensor: object, /) -> bytes: ...
+def is_writeable(array: object, /) -> bool | None:
+    """None if it is neither an array nor a tensor."""
 
 # The cache
 
@@ -42,6 +49,7 @@ class CallStats:
     compiles: int
     fallbacks: int
     invalidations: int
+    traced: int
     held: int
     warned: int
     def reset(self) -> None: ...
@@ -71,12 +79,16 @@ class Entry:
         code: CodeType,
         program: GuardProgram,
         compiled: object,
+        pending: bool,
         stats: CallStats,
         charged: bool,
         title: bytes,
         guards: bytes,
         /,
     ) -> None: ...
+    def _resolve(self, compiled: object, /) -> None:
+        """Give a pending entry its callable. Until then, each of its calls runs `_poll`."""
+
     def _kill(self, cause: bytes, invalidated: bool, /) -> bool:
         """Mark it dead. True the first time."""
 
@@ -159,6 +171,7 @@ class Interrupted(BaseException): ...
 def call_deferring_interrupts(function: Callable[..., _Result], /, *arguments: Any) -> _Result: ...
 def check_interrupts() -> None: ...
 def set_switches(disable: bool, under_trace: bool, /) -> None: ...
+def lines_are_traced(code: CodeType, /) -> bool: ...
 def add_disabled(change: int, /) -> int: ...
 def add_frozen(change: int, /) -> int: ...
 

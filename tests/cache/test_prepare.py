@@ -60,6 +60,26 @@ def test_an_entry_that_cannot_be_made_says_why():
     assert not entry.valid and "max_entries=1" in str(entry)
 
 
+def test_only_an_outside_compilers_callable_is_given():
+    assert guardjit.prepare(guardjit.specialize(lambda frame: abs)(lambda x: 0), 1).callable is abs
+    assert guardjit.prepare(guardjit.compile(lambda x: x * x + 1), np.ones(9)).callable is None
+
+
+@pytest.mark.parametrize("decorate", [guardjit.specialize(by_value), guardjit.compile])
+def test_invalidate_drops_one_entry_and_says_why(decorate):
+    function = decorate(lambda key: np.ones(9) * key + 1)
+    first, second = guardjit.prepare(function, 1), guardjit.prepare(function, 2.5)
+    first.invalidate("a better kernel was found")
+    first.invalidate("too late")
+    assert guardjit.cache_entries(function) == [second]
+    for text in (str(first), str(guardjit.explain(function))):
+        assert "a better kernel was found" in text and "too late" not in text
+    function(1)
+    assert guardjit.cache_info(function) == (0, 1, 3, 0, 1, 2)
+    with pytest.raises(TypeError, match="reason as a str"):
+        second.invalidate(3)
+
+
 def test_an_auto_block_is_bound_and_keeps_its_entries():
     def negate(x):
         return -x

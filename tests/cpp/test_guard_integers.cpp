@@ -26,16 +26,28 @@ void check_division(int64_t left, int64_t right) {
   assert(guardjit::floor_divide(left, right) == narrow((Wide{left} - *rest) / right));
 }
 
+void check_shifts(int64_t value, int64_t count) {
+  if (count < 0) {
+    assert(!guardjit::shift_left(value, count) && !guardjit::shift_right(value, count));
+    return;
+  }
+  const int64_t enough = std::min<int64_t>(count, 64);
+  assert(guardjit::shift_left(value, count) == narrow(Wide{value} << enough));
+  assert(guardjit::shift_right(value, count) == narrow(Wide{value} >> enough));
+}
+
 }  // namespace
 
 int main() {
-  constexpr int64_t kEdges[] = {kLeast, kLeast + 1, -7, -2, -1, 0, 1, 2, 7, 1LL << 32, kMost};
+  constexpr int64_t kEdges[] = {kLeast, kLeast + 1, -7, -2, -1, 0,         1,
+                                2,      7,          62, 63, 64, 1LL << 32, kMost};
   for (int64_t left : kEdges) {
     for (int64_t right : kEdges) {
       assert(guardjit::checked_add(left, right) == narrow(Wide{left} + right));
       assert(guardjit::checked_subtract(left, right) == narrow(Wide{left} - right));
       assert(guardjit::checked_multiply(left, right) == narrow(Wide{left} * right));
       check_division(left, right);
+      check_shifts(left, right);
     }
   }
 }

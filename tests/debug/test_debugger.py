@@ -1,5 +1,8 @@
 """pdb: the jit command, and stopping inside a warm compiled function."""
 
+import sys
+
+import guardjit
 from oracle import run_script
 
 PROGRAM = """
@@ -33,6 +36,31 @@ def test_jit_lists_the_entries_of_an_expression(tmp_path):
 def test_jit_alone_lists_those_of_the_current_frame(tmp_path):
     shown = debug(tmp_path, "tbreak 9", "continue", "jit", "p float(doubled.sum())", "continue")
     assert "entry scale #1" in shown and "6.0" in shown
+
+
+def test_jit_alone_counts_the_decorated_functions_calls(tmp_path):
+    assert "misses 1, compiles 1" in debug(tmp_path, "tbreak 9", "continue", "jit", "continue")
+
+
+def test_reports_say_that_a_debugger_is_in_the_way(tmp_path):
+    asked = "p guardjit.why(scale, np.ones(3))"
+    assert "set GUARDJIT_UNDER_TRACE=1" in debug(tmp_path, asked, "continue")
+    assert "UNDER_TRACE" not in debug(tmp_path, asked, "continue", GUARDJIT_UNDER_TRACE="1")
+
+
+def test_explain_says_what_kept_calls_from_compiling():
+    traced, disabled = (guardjit.compile(eval("lambda x: x + 1")) for _ in range(2))
+    tracer = sys.gettrace()
+    sys.settrace(lambda *_: None)
+    try:
+        traced(1)
+    finally:
+        sys.settrace(tracer)
+    with guardjit.disabled():
+        disabled(1)
+        assert "because of guardjit.disabled()" in str(guardjit.why(disabled, 1))
+    assert "set GUARDJIT_UNDER_TRACE=1" in str(guardjit.explain(traced))
+    assert "inside guardjit.disabled()" in str(guardjit.explain(disabled))
 
 
 def test_stepping_reaches_an_inlined_helper(tmp_path):

@@ -268,7 +268,7 @@ def test_very_long_paths_and_programs():
         (lambda frame: frame.local("x").attr(1), TypeError, "must be a str"),
         (lambda frame: frame.local("x").item(3).peek(), IndexError, r"x\[3\]"),
         (lambda frame: frame.local("x").size(0), TypeError, "no shape"),
-        (lambda frame: frame.local("x").integer(), TypeError, "use guard_value"),
+        (lambda frame: frame.local("x").integer(), TypeError, "use guard_length"),
         (lambda frame: frame.local("x").guard_key(3), TypeError, "takes a function"),
         (lambda frame: bool(frame.local("x")), TypeError, "guard_value"),
         (lambda frame: frame.forward(3), TypeError, "expected a Source"),

@@ -1,5 +1,6 @@
 """Symbolic integers guard relations, with Python's arithmetic."""
 
+import itertools
 import operator
 import random
 import types
@@ -54,6 +55,34 @@ def test_random_relations_agree_with_python_and_then_hit(seed):
         assert function(a, b) is want
         with guardjit.frozen():
             assert function(a, b) is want
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda a, b: a & b,
+        lambda a, b: 6 | a | b,
+        lambda a, b: a << b % 70,
+        lambda a, b: 1 << a.bit_length(),
+        lambda a, b: a >> b,
+        lambda a, b: (a - b).bit_length(),
+    ],
+)
+def test_bit_operations_agree_with_python(compute):
+    def compiler(frame):
+        frame.forward(compute(frame.local("a").integer(), frame.local("b").integer()))
+        return lambda a, b, result: result
+
+    function = guardjit.specialize(compiler, max_entries=1000)(lambda a, b: None)
+    for a, b in itertools.product(EDGES, EDGES):
+        try:
+            want = compute(a, b)
+        except ValueError:
+            with pytest.raises(ValueError, match="negative shift"):
+                function(a, b)
+        else:
+            assert function(a, b) == want
+    assert max(entry.hits for entry in guardjit.cache_entries(function)) > 40
 
 
 def test_a_size_relation_spans_a_local_and_a_global(monkeypatch):

@@ -93,7 +93,9 @@ class Client(_cache.Client):
             return CacheEntry._never_valid(
                 miss.entry_list, code, f"nothing compiles under {switch}"
             )
-        if answer := miss.entry_list.find(function, arguments) or self._answer(miss):
+        if (answer := miss.entry_list.find(function, arguments)) is not None:
+            answer[0]._settle()
+        if answer := answer if answer and answer[0].valid else self._answer(miss):
             return answer[0]
         if stats.held >= self.max_entries:
             cause = f"its function has reached max_entries={self.max_entries}"
@@ -118,7 +120,7 @@ class Client(_cache.Client):
     def _refuse(self, miss: Miss) -> None:
         # The hook is offered every function there is, and most were never meant to be compiled.
         if not self.hooked or any(
-            entry._callable is not None for entry in miss.entry_list.entries()
+            entry._callable is not None or entry._future for entry in miss.entry_list.entries()
         ):
             cause = miss.cause(miss.nearest_failure())
             raise RecompileError(
@@ -138,7 +140,7 @@ class Client(_cache.Client):
         if compiled is None and not manager.notes:
             entry._record(Note("fallback", "the compiler left this case to the original", "", ""))
         _evict_beyond(miss.entry_list, room - 1)
-        entry._publish(miss.code, compiled, miss.stats, charged=self.transparent)
+        entry._publish(miss.code, compiled, miss.stats, built_in=self.transparent)
         _evict_beyond(miss.entry_list, room)  # In case a compiler or another thread added one too.
         return entry, manager.forwarded_values()
 

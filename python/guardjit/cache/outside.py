@@ -4,17 +4,16 @@ import _thread
 import operator
 from collections.abc import Callable, Hashable
 from types import CodeType
-from typing import Any
 
 from guardjit.cache.client import LARGEST_COUNT, Answer, Client, Miss, new_tag, warn
 from guardjit.cache.entry_list import EntryList
+from guardjit.cache.futures import Compiled, Pending, check_compiled, is_future
 from guardjit.errors import RecompileWarning
-from guardjit.guards.describe import describe, type_name
+from guardjit.guards.describe import type_name
 from guardjit.guards.frame import Frame
 from guardjit.guards.manager import GuardManager, Note
-from guardjit.guards.source import Source
 
-Compiler = Callable[[Frame], Callable[..., Any] | None]
+Compiler = Callable[[Frame], "Compiled | Pending"]
 
 
 class OutsideClient(Client):
@@ -56,11 +55,8 @@ class OutsideClient(Client):
         try:
             self._compiling[thread] = (*outer, miss)
             compiled = self.compiler(Frame(manager, miss.code))
-            if isinstance(compiled, Source) or not (compiled is None or callable(compiled)):
-                raise TypeError(
-                    f"the compiler of {miss.entry_list.name} returned {describe(compiled)}: "
-                    "return a callable, or None to run the original"
-                )
+            if not is_future(compiled):
+                check_compiled(compiled, f"the compiler of {miss.entry_list.name}")
             manager.place = f"{miss.code.co_filename}:{miss.code.co_firstlineno}"
             return self._publish(miss, manager, compiled, cause, self.max_entries)
         finally:

@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterable, Mapping
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
-import numpy as np
-
 from guardjit import _cache
 from guardjit.cache.interrupts import check_interrupts
 from guardjit.guards.describe import describe
@@ -147,17 +145,6 @@ class CaptureSource(Source):
         require_fit(self._manager, integer.node)
         return True
 
-    def guard_writeable(self) -> bool:
-        writeable = bool(np.asarray(self._read()).flags.writeable)
-        subject = f"{self}.flags.writeable"
-        check = self._manager.node("Writeable", subject, (self._node,), number=writeable)
-        condition = subject if writeable else f"not {subject}"
-        self._manager.require(check, condition, subject, str(writeable))
-        return writeable
-
-    def stride(self, axis: int) -> SymInt:
-        return self._extent("Stride", "strides", axis)
-
 
 def rounds_to_nearest(tiny: float = 2.0**-60) -> bool:
     return 1.0 + tiny == 1.0 - tiny
@@ -256,7 +243,7 @@ class CaptureFrame(Frame):
         check_interrupts()
         self._manager.place = f"{filename}:{line or self._code.co_firstlineno}"
 
-    def forward(self, source: Source) -> int:
+    def forward(self, source: Source | SymInt) -> int:
         """The position of the value among the callable's arguments, which is added if it is new."""
         manager = self._manager
         node = node_of(source, manager)

@@ -8,7 +8,7 @@ from typing import Any
 from guardjit.cache.binding import bind_call
 from guardjit.cache.entry import CacheEntry
 from guardjit.cache.report import Report, Row
-from guardjit.debug.explanation import source_line
+from guardjit.debug.explanation import bypass, source_line
 from guardjit.debug.inspection import Target
 from guardjit.guards.lowering import Failure
 from guardjit.guards.places import short_place
@@ -40,6 +40,8 @@ def why(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Lookup:
     else:
         verdict = "misses every entry" if outcomes else "misses: there are no entries"
     rows = list(_nearest_rows(outcomes, hit))
+    if cause := bypass(Target(callee)):
+        rows.insert(0, Row("now", f"calls run as Python, because of {cause}"))
     return Lookup(f"this call of {function.__qualname__} {verdict}", rows, hit)
 
 
@@ -66,5 +68,5 @@ def _rows(entry: CacheEntry, failure: Failure | None) -> Iterator[Row]:
     guard = failure.guard
     yield Row(entry._name, f"fails {guard}")
     yield Row("  expected", guard.expected)
-    yield Row("  found", failure.found)
+    yield Row("  found", failure.find())
     yield Row("  needed at", f"{short_place(guard.place)}  {source_line(guard.place)}")

@@ -1,15 +1,26 @@
-"""Short texts for objects in guards and reports. Only `describe_key` runs a user's code."""
+"""Short texts for objects in guards and reports. Only `show` runs a user's code."""
 
 import enum
+import reprlib
 import types
 from typing import Any
 
 import numpy as np
 
 from guardjit import _cache
+from guardjit.guards.tensors import TensorForm
 from guardjit.guards.values import is_scalar
 
 _LONGEST = 80
+_DESCRIBED = (
+    type,
+    enum.Enum,
+    np.ufunc,
+    types.BuiltinFunctionType,
+    types.CodeType,
+    types.FunctionType,
+    types.ModuleType,
+)
 _qualified_name_of = type.__dict__["__qualname__"].__get__
 
 
@@ -49,15 +60,38 @@ def describe(value: Any, depth: int = 3) -> str:
     return f"<{type_name(kind)} at {id(value):#x}>"
 
 
-def describe_key(key: object) -> str:
-    return _cache.call_deferring_interrupts(_safe_repr, key)
+class _SafeRepr(reprlib.Repr):
+    """Reads only the start of a container, and none of the contents of an array."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel = 3
+        self.maxtuple = self.maxlist = self.maxdict = self.maxset = self.maxfrozenset = 20
+
+    def repr1(self, value: Any, level: int) -> str:
+        kind: Any = type(value)
+        if kind is tuple or kind is list or kind is dict or kind is set or kind is frozenset:
+            return super().repr1(value, level)
+        if issubclass(kind, np.ndarray) or _cache.is_tensor(value):
+            return f"<{describe_array(value)} at {id(value):#x}>"
+        if is_scalar(value) or issubclass(kind, _DESCRIBED) or kind.__repr__ is object.__repr__:
+            return describe(value)
+        return " ".join(repr(value).split())
 
 
-def _safe_repr(key: object) -> str:
+def show(value: object) -> str:
+    """Its `repr` on one short line, or what `describe` gives if that fails."""
+    return _cache.call_deferring_interrupts(_safe_repr, value)
+
+
+def _safe_repr(value: object) -> str:
+    _cache.add_disabled(1)  # A `__repr__` that calls a decorated function must not compile it.
     try:
-        return shorten(repr(key))
+        return shorten(_SafeRepr().repr(value))
     except Exception:
-        return describe(key)
+        return describe(value)
+    finally:
+        _cache.add_disabled(-1)
 
 
 def _plain(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
@@ -67,7 +101,11 @@ def _plain(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
 def describe_array(value: Any) -> str:
     """All that `guard_array` compares."""
     if not issubclass(type(value), np.ndarray):
-        return f"{describe(value)}, not an array"
+        return (
+            _describe_tensor(value)
+            if _cache.is_tensor(value)
+            else f"{describe(value)}, not an array"
+        )
     array = _plain(value)
     flags = array.flags
     layout = "C order" if flags.c_contiguous else "F order" if flags.f_contiguous else "strided"
@@ -75,6 +113,14 @@ def describe_array(value: Any) -> str:
     return (
         f"{type_name(type(value))}({_dtype_name(array.dtype)}, {array.ndim}-D, {layout}{remarks})"
     )
+
+
+def _describe_tensor(tensor: object) -> str:
+    try:
+        form = str(TensorForm.of(tensor))
+    except Exception:
+        form = "DLPack cannot describe it"
+    return f"{type_name(type(tensor))}({form})"
 
 
 def array_condition(name: str, value: np.ndarray[Any, Any]) -> str:

@@ -1,10 +1,13 @@
 """A call that missed the cache, as a compiler sees it."""
 
+from collections.abc import Callable
 from types import CodeType
 
+from guardjit.guards.describe import describe
 from guardjit.guards.manager import ABSENT, GuardManager
-from guardjit.guards.source import Source, node_of
+from guardjit.guards.source import Key, Source, node_of
 from guardjit.guards.strict_source import StrictSource
+from guardjit.guards.symbolic import SymInt
 
 
 class Frame:
@@ -57,14 +60,34 @@ class Frame:
         cell = self._input(0)._child("ClosureCell", f"<cell {name}>", number=index)
         return cell._child("Contents", name)
 
-    def forward(self, source: Source) -> int:
+    def forward(self, source: Source | SymInt) -> int:
         """Pass the current value of `source` to the compiled callable, after the parameters.
 
         Returns its position among the callable's arguments.
         """
-        node = node_of(source, self._manager)
-        source._read()
-        return self._manager.forward(node)
+        return self._manager.forward(self._existing(source)._node)
+
+    def guard_key(self, fn: Callable[..., Key], *sources: Source | SymInt) -> Key:
+        """Guard that `fn(*values)`, called at each lookup, stays equal to what it is now.
+
+        With no sources, this guards whatever state `fn` reads.
+        """
+        if not callable(fn):
+            raise TypeError(f"guard_key() takes a function and its sources, not {describe(fn)}")
+        manager = self._manager
+        nodes = tuple(self._existing(source)._node for source in sources)
+        listed = ", ".join(node.text for node in nodes)
+        values = manager.node("Tuple", f"({listed})", nodes, constant=())
+        text = f"{getattr(fn, '__name__', 'key')}({listed})"
+        call = self._source_type(
+            manager, manager.node("ApplyToAll", text, (values,), fn, key=id(fn))
+        )
+        return call._guard_result(lambda: fn(*manager.value(values)))
+
+    def _existing(self, source: Source | SymInt) -> Source:
+        found = self._source_type(self._manager, node_of(source, self._manager))
+        found._read()
+        return found
 
     def _input(self, index: int) -> Source:
         return self._source_type(self._manager, self._manager.inputs[index])

@@ -69,7 +69,7 @@ class _Copier:
         self._open: set[int] = set()
 
     def copy(self, key: Any) -> Any:
-        if _compares_by_identity(key) or is_value(key):
+        if compares_by_identity(key) or is_value(key):
             return key
         if id(key) in self._open:
             raise _CannotCopy(f"a {type_name(type(key))} that contains itself")
@@ -119,7 +119,7 @@ class _Copier:
         return made
 
 
-def _compares_by_identity(value: object) -> bool:
+def compares_by_identity(value: object) -> bool:
     return type(value).__eq__ is object.__eq__
 
 
@@ -127,10 +127,10 @@ def _is_native_value(value: object) -> bool:
     """Whether C code compares and hashes it, as it does a date or a bound method."""
     kind: Any = type(value)
     native = type(kind.__eq__) is type(kind.__hash__) is types.WrapperDescriptorType
-    return native and not issubclass(kind, tuple | frozenset) and _is_hashable(value)
+    return native and not issubclass(kind, tuple | frozenset) and is_hashable(value)
 
 
-def _is_hashable(value: object) -> bool:
+def is_hashable(value: object) -> bool:
     try:
         hash(value)
     except (TypeError, ValueError):
@@ -142,14 +142,14 @@ def _deep_copy(key: Any) -> Any:
     """For a class with an `__eq__` of its own, which may look into anything that the key holds."""
     # A copy of an object with a finalizer would release the same resource twice.
     finalized = {id(part): part for part in _parts(key) if hasattr(type(part), "__del__")}
-    unique = {id(part): part for part in _parts(key) if _compares_by_identity(part)}
+    unique = {id(part): part for part in _parts(key) if compares_by_identity(part)}
     for shared in (finalized, finalized | unique):
         try:
             if (made := copy.deepcopy(key, dict(shared))) is not key and made == key:
                 return made
         except (TypeError, ValueError, copy.Error):
             continue
-    if _is_hashable(key):  # It promises that its value does not change.
+    if is_hashable(key):  # It promises that its value does not change.
         return key
     raise _CannotCopy(f"a {type_name(type(key))}")
 

@@ -1,12 +1,11 @@
 """Turns the guards that a manager has collected into a native program, and failures into words."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from guardjit import _cache
-from guardjit.guards.describe import describe, describe_array, describe_key, type_name
+from guardjit.guards.describe import describe, describe_array, show, type_name
 from guardjit.guards.manager import GuardManager
 from guardjit.guards.nodes import Guard, Node, operands_first
 from guardjit.guards.places import short_place
@@ -18,20 +17,27 @@ class Failure(NamedTuple):
     """The first guard of an entry that does not pass."""
 
     guard: Guard
-    found: str
+    find: Callable[[], str]  # What was there instead. It may run a `__repr__`, so it waits.
     progress: int  # How many steps passed before it.
 
     def __str__(self) -> str:
         guard = self.guard
         return (
-            f"{guard.subject}: expected {guard.expected}, found {self.found} "
+            f"{guard.subject}: expected {guard.expected}, found {self.find()} "
             f"(needed at {short_place(guard.place)})"
         )
 
 
+def _describe_writeable(found: object) -> str:
+    with contextlib.suppress(Exception):
+        if (writeable := _cache.is_writeable(found)) is not None:
+            return str(writeable)
+    return describe_array(found)
+
+
 # How to tell what a failed check found, from its two operands.
 _FOUND: dict[str, Callable[[Any, Any], str]] = {
-    **dict.fromkeys(["Is", "IsReferent", "Value", "NumberIs"], lambda found, _: describe(found)),
+    "NumberIs": lambda found, _: str(found),
     **dict.fromkeys(["TypeIs", "TypeIsReferent"], lambda found, _: type_name(type(found))),
     **dict.fromkeys(
         ["NumbersEqual", "NumbersDiffer", "Less", "LessEqual"],
@@ -40,11 +46,9 @@ _FOUND: dict[str, Callable[[Any, Any], str]] = {
     "Keys": lambda found, _: describe(
         tuple(dict.keys(found)) if issubclass(type(found), dict) else found
     ),
-    "Equal": lambda found, _: describe_key(found),
-    "Array": lambda found, _: describe_array(found),
-    "Writeable": lambda found, _: (
-        str(found.flags.writeable) if type(found) is np.ndarray else describe(found)
-    ),
+    "Equal": lambda found, _: show(found),
+    **dict.fromkeys(["Array", "Tensor"], lambda found, _: describe_array(found)),
+    "Writeable": lambda found, _: _describe_writeable(found),
     "Same": lambda left, right: str(left is right),
     "Distinct": lambda *_: "one object twice",
     "Environment": lambda *_: "a change",
@@ -54,14 +58,16 @@ _FOUND: dict[str, Callable[[Any, Any], str]] = {
 class Guards:
     """The guards of one entry. Besides the program's constants, it holds only text."""
 
-    __slots__ = ("_blame", "conditions", "program")
+    __slots__ = ("_blame", "_describe", "conditions", "program")
 
     def __init__(
         self,
         program: _cache.GuardProgram,
         conditions: tuple[Guard, ...],
         blame: list[tuple[Guard, str, str]],
+        describe: Callable[[Any], str],
     ) -> None:
+        self._describe = describe
         self.program = program
         self.conditions = conditions
         self._blame = blame
@@ -71,12 +77,18 @@ class Guards:
             return None
         step, operands = failed
         guard, op, text = self._blame[step]
+        return Failure(guard, lambda: self._found(guard, op, text, operands), step)
+
+    def _found(self, guard: Guard, op: str, text: str, operands: tuple[Any, Any]) -> str:
+        if op in ("Is", "IsReferent", "Value"):
+            found = self._describe(operands[0])
+            return f"another {found}" if found == guard.expected else found
         if op in _FOUND:
-            return Failure(guard, _FOUND[op](*operands), step)
+            return _FOUND[op](*operands)
         if op == "absent":
-            return Failure(guard, "that it exists", step)
+            return "that it exists"
         problem = "read as a 64-bit integer" if _cache.RESULT_BANKS[op] == _INTEGERS else "read"
-        return Failure(guard, f"that {text} cannot be {problem}", step)
+        return f"that {text} cannot be {problem}"
 
 
 def lower(manager: GuardManager) -> tuple[Guards, list[Node]]:
@@ -97,7 +109,7 @@ def lower(manager: GuardManager) -> tuple[Guards, list[Node]]:
         for node in operands_first(goal, registers.__contains__):
             operands = [registers[operand] for operand in node.operands]
             constant = node.constant
-            if node.op == "Distinct":
+            if node.op in ("Distinct", "Tuple"):
                 constant, operands = tuple(operands), []
             first, second, *_ = *operands, 0, 0
             nodes.append(node)
@@ -109,7 +121,7 @@ def lower(manager: GuardManager) -> tuple[Guards, list[Node]]:
 
     forwards = [registers[node] for node in manager.forwards]
     program = _cache.make_program(len(manager.parameters), rows, forwards)
-    return Guards(program, _worth_showing(manager, nodes), blame), nodes
+    return Guards(program, _worth_showing(manager, nodes), blame, manager.describe), nodes
 
 
 def _worth_showing(manager: GuardManager, nodes: list[Node]) -> tuple[Guard, ...]:

@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from guardjit import _cache
-from guardjit.guards.describe import describe, shorten
+from guardjit.guards.describe import describe, shorten, show
 from guardjit.guards.nodes import Guard, Node, operands_first
 from guardjit.guards.values import is_permanent, referents, weak_or_none
 
@@ -54,6 +54,8 @@ class GuardManager:
     ) -> None:
         self.started = time.perf_counter()
         self.may_hold = may_hold
+        # The built-in compiler must not run a user's `__repr__`, as the program would not.
+        self.describe: Callable[[Any], str] = show if may_hold else describe
         self.parameters = parameters_of(code)
         self.inputs = [Node("Input", name) for name in (code.co_name, *self.parameters)]
         self.recheck = Node("Recheck", "<recheck>")
@@ -132,6 +134,10 @@ class GuardManager:
         first, second = self._values[node.operands[0]], self._values[node.operands[-1]]
         if first is ABSENT or second is ABSENT:
             return ABSENT
+        if node.op == "Tuple":
+            return tuple(self._values[operand] for operand in node.operands)
+        if node.op == "Box":
+            return first
         return _cache.read(node.op, node.constant, node.number, first, second, ABSENT)
 
     def integer(self, node: Node, compute: Callable[[], int]) -> int:

@@ -14,9 +14,9 @@ _BINARY = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and 
 # Special methods, and what to do instead.
 _ADVICE = {
     "bool": "branch on its guard_value(), or on its guard_length() if it is a container",
-    "eq ne": "compare its guard_value(), guard_identity() or guard_key(fn)",
+    "eq ne": "compare its guard_value(), guard_equal(), guard_identity() or guard_key(fn)",
     "lt le gt ge": "compare its guard_value(), or its integer() to guard only the outcome",
-    "hash": "look up its guard_value(), guard_identity() or guard_key(fn)",
+    "hash": "look up its guard_value(), guard_equal(), guard_identity() or guard_key(fn)",
     "len": "use its guard_length()",
     "iter reversed contains": "use its guard_value(), or its guard_length() and each item(index)",
     "getitem": "use its item(key), and guard that with guard_value() or another guard",
@@ -29,6 +29,16 @@ _ADVICE = {
 }
 
 
+# Attributes of arrays and tensors, and the guards for them.
+_ARRAY_ADVICE = {
+    **{name: f"guard_array().{name}" for name in ("dtype", "ndim", "itemsize", "device", "dim")},
+    **dict.fromkeys(["shape", "nbytes", "numel"], "guard_array() and size(axis)"),
+    **dict.fromkeys(["ctypes", "data", "data_ptr"], "address()"),
+    **dict.fromkeys(["flags", "is_contiguous"], "guard_array() and guard_writeable()"),
+    "strides": "stride(axis)",
+}
+
+
 class StrictSource(Source):
     __slots__ = ()
     __array_ufunc__ = None  # An array on the left must leave the operation to us.
@@ -38,9 +48,10 @@ class StrictSource(Source):
         if name.startswith(("_", "guard_")):
             raise AttributeError(f"'Source' object has no attribute {name!r}")
         # An AttributeError would make getattr(source, name, default) give the default.
-        self._refuse(
-            f"use attr({name!r}).guard_value(), or for an array its guard_array() and size(axis)"
-        )
+        general = f"use attr({name!r}).guard_value()"
+        if name in _ARRAY_ADVICE:
+            self._refuse(f"for an array use its {_ARRAY_ADVICE[name]}; otherwise {general}")
+        self._refuse(general)
 
     def _refuse(self, advice: str) -> NoReturn:
         raise TypeError(f"{self!r} is a path, not a value: {advice}")

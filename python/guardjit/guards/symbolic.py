@@ -10,12 +10,17 @@ from guardjit.guards.manager import GuardManager
 from guardjit.guards.nodes import Node, operands_first
 
 # The op, how it is written, and what it computes.
-_ARITHMETIC: dict[str, tuple[str, Callable[[int, int], int]]] = {
+_ARITHMETIC: dict[str, tuple[str, Callable[..., int]]] = {
     "Add": ("{} + {}", operator.add),
     "Subtract": ("{} - {}", operator.sub),
     "Multiply": ("{} * {}", operator.mul),
     "FloorDivide": ("{} // {}", operator.floordiv),
     "Modulo": ("{} % {}", operator.mod),
+    "And": ("{} & {}", operator.and_),
+    "Or": ("{} | {}", operator.or_),
+    "ShiftLeft": ("{} << {}", operator.lshift),
+    "ShiftRight": ("{} >> {}", operator.rshift),
+    "BitLength": ("({}).bit_length()", int.bit_length),
     "Minimum": ("min({}, {})", min),
     "Maximum": ("max({}, {})", max),
 }
@@ -86,6 +91,10 @@ class SymInt:
     __mod__, __rmod__ = _arithmetic("Modulo"), _arithmetic("Modulo", reflected=True)
     __floordiv__ = _arithmetic("FloorDivide")
     __rfloordiv__ = _arithmetic("FloorDivide", reflected=True)
+    __and__, __rand__ = _arithmetic("And"), _arithmetic("And", reflected=True)
+    __or__, __ror__ = _arithmetic("Or"), _arithmetic("Or", reflected=True)
+    __lshift__, __rlshift__ = _arithmetic("ShiftLeft"), _arithmetic("ShiftLeft", reflected=True)
+    __rshift__, __rrshift__ = _arithmetic("ShiftRight"), _arithmetic("ShiftRight", reflected=True)
     min, max = _arithmetic("Minimum"), _arithmetic("Maximum")
 
     __eq__, __ne__ = _comparison("=="), _comparison("!=")
@@ -104,6 +113,16 @@ class SymInt:
     def __divmod__(self, other: SupportsIndex) -> tuple["SymInt", "SymInt"]:
         return self // other, self % other
 
+    def bit_length(self) -> "SymInt":
+        return self._combine("BitLength")
+
+    def _boxed(self) -> Node:
+        """A node for this integer as an object."""
+        manager, text = self._manager, self.node.text
+        if self.node not in manager.too_wide:
+            return manager.node("Box", text, (self.node,))
+        return manager.node("Constant", text, constant=int(self), key=self.node)
+
     def _coerce(self, other: Any) -> "SymInt":
         if isinstance(other, SymInt):
             other._manager.check_open()
@@ -115,19 +134,21 @@ class SymInt:
                 f"{self!r} is symbolic and works only with integers, not {describe(other)}; "
                 "int() of it guards its value and gives a plain int"
             )
-        value = operator.index(other)
+        value = int(operator.index(other))
         node = self._manager.node("Literal", describe(value), number=value)
         return SymInt(self._manager, node, lambda: value)
 
-    def _combine(self, op: str, other: "SymInt") -> "SymInt":
+    def _combine(self, op: str, *others: "SymInt") -> "SymInt":
         form, compute = _ARITHMETIC[op]
-        operands = self.node, other.node
+        operands = self.node, *(other.node for other in others)
         texts = [
             f"({each.text})" if op in _INFIX and each.op in _INFIX else each.text
             for each in operands
         ]
         node = self._manager.node(op, form.format(*texts), operands)
-        return SymInt(self._manager, node, lambda: compute(self._value, other._value))
+        return SymInt(
+            self._manager, node, lambda: compute(*(each._value for each in (self, *others)))
+        )
 
 
 class SymBool:

@@ -1,28 +1,10 @@
 """The numbers of each dtype at which arithmetic is most likely to go wrong."""
 
-import itertools
-
 import numpy as np
 
+from guardjit.stress.fuzzing.inputs import edges
+
 DTYPES = [np.dtype(char) for char in "?bBhHiIlLfdFD"]
-
-
-def edges(dtype):
-    dtype = np.dtype(dtype)
-    if dtype.kind == "b":
-        return np.array([False, True])
-    if dtype.kind in "iu":
-        low, high, bits = np.iinfo(dtype).min, np.iinfo(dtype).max, 8 * dtype.itemsize
-        found = [0, 1, -1, 2, -2, 3, 7, -7, 12, 100, bits - 1, bits, low, low + 1, high, high - 1]
-        found += [high // 2 + 1, high // 3, 2**53 + 1, 2**60 + 2**36 + 1]
-        return np.array(sorted({n for n in found if low <= n <= high}), dtype)
-    info = np.finfo(dtype)
-    if dtype.kind == "c":
-        parts = [0.0, -0.0, 1 / 3, -2.7, info.max, info.tiny, np.inf, np.nan]
-        return np.array([complex(*pair) for pair in itertools.product(parts, parts)], dtype)
-    sizes = [0.0, 0.1, 0.5, 1.0, 1.5, 2.0, 2.5, 7.0, 300.0, 1e9, 1e30, np.inf]
-    sizes += [info.max, info.tiny, info.smallest_subnormal, 2.0**63]
-    return np.array([*sizes, *[-size for size in sizes], np.nan], dtype)
 
 
 def ordinary(dtype, rng, count):

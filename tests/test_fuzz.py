@@ -5,8 +5,8 @@ from collections import Counter
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from fuzzing import trials
-from fuzzing.programs import THEMES, write_program
+from guardjit.stress.fuzzing import trials
+from guardjit.stress.fuzzing.programs import THEMES, write_program
 
 # Shrinking is left to `trials.shrink`, which knows about statements.
 PROGRAMS = st.builds(

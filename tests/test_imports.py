@@ -16,7 +16,9 @@ LAYERS = {
         "_cache _runtime errors settings guards cache compiler pickling wrapper decorators scopes"
         " debug commands __main__",
         "_cache errors guards cache decorators scopes debug __init__",
+        "_cache _runtime guards stress",
     ],
+    "stress": ["footprint foreign_hook loop_swapping sabotage fuzzing scenarios rounds command"],
     "compiler": [
         "options reasons capture_frame tiering client",
         "headroom llvm client",

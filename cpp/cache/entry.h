@@ -10,7 +10,7 @@
 namespace guardjit {
 
 // What a debugger reads of a live entry, with no Python and no debug information.
-// tools/guardjit_gdb.py depends on this layout: six 64-bit words.
+// python/guardjit/debug/gdb_script.py depends on this layout: six 64-bit words.
 struct EntryRecord {
   Links<EntryRecord> links;
   const void* code = nullptr;

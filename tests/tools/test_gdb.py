@@ -26,8 +26,8 @@ os.kill(os.getpid(), signal.SIGTRAP)
 """
 
 
-def gdb(commands, *arguments):
-    steps = [word for command in [f"source {COMMANDS}", *commands] for word in ("-ex", command)]
+def gdb(script, commands, *arguments):
+    steps = [word for command in [f"source {script}", *commands] for word in ("-ex", command)]
     options = ["-batch", "-nx", "--readnever", "-iex", "set auto-load off"]
     done = subprocess.run(
         ["gdb", *options, *steps, *map(str, arguments)], capture_output=True, text=True, timeout=120
@@ -39,13 +39,14 @@ def gdb(commands, *arguments):
 def test_entries_are_listed_in_a_live_process_and_a_core_file(tmp_path):
     script, core = tmp_path / "by_address.gdb", tmp_path / "core"
     commands = ["guardjit-entries", "run", "guardjit-entries", f"source {script}", f"gcore {core}"]
-    live = gdb(commands, "--args", sys.executable, "-c", PROGRAM, script)
+    live = gdb(COMMANDS, commands, "--args", sys.executable, "-c", PROGRAM, script)
     if "ptrace" in live or "not supported in this copy" in live:
         pytest.skip("this gdb cannot trace a process or run Python")
     assert "not loaded" in live and "dropped" not in live.replace(PROGRAM, "")
     everything, by_address = live.split("3 live entries")
     assert "mode == 'unwanted'" in everything
-    by_name = gdb(["guardjit-entries wanted"], sys.executable, core)
+    shipped = subprocess.check_output([sys.executable, "-m", "guardjit", "gdb-script"], text=True)
+    by_name = gdb(shipped.strip(), ["guardjit-entries wanted"], sys.executable, core)
     core.unlink()
     for shown in (by_address, by_name):
         assert "entry wanted #1" in shown and "hits   1" in shown and "2 live entries" in shown

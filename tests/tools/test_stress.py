@@ -15,6 +15,16 @@ def stress(*arguments):
     return done.returncode, done.stdout + done.stderr
 
 
+def test_the_command_needs_no_checkout_and_no_test_library(tmp_path):
+    for name in ("pytest", "hypothesis", "objgraph"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
+    names = "background_compiles", "invalidation_on_threads"
+    command = [sys.executable, "-m", "guardjit", "stress", "--seconds=0", "--seed=7", "--only"]
+    done = subprocess.run([*command, *names], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "futures" in done.stdout and "invalidations" in done.stdout
+
+
 def test_it_passes():
     status, shown = stress("--only", "another_hook", "deaths_in_flight", "fork_during_compile")
     assert status == 0, shown

@@ -2,7 +2,6 @@
 
 import collections
 import itertools
-import os
 import sys
 import warnings
 from collections.abc import Hashable
@@ -17,13 +16,13 @@ from guardjit.cache.entry_list import EntryList
 from guardjit.errors import RecompileError
 from guardjit.guards.lowering import Failure
 from guardjit.guards.manager import GuardManager, Note
+from guardjit.guards.places import is_own_file
 
 # An entry, and the values that it forwards in this call. None runs the original.
 Answer = tuple[CacheEntry, tuple[Any, ...]] | None
 
 LARGEST_COUNT = 2**62
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _ENTRIES_DIAGNOSED = 8
 
 new_tag = itertools.count(1).__next__
@@ -80,7 +79,7 @@ class Client(_cache.Client):
         code: CodeType,
         arguments: tuple[Any, ...],
     ) -> Answer:
-        if self.hooked and code.co_filename.startswith(_PACKAGE):
+        if self.hooked and is_own_file(code.co_filename):
             _cache.hide_from_hook(code)
             return None
         return self._answer(Miss(self.entry_list_for(code), stats, function, code, arguments))
@@ -171,6 +170,6 @@ def disabled_by() -> str:
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the line that made the call."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and is_own_file(frame.f_code.co_filename):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

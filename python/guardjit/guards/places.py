@@ -4,7 +4,13 @@ import contextlib
 import os
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_STRESS_TESTS = os.path.join(_PACKAGE, "stress", "")
 _INSTALLED = f"{os.sep}site-packages{os.sep}"
+
+
+def is_own_file(filename: str) -> bool:
+    """Whether it is part of guardjit. The stress tests are not: they stand for a user's code."""
+    return filename.startswith(_PACKAGE) and not filename.startswith(_STRESS_TESTS)
 
 
 def short_place(place: str) -> str:

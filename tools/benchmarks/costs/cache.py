@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import guardjit
-from scenarios.support.footprint import resident_bytes
+from guardjit.stress.footprint import resident_bytes
 
 
 def empty(a: object, b: object = None, c: object = None) -> None:

@@ -10,7 +10,7 @@ from array_cases import Inputs, function_of, lines
 from guardjit.compiler.codegen import precise_loops
 from guardjit.compiler.elementwise import installation, probes
 from guardjit.compiler.elementwise.precise import formulas
-from loop_swapping import DOWNWARD, constant_loop, loop_of, replaced_loop, rounding
+from guardjit.stress.loop_swapping import DOWNWARD, constant_loop, loop_of, replaced_loop, rounding
 from oracle import assert_same, check, check_built, whole
 
 EMULATED = """

@@ -27,15 +27,12 @@ from guardjit.compiler.capture.state.symbols import (
     source_of,
 )
 from guardjit.compiler.reasons import Decline
+from guardjit.guards.places import is_own_file
 
 _DEEPEST = 16
 _ASYNCHRONOUS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
 _STANDARD = os.path.dirname(os.__file__) + os.sep
-_INTERNAL = (
-    "<frozen ",
-    os.path.dirname(np.__file__) + os.sep,
-    os.path.dirname(os.path.dirname(reasons.__file__)) + os.sep,
-)
+_INTERNAL = ("<frozen ", os.path.dirname(np.__file__) + os.sep)
 
 
 @represents(FunctionType)
@@ -82,7 +79,7 @@ def _is_internal(code: CodeType) -> bool:
     path = code.co_filename
     if path.startswith(_STANDARD) and "-packages" not in path[len(_STANDARD) :]:
         return True
-    return path.startswith(_INTERNAL)
+    return path.startswith(_INTERNAL) or is_own_file(path)
 
 
 def _is_foreign(code: CodeType, root: CodeType) -> bool:

@@ -7,10 +7,14 @@ any two instructions, and makes only changes whose sum does not depend on when t
 
 import signal
 import threading
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+
+from guardjit.stress.fuzzing.inputs import Box
 
 _STEP = 10**9  # What the handler adds, which is more than a program ever counts.
 _INTERVAL = 0.0001
@@ -22,25 +26,25 @@ TICK = "tally.count += 1; tally.marks[0] += 1; tally.table['n'] += 1; tally.item
 @dataclass
 class Tally:
     count: int = 0
-    marks: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
-    table: dict = field(default_factory=lambda: {"n": 0})
-    items: list = field(default_factory=lambda: [0])
+    marks: Any = field(default_factory=lambda: np.zeros(1, np.int64))
+    table: dict[str, int] = field(default_factory=lambda: {"n": 0})
+    items: list[int] = field(default_factory=lambda: [0])
 
-    def add(self, amount):
+    def add(self, amount: int) -> None:
         self.count += amount
         self.marks[0] += amount
         self.table["n"] += amount
         self.items[0] += amount
 
-    def read(self):
+    def read(self) -> list[int]:
         return [self.count, int(self.marks[0]), self.table["n"], self.items[0]]
 
 
 @contextmanager
-def error_callback(box, notes, tally):
+def error_callback(box: Box, notes: list[object], tally: Tally) -> Iterator[None]:
     """What the callback sees goes into `notes`, which the trial compares."""
 
-    def callback(kind, flags):
+    def callback(kind: str, flags: int) -> None:
         notes.append((kind, repr(box.total), tally.read()))
         notes.append(0.25)
         box.total = len(notes) % 5
@@ -51,14 +55,15 @@ def error_callback(box, notes, tally):
 
 
 @contextmanager
-def signal_handler(box, notes, tally):
+def signal_handler(box: Box, notes: list[object], tally: Tally) -> Iterator[None]:
     """Afterwards the handler's additions are taken off, so a lost one leaves a wrong count."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    seen, is_over = [], False
+    seen: list[list[int]] = []
+    is_over = False
 
-    def handle(*_):
+    def handle(*_: object) -> None:
         if not is_over:
             seen.append(tally.read())
             tally.count += _STEP

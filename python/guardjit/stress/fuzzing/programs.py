@@ -2,20 +2,23 @@
 
 import re
 import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from random import Random
+from typing import Any
 
 import numpy as np
 
-from fuzzing import inputs, intruders, phrases
-from fuzzing.holes import LARGEST_ARRAY, Holes
+from guardjit.stress.fuzzing import inputs, intruders, phrases
+from guardjit.stress.fuzzing.holes import LARGEST_ARRAY, Holes
 
 PRELUDE = """\
 import math
 import numpy as np
 import guardjit
-from fuzzing.inputs import Box, array, number, shifted
-from fuzzing.intruders import Tally
+from guardjit.stress.fuzzing.inputs import Box, array, number, shifted
+from guardjit.stress.fuzzing.intruders import Tally
 
 @guardjit.skip
 def opaque(*seen):
@@ -37,7 +40,7 @@ _ATTEMPTS = 12
 _FLOATING = re.compile(r"\d\.\d|\de\d|(?<!/)/(?!/)|= np\.\w+\(")
 
 # How often each sort of statement comes.
-THEMES = {
+THEMES: dict[str, dict[str, float]] = {
     "arrays": {"elementwise": 8, "view": 2, "whole": 3, "scalar": 1, "write": 1},
     "updates": {"elementwise": 4, "view": 4, "whole": 1, "scalar": 1, "write": 5, "if": 0.5},
     "scalars": {"scalar": 8, "write": 2, "rebind": 3, "if": 2, "loop": 3, "leave": 1},
@@ -75,9 +78,9 @@ _EXPRESSIONS = {
 @dataclass
 class Statement:
     line: str
-    body: list = field(default_factory=list)
+    body: list["Statement"] = field(default_factory=list)
 
-    def lines(self, depth=1):
+    def lines(self, depth: int = 1) -> Iterator[str]:
         yield "    " * depth + self.line
         for statement in self.body or [Statement("pass")] * self.line.endswith(":"):
             yield from statement.lines(depth + 1)
@@ -85,15 +88,15 @@ class Statement:
 
 @dataclass
 class Program:
-    arguments: dict  # From name to source.
-    body: list
-    results: list
-    calls: list  # The arguments of `build`, for each call.
-    options: dict
-    errors: str  # The setting of `np.errstate`.
+    arguments: dict[str, str]  # From name to source.
+    body: list[Statement]
+    results: list[str]
+    calls: list[tuple[Any, ...]]  # The arguments of `build`, for each call.
+    options: dict[str, Any]
+    errors: Any  # The setting of `np.errstate`.
     intruder: str = ""  # A key of `intruders.INTRUDERS`.
 
-    def source(self):
+    def source(self) -> str:
         names = ", ".join(self.arguments)
         lines = [PRELUDE, "def build(n, m, seed, harsh):", "    rng = np.random.default_rng(seed)"]
         lines += [f"    {name} = {source}" for name, source in self.arguments.items()]
@@ -101,42 +104,50 @@ class Program:
         lines += [line for statement in self.body for line in statement.lines()]
         return "\n".join([*lines, f"    return [{', '.join(self.results)}]", ""])
 
-    def __repr__(self):
+    def __repr__(self) -> str:
         settings = f"options={self.options} errors={self.errors} intruder={self.intruder!r}"
         return f"{self.source()}\n# calls={self.calls} {settings}"
 
 
-def _is_unsigned(value):
+def _is_unsigned(value: object) -> bool:
     return np.asarray(value).dtype.kind == "u"
 
 
 class _Author:
     """Keeps an example value for each variable that is in scope."""
 
-    def __init__(self, random, weights, namespace, arguments, budget):
+    def __init__(
+        self,
+        random: Random,
+        weights: dict[str, float],
+        namespace: dict[str, Any],
+        arguments: dict[str, Any],
+        budget: int,
+    ) -> None:
         self.random, self.weights, self.budget = random, weights, budget
         self.values = namespace | arguments
         self.scope = [name for name in arguments if name.startswith("a")]
-        self.counters, self.loops, self.count = [], 0, 0
+        self.counters: list[str] = []
+        self.loops = self.count = 0
 
-    def names(self, test):
+    def names(self, test: Callable[[Any], object]) -> list[str]:
         return [name for name in self.scope if test(self.values[name])]
 
-    def pick(self, test):
+    def pick(self, test: Callable[[Any], object]) -> str:
         """Recent variables are likelier, which makes chains."""
         names = self.names(test)
         return self.random.choice(names[-3:] if self.random.random() < 0.5 else names)
 
-    def fresh(self, stem):
+    def fresh(self, stem: str) -> str:
         self.count += 1
         return f"{stem}{self.count}"
 
-    def fill(self, templates):
+    def fill(self, templates: list[str]) -> str:
         template = self.random.choice(templates)
         return template.format_map(Holes(self, template))
 
-    def block(self, length, depth):
-        outer, statements = list(self.scope), []
+    def block(self, length: int, depth: int) -> list[Statement]:
+        outer, statements = list(self.scope), list[Statement]()
         while self.budget > 0 and len(statements) < length:
             self.budget -= 1
             statements += self._statement(depth)
@@ -144,9 +155,9 @@ class _Author:
             self.scope = outer
         return statements
 
-    def _statement(self, depth):
+    def _statement(self, depth: int) -> list[Statement]:
         for _ in range(_ATTEMPTS):
-            (sort,) = self.random.choices(list(self.weights), self.weights.values())
+            (sort,) = self.random.choices(list(self.weights), list(self.weights.values()))
             if "element" in self.weights and not depth and self.random.random() < 0.7:
                 sort = "loop"
             state = list(self.scope), list(self.counters), self.loops
@@ -156,16 +167,16 @@ class _Author:
                 if sort in _COMMANDS:
                     return self._command(self.fill(_COMMANDS[sort]))
                 if depth < 3 or sort not in ("if", "loop", "guard"):
-                    return getattr(self, f"_{sort}")(depth + 1)
+                    return list(getattr(self, f"_{sort}")(depth + 1))
             except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError, Warning):
                 self.scope, self.counters, self.loops = state
         return []
 
-    def _run(self, line):
+    def _run(self, line: str) -> list[Statement]:
         exec(line, self.values)
         return [Statement(line)]
 
-    def _may_cast_to_unsigned(self, line, writes):
+    def _may_cast_to_unsigned(self, line: str, writes: bool) -> bool:
         """NumPy's result for a float that is out of range depends on the length of the array."""
         words = set(re.findall(r"\w+", line))
         named = [self.values[name] for name in self.scope if name in words]
@@ -173,12 +184,12 @@ class _Author:
             return False
         return bool(_FLOATING.search(line)) or np.result_type(0, *named).kind in "fc"
 
-    def _command(self, line):
+    def _command(self, line: str) -> list[Statement]:
         if self._may_cast_to_unsigned(line, writes=True):
             raise ValueError("NumPy itself varies")
         return self._run(line)
 
-    def _assign(self, expression):
+    def _assign(self, expression: str) -> list[Statement]:
         if self._may_cast_to_unsigned(expression, writes=False):
             raise ValueError("NumPy itself varies")
         name = self.fresh("v")
@@ -189,12 +200,12 @@ class _Author:
         self.scope.append(name)
         return statements
 
-    def _rebind(self, depth):
+    def _rebind(self, depth: int) -> list[Statement]:
         source = self.pick(lambda value: True)
         like = self.values[source]
         strict = self.random.random() < 0.8 or bool(self.names(_is_unsigned))
 
-        def fits(value):
+        def fits(value: Any) -> bool:
             same_type = type(value) is type(like) and np.result_type(value) == np.result_type(like)
             return np.shape(value) == np.shape(like) and (same_type or not strict)
 
@@ -206,24 +217,24 @@ class _Author:
             forms = ["{0} = {1}", "{0} = {1}", "{0} = {0} + {1}", "{0}, {1} = {1}, {0}"]
         return self._run(self.random.choice(forms).format(target, source))
 
-    def _condition(self):
+    def _condition(self) -> str:
         condition = self.fill(phrases.CONDITIONS)
         bool(eval(condition, self.values))
         return condition
 
-    def _if(self, depth):
+    def _if(self, depth: int) -> list[Statement]:
         arms = [Statement(f"if {self._condition()}:", self.block(self.random.randint(1, 3), depth))]
         if self.random.random() < 0.5:
             arms.append(Statement("else:", self.block(self.random.randint(1, 3), depth)))
         return arms
 
-    def _leave(self, depth):
+    def _leave(self, depth: int) -> list[Statement]:
         ways = [f"return {self.pick(lambda value: True)}", *["break", "continue"] * self.loops]
         if not self.loops and self.random.random() < 0.7:
             raise ValueError("most of the program should run")
         return [Statement(f"if {self._condition()}:", [Statement(self.random.choice(ways))])]
 
-    def _guard(self, depth):
+    def _guard(self, depth: int) -> list[Statement]:
         body = self.block(self.random.randint(1, 3), depth)
         if self.random.random() < 0.5:
             return [
@@ -234,11 +245,11 @@ class _Author:
         handler = Statement("except (ArithmeticError, IndexError):", self.block(1, depth))
         return [Statement("try:", body), handler]
 
-    def _loop(self, depth):
+    def _loop(self, depth: int) -> list[Statement]:
         if self.loops > 1:
             raise ValueError("deep nests are slow in plain Python")
         counter, item, luck = self.fresh("i"), self.fresh("e"), self.random.random()
-        outer, before, first = list(self.scope), [], []
+        outer, before, first = list(self.scope), list[Statement](), list[Statement]()
         if luck < 0.15 and "element" not in self.weights:
             before, first = self._run(f"{counter} = 0"), self._run(f"{counter} += 1")
             first[0].line += "  # keep"
@@ -265,8 +276,10 @@ class _Author:
         return [*before, Statement(header, first + body)]
 
 
-def _draw_arguments(random, theme):
-    arguments, arrays, draw = {}, [], partial(inputs.draw_argument, random)
+def _draw_arguments(random: Random, theme: str) -> dict[str, str]:
+    arguments: dict[str, str] = {}
+    arrays: list[str] = []
+    draw = partial(inputs.draw_argument, random)
     if theme in _ALIKE:
         dtype, shape = random.choice(inputs.COMMON), random.choice(["(n,)", "(n, n)"])
         draw = partial(inputs.draw_alike, random, dtype, shape)
@@ -279,18 +292,18 @@ def _draw_arguments(random, theme):
     return arguments | ({"tally": "Tally()"} if theme in intruders.INTRUDERS else {})
 
 
-def write_program(random, theme, length):
+def write_program(random: Random, theme: str, length: int) -> Program:
     arguments = _draw_arguments(random, theme)
     sizes = {"long": _LONG_SIZES, "elements": [17, 40, 50], "stencils": [5, 12, 35, 70]}
     n, m = random.choice(sizes.get(theme, SIZES[3:])), random.choice(SIZES[3:])
-    calls = [(n, m, 0, False), (n, m, 1, True)]
+    calls: list[tuple[Any, ...]] = [(n, m, 0, False), (n, m, 1, True)]
     calls += [(*random.choices(SIZES, k=2), seed, seed == 3) for seed in (2, 3)]
     options = {"dynamic": random.choice([None, None, True, False])}
     errors = random.choice(["warn"] * 5 + ["ignore", "ignore", "raise"])
     program = Program(arguments, [], [], calls, options, "call" if theme == "callbacks" else errors)
     program.intruder = theme if theme in intruders.INTRUDERS else ""
 
-    namespace = {}
+    namespace: dict[str, Any] = {}
     exec(program.source(), namespace)
     examples = dict(zip(arguments, namespace["build"](*calls[0]), strict=True))
     author = _Author(random, THEMES[theme], namespace, examples, 2 * length)

@@ -7,8 +7,8 @@ import sys
 import numpy as np
 
 import guardjit
-from scenarios import Run, scenario
-from scenarios.support.footprint import under_sanitizer
+from guardjit.stress.footprint import under_sanitizer
+from guardjit.stress.scenarios import Run, scenario
 
 
 def _reserve(size: int) -> tuple[int, mmap.mmap]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import guardjit
-from scenarios import Run, scenario
+from guardjit.stress.scenarios import Run, scenario
 
 _NUMBERS = (0.0, -0.0, 1.0, -1.0, 0.25)
 

@@ -8,11 +8,12 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 import guardjit
-from scenarios import Run, scenario
+from guardjit.stress.scenarios import Run, scenario
 
 
 def _status_of_fork(child: Callable[[], bool]) -> int:
@@ -40,8 +41,8 @@ def fork_during_compile(run: Run) -> None:
             go_on.wait()
         return lambda _: key * 2
 
-    double = guardjit.specialize(compiler)(lambda key: None)
-    scale = guardjit.compile(eval(f"lambda x: x * {run.rng.random()} + 1"))
+    double: Any = guardjit.specialize(compiler)(lambda key: None)
+    scale: Any = guardjit.compile(eval(f"lambda x: x * {run.rng.random()} + 1"))
     x = np.arange(9.0)
 
     def both_work() -> bool:
@@ -90,6 +91,9 @@ ENDINGS = [
     "Later = type('Later', (), {'__del__': lambda self, f=scale, t=things[0]: f(t, 2)})"
     "\nsys.later = Later()",
     "with guardjit.auto(after=0): np.histogram2d(np.arange(9.0), np.arange(9.0), density=True)",
+    "from concurrent.futures import Future; never = Future()"
+    "\npending = guardjit.specialize(lambda frame: never)(lambda: 0)"
+    "\natexit.register(pending); pending()",
     "held = guardjit.cache_entries(scale) + guardjit.cache_entries(tag_of); held.append(held)",
 ]
 

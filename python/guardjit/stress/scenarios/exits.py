@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import guardjit
-from scenarios import Run, scenario
+from guardjit.stress.scenarios import Run, scenario
 
 MODULE = """
 def inner(x, visit, k):

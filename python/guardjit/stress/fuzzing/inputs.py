@@ -1,10 +1,11 @@
 """Arguments of random programs. A program's source calls these, so a failure can be replayed."""
 
+import itertools
 from dataclasses import dataclass
+from random import Random
+from typing import Any
 
 import numpy as np
-
-from edge_values import edges
 
 COMMON = ["float64"] * 6 + ["float32"] * 3 + ["int64"] * 3 + ["int32", "uint8", "bool"]
 DTYPES = COMMON + ["int8", "int16", "uint16", "uint32", "uint64", "complex64", "complex128"]
@@ -12,7 +13,26 @@ LAYOUTS = ["C"] * 8 + ["F", "F", "strided", "reversed", "inner", "readonly"]
 SHAPES = ["(n,)"] * 5 + ["(n, m)"] * 4 + ["(m,)", "(m, n)", "(n, n)", "(n, 1)", "(3,)", "(2, n, m)"]
 
 
-def array(rng, dtype, shape, layout, harsh):
+def edges(dtype: Any) -> Any:
+    """The numbers of a dtype at which arithmetic is most likely to go wrong."""
+    dtype = np.dtype(dtype)
+    if dtype.kind == "b":
+        return np.array([False, True])
+    if dtype.kind in "iu":
+        low, high, bits = np.iinfo(dtype).min, np.iinfo(dtype).max, 8 * dtype.itemsize
+        found = [0, 1, -1, 2, -2, 3, 7, -7, 12, 100, bits - 1, bits, low, low + 1, high, high - 1]
+        found += [high // 2 + 1, high // 3, 2**53 + 1, 2**60 + 2**36 + 1]
+        return np.array(sorted({n for n in found if low <= n <= high}), dtype)
+    info = np.finfo(dtype)
+    if dtype.kind == "c":
+        parts = [0.0, -0.0, 1 / 3, -2.7, info.max, info.tiny, np.inf, np.nan]
+        return np.array([complex(*pair) for pair in itertools.product(parts, parts)], dtype)
+    sizes = [0.0, 0.1, 0.5, 1.0, 1.5, 2.0, 2.5, 7.0, 300.0, 1e9, 1e30, np.inf]
+    sizes += [info.max, info.tiny, info.smallest_subnormal, 2.0**63]
+    return np.array([*sizes, *[-size for size in sizes], np.nan], dtype)
+
+
+def array(rng: np.random.Generator, dtype: Any, shape: Any, layout: str, harsh: bool) -> Any:
     """Moderate numbers; if `harsh`, with edge values among them."""
     dtype = np.dtype(dtype)
     padded = {"strided": [2 * size for size in shape], "inner": [size + 2 for size in shape]}
@@ -32,11 +52,11 @@ def array(rng, dtype, shape, layout, harsh):
     return data
 
 
-def number(rng, dtype, harsh):
+def number(rng: np.random.Generator, dtype: Any, harsh: bool) -> Any:
     return array(rng, dtype, (1,), "C", harsh)[0]
 
 
-def draw_argument(random, earlier_arrays):
+def draw_argument(random: Random, earlier_arrays: list[str]) -> str:
     """The source of one argument: an array, an alias of an earlier one, or a number."""
     kind = random.random() if earlier_arrays else 0
     if kind < 0.6:
@@ -50,7 +70,7 @@ def draw_argument(random, earlier_arrays):
     return f"number(rng, {random.choice(DTYPES)!r}, harsh)"
 
 
-def draw_alike(random, dtype, shape, earlier_arrays):
+def draw_alike(random: Random, dtype: str, shape: str, earlier_arrays: list[str]) -> str:
     """The source of an array like all the others, which often overlaps one of them."""
     if earlier_arrays and random.random() < 0.3:
         other = random.choice(earlier_arrays)
@@ -59,7 +79,7 @@ def draw_alike(random, dtype, shape, earlier_arrays):
     return f"array(rng, {dtype!r}, {shape}, {layout!r}, harsh)"
 
 
-def shifted(data):
+def shifted(data: Any) -> Any:
     """The same view moved on by one element, if there is room for that."""
     if data.base is None or data.base.shape != tuple(size + 2 for size in data.shape):
         return data

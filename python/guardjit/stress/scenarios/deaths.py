@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import guardjit
-from scenarios import Run, scenario
+from guardjit.stress.scenarios import Run, scenario
 
 _tags = itertools.count()
 
@@ -39,7 +39,7 @@ def by_identity(frame: guardjit.Frame) -> Callable[[Any], int]:
 @scenario()
 def address_reuse(run: Run) -> None:
     """Each object is likely to be born where the last one died."""
-    tag_of = guardjit.specialize(by_identity)(lambda thing: None)
+    tag_of: Any = guardjit.specialize(by_identity)(lambda thing: None)
     addresses = set()
     for _ in range(100):
         thing = Thing()
@@ -52,7 +52,7 @@ def address_reuse(run: Run) -> None:
 
 @scenario()
 def entries_follow_objects(run: Run) -> None:
-    tag_of = guardjit.specialize(by_identity)(lambda thing: None)
+    tag_of: Any = guardjit.specialize(by_identity)(lambda thing: None)
     living: list[Any] = []
     for _ in range(30):
         living.append(run.rng.choice(MORTALS)())
@@ -96,7 +96,7 @@ def deaths_in_flight(run: Run) -> None:
 
         return compiled
 
-    agrees = guardjit.specialize(compiler, max_entries=4)(lambda slots, index: None)
+    agrees: Any = guardjit.specialize(compiler, max_entries=4)(lambda slots, index: None)
     for _ in range(200):
         run.check(agrees(slots, run.rng.randrange(len(slots))), True)
     run.check(len(seen), 200, "calls")
@@ -136,7 +136,7 @@ def cycles_and_resurrection(run: Run) -> None:
     class Phoenix:
         def __init__(self) -> None:
             self.thing, self.cycle = Thing(), self
-            self.tag_of = guardjit.specialize(lambda frame: self and by_identity(frame))(
+            self.tag_of: Any = guardjit.specialize(lambda frame: (self, by_identity(frame))[1])(
                 lambda thing: None
             )
             self.answers = [self.tag_of(self.thing)]

@@ -2,7 +2,9 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -14,27 +16,27 @@ _REPLACE_LOOP_BY_SIGNATURE = 30  # Its place in the table of NumPy's C API for u
 DOWNWARD = 0x400 if platform.machine() == "x86_64" else 0x800000
 
 
-def constant_loop(ufunc):
+def constant_loop(ufunc: np.ufunc) -> object:
     """An inner loop on doubles whose every result is 42."""
 
-    def loop(operands, sizes, steps, data):
+    def loop(operands: Any, sizes: Any, steps: Any, data: object) -> None:
         for index in range(sizes[0]):
             ctypes.c_double.from_address(operands[ufunc.nin] + index * steps[ufunc.nin]).value = 42
 
     return _LOOP(loop)
 
 
-def loop_of(ufunc):
+def loop_of(ufunc: np.ufunc) -> int:
     return _runtime.inner_loop(ufunc, ufunc.types.index("d" * ufunc.nin + "->d"))[0]
 
 
 @contextmanager
-def replaced_loop(ufunc, loop):
+def replaced_loop(ufunc: np.ufunc, loop: object) -> Iterator[None]:
     """Give a ufunc another loop for doubles, through `PyUFunc_ReplaceLoopBySignature`."""
     pointer_in = ctypes.PYFUNCTYPE(
         ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p
     )
-    capsule = np._core._multiarray_umath._UFUNC_API
+    capsule = vars(np)["_core"]._multiarray_umath._UFUNC_API
     api = pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
     prototype = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, *[ctypes.c_void_p] * 3)
     replace, old = prototype(api[_REPLACE_LOOP_BY_SIGNATURE]), ctypes.c_void_p()
@@ -47,7 +49,7 @@ def replaced_loop(ufunc, loop):
 
 
 @contextmanager
-def rounding(mode):
+def rounding(mode: int) -> Iterator[None]:
     library = ctypes.CDLL(None)
     assert library.fesetround(mode) == 0
     try:

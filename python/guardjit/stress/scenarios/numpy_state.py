@@ -1,18 +1,14 @@
 """NumPy's inner loops and the rounding mode change between calls; compiles meet huge sizes."""
 
 import contextlib
-import pathlib
-import sys
 import tracemalloc
+from typing import Any
 
 import numpy as np
 
 import guardjit
-from scenarios import Run, scenario
-
-sys.path.append(str(pathlib.Path(__file__).parents[2] / "tests"))
-
-from loop_swapping import DOWNWARD, constant_loop, replaced_loop, rounding
+from guardjit.stress.loop_swapping import DOWNWARD, constant_loop, replaced_loop, rounding
+from guardjit.stress.scenarios import Run, scenario
 
 UFUNCS = (np.add, np.multiply, np.sin, np.sqrt)
 UNTAKEN = (
@@ -26,12 +22,13 @@ UNTAKEN = (
 
 @scenario(alone=True)  # NumPy's loops belong to the whole process.
 def changing_loops_and_rounding(run: Run) -> None:
-    compiled = guardjit.compile(lambda x: np.sqrt(np.sin(x) * x + 9) / 3 - x.sum())
+    compiled: Any = guardjit.compile(lambda x: np.sqrt(np.sin(x) * x + 9) / 3 - x.sum())
     x = np.linspace(0.5, 3, 50)
     for _ in range(5):
         ufunc = run.rng.choice(UFUNCS)
         replacement = replaced_loop(ufunc, constant_loop(ufunc))
-        with run.rng.choice([contextlib.nullcontext(), rounding(DOWNWARD), replacement]):
+        changes: list[Any] = [contextlib.nullcontext(), rounding(DOWNWARD), replacement]
+        with run.rng.choice(changes):
             got, want = compiled(x), compiled.__wrapped__(x)
         run.check(got.tobytes(), want.tobytes())
         run.count("changes")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import guardjit
-from scenarios import Run, scenario
+from guardjit.stress.scenarios import Run, scenario
 
 
 def _layers(x: Any, w: Any, rounds: int) -> Any:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 import guardjit
-from scenarios import Failure, Run, scenario
+from guardjit.stress.scenarios import Failure, Run, scenario
 
 _LONGEST_DELAY = 0.03
 

@@ -1,4 +1,4 @@
-"""The scenarios of the stress tool. Any function in this folder marked `@scenario` is one."""
+"""The scenarios of the stress tool. Any function in this package marked `@scenario` is one."""
 
 import collections
 import gc

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import guardjit
-from scenarios import Run, scenario
+from guardjit.stress.scenarios import Run, scenario
 
 VALUES = [0, 1, 1.0, True, 0.0, -0.0, "1", b"1", None, (1, 2), (1.0, 2), 2**70, np.float32(1), int]
 

@@ -8,8 +8,13 @@ import guardjit
 from guardjit.guards.manager import GuardManager
 
 
+def _replace(owner: type, name: str, method: object) -> None:
+    getattr(owner, name)  # Adding a method that nothing calls would break nothing.
+    setattr(owner, name, method)
+
+
 def _never_invalidate() -> None:
-    GuardManager.watch = staticmethod(lambda nodes, on_death: {})
+    _replace(GuardManager, "watch", staticmethod(lambda nodes, on_death: {}))
 
 
 def _never_release() -> None:
@@ -19,7 +24,7 @@ def _never_release() -> None:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(entry))
         publish(entry, *args, **kwargs)
 
-    guardjit.CacheEntry._publish = publish_and_leak
+    _replace(guardjit.CacheEntry, "_publish", publish_and_leak)
 
 
 def _guard_bare_addresses() -> None:
@@ -27,7 +32,7 @@ def _guard_bare_addresses() -> None:
         source.guard_key(id)
         return source.peek()
 
-    guardjit.Source.guard_identity = guard_address
+    _replace(guardjit.Source, "guard_identity", guard_address)
 
 
 SABOTAGE: dict[str, Callable[[], None]] = {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import guardjit
-from scenarios import Run, scenario
+from guardjit.stress.scenarios import Run, scenario
 
 MODULE = """
 SCALE, TABLE, OPTIONS = 2.0, np.ones(7), {"shift": 1}
@@ -62,9 +62,12 @@ def changing_world(run: Run) -> None:
 @scenario()
 def changing_keys(run: Run) -> None:
     """A key is, or holds, the very object that changes."""
-    key: Callable[[Any], object] = run.rng.choice(
-        [lambda table: table, dict.items, lambda table: ("tag", [table])]
-    )
+    keys: list[Callable[[Any], object]] = [
+        lambda table: table,
+        dict.items,
+        lambda table: ("tag", [table]),
+    ]
+    key = run.rng.choice(keys)
 
     def compiler(frame: guardjit.Frame) -> Callable[[Any], Any]:
         source = frame.local("table")
@@ -72,7 +75,7 @@ def changing_keys(run: Run) -> None:
         seen = copy.deepcopy(source.peek())
         return lambda table: seen
 
-    contents = guardjit.specialize(compiler, max_entries=100)(lambda table: None)
+    contents: Any = guardjit.specialize(compiler, max_entries=100)(lambda table: None)
     table: dict[int, list[int]] = {}
     for _ in range(40):
         items = table.setdefault(run.rng.randrange(3), [])

@@ -1,13 +1,7 @@
 """Random programs, compiled and plain. The table shows how many really ran compiled."""
 
-import pathlib
-import sys
-
-from scenarios import Run, scenario
-
-sys.path.append(str(pathlib.Path(__file__).parents[2] / "tests"))
-
-from fuzzing import programs, trials
+from guardjit.stress.fuzzing import programs, trials
+from guardjit.stress.scenarios import Run, scenario
 
 
 @scenario(alone=True)  # It changes the warning filters.

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 import guardjit
-from scenarios import Run, scenario
-from scenarios.scarcity import check_program
-from scenarios.support.footprint import under_sanitizer
+from guardjit.stress.footprint import under_sanitizer
+from guardjit.stress.scenarios import Run, scenario
+from guardjit.stress.scenarios.scarcity import check_program
 
 MODULE = """
 import numpy as np

@@ -6,9 +6,9 @@ import threading
 from collections.abc import Callable
 
 import guardjit
-from scenarios import Run, scenario
-from scenarios.support.footprint import under_sanitizer
-from scenarios.support.foreign_hook import ForeignHook
+from guardjit.stress.footprint import under_sanitizer
+from guardjit.stress.foreign_hook import ForeignHook
+from guardjit.stress.scenarios import Run, scenario
 
 
 def answer(key: int) -> tuple[str, int]:

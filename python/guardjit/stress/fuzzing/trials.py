@@ -2,24 +2,31 @@
 
 import copy
 import warnings
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 
 import guardjit
-from fuzzing.intruders import INTRUDERS
-from oracle import assert_same, observe
+from guardjit.stress.fuzzing.comparison import assert_same, observe
+from guardjit.stress.fuzzing.intruders import INTRUDERS
+from guardjit.stress.fuzzing.programs import Program, Statement
 
 WHOLE, BROKEN, PLAIN = "whole", "with breaks", "plain"
 
 
-def _observe(program, function, arguments):
+def _observe(
+    program: Program, function: Callable[..., Any], arguments: list[Any]
+) -> dict[str, Any]:
     intruder = INTRUDERS[program.intruder](*arguments[-3:]) if program.intruder else nullcontext()
     with intruder:
         return observe(function, arguments, {})
 
 
-def _compiled(program, function, arguments):
+def _compiled(
+    program: Program, function: Callable[..., Any], arguments: list[Any]
+) -> tuple[Callable[..., Any], bool]:
     """The compiled function, and whether it was captured without a break."""
     options = program.options
     strict = guardjit.compile(function, fullgraph=True, **options)
@@ -29,13 +36,13 @@ def _compiled(program, function, arguments):
     return strict, True
 
 
-def compare(program):
+def compare(program: Program) -> str:
     """Fail on any difference. Returns how the program ran on the inputs that it was written for."""
-    namespace = {}
+    namespace: dict[str, Any] = {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SyntaxWarning)
         exec(compile(program.source(), "<fuzzed>", "exec"), namespace)
-    function, build, ran = namespace["program"], namespace["build"], None
+    function, build, ran = namespace["program"], namespace["build"], ""
     with np.errstate(all=program.errors, under="ignore"):
         compiled, is_whole = _compiled(program, function, build(*program.calls[0]))
         for call in program.calls:
@@ -51,20 +58,20 @@ def compare(program):
     return ran
 
 
-def _comparable(observation):
+def _comparable(observation: dict[str, Any]) -> dict[str, Any]:
     """A floating-point error may name another operation."""
     if observation["raised"] and observation["raised"][0] is FloatingPointError:
         observation["raised"] = observation["raised"][1].split(" encountered")[0]
     return observation
 
 
-def _blocks(statements):
+def _blocks(statements: list[Statement]) -> Iterator[list[Statement]]:
     yield statements
     for statement in statements:
         yield from _blocks(statement.body)
 
 
-def _smaller(program):
+def _smaller(program: Program) -> Iterator[Program]:
     """Copies that each lack one call, result or statement, or one level of nesting."""
     for name in ("calls", "results"):
         for place in range(len(getattr(program, name))):
@@ -80,7 +87,7 @@ def _smaller(program):
                     yield candidate
 
 
-def _fails(program):
+def _fails(program: Program) -> bool:
     try:
         compare(program)
     except AssertionError:
@@ -90,14 +97,14 @@ def _fails(program):
     return False
 
 
-def shrink(program):
+def shrink(program: Program) -> Program:
     """A program that also fails, from which nothing more can be taken."""
     while smaller := next(filter(_fails, _smaller(program)), None):
         program = smaller
     return program
 
 
-def check(program):
+def check(program: Program) -> str:
     """As `compare`, but a failure shows the smallest program that has it."""
     try:
         return compare(program)

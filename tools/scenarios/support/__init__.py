@@ -1,1 +1,0 @@
-"""What the stress tool and its scenarios share."""

@@ -20,7 +20,8 @@ LAYERS = {
     ],
     "stress": ["footprint foreign_hook loop_swapping sabotage fuzzing scenarios rounds command"],
     "compiler": [
-        "options reasons capture_frame tiering client",
+        "options reasons work capture_frame tiering client",
+        "work capture tiering driver",
         "headroom llvm client",
         "reasons ir elementwise lowering",
         "llvm elementwise",
@@ -36,8 +37,8 @@ LAYERS = {
     ],
     "compiler.lowering": ["scalars core indexing reductions functions dispatch __init__"],
     "compiler.tiering": [
-        "parameters costs clock signatures states osr screening cost_model continuations feedback"
-        " fallbacks provisional policy"
+        "parameters costs clock budget signatures states osr screening cost_model waiting"
+        " continuations feedback fallbacks provisional admission promotion policy"
     ],
     "compiler.passes": ["properties scalar loops fusion memory"],
 }

@@ -18,15 +18,15 @@ bool declines_to_compile(const ThreadContext& context, const Caller& caller, con
   const bool is_hooked = caller.client.get() == context.hook_client();
   if ((caller.client->transparent || is_hooked) && is_finalizing()) return true;
   if (!caller.client->transparent) return false;
+  if (call.entry_list && call.entry_list->pause.get() > 0)
+    return call.entry_list->pause.add(-1), true;
   if (context.frozen > 0) return false;
   const CallStats& stats = *caller.stats.get();
   if (stats.warned.get() && stats.held.get() >= caller.client->max_entries) return true;
-  if (call.entry_list && call.entry_list->pause.get() > 0)
-    return call.entry_list->pause.add(-1), true;
   return !stack_has_room(kCompilerStack);
 }
 
-// None, or an entry and a tuple of what it forwards.
+// None, an exit that runs the call, or an entry and a tuple of what it forwards.
 Ref<> ask_client(ThreadContext& context, const Caller& caller, const Call& call) {
   const Unhooked unhooked(context);
   const std::span<PyObject* const> arguments = call.inputs.arguments;
@@ -100,6 +100,7 @@ Ref<> run_miss(ThreadContext& context, const Caller& caller, const Call& call) {
     PyErr_Clear();  // The original may well fit in what is left.
   }
   if (!answer || answer.get() == Py_None) return {};
+  if (Py_IS_TYPE(answer.get(), exit_handler.type)) return caller.stats->fallbacks.add(), answer;
 
   PyObject *made, *values;
   if (!PyArg_ParseTuple(answer.get(), "O!O!", NativeType<Entry>::get(), &made, &PyTuple_Type,

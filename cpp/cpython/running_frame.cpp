@@ -42,6 +42,12 @@ std::optional<RunningFrame> RunningFrame::current() {
   return RunningFrame(frame);
 }
 
+std::optional<RunningFrame> RunningFrame::of(Borrowed<> frame_object) {
+  _PyInterpreterFrame* frame = reinterpret_cast<PyFrameObject*>(frame_object.get())->f_frame;
+  if (frame->owner != FRAME_OWNED_BY_THREAD) return {};
+  return RunningFrame(frame);
+}
+
 Borrowed<> RunningFrame::function() const { return function_of(frame_); }
 
 size_t RunningFrame::stack_base() const {

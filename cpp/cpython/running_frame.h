@@ -16,6 +16,8 @@ class RunningFrame {
  public:
   // Empty if no Python is running.
   static std::optional<RunningFrame> current();
+  // That of a frame object of this thread. Empty for a generator's, and once it has returned.
+  static std::optional<RunningFrame> of(Borrowed<> frame_object);
 
   Borrowed<> function() const;
   size_t stack_base() const;

@@ -99,14 +99,36 @@ PyObject* close_as_slower(OsrEntry& entry) {
   return steal(PyObject_CallNoArgs(entry.on_slower.get())) ? none() : nullptr;
 }
 
+void start_stopwatch(const OsrEntry& entry) {
+  Resume* resume = resume_of(RunningFrame::current());
+  if (!resume || resume->stopwatch) return;
+  resume->stopwatch = entry.stopwatch;
+  resume->stopwatch->start();
+}
+
+// The arrivals to let pass before asking again, or -1 with an error set.
+long ask_gate(const OsrEntry& entry) {
+  if (thread_context.frozen > 0) return 1;
+  const Unhooked unhooked;
+  const RecursionHeadroom headroom;
+  const Ref<> answer = steal(PyObject_CallNoArgs(entry.on_threshold.get()));
+  return answer ? PyLong_AsLong(answer.get()) : -1;
+}
+
 // `~entry`: None if the continuation is to go on.
 PyObject* arrive(PyObject* self) {
   constexpr auto kRelaxed = std::memory_order_relaxed;
   OsrEntry& entry = *reinterpret_cast<OsrEntry*>(self);
   if (!entry.open.load(kRelaxed)) return none();
+  if (entry.is_timed.load(kRelaxed)) start_stopwatch(entry);
   if (const long countdown = entry.countdown.load(kRelaxed); countdown > 0) {
     // Inside frozen(), reaching the threshold would turn a warm call into an error.
     if (thread_context.frozen == 0) entry.countdown.store(countdown - 1, kRelaxed);
+    return none();
+  }
+  if (const long arrivals = entry.is_gated.load(kRelaxed) ? ask_gate(entry) : 0; arrivals != 0) {
+    if (PyErr_Occurred()) return nullptr;
+    entry.countdown.store(arrivals - 1, kRelaxed);
     return none();
   }
   const std::optional<RunningFrame> frame = RunningFrame::current();
@@ -150,7 +172,30 @@ PyObject* time_loop(PyObject* self, PyObject* arguments) {
   return none();
 }
 
+// Must be called before any continuation has the entry.
+PyObject* prepare_waiting(PyObject* self, PyObject* arguments) {
+  OsrEntry& entry = *reinterpret_cast<OsrEntry*>(self);
+  PyObject *stopwatch, *on_threshold;
+  if (!PyArg_ParseTuple(arguments, "O!O", NativeType<Stopwatch>::get(), &stopwatch, &on_threshold))
+    return nullptr;
+  entry.stopwatch = retain(reinterpret_cast<Stopwatch*>(stopwatch));
+  entry.on_threshold = retain(on_threshold);
+  return none();
+}
+
+PyObject* set_waiting(PyObject* self, PyObject* arguments) {
+  OsrEntry& entry = *reinterpret_cast<OsrEntry*>(self);
+  int is_timed, is_gated;
+  if (!PyArg_ParseTuple(arguments, "pp", &is_timed, &is_gated)) return nullptr;
+  if (!entry.stopwatch) return PyErr_Format(PyExc_ValueError, "the entry has no stopwatch");
+  entry.is_timed = is_timed;
+  entry.is_gated = is_gated;
+  return none();
+}
+
 PyMethodDef osr_entry_methods[] = {
+    {"prepare_waiting", prepare_waiting, METH_VARARGS, "Name the stopwatch and the gate."},
+    {"set_waiting", set_waiting, METH_VARARGS, "Switch the stopwatch and the gate on or off."},
     {"close", close, METH_NOARGS, "Let every arrival go on as Python."},
     {"wait_for", wait_for, METH_O, "Let this many arrivals go on as Python."},
     {"time_loop", time_loop, METH_VARARGS, "Time the loop with this entry and without."},

@@ -8,6 +8,7 @@
 #include "ownership/native_type.h"
 #include "resume/frame_map.h"
 #include "resume/loop_timing.h"
+#include "resume/stopwatch.h"
 #include "resume/timed_entry.h"
 
 namespace guardjit {
@@ -39,6 +40,12 @@ struct OsrEntry : NativeObject {
   std::atomic<long> countdown{0};  // Arrivals to let pass before the first is taken.
   Ref<> on_slower;                 // Null unless it is timed. Called if Python is the faster.
   LoopTiming timing;
+
+  // While code for this place waits for the budget. The two objects are set before it is shared.
+  std::atomic<bool> is_timed{false};  // An arrival starts the stopwatch.
+  std::atomic<bool> is_gated{false};  // It is taken only once `on_threshold` gives 0.
+  Ref<Stopwatch> stopwatch;
+  Ref<> on_threshold;  // Gives the next countdown.
 };
 
 // One frame on its way to Python. While its continuation runs, that function carries it.
@@ -48,7 +55,8 @@ struct Resume : NativeObject {
   Ref<> values;       // A tuple; null while they are in the frame.
   Ref<Resume> inner;  // The inlined frame that this one is waiting for.
   Ref<> thrown;
-  TimedCall timed;  // Of the outermost frame, if this call is being timed.
+  TimedCall timed;           // Of the outermost frame, if this call is being timed.
+  Ref<Stopwatch> stopwatch;  // If there is one, it runs while the continuation does.
 
   const Caller* caller = nullptr;  // Set while the continuation runs.
   Ref<OsrEntry> osr_entry;         // The one by which it has left.

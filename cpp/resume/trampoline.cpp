@@ -98,7 +98,9 @@ class Trampoline {
     std::fill_n(arguments, count, Py_None);
     resume.caller = &caller_;
     set_cargo(function_, retain(resume.object()));
+    if (resume.stopwatch) resume.stopwatch->start();
     Ref<> result = steal(PyObject_Vectorcall(function_.get(), arguments, count, nullptr));
+    if (resume.stopwatch) resume.stopwatch->stop();
     set_cargo(function_, retain(Py_None));
     return result;
   }
@@ -124,7 +126,17 @@ Ref<> run_trampoline(const Caller& caller, Ref<> resume) {
                             : finish(caller, std::move(frame));
 }
 
+PyObject* stack_item(PyObject*, PyObject* arguments) {
+  PyObject* frame;
+  Py_ssize_t position;
+  if (!PyArg_ParseTuple(arguments, "O!n", &PyFrame_Type, &frame, &position)) return nullptr;
+  const std::optional<RunningFrame> running = RunningFrame::of(frame);
+  const Borrowed<> item = running ? running->get(running->stack_base() + position) : Borrowed<>();
+  return retain(item ? item.get() : Py_None).release();
+}
+
 PyMethodDef functions[] = {
+    {"stack_item", stack_item, METH_VARARGS, "What a slot that is in use holds, or None."},
     {"set_continuation_builder", set_builder, METH_O, "Name what builds missing continuations."},
     {}};
 
@@ -140,7 +152,7 @@ bool add_resume_types(Borrowed<> module) {
   if (!add_handover_types(module)) return false;
   exit_handler = {NativeType<Resume>::get(), run_trampoline};
   return add_unbound(module) && add_range_iterator(module) && add_timing(module) &&
-         PyModule_AddFunctions(module, functions) == 0;
+         add_stopwatch(module) && PyModule_AddFunctions(module, functions) == 0;
 }
 
 }  // namespace guardjit

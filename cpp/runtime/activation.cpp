@@ -13,8 +13,15 @@ using std::chrono::milliseconds;
 // How long a loop goes without serving signals and other threads.
 constexpr milliseconds kWhileHoldingGil{5}, kWithoutGil{20};
 
-// A check is hot when it has failed this often, and in a quarter of all runs.
-constexpr std::uint32_t kHotFailures = 16;
+// Reading the clock would show beside runs this short, so one of them stands for many.
+constexpr std::int64_t kShortRun = 20'000, kRunsInASample = 61;
+
+template <typename Number>
+Number add_loosely(std::atomic<Number>& counter, std::type_identity_t<Number> amount) {
+  const Number sum = counter.load(std::memory_order_relaxed) + amount;
+  counter.store(sum, std::memory_order_relaxed);
+  return sum;
+}
 
 Ref<> attribute(const Ref<>& object, const char* name) {
   return object ? steal(PyObject_GetAttrString(object.get(), name)) : Ref<>();
@@ -45,12 +52,15 @@ bool is_asynchronous(const Ref<>& error) {
 }  // namespace
 
 PyObject* Activation::execute() {
-  plan_.runs.store(plan_.runs.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  if (add_loosely(plan_.runs, 1) >= plan_.next_timed_run.load(std::memory_order_relaxed)) {
+    began_ = counted_ = Clock::now();
+  }
   discard_flags();
   const std::size_t count = plan_.place_count;  // The limit on a graph's size bounds this.
   places_ = {static_cast<Place*>(__builtin_alloca(count * sizeof(Place))), count};
   std::uninitialized_default_construct(places_.begin(), places_.end());
-  PyObject* result = plan_.entry(this, arguments_.data(), &is_exposed_, places_.data());
+  const Plan::Entry entry = plan_.entry.load(std::memory_order_acquire);
+  PyObject* result = entry(this, arguments_.data(), &is_exposed_, places_.data());
   std::destroy(places_.begin(), places_.end());
   if (arena_) end_lease();
   return result;
@@ -144,6 +154,8 @@ bool Activation::must_exit_at_poll(bool needs_no_gil) {
     drop_gil();
     need_gil();
     keep_stray_error();
+    if (began_ == Clock::time_point{}) began_ = counted_ = polled_;
+    count_time(/*is_over=*/false);
     if (!thrown_) serve_signals();
     if (!thrown_ && Py_MakePendingCalls() < 0) keep_error();
     mark_ = {};  // A handler need not be written in Python, and polls are too rare to save on.
@@ -156,10 +168,40 @@ bool Activation::must_exit_at_poll(bool needs_no_gil) {
   return false;
 }
 
+bool Activation::must_exit_at_loop_header(bool needs_no_gil) {
+  return must_exit_at_poll(needs_no_gil) || leaves_for_faster_code_;
+}
+
+// May run Python, so every store must have been made.
+void Activation::count_time(bool is_over) {
+  using std::chrono::nanoseconds;
+  const Clock::time_point now = Clock::now();
+  const long long in_call = nanoseconds(now - began_).count();
+  std::int64_t spent = nanoseconds(now - std::exchange(counted_, now)).count();
+  if (is_over && in_call < kShortRun) {
+    spent *= kRunsInASample;
+    plan_.next_timed_run.store(plan_.runs.load() + kRunsInASample, std::memory_order_relaxed);
+  }
+  const long long total = add_loosely(plan_.nanoseconds, spent);
+  if (total < plan_.review_at.load(std::memory_order_relaxed) || thrown_) return;
+  const Ref<> verdict =
+      steal(PyObject_CallFunction(plan_.on_review.get(), "LL", total, is_over ? 0 : in_call));
+  long long review_at;
+  unsigned long long address;
+  int leaves;
+  if (!verdict || !PyArg_ParseTuple(verdict.get(), "LKp", &review_at, &address, &leaves)) {
+    return keep_error();
+  }
+  plan_.review_at.store(review_at);
+  if (address) plan_.entry.store(reinterpret_cast<Plan::Entry>(address));
+  leaves_for_faster_code_ |= leaves;
+}
+
 void Activation::count_failure(Word check) {
+  if (plan_.hot_failures == 0) return;
   std::atomic<std::uint32_t>& failures = plan_.failures[check];
-  if ((failures.fetch_add(1, std::memory_order_relaxed) + 1) % kHotFailures != 0) return;
-  if (std::uint64_t{4} * failures.load() < plan_.runs.load()) return;
+  if ((failures.fetch_add(1, std::memory_order_relaxed) + 1) % plan_.hot_failures != 0) return;
+  if (std::uint64_t{plan_.hot_one_in} * failures.load() < plan_.runs.load()) return;
   if (!steal(PyObject_CallFunction(plan_.on_hot_exit.get(), "n", check))) keep_error();
 }
 
@@ -171,6 +213,7 @@ PyObject* Activation::leave(const SpillSite& site, const Word* spill, Word check
   // those left belong to work that Python is about to redo.
   const bool restart = !settle_flags() && plan_.restart >= 0;
   if (check >= 0 && !thrown_) count_failure(check);
+  if (began_ != Clock::time_point{}) count_time(/*is_over=*/true);
   Ref<> result =
       restart ? follow(plan_.sites[plan_.restart], reinterpret_cast<const Word*>(arguments_.data()))
               : follow(site, spill);

@@ -81,6 +81,7 @@ class Activation {
   PyObject* leave(const SpillSite& site, const Word* spill, Word check);
   PyObject* out_of_memory(const Word* owned, std::size_t count);
   bool must_exit_at_poll(bool needs_no_gil);
+  bool must_exit_at_loop_header(bool needs_no_gil);
   bool must_exit_before_long_work() { return is_exposed_ && must_exit_at_poll(false); }
   bool has_watched_flags();
 
@@ -109,6 +110,7 @@ class Activation {
   bool settle_flags();
   void keep_error();
   void count_failure(Word check);
+  void count_time(bool is_over);
   void release_all(const Word* owned, std::size_t count);
   void drop_spares();
   void end_lease();
@@ -120,6 +122,8 @@ class Activation {
   int flags_ = 0;  // Raised, but no longer in the processor and not yet reported.
   Ref<> thrown_;   // For the next exit to throw.
   Clock::time_point polled_{};
+  Clock::time_point began_{}, counted_{};  // Zero unless this run is timed.
+  bool leaves_for_faster_code_ = false;
 
   bool is_exposed_ = false;  // Machine code reads this.
   bool has_buffers_ = false, has_hashed_arguments_ = false, has_changed_errstate_ = false;

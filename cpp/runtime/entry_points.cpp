@@ -59,7 +59,7 @@ PyObject* out_of_memory(Activation* activation, const Word* owned, Word count) {
 }
 
 Word poll(Activation* activation, Word needs_no_gil) {
-  return activation->must_exit_at_poll(needs_no_gil);
+  return activation->must_exit_at_loop_header(needs_no_gil);
 }
 
 Word has_flags(Activation* activation) { return activation->has_watched_flags(); }

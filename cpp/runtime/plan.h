@@ -46,8 +46,8 @@ struct Plan {
   using Entry = PyObject* (*)(Activation* activation, PyObject* const* arguments,
                               const bool* is_exposed, Place* places);
 
-  Entry entry = nullptr;
-  Ref<> code;  // Keeps `entry` and its constants alive.
+  std::atomic<Entry> entry{nullptr};  // A review may replace it with faster code of the same text.
+  Ref<> code;                         // Keeps `entry` and its constants alive.
   std::size_t argument_count = 0;
   std::size_t slot_count = 0;
   std::vector<SpillSite> sites;
@@ -64,9 +64,19 @@ struct Plan {
 
   std::vector<std::atomic<std::uint32_t>> failures;  // For each check.
   Ref<> on_hot_exit;                                 // Takes the index of a check.
+  // A check is hot when it has failed this often, and in one of so many runs. Never, if zero.
+  std::uint32_t hot_failures = 0, hot_one_in = 1;
+
+  // Once `nanoseconds` reaches `review_at`, this is called with that and the time of the running
+  // call, or 0 at its end. It gives the next `review_at`, the address of new code or 0, and whether
+  // that call is to leave at its next poll. It keeps the new code alive.
+  Ref<> on_review;
+  std::atomic<std::int64_t> review_at{INT64_MAX};
 
   // Statistics: threads may lose updates.
   std::atomic<std::uint64_t> runs{0};
+  std::atomic<std::uint64_t> next_timed_run{0};
+  std::atomic<std::int64_t> nanoseconds{0};  // Estimated, where runs are short.
   std::atomic<std::size_t> arena_bytes{0}, unplanned_bytes{0};
 
   ArenaPool arenas;

@@ -58,6 +58,30 @@ PyObject* get_memory(PyObject* self, void*) {
                                plan.arena_bytes.load(), plan.unplanned_bytes.load());
 }
 
+PyObject* get_usage(PyObject* self, void*) {
+  const Plan& plan = *contents_of(self).plan;
+  const long long nanoseconds = plan.nanoseconds, runs = plan.runs;
+  return Py_BuildValue("LL", nanoseconds, runs);
+}
+
+// These two must be called before the plan is shared.
+
+PyObject* watch_exits(PyObject* self, PyObject* arguments) {
+  Plan& plan = *contents_of(self).plan;
+  if (!PyArg_ParseTuple(arguments, "II", &plan.hot_failures, &plan.hot_one_in)) return nullptr;
+  return retain(Py_None).release();
+}
+
+PyObject* review_after(PyObject* self, PyObject* arguments) {
+  Plan& plan = *contents_of(self).plan;
+  long long nanoseconds;
+  PyObject* on_review;
+  if (!PyArg_ParseTuple(arguments, "LO", &nanoseconds, &on_review)) return nullptr;
+  plan.on_review = retain(on_review);
+  plan.review_at = nanoseconds;
+  return retain(Py_None).release();
+}
+
 }  // namespace
 
 Ref<> make_plan_type() {
@@ -69,12 +93,19 @@ Ref<> make_plan_type() {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(PlanObject, vectorcall), READONLY, nullptr},
       {}};
-  static PyGetSetDef getters[] = {{"memory", get_memory, nullptr, nullptr, nullptr}, {}};
+  static PyGetSetDef getters[] = {{"memory", get_memory, nullptr, nullptr, nullptr},
+                                  {"usage", get_usage, nullptr, nullptr, nullptr},
+                                  {}};
+  static PyMethodDef methods[] = {
+      {"watch_exits", watch_exits, METH_VARARGS, "Say when a check that fails is hot."},
+      {"review_after", review_after, METH_VARARGS, "Call back once it has run for so long."},
+      {}};
   static PyType_Slot slots[] = {{Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
                                 {Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
                                 {Py_tp_getattro, reinterpret_cast<void*>(get_attribute)},
                                 {Py_tp_members, members},
                                 {Py_tp_getset, getters},
+                                {Py_tp_methods, methods},
                                 {}};
   static PyType_Spec spec = {"guardjit._runtime.Plan", sizeof(PlanObject), 0,
                              Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL |

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable
-from types import CodeType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any, TypeVar, final
 
 from guardjit.cache import entry_list as _entry_list
@@ -208,6 +208,16 @@ class OsrEntry:
     ) -> None: ...
     def close(self) -> None: ...
     def wait_for(self, arrivals: int, /) -> None: ...
+    def prepare_waiting(self, stopwatch: Stopwatch, gate: Callable[[], int], /) -> None: ...
+    def set_waiting(self, is_timed: bool, is_gated: bool, /) -> None: ...
+
+@final
+class Stopwatch:
+    def read(self) -> tuple[int, int]: ...
+    def time(self, call: Resume, /) -> Resume: ...
+
+def stack_item(frame: FrameType, position: int, /) -> object:
+    """What a running frame of this thread has on its stack. The position must be in use."""
 
 @final
 class TimedEntry:

@@ -18,8 +18,9 @@ from guardjit.guards.lowering import Failure
 from guardjit.guards.manager import GuardManager, Note
 from guardjit.guards.places import is_own_file
 
-# An entry, and the values that it forwards in this call. None runs the original.
-Answer = tuple[CacheEntry, tuple[Any, ...]] | None
+# An entry, and the values that it forwards in this call. None runs the original, and a Resume
+# runs the call in its place.
+Answer = tuple[CacheEntry, tuple[Any, ...]] | _cache.Resume | None
 
 LARGEST_COUNT = 2**62
 
@@ -63,6 +64,9 @@ class Client(_cache.Client):
         state = _cache.extra_state(code)
         return (state and state.entry_list(self.tag)) or self._new_entry_list(code)
 
+    def reset(self) -> None:
+        """Forget what earlier compiles have left here."""
+
     def _new_entry_list(self, code: CodeType) -> EntryList:
         raise NotImplementedError
 
@@ -92,9 +96,9 @@ class Client(_cache.Client):
             return CacheEntry._never_valid(
                 miss.entry_list, code, f"nothing compiles under {switch}"
             )
-        if (answer := miss.entry_list.find(function, arguments)) is not None:
-            answer[0]._settle()
-        if answer := answer if answer and answer[0].valid else self._answer(miss):
+        if (found := miss.entry_list.find(function, arguments)) is not None:
+            found[0]._settle()
+        if isinstance(answer := found if found and found[0].valid else self._answer(miss), tuple):
             return answer[0]
         if stats.held >= self.max_entries:
             cause = f"its function has reached max_entries={self.max_entries}"
@@ -131,6 +135,7 @@ class Client(_cache.Client):
     ) -> tuple[CacheEntry, tuple[Any, ...]]:
         """Add an entry, evicting the least recently used if the entry list has no `room`."""
         miss.entry_list.compiles += 1
+        miss.entry_list.waiting = None
         name = f"{miss.entry_list.name} #{miss.entry_list.compiles}"
         entry = CacheEntry(name, miss.entry_list, miss.code, manager)
         entry._record(Note("compile", cause, "", ""))

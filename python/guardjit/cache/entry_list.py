@@ -12,10 +12,6 @@ from guardjit.guards.places import short_place
 
 _REMEMBERED_EVENTS = 200
 
-# After this many entries in a row have died unused, each further one doubles a pause in compiling.
-_WASTE_TOLERATED = 8
-_FIRST_PAUSE, _LONGEST_PAUSE = 64, 2**20
-
 _LOG_TOPICS = {
     "compile": "compiles",
     "limit": "compiles",
@@ -36,6 +32,14 @@ class Event(NamedTuple):
     entry: str  # The name of the entry concerned, if any.
 
 
+class BackOff(NamedTuple):
+    """After `tolerated` entries in a row have died unused, each further one doubles a pause."""
+
+    tolerated: int
+    first_pause: int
+    longest_pause: int
+
+
 class EntryList(_cache.EntryList):
     """Holds no user object except through its entries."""
 
@@ -44,19 +48,21 @@ class EntryList(_cache.EntryList):
         "_dispatchers",
         "_sweep_at",
         "_wasted",
-        "backs_off",
+        "back_off",
         "compiler",
         "compiles",
         "failures",
+        "has_waited",
         "history",
         "name",
+        "waiting",
         "warned",
     )
 
-    def __init__(self, code: CodeType, compiler: str, backs_off: bool) -> None:
+    def __init__(self, code: CodeType, compiler: str, back_off: BackOff | None = None) -> None:
         self.name = code.co_qualname
         self.compiler = compiler
-        self.backs_off = backs_off
+        self.back_off = back_off
         self.history: collections.deque[Event] = collections.deque(maxlen=_REMEMBERED_EVENTS)
         self._dispatchers: set[weakref.ref[_cache.Dispatcher]] = set()
         self._sweep_at = 2
@@ -78,9 +84,13 @@ class EntryList(_cache.EntryList):
         # The subjects of the guards whose failures caused the latest compiles.
         self.failures: collections.deque[str] = collections.deque(maxlen=64)
         self.warned: set[type[Warning]] = set()
+        self.waiting: Note | None = None  # Why the latest miss has no entry yet.
+        self.has_waited = False
 
     def reset(self) -> None:
         self._forget()
+        for dispatcher in self.dispatchers():
+            dispatcher._client.reset()
         self.drop_all("the cache was reset")
 
     def record(self, note: Note, entry: str = "") -> None:
@@ -90,12 +100,18 @@ class EntryList(_cache.EntryList):
             place = f" at {short_place(note.place)}" if note.place else ""
             settings.log(topic, f"{entry or self.name}: {note.kind}{place}: {note.text}")
 
+    def wait(self, note: Note, pause: int) -> None:
+        """Leave a miss without an entry, and let the next `pause` run the original unasked."""
+        if self.waiting is None:
+            self.record(note)
+        self.waiting, self.has_waited, self.pause = note, True, pause
+
     def note_death(self, hits: int) -> None:
         """Learn from an entry whose guarded object died."""
         self._wasted = 0 if hits else self._wasted + 1
-        if self.backs_off and self._wasted >= _WASTE_TOLERATED:
-            doublings = min(self._wasted - _WASTE_TOLERATED, 20)
-            self.pause = min(_FIRST_PAUSE << doublings, _LONGEST_PAUSE)
+        if (rule := self.back_off) and self._wasted >= rule.tolerated:
+            doublings = min(self._wasted - rule.tolerated, 20)
+            self.pause = min(rule.first_pause << doublings, rule.longest_pause)
             text = (
                 f"{self._wasted} entries in a row died unused, "
                 f"so the next {self.pause} new cases run as Python"

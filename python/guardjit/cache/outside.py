@@ -37,7 +37,7 @@ class OutsideClient(Client):
             }
             self._sweep_at = 2 * len(self._entry_lists) + 2
         name = getattr(self.compiler, "__name__", None) or type_name(type(self.compiler))
-        made = EntryList(code, str(name), backs_off=False)
+        made = EntryList(code, str(name))
         entry_list = made._open(code, self.tag, False)
         self._entry_lists.add(entry_list)
         return entry_list

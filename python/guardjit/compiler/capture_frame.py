@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from guardjit import _cache
 from guardjit.cache.interrupts import check_interrupts
+from guardjit.compiler.work import Meter
 from guardjit.guards.describe import describe
 from guardjit.guards.frame import Frame
 from guardjit.guards.lowering import lower
@@ -159,6 +160,8 @@ class Handled(Protocol):
 
     @property
     def hits(self) -> int: ...
+    @property
+    def _callable(self) -> Any: ...
     def _invalidate(self, cause: str) -> None: ...
     def _record(self, note: Note) -> None: ...
 
@@ -179,6 +182,11 @@ class EntryHandle:
         entry = self._entry()
         return 0 if entry is None else entry.hits
 
+    @property
+    def callable(self) -> Any:
+        entry = self._entry()
+        return None if entry is None else entry._callable
+
     def invalidate(self, reason: str) -> None:
         if (entry := self._entry()) is not None:
             _cache.call_unhooked(entry._invalidate, reason)
@@ -189,13 +197,15 @@ class EntryHandle:
 
 
 class CaptureFrame(Frame):
-    __slots__ = ("_handle", "eager")
+    __slots__ = ("_handle", "budget", "eager", "meter")
 
     _source_type = CaptureSource
 
     def __init__(self, manager: GuardManager, code: CodeType, eager: bool = False) -> None:
         super().__init__(manager, code)
         self.eager = eager  # The user asked for this compile, whatever it costs.
+        self.budget: object = None  # The caller's, which only tiering looks into.
+        self.meter = Meter()
         self._handle = EntryHandle()
         self.at(code.co_filename, code.co_firstlineno)
 

@@ -7,12 +7,13 @@ from types import CodeType
 from guardjit import _cache, settings
 from guardjit.cache import compile_lock
 from guardjit.cache.client import LARGEST_COUNT, Answer, Client, Miss, new_tag, warn
-from guardjit.cache.entry_list import EntryList
+from guardjit.cache.entry_list import BackOff, EntryList
 from guardjit.cache.interrupts import defer_interrupts
 from guardjit.compiler import headroom, reasons
 from guardjit.compiler.capture_frame import CaptureFrame, rounds_to_nearest
 from guardjit.compiler.options import Options
-from guardjit.compiler.tiering.parameters import HOOK_THRESHOLD
+from guardjit.compiler.tiering import parameters
+from guardjit.compiler.tiering.budget import Budget, NoBudget, Postponed
 from guardjit.errors import CompileWarning, RecompileWarning, Unsupported
 from guardjit.guards.lowering import Failure
 from guardjit.guards.manager import GuardManager, Note
@@ -22,17 +23,28 @@ BuiltInCompiler = Callable[[CaptureFrame, Options], object]
 # All the functions that share a code object together keep at least this many entries.
 _ENTRIES_PER_CODE = 512
 
+_BACK_OFF = BackOff(
+    parameters.UNUSED_ENTRIES_TOLERATED, parameters.FIRST_PAUSE, parameters.LONGEST_PAUSE
+)
+
 _tags: dict[Hashable, int] = {}
 
 
 class BuiltInClient(Client):
     """Its entries hold no user object, so code objects own them and functions share them."""
 
-    __slots__ = ("_compiler", "options")
+    __slots__ = ("_compiler", "_has_waited", "budget", "options")
 
     def __init__(
-        self, compiler: BuiltInCompiler, options: Options, after: int | None = None
+        self,
+        compiler: BuiltInCompiler,
+        options: Options,
+        after: int | None = None,
+        budget: Budget | None = None,
     ) -> None:
+        """A client of the hook has `after`. Unless it has a `budget`, each code has its own."""
+        self.budget = NoBudget() if after == 0 else budget or (Budget() if after is None else None)
+        self._has_waited = False
         self._compiler = compiler
         self.options = options
         self.max_entries = min(options.max_entries, LARGEST_COUNT)
@@ -40,14 +52,24 @@ class BuiltInClient(Client):
         nested = None
         if options.nested:
             inner = Options(options.backend, dynamic=options.dynamic, fastmath=options.fastmath)
-            nested = BuiltInClient(compiler, inner, HOOK_THRESHOLD)
+            nested = BuiltInClient(compiler, inner, parameters.HOOK_THRESHOLD)
         tag = _tags.setdefault((compiler, options.effect()), new_tag())
         self._open(tag, True, self.max_entries, min(after or 0, LARGEST_COUNT), nested)
+
+    def reset(self) -> None:
+        self._has_waited = False
+        if self.budget is not None:
+            self.budget.reset()
+
+    def _refuse(self, miss: Miss) -> None:
+        # A call that would have been warm but for the budget cannot be told from a new case.
+        if not self._has_waited and not miss.entry_list.has_waited:
+            super()._refuse(miss)
 
     def _new_entry_list(self, code: CodeType) -> EntryList:
         chosen = zip(Options._fields, self.options.effect(), Options(), strict=False)
         options = ", ".join(f"{name}={value!r}" for name, value, usual in chosen if value != usual)
-        return EntryList(code, f"compile({options})", backs_off=True)._open(code, self.tag, True)
+        return EntryList(code, f"compile({options})", _BACK_OFF)._open(code, self.tag, True)
 
     def _lock_key(self, entry_list: EntryList) -> Hashable:
         return compile_lock.PROCESS_WIDE
@@ -60,16 +82,22 @@ class BuiltInClient(Client):
         if miss.stats.held >= self.max_entries:
             self._report_limit(miss, failure)
             return None
-        if failure:
+        if failure and miss.entry_list.waiting is None:
             miss.entry_list.failures.append(failure.guard.subject)
         manager = GuardManager(miss.function, miss.code, miss.arguments, may_hold=False)
         modules = len(sys.modules)
         try:
             frame = CaptureFrame(manager, miss.code, miss.eager)
+            frame.budget = self.budget
             compiled, fault = self._run_compiler(frame)
             room = max(_ENTRIES_PER_CODE, self.max_entries)
             entry, forwarded = self._publish(miss, manager, compiled, miss.cause(failure), room)
             frame.handle().connect(entry)
+        except Postponed as postponed:
+            self._has_waited = not self.hooked
+            note = Note("waiting", postponed.text, reasons.OVER_BUDGET.hint, "")
+            miss.entry_list.wait(note, postponed.pause)
+            return postponed.call
         except (RecursionError, MemoryError):
             return None  # Nothing is wrong with the function: a later call may have the room.
         finally:
@@ -94,7 +122,7 @@ class BuiltInClient(Client):
         try:
             with headroom.for_compiling(frame.code):
                 return self._compiler(frame, self.options), ""
-        except (Unsupported, RecursionError, MemoryError):
+        except (Unsupported, Postponed, RecursionError, MemoryError):
             raise
         except Exception as error:
             if settings.STRICT:

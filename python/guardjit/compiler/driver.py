@@ -6,19 +6,20 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from guardjit import _cache, settings
+from guardjit import _cache, _runtime, settings
 from guardjit.compiler.capture import Break, Captured, Feedback, Start, capture
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.elementwise import installation
 from guardjit.compiler.ir.printer import show
 from guardjit.compiler.options import Options
 from guardjit.compiler.reasons import Decline, Reason
-from guardjit.compiler.tiering import fallbacks, osr, policy, provisional
+from guardjit.compiler.tiering import admission, fallbacks, osr, policy, promotion, provisional
 from guardjit.compiler.tiering.continuations import ContinuationTable, table_of
 from guardjit.compiler.tiering.cost_model import ordinary_breaks
 from guardjit.compiler.tiering.feedback import hot_exit_handler
 from guardjit.compiler.tiering.policy import Decision
-from guardjit.compiler.tiering.states import Event
+from guardjit.compiler.tiering.states import EntryPoint, Event
+from guardjit.compiler.work import OverBudget
 from guardjit.errors import Unsupported
 
 Compiled = Callable[..., Any] | None
@@ -39,6 +40,16 @@ def _compile_start(frame: CaptureFrame, options: Options) -> Compiled:
         return None
     table = table_of(frame.code)
     try:
+        frame.meter = admission.admit(frame, table, table.start, options)
+        compiled = _capture_start(frame, table, options)
+    except OverBudget as over:
+        raise admission.postpone_call(frame, table, over.price) from None
+    table.start.price = 0
+    return compiled
+
+
+def _capture_start(frame: CaptureFrame, table: ContinuationTable, options: Options) -> Compiled:
+    try:
         if options.fullgraph:
             captured = _capture_whole(frame, table.feedback, options)
         else:
@@ -49,12 +60,12 @@ def _compile_start(frame: CaptureFrame, options: Options) -> Compiled:
         return None
     match policy.decide(frame, table, table.start, captured, options):
         case Decision.COMPILE:
-            table.start.on(Event.COMPILE)
-            return _build(frame, table, captured, options)
+            return _build(frame, table, table.start, captured, options)
         case Decision.COMPILE_AND_TIME:
-            table.start.on(Event.COMPILE)
             frame.forward(frame.function)  # The plan must know all the arguments it will get.
-            return provisional.timed(frame, table, _build(frame, table, captured, options))
+            return provisional.timed(
+                frame, table, _build(frame, table, table.start, captured, options)
+            )
         case Decision.START_AS_PYTHON:
             fallbacks.loosen(frame, table.start)
             _note_breaks(frame, table, captured)
@@ -69,6 +80,20 @@ def _compile_osr_entry(
     frame: CaptureFrame, code: CodeType, index: int, options: Options
 ) -> Compiled:
     table = table_of(code)
+    try:
+        frame.meter = admission.admit(frame, table, table.osr_point(index), options)
+        compiled = _capture_osr_entry(frame, code, index, options)
+    except OverBudget as over:
+        raise admission.postpone_osr_entry(table, index, over.price) from None
+    table.osr_point(index).price = 0
+    table.set_waiting(index, False)
+    return compiled
+
+
+def _capture_osr_entry(
+    frame: CaptureFrame, code: CodeType, index: int, options: Options
+) -> Compiled:
+    table = table_of(code)
     point, names = table.osr_point(index), table.program.locals
     values = [frame.argument(i) for i in range(len(frame.parameters))]
     variables, stack = dict(zip(names, values, strict=False)), tuple(values[len(names) :])
@@ -80,9 +105,7 @@ def _compile_osr_entry(
         fallbacks.pass_osr_entry(frame, table, index, decline)
         return None
     if policy.decide(frame, table, point, captured, options) is Decision.COMPILE:
-        point.on(Event.COMPILE)
-        point.latest = frame.handle()
-        return _build(frame, table, captured, options)
+        return _build(frame, table, point, captured, options)
     fallbacks.pass_osr_entry(frame, table, index, policy.why_unprofitable(captured))
     _note_breaks(frame, table, captured)
     return None
@@ -124,8 +147,13 @@ def _note_breaks(frame: CaptureFrame, table: ContinuationTable, captured: Captur
 
 
 def _build(
-    frame: CaptureFrame, table: ContinuationTable, captured: Captured, options: Options
+    frame: CaptureFrame,
+    table: ContinuationTable,
+    point: EntryPoint,
+    captured: Captured,
+    options: Options,
 ) -> Callable[..., Any]:
+    unit = promotion.Unit(frame, captured)
     # LLVM is loaded only now that something needs it.
     backend = importlib.import_module("guardjit.compiler.backend")
     _note_breaks(frame, table, captured)
@@ -145,5 +173,10 @@ def _build(
         function=lambda: frame.forward(frame.function),
         recheck=lambda: frame.forward(frame.recheck()),
         on_hot_exit=hot_exit_handler(table, frame.handle()),
+        level=unit.first_level,
     )
+    point.on(Event.COMPILE)
+    point.latest = frame.handle()
+    if isinstance(compiled, _runtime.Plan):
+        unit.watch(compiled)
     return compiled

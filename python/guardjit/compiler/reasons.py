@@ -189,6 +189,11 @@ NOTHING_TO_GAIN = reason(
     "there is no array work and no loop to speed up",
     "None needed: Python runs this as fast as compiled code would.",
 )
+OVER_BUDGET = reason(
+    "over-budget",
+    "compiling would take longer than the function has earned so far",
+    "Call guardjit.prepare(function, *arguments) first to compile it whatever that takes.",
+)
 BREAKS_COST_MORE = reason(
     "breaks-cost-more",
     "the breaks cost more than compiling saves",

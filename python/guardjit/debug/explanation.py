@@ -43,7 +43,7 @@ def bypass(target: Target) -> str:
         built_in = target.decorated._client.transparent
     else:
         entry_lists = target.entry_lists()
-        built_in = not entry_lists or any(each.backs_off for each in entry_lists)
+        built_in = not entry_lists or any(each.back_off for each in entry_lists)
     is_traced = not settings.UNDER_TRACE and _cache.lines_are_traced(target.code)
     return _TRACER if built_in and is_traced else ""
 

@@ -300,6 +300,7 @@ def test_a_break_says_where_and_why(statement, words):
 )
 def test_a_function_past_the_limits_runs_as_python(body):
     compiled = guardjit.compile(module(f"def f(x, n):\n{body}    return x\n").f)
+    guardjit.prepare(compiled, X, 2)  # The budget would stop it sooner.
     check(compiled, X, 2)
     assert guardjit.cache_info(compiled).fallbacks == 2
     assert "too long" in str(guardjit.explain(compiled))

@@ -22,14 +22,15 @@ def build(
     function: Callable[[], int] = lambda: -1,
     recheck: Callable[[], int] = lambda: -1,
     on_hot_exit: HotExit = lambda origin, reason: None,
+    level: Callable[[int], int] = lambda lines: 2,
 ) -> Callable[..., Any]:
     """`lenient` must guard its answer, and `function` forward the running function and say where.
 
     `recheck` does the same for the callable that runs the guards again. Each is called only if
-    the code depends on it.
+    the code depends on it. `level` chooses LLVM's level for so many lines of text.
     """
     if name == "numpy":
         return Interpreter(graph)
     return build_native(
-        graph, Request(fastmath, separate_writes, lenient, function, recheck), on_hot_exit
+        graph, Request(fastmath, separate_writes, lenient, function, recheck), on_hot_exit, level
     )

@@ -26,8 +26,9 @@ thread_limits.apply()
 class Blueprint:
     """A captured graph and the choices made for it, from which any later stage can be redone."""
 
-    def __init__(self, graph: Graph, choices: Choices) -> None:
+    def __init__(self, graph: Graph, choices: Choices, code: Any = None) -> None:
         self._graph, self._choices = graph, choices
+        self.machine_code: engine.MachineCode = code  # Of a plan that has been built.
 
     def lowered(self, until: str = "plan") -> Graph:
         graph = copy(self._graph)
@@ -45,23 +46,30 @@ class Blueprint:
         return text if stage == "llvm" else engine.assembly(text)
 
     def build(
-        self, lowered: Graph, on_hot_exit: HotExit, timing: Timing | None = None
+        self,
+        lowered: Graph,
+        on_hot_exit: HotExit,
+        timing: Timing | None = None,
+        level: Callable[[int], int] = lambda lines: 2,
     ) -> Callable[..., Any]:
         tables = pipeline.new_tables(self._graph, self._choices)
         text, name = write_plan(lowered, tables, self._choices.fastmath, timing)
         imports = {symbol: address for symbol, address in _IMPORTS.items() if symbol in text}
         check_interrupts()
-        code = engine.MachineCode(text, name, imports, verify=settings.STRICT)
+        code = engine.MachineCode(text, name, imports, settings.STRICT, level(text.count("\n")))
+        details = Blueprint(self._graph, self._choices, code)
         checks = tables.checks
         return _runtime.make_plan(
-            code.address, code, tables, lambda i: on_hot_exit(*checks[i]), self
+            code.address, code, tables, lambda i: on_hot_exit(*checks[i]), details
         )
 
 
-def build_native(graph: Graph, request: Request, on_hot_exit: HotExit) -> Callable[..., Any]:
+def build_native(
+    graph: Graph, request: Request, on_hot_exit: HotExit, level: Callable[[int], int]
+) -> Callable[..., Any]:
     pipeline.prepare(graph)
     choices = pipeline.choose(graph, request)
     lowered = Blueprint(graph, choices).lowered()
     if pipeline.revalidates(lowered):
         choices = choices._replace(recheck=request.recheck())
-    return Blueprint(graph, choices).build(lowered, on_hot_exit)
+    return Blueprint(graph, choices).build(lowered, on_hot_exit, level=level)

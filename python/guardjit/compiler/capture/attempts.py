@@ -45,6 +45,7 @@ def capture(
         if captured is not None:
             return captured
         frame.clear()
+        frame.meter.check(0)
     raise Decline(reasons.TOO_LONG)
 
 
@@ -68,15 +69,18 @@ def _attempt(m: Machine, resumed: bool) -> Captured | None:
     if frame.program.is_generator:
         raise Decline(reasons.UNKNOWN_STATEMENT, "yield or await")
     m.locate()
+    interpreter = Interpreter(m)
     try:
         exits.snapshot(m)
         if resumed:
             m.maybe_unbound.update(frame.locals.values())
             m.handed_over.update(frame.locals.values(), frame.stack)
             frame.stack = [resumption.take_back(m, item) for item in frame.stack]
-        Interpreter(m).run()
+        interpreter.run()
     except Restart:
         return None
+    finally:
+        interpreter.report_work()
     if m.invalidated or m.incomplete:
         return None
     return Captured(m.builder.finish(), m.breaks, m.returns, m.saved_work)

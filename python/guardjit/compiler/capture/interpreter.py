@@ -23,6 +23,7 @@ from guardjit.compiler.capture.state.machine import HANDLERS, Control, Machine
 from guardjit.compiler.capture.state.paths import Mode, State, SymbolicFrame
 from guardjit.compiler.ir.graph import Origin, Value
 from guardjit.compiler.reasons import Decline
+from guardjit.compiler.work import Work
 
 MOST_STEPS = 10_000  # In one attempt.
 _MOST_NODES = 2_000
@@ -56,6 +57,8 @@ class Interpreter:
         self._ready: list[State] = []  # These run on before anything is merged.
         self._waiting: dict[Position, list[State]] = {}
         self._steps = 0
+        self._meter = m.inputs.guards.meter
+        self._metered = {Work.INSTRUCTION: 0, Work.NODE: 0, Work.GUARD: 0}
 
     def run(self) -> None:
         self._wait(self.m.state)
@@ -65,6 +68,16 @@ class Interpreter:
                     self._follow(self._ready.pop())
             else:
                 self._ready += reversed(list(self._meet(self._waiting.pop(min(self._waiting)))))
+
+    def report_work(self) -> int:
+        """Tell the meter what has been done since the last report. Gives the graph's size."""
+        m = self.m
+        nodes = sum([len(block.nodes) for block in m.builder.graph.blocks])
+        totals = self._steps, nodes, m.inputs.guards.mark().guards
+        for (kind, known), total in zip(self._metered.items(), totals, strict=True):
+            self._meter.add(kind, max(total - known, 0))
+            self._metered[kind] = total
+        return nodes
 
     def _wait(self, state: State) -> None:
         state.block, state.snapshot = self.m.builder.block, self.m.builder.state
@@ -78,6 +91,8 @@ class Interpreter:
         m = self.m
         self._switch(arrivals[0])
         m.locate()
+        values = sum([len(frame.locals) for frame in arrivals[0].frames])
+        self._meter.add(Work.MERGED_VALUE, values * len(arrivals) * (len(arrivals) > 1))
         states = merging.merge(m, arrivals)
         versions = states[: merging.MOST_VERSIONS]
         headers = [s for s in versions if s.frames[-1].index in s.frames[-1].program.loops]
@@ -169,13 +184,15 @@ class Interpreter:
     def _weigh(self) -> None:
         """Give up a capture whose graph would take too long to compile."""
         m = self.m
-        nodes = sum([len(block.nodes) for block in m.builder.graph.blocks])
+        nodes = self.report_work()
         headers = sum([len(rolled.versions) for rolled in m.rolled_loops])
         if self._steps > MOST_STEPS or nodes > _MOST_NODES or headers > _MOST_HEADERS:
             if not any(m.hints.unrolled.values()):
                 raise TooLong
             m.hints.unrolled = dict.fromkeys(m.hints.unrolled, False)
             raise Restart
+        # Unrolling may yet be undone, so only a graph without it is sure to be built.
+        self._meter.check(0 if any(m.hints.unrolled.values()) else nodes)
 
     def _recover(self, signal: Decline | Drain | Unresumable) -> bool:
         m = self.m

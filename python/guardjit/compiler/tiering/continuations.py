@@ -14,6 +14,8 @@ from guardjit.compiler.bytecode.frames import frame_map, osr_key
 from guardjit.compiler.capture import Feedback
 from guardjit.compiler.tiering import osr, parameters
 from guardjit.compiler.tiering.states import EntryPoint, Event, State
+from guardjit.compiler.tiering.waiting import Waiting
+from guardjit.compiler.work import Work
 
 
 class ContinuationTable(dict[int, CodeType]):
@@ -28,10 +30,12 @@ class ContinuationTable(dict[int, CodeType]):
         self.feedback = Feedback()
         self.hot_exits = 0
         self.start = EntryPoint()
+        self.waiting = Waiting()
         self._code = weakref.ref(code)
         self._osr_points: dict[int, EntryPoint] = {}
         self._osr_entries: dict[int, _cache.OsrEntry] = {}
         self._after_breaks: set[int] = set()
+        self._watched_loops: set[int] = set()
 
     def osr_point(self, index: int) -> EntryPoint:
         """Give the state of the OSR entry before an instruction."""
@@ -46,6 +50,35 @@ class ContinuationTable(dict[int, CodeType]):
         for later in osr.places_after_break(self.program, index) - self._after_breaks:
             self._after_breaks.add(later)
             self._enter_at_once(later)
+
+    def price_at(self, where: EntryPoint) -> int:
+        """The least that must be left for a compile to begin. A part may cost as the whole did."""
+        return where.price or (0 if where.has_compiled else self.start.price) or 1
+
+    def watch_loops(self) -> None:
+        """Have calls that start as Python ask for the budget in their loops."""
+        if not self._watched_loops and (headers := osr.waiting_places(self.program)):
+            self._watched_loops = headers
+            self.pop(point(0, Role.ONWARD), None)
+            for index in headers & self._osr_entries.keys():
+                self.set_waiting(index, True)
+
+    def set_waiting(self, index: int, is_waiting: bool) -> None:
+        """Say whether the OSR entry before an instruction waits for the budget."""
+        if (entry := self._osr_entries.get(index)) is not None:
+            entry.set_waiting(is_waiting, is_waiting and not self.osr_point(index).has_compiled)
+            entry.wait_for(0)
+
+    def ask_budget(self, index: int) -> int:
+        """Give the arrivals that are to pass a waiting OSR entry by, or 0 to take it now."""
+        where, waiting = self.osr_point(index), self.waiting
+        if waiting.funds() >= self.price_at(where):
+            if (
+                index in self._after_breaks
+                or waiting.time_in_call() > parameters.CALL_WORTH_ENTERING
+            ):
+                return 0
+        return 1 + waiting.pace(where)
 
     def close(self, index: int) -> None:
         """Let continuations run past an OSR entry from now on; new ones leave it out."""
@@ -72,6 +105,8 @@ class ContinuationTable(dict[int, CodeType]):
         if role is Role.POLL:
             self._enter_at_once(index)
         made = build_continuation(code, self.program, index, role, entries, _cache.Prologue)
+        price = parameters.PRICES[Work.COPIED_INSTRUCTION] * len(self.program.ahead(index))
+        self.waiting.budget.charge(price)
         _cache.hide_from_hook(made)
         self[encoded] = made
         return made
@@ -79,7 +114,10 @@ class ContinuationTable(dict[int, CodeType]):
     def _open_places(self, index: int, role: Role) -> list[int]:
         program, points = self.program, self._osr_points.copy()  # Other threads may add to it.
         closed = {place for place, known in points.items() if known.is_given_up}
-        places = osr.candidates(program, index, role, self._after_breaks) - closed
+        places = osr.candidates(program, index, role, self._after_breaks)
+        if role is Role.ONWARD:
+            places |= self._watched_loops & program.ahead(index)
+        places -= closed
         if len(closed) >= parameters.MOST_CLOSED_OSR_ENTRIES:
             compiled = {place for place, known in points.items() if known.has_compiled}
             places = {p for p in places if p in compiled or osr.is_in_loop(program, p)}
@@ -101,7 +139,11 @@ class ContinuationTable(dict[int, CodeType]):
         if osr.is_in_loop(program, index):
             on_slower = _closer(weakref.ref(self), index)
             entry.time_loop(on_slower, parameters.LOOP_TIMING, parameters.TRIPS_IN_A_SAMPLE)
-        return self._osr_entries.setdefault(index, entry)
+        entry.prepare_waiting(self.waiting.stopwatch, _gate(weakref.ref(self), index))
+        entry = self._osr_entries.setdefault(index, entry)
+        if index in self._watched_loops:
+            self.set_waiting(index, True)
+        return entry
 
 
 def _closer(table: "weakref.ref[ContinuationTable]", index: int) -> Callable[[], None]:
@@ -111,6 +153,10 @@ def _closer(table: "weakref.ref[ContinuationTable]", index: int) -> Callable[[],
             alive.close_as_slower(index)
 
     return close
+
+
+def _gate(table: "weakref.ref[ContinuationTable]", index: int) -> Callable[[], int]:
+    return lambda: 0 if (alive := table()) is None else alive.ask_budget(index)
 
 
 def table_of(code: CodeType) -> ContinuationTable:

@@ -4,6 +4,9 @@ from guardjit.compiler.bytecode import Opcode, Program, program_of
 from guardjit.compiler.capture import Break, Captured
 from guardjit.compiler.capture.state.saved_work import ARRAY_OPERATION, SCALAR_OPERATION
 from guardjit.compiler.capture_frame import CaptureFrame
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.routines import Routine
 from guardjit.compiler.tiering import costs, parameters
 
 
@@ -34,6 +37,23 @@ def is_uncertain(frame: CaptureFrame, captured: Captured) -> bool:
         or any(depth > 0 and costs.SAVINGS[kind] < 0 for kind, depth in captured.work.counts)
         or guard_cost(frame) > parameters.TIMED_GUARD_COST
     )
+
+
+def least_gain(frame: CaptureFrame, captured: Captured) -> tuple[float, int]:
+    """What the code earns: as a multiple of its own running time, or else for each run."""
+    work = captured.work
+    if is_uncertain(frame, captured):
+        return parameters.SHARE_OF_PYTHON, 0
+    # Half, as a run takes only some of the paths.
+    for_run = sum(costs.SAVINGS[kind] * count for (kind, _), count in work.counts.items()) // 2
+    if not work.loops or any(map(_calls_library, captured.graph.nodes())):
+        return parameters.SHARE_OF_PYTHON, for_run
+    gain = costs.GAIN_OF_ARRAY_LOOP if has_array_work(captured) else costs.GAIN_OF_SCALAR_LOOP
+    return gain, for_run
+
+
+def _calls_library(node: Value) -> bool:
+    return node.op in (ops.MATMUL, ops.DOT) or isinstance(node.op, Routine | ops.Call)
 
 
 def guard_cost(frame: CaptureFrame) -> int:

@@ -12,6 +12,8 @@ SAVINGS = {
     saved_work.LIST_CALLS["change"]: -45,
     saved_work.LIST_CALLS["length"]: -70,
 }
+# The least that a loop with no break and no library call saves, as a multiple of its own time.
+GAIN_OF_SCALAR_LOOP, GAIN_OF_ARRAY_LOOP = 3, 1
 ASSUMED_TRIPS = 30  # Of a loop that is not unrolled.
 
 # By the number of transitions between Python and compiled code in the middle of a call. The second

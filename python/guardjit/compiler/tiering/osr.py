@@ -56,6 +56,17 @@ def candidates(program: Program, index: int, role: Role, after_breaks: set[int])
     return places
 
 
+def waiting_places(program: Program) -> set[int]:
+    """Find the loop headers at which a call that runs as Python asks for its budget."""
+    loops = program.loops
+    return {
+        header
+        for header, loop in loops.items()
+        if len(loop.body) >= parameters.SMALLEST_WAITING_LOOP
+        or not any(header in outer.body for outer in loops.values() if outer is not loop)
+    }
+
+
 def can_enter(program: Program, index: int) -> bool:
     """Whether the frame's values can be read at an instruction, and there is work ahead."""
     return can_be_read(program.stacks[index]) and _has_work(program, index)

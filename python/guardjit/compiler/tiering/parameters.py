@@ -2,6 +2,49 @@
 
 from typing import NamedTuple
 
+from guardjit.compiler.work import Work
+
+# The budget.
+
+ALLOWANCE = 270_000_000  # What a decorated function may spend before it has earned anything.
+PROGRAM_ALLOWANCE = 100_000_000  # The same for a whole program, which also loads the compiler.
+SHARE_OF_PYTHON = 0.12  # The rest of the promised 15% is for waiting itself.
+OVERDRAFT = 50_000_000  # A compile that is nearly done may go this far past its limit.
+RETRY_GROWTH = 2
+LEAST_RETRY = 20_000_000
+
+# What compiling takes on a desktop processor. Counting work keeps decisions the same on any other.
+PRICES = {
+    Work.INSTRUCTION: 45_000,
+    Work.MERGED_VALUE: 8_000,
+    Work.NODE: 35_000,
+    Work.GUARD: 15_000,
+    Work.LOWERED_NODE: 40_000,
+    Work.LINE: 4_000,
+    Work.COPIED_INSTRUCTION: 15_000,
+}
+PRICE_OF_ATTEMPT = 300_000
+PRICES_OF_LEVELS = {0: (1_500_000, 7_000), 2: (3_000_000, 40_000)}  # For a module, and a line.
+EXPECTED_PRICE_OF_NODE = 100_000  # From the passes to level 0.
+
+# While a function waits, it asks for its budget about this often, apart from the first few times.
+REQUEST_INTERVAL = 5_000_000
+UNPACED_REQUESTS = 16
+LONGEST_STRIDE = 2**16  # The calls or trips between two requests.
+# A shorter call is not entered in the middle, as code for the start serves the next calls better.
+CALL_WORTH_ENTERING = 20_000_000
+# A waiting loop with fewer instructions leaves asking to the loop around it, if there is one.
+SMALLEST_WAITING_LOOP = 40
+
+# The levels of machine code.
+
+TINY_UNIT = 400  # Lines of LLVM text that start at level 2, while this much is left to spend:
+RESERVE = 220_000_000
+HOT_SHARE_OF_PRICE = 0.25  # Code is rebuilt once it has run for this share of what that takes.
+REVIEW_INTERVAL = 2_000_000
+LONG_CALL = 400_000_000  # After this, a call leaves its level 0 code.
+REENTRY_MARGIN = 1.25
+
 # When to start.
 
 HOOK_THRESHOLD = 100  # Calls before `auto()` or `nested=True` looks at a function.
@@ -13,10 +56,17 @@ CALLEE_OPERATIONS = 3  # So much arithmetic after a break makes an inlined calle
 
 # When to compile again.
 
+HOT_FAILURES, HOT_ONE_IN = (
+    16,
+    4,
+)  # A check is hot after so many failures, and in one of so many runs.
 MOST_HOT_EXITS = 8  # Recompiles of one function for checks that keep failing.
 
 # When to give up.
 
+# After this many entries in a row have died unused, each further one doubles a pause in compiling.
+UNUSED_ENTRIES_TOLERATED = 8
+FIRST_PAUSE, LONGEST_PAUSE = 64, 2**20  # In misses.
 # Calls within which a function that starts as Python must reach something worth compiling.
 CALLS_TO_REACH_COMPILED_CODE = 32
 # Each OSR entry that closes costs a capture and new continuations, so a function gets only so many.

@@ -38,7 +38,9 @@ class EntryPoint:
 
     def __init__(self) -> None:
         self.state = State.COLD
-        self.latest: EntryHandle | None = None  # Of an OSR entry: its newest compiled case.
+        self.latest: EntryHandle | None = None  # Its newest compiled case.
+        self.price = 0  # What a compile from here needs, if the last one had to wait.
+        self.times_asked = self.asked_at = self.stride = 0  # How it is paced while it waits.
         self.plain_cases = 0
         self.overlong_cases = 0
         self.slower_cases: list[Case] = []  # Timed, and found slower than Python.

@@ -1,0 +1,128 @@
+"""The two levels of machine code: which one a unit starts at, and when it is rebuilt."""
+
+import functools
+import threading
+from typing import Any
+
+from guardjit import _cache
+from guardjit.compiler.capture import Captured
+from guardjit.compiler.capture_frame import CaptureFrame, EntryHandle
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.materialisation import CALL, DICT, LIST
+from guardjit.compiler.tiering import cost_model, parameters
+from guardjit.compiler.tiering.budget import Attempt
+from guardjit.compiler.work import OverBudget, Work
+
+QUICK, OPTIMISED = 0, 2
+
+_NEVER = 2**62
+_PLAIN_STATE = (_cache.Resume, _cache.RangeIterator, range, slice)
+
+# Its `is_set` says that a call has left its code, and that this thread's next unit is the way back.
+_reentry = threading.local()
+
+
+def price_of(lines: int, level: int) -> int:
+    """What LLVM takes to turn so much text into machine code."""
+    for_module, for_line = parameters.PRICES_OF_LEVELS[level]
+    return for_module + for_line * lines
+
+
+class Unit:
+    """A captured graph on its way to machine code, which is charged to the frame's meter."""
+
+    def __init__(self, frame: CaptureFrame, captured: Captured) -> None:
+        assert isinstance(frame.meter, Attempt)
+        self._attempt, self._entry = frame.meter, frame.handle()
+        self._is_hot = vars(_reentry).pop("is_set", False) or frame.eager
+        self._gain = cost_model.least_gain(frame, captured)
+        nodes = list(captured.graph.nodes())
+        self._may_leave = all(_is_easy_to_reenter(node) for node in nodes if node.op is ops.POLL)
+        attempt = self._attempt
+        price = attempt.spent + len(nodes) * parameters.EXPECTED_PRICE_OF_NODE
+        if price > attempt.limit + parameters.OVERDRAFT:
+            raise OverBudget(price)
+        attempt.add(Work.LOWERED_NODE, len(nodes))
+
+    def first_level(self, lines: int) -> int:
+        """Choose the level for so much LLVM text."""
+        attempt = self._attempt
+        attempt.add(Work.LINE, lines)
+        left = attempt.limit - attempt.spent
+        if price_of(lines, QUICK) > left + parameters.OVERDRAFT:
+            raise OverBudget(attempt.spent + price_of(lines, QUICK))
+        # A function with many tiny cases needs the rest of its allowance for those to come.
+        is_tiny = lines <= parameters.TINY_UNIT and left >= parameters.RESERVE
+        fits = price_of(lines, OPTIMISED) <= left + parameters.OVERDRAFT
+        level = OPTIMISED if is_tiny or (self._is_hot and fits) else QUICK
+        attempt.charge(price_of(lines, level))
+        return level
+
+    def watch(self, plan: Any) -> None:
+        """Have the plan report its hot exits, earn for the budget, and be rebuilt once hot."""
+        plan.watch_exits(parameters.HOT_FAILURES, parameters.HOT_ONE_IN)
+        self._attempt.budget.earn_from(functools.partial(_savings, self._entry, *self._gain))
+        if plan.machine_code.level == QUICK:
+            review = Promotion(plan.machine_code, self._attempt, self._may_leave)
+            plan.review_after(review.threshold(), review)
+
+
+def _savings(entry: EntryHandle, for_time: float, for_run: int) -> int | None:
+    if (plan := entry.callable) is None:
+        return None
+    nanoseconds, runs = plan.usage
+    return int(max(nanoseconds * for_time, runs * for_run))
+
+
+def _is_easy_to_reenter(poll: Value) -> bool:
+    """Objects that an exit has to make would be guarded inputs from then on, and dearer."""
+    assert poll.exit is not None
+    steps = poll.exit.materialisation.steps
+    made = [steps[step.operands[0]].constant for step in steps if step.kind == CALL]
+    is_plain = all(any(each is kind for kind in _PLAIN_STATE) for each in made)
+    return is_plain and not any(step.kind in (LIST, DICT) for step in steps)
+
+
+class Promotion:
+    """Reviews a plan at level 0 as its running time grows. The plan owns this."""
+
+    def __init__(self, code: Any, attempt: Attempt, may_leave: bool) -> None:
+        self._code, self._budget = code, attempt.budget
+        self._price = price_of(code.lines, OPTIMISED)
+        self._price_of_reentry = attempt.spent + self._price
+        self._may_leave = may_leave
+        self._has_begun = False
+
+    def threshold(self) -> int:
+        """The running time at which the plan is hot."""
+        return int(self._price * parameters.HOT_SHARE_OF_PRICE)
+
+    def __call__(self, running_time: int, time_in_call: int) -> tuple[int, int, bool]:
+        """Give the time of the next review, the code to run from now on, and whether to leave."""
+        return _cache.call_deferring_interrupts(self._review, running_time, time_in_call)
+
+    def _review(self, running_time: int, time_in_call: int) -> tuple[int, int, bool]:
+        code, later = self._code, running_time + parameters.REVIEW_INTERVAL
+        if not self._has_begun and self._can_pay(running_time) and code.start_optimising():
+            self._has_begun = True
+            self._budget.charge(self._price)
+        if not self._has_begun or code.is_optimising():
+            return later, 0, False
+        # A call that is under way cannot change its code, but can leave for an OSR entry.
+        if not self._may_leave or not time_in_call:
+            return _NEVER, code.address, False
+        if time_in_call >= parameters.LONG_CALL and self._prepare_reentry():
+            return _NEVER, code.address, True
+        return later, code.address, False
+
+    def _can_pay(self, running_time: int) -> bool:
+        is_overdue = running_time >= max(self._price, parameters.LONG_CALL)
+        return is_overdue or self._budget.balance() >= self._price
+
+    def _prepare_reentry(self) -> bool:
+        price = self._price_of_reentry * parameters.REENTRY_MARGIN
+        if _cache.add_frozen(0) > 0 or self._budget.balance() < price:
+            return False
+        _reentry.is_set = True
+        return True

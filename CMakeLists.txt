@@ -82,7 +82,7 @@ endfunction()
 add_extension(_cache cpython guards cache resume)
 # Packing pairs of pointers into vector registers only lengthens the way of a hit.
 target_compile_options(_cache PRIVATE -fno-tree-slp-vectorize)
-add_extension(_runtime runtime)
+add_extension(_runtime random runtime)
 target_sources(_runtime PRIVATE cpp/cpython/activity.cpp cpp/cpython/attributes.cpp)
 
 if(GUARDJIT_CPP_TESTS)

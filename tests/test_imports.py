@@ -35,7 +35,7 @@ LAYERS = {
         "protocol classes constants calls methods descriptors instances iteration exceptions enums"
         " containers numeric iterators callables namespaces __init__"
     ],
-    "compiler.lowering": ["scalars core indexing reductions functions dispatch __init__"],
+    "compiler.lowering": ["scalars core indexing reductions random functions dispatch __init__"],
     "compiler.tiering": [
         "parameters costs clock budget signatures states osr screening cost_model waiting"
         " continuations feedback fallbacks provisional admission promotion policy"
@@ -48,7 +48,8 @@ CPP_USES = {
     "guards": "ownership cpython",
     "cache": "ownership cpython guards",
     "resume": "ownership cpython cache",
-    "runtime": "ownership cpython",
+    "random": "ownership cpython",
+    "runtime": "ownership cpython random",
 }
 
 

@@ -5,6 +5,7 @@
 #include "cpython/attributes.h"
 
 #include "cpython/dict_lookup.h"
+#include "cpython/object_lock.h"
 
 namespace guardjit {
 namespace {
@@ -19,21 +20,8 @@ static_assert(sizeof(DictKeys::Entry) == sizeof(PyDictUnicodeEntry));
 static_assert(DictKeys::kOnlyStrings == DICT_KEYS_UNICODE && DictKeys::kEmpty == DKIX_EMPTY);
 #endif
 
-// Without a GIL, an instance's lock covers its dict pointer and, while that is null, its array.
-class ObjectLock {
- public:
-#ifdef Py_GIL_DISABLED
-  explicit ObjectLock(PyObject* object) { PyCriticalSection_Begin(&section_, object); }
-  ~ObjectLock() { PyCriticalSection_End(&section_); }
-
- private:
-  PyCriticalSection section_;
-#else
-  explicit ObjectLock(PyObject*) {}
-#endif
-};
-
-// At most one is not null.
+// At most one is not null. Without a GIL, an instance's lock covers its dict pointer and, while
+// that is null, its array.
 struct Storage {
   PyObject* dict = nullptr;
   PyDictValues* values = nullptr;

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "cpython/activity.h"
+#include "runtime/free_locks.h"
 #include "runtime/plan.h"
 #include "runtime/strided.h"
 
@@ -59,6 +60,9 @@ class Activation {
     suspended_ = PyEval_SaveThread();
   }
 
+  // The locks of random generators that were found free since other code last ran.
+  FreeLocks& free_locks() { return free_locks_; }
+
   // Whether a loop of NumPy's has set an error. Needs no GIL.
   bool has_stray_error() { return has_error(thread()); }
 
@@ -92,6 +96,7 @@ class Activation {
 
   PyThreadState* thread() { return thread_ ? thread_ : thread_ = PyThreadState_Get(); }
   void expose() {
+    free_locks_.clear();
     if (!is_exposed_) begin_exposure();
   }
   void begin_exposure();
@@ -128,6 +133,7 @@ class Activation {
   bool is_exposed_ = false;  // Machine code reads this.
   bool has_buffers_ = false, has_hashed_arguments_ = false, has_changed_errstate_ = false;
   ActivityMark mark_;
+  FreeLocks free_locks_;
   Word argument_layouts_ = 0;
   std::span<Place> places_;
   Ref<> own_changes_;  // Kept until another place is stored to.

@@ -42,6 +42,7 @@ bool Activation::revalidate() {
 }
 
 bool Activation::assumptions_hold() {
+  free_locks_.clear();  // A guard may run Python.
   if (plan_.recheck < 0 || hash_arguments() != argument_layouts_) return false;
   const auto is_intact = [](const Place& place) { return !place.stored || place.is_intact(); };
   if (!std::ranges::all_of(places_, is_intact)) return false;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/aliasing.h"
+#include "runtime/draws.h"
 #include "runtime/launch.h"
 #include "runtime/numpy_loops.h"
 #include "runtime/routines.h"
@@ -164,6 +165,8 @@ std::span<const EntryPoint> entry_points() {
       named("reduce_with_loop", reduce_with_loop),
       named("search", search_run),
       named("matmul", matmul),
+      named("draw_one", draw_one),
+      named("draw_many", draw_many),
       named("tick", tick),
       named("count_true", routine<count_true>),
       named("compress", routine<compress>),

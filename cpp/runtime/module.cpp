@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <span>
 
+#include "random/numpy_library.h"
 #include "runtime/entry_points.h"
 #include "runtime/float_errors.h"
 #include "runtime/plan_object.h"
@@ -115,6 +116,22 @@ py::tuple inner_loop(py::handle object, int index) {
                         address(ufunc->data ? ufunc->data[index] : nullptr));
 }
 
+// For probes: fills `results` from a generator that nothing else uses. Parameters are in bytes.
+bool draw(std::string_view name, py::handle generator, py::list parameters, py::buffer results) {
+  const random::Distribution* distribution = random::find_distribution(name);
+  if (!distribution || !has_known_layout(distribution->family, generator.ptr())) return false;
+  if (parameters.size() > random::kMostParameters) throw py::value_error("too many parameters");
+  random::Batch batch;
+  for (std::size_t k = 0; k < parameters.size(); ++k) {
+    const std::string_view bytes = parameters[k].cast<py::bytes>();
+    batch.parameters[k] = {reinterpret_cast<const random::Number*>(bytes.data()), bytes.size() / 8};
+  }
+  const py::buffer_info memory = results.request(/*writable=*/true);
+  batch.results = {static_cast<random::Number*>(memory.ptr),
+                   static_cast<std::size_t>(memory.size * memory.itemsize / 8)};
+  return distribution->many(generator.ptr(), batch);
+}
+
 py::dict symbols() {
   py::dict table;
   for (const EntryPoint& point : entry_points()) table[point.name] = address(point.address);
@@ -178,6 +195,11 @@ PYBIND11_MODULE(_runtime, module, py::mod_gil_not_used()) {
     const PyArray_ArrFuncs* functions = PyDataType_GetArrFuncs(as_dtype(dtype));
     return address(largest ? functions->argmax : functions->argmin);
   });
+  module.def("load_distributions", guardjit::random::load_numpy);
+  module.def("distribution", [](std::string_view name) {
+    return address(guardjit::random::find_distribution(name));
+  });
+  module.def("draw", draw);
   module.def("substitute_plans", [](py::handle substitute) {
     substitute_plans(retain(substitute.is_none() ? nullptr : substitute.ptr()));
   });

@@ -3,19 +3,28 @@
 Run it after adding a handler, a pure function, an operation or a reason.
 """
 
+import cmath
 import importlib
+import math
 import pkgutil
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
+
 import guardjit
+from guardjit import _runtime
 from guardjit.compiler import reasons
+from guardjit.compiler.capture.library import maths as capture_maths
+from guardjit.compiler.capture.library import random
 from guardjit.compiler.elementwise import reals, ufuncs
 from guardjit.compiler.ir import integers, op
 from guardjit.compiler.lowering.core import table
 from guardjit.compiler.lowering.functions import attributes, pure
+from guardjit.compiler.lowering.random import distributions, numpy_methods
+from guardjit.compiler.lowering.scalars import maths
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "what-compiles.md"
 
@@ -71,6 +80,19 @@ Attributes: {attributes}.
 
 {called}
 
+## Random numbers
+
+[Random numbers](random.md) has the conditions under which a native draw becomes a call.
+
+{draws}
+
+## `math` and `cmath`
+
+{maths}
+
+`gcd` and `hypot` are native for two arguments. `prod` is captured as a loop. Some of the names
+exist only in newer Pythons.
+
 ## Operations of the graph
 
 Besides ufuncs and the arithmetic of numbers, `entry.dump(stage)` shows these:
@@ -105,6 +127,33 @@ def _by_owner(names: Iterable[str]) -> str:
     return "\n".join(["| Where | Names |", "|---|---|", *rows])
 
 
+def _draws() -> str:
+    rows = []
+    for family, methods in numpy_methods.METHODS.items():
+        composed = methods.keys() - distributions.INDEPENDENT.keys()
+        native = composed | {m for m in methods if _runtime.distribution(f"{family}.{m}")}
+        called = [m for m in random.CALLED - native if hasattr(getattr(np.random, family), m)]
+        owner = f"`{family}`" + ", `np.random`" * (family == "RandomState")
+        rows.append(f"| {owner} | {_names(native)} | {_names(called)} |")
+    rows.append(f"| `Random`, `random` | {_names(['getrandbits', 'random', *random.INLINED])} | |")
+    return "\n".join(["| Where | Native | Calls |", "|---|---|---|", *rows])
+
+
+def _maths() -> str:
+    rows = []
+    for module in (math, cmath):
+        called = {
+            name
+            for (owner, _), names in maths.CALLED.items()
+            for name in names.split() * (owner is module)
+        }
+        called |= {f.__name__ for f in maths.PAIRS if f.__module__ == module.__name__}
+        called |= {*capture_maths.ON_SEQUENCES} if module is math else set()
+        native = {f.__name__ for f in maths.RULES if f.__module__ == module.__name__} - called
+        rows.append(f"| `{module.__name__}` | {_names(native)} | {_names(called)} |")
+    return "\n".join(["| Where | Native | Calls |", "|---|---|---|", *rows])
+
+
 def _load_compiler() -> None:
     """Operations and reasons enter their tables when the module that defines them is imported."""
     for module in pkgutil.walk_packages(guardjit.__path__, "guardjit."):
@@ -128,6 +177,8 @@ def render() -> str:
         native=_by_owner(table.HANDLERS),
         attributes=_names(attributes.ATTRIBUTES),
         called=_by_owner(pure.PURE - set(table.HANDLERS)),
+        draws=_draws(),
+        maths=_maths(),
         operations=_paragraph(operations),
         reasons="\n".join(rows),
     )

@@ -1,7 +1,5 @@
 """A doubtful entry is timed against Python, and the verdict holds for calls of its size."""
 
-import random
-
 import numpy as np
 import pytest
 
@@ -129,14 +127,14 @@ def test_a_mean_that_is_always_empty_is_compiled_again():
     assert guardjit.cache_info(compiled).invalidations
 
 
-def test_a_loop_of_single_draws_gives_the_same_numbers_while_it_is_timed():
+def test_a_loop_of_called_draws_gives_the_same_numbers_while_it_is_timed():
     def total(generator):
         value = 0.0
         for _ in range(100):
-            value += generator.random()
+            value += generator.zipf(2.0)
         return value
 
-    compiled, first, second = guardjit.compile(total), random.Random(1), random.Random(1)
+    compiled, first, second = guardjit.compile(total), *map(np.random.default_rng, (1, 1))
     for _ in range(200):
         assert compiled(first) == total(second)
     assert guardjit.cache_info(compiled).hits

@@ -17,17 +17,18 @@ from guardjit.compiler.codegen.context import (
     address,
     call_runtime,
 )
+from guardjit.compiler.codegen.draws import write_draw
 from guardjit.compiler.codegen.heap import STORES, write_revalidate, write_store
-from guardjit.compiler.codegen.inner_loops import call_on_numbers, in_memory
+from guardjit.compiler.codegen.inner_loops import call_on_numbers
 from guardjit.compiler.codegen.kernels import write_kernel
 from guardjit.compiler.codegen.products import write_dot, write_matmul
-from guardjit.compiler.ir import heap, ops
+from guardjit.compiler.codegen.routines import write_routine
+from guardjit.compiler.ir import draws, heap, ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import TABLE, Elementwise, Op
 from guardjit.compiler.ir.routines import Routine
 from guardjit.compiler.ir.types import BOOL, INT, Number
 from guardjit.compiler.llvm.lanes import Lane, Lanes
-from guardjit.compiler.llvm.words import Word
 
 Handler = Callable[[Context, Value], None]
 _HANDLERS: dict[Op, Handler] = {}
@@ -50,11 +51,14 @@ def _writes(*operations: Op) -> Callable[[Handler], Handler]:
 
 
 def write_step(context: Context, node: Value) -> None:
-    _HANDLERS.get(node.op, _routine if isinstance(node.op, Routine) else _scalar)(context, node)
+    _HANDLERS.get(node.op, write_routine if isinstance(node.op, Routine) else _scalar)(
+        context, node
+    )
 
 
 _HANDLERS |= {ops.KERNEL: write_kernel, ops.MATMUL: write_matmul, ops.DOT: write_dot}
 _HANDLERS |= {heap.REVALIDATE: write_revalidate} | dict.fromkeys(STORES, write_store)
+_HANDLERS |= dict.fromkeys((draws.DRAW, draws.DRAW_MANY), write_draw)
 _HANDLERS |= dict.fromkeys(integers.OPS, integers.write_integer)
 
 
@@ -71,25 +75,6 @@ def _scalar(context: Context, node: Value) -> None:
     matter = context.lanes.flags_matter
     lanes = Lanes(context.writer, 1, lambda failed: context.exit_if(failed, node), matter)
     context.numbers[node] = emit(lanes, node, *operands)._replace(constant=None)
-
-
-def _routine(context: Context, node: Value) -> None:
-    assert isinstance(node.op, Routine)
-    words: list[Word] = []
-    for arg in node.args:
-        if arg.is_array:
-            words += context.layout(arg)
-        else:
-            place, _ = in_memory(context.lanes, context.number(arg))
-            words += [Pointer(place), arg.dtype.itemsize, 0]
-    result = context.writer.stack(8) if isinstance(node.type, Number) else ""
-    layouts = context.spill([*words, Pointer(result), 8, 0] if result else words)
-    driver = node.args[node.op.has_target]  # A target may be far larger than what is written.
-    work = context.words.product(context.all_words(driver.array.shape))
-    context.runtime("void", node.op.symbol(node), layouts, work)
-    context.charge(work)
-    if result:
-        context.numbers[node] = context.lanes.load(node.dtype, result)
 
 
 # Objects.

@@ -248,7 +248,9 @@ DOT = Op(
 _ARGUMENTS = _DATA | Heap.LIST_ITEMS | Heap.ERROR_STATE
 CALL = Call("call", reads=_ARGUMENTS)
 CALL_IN_PLACE = Call("call_in_place", reads=_ARGUMENTS, writes=_DATA)
-DRAW = Call("draw", reads=_ARGUMENTS | Heap.RANDOM_STATE, writes=Heap.RANDOM_STATE)
+CALL_GENERATOR = Call(
+    "call_generator", reads=_ARGUMENTS | Heap.RANDOM_STATE, writes=Heap.RANDOM_STATE
+)
 # Enters or leaves an `np.errstate`, under which a condition may raise if it is `strict`.
 ERRSTATE = Call("errstate", reads=Heap.ERROR_STATE, writes=Heap.ERROR_STATE, strict=bool)
 BOX = Call("box", keeps=True, light=True)  # The one object that stands for a view.

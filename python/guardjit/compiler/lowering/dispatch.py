@@ -19,7 +19,7 @@ from guardjit.compiler.lowering.core import (
     ufuncs,
 )
 from guardjit.compiler.lowering.core.options import is_array
-from guardjit.compiler.lowering.core.table import HANDLERS, Handler, Tree, name_of, unhandled
+from guardjit.compiler.lowering.core.table import HANDLERS, Handler, Tree, bind, name_of, unhandled
 from guardjit.compiler.lowering.functions import pure
 from guardjit.compiler.reasons import Decline
 
@@ -179,13 +179,7 @@ def _natively(
         [function] if name == "ufunc" else [function.__self__] if name.startswith("ufunc.") else []
     )
     start = len(builder.block.nodes)
-    try:
-        result = handler.build(builder, *leading, *args, **kwargs)
-    except TypeError as error:
-        assert error.__traceback__ is not None
-        if error.__traceback__.tb_next is not None:  # Not from binding the arguments.
-            raise
-        raise unhandled(f"these arguments of {function.__name__}") from None
+    result = bind(handler.build, function.__name__, builder, *leading, *args, **kwargs)
     made = builder.block.nodes[start:]
     if (
         builder.state is not None

@@ -1,6 +1,7 @@
 """What a caller can see of a call, and when two such things count as the same."""
 
 import dataclasses
+import random
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -23,6 +24,12 @@ def assert_same(got: Any, want: Any, where: str = "result") -> None:
             for part in (np.real, np.imag):
                 differs = (np.signbit(part(got)) != np.signbit(part(want))) & ~np.isnan(want)
                 assert not differs.any(), f"{where}: sign of zero"
+    elif isinstance(want, np.random.Generator):
+        assert_same(got.bit_generator.state, want.bit_generator.state, where)
+    elif isinstance(want, np.random.RandomState):
+        assert_same(got.get_state(legacy=False), want.get_state(legacy=False), where)
+    elif isinstance(want, random.Random):
+        assert got.getstate() == want.getstate(), f"{where}: state"
     elif isinstance(want, tuple | list):
         assert len(got) == len(want), f"{where}: length"
         for i, pair in enumerate(zip(got, want, strict=True)):

@@ -19,6 +19,8 @@ from guardjit.compiler.ir.types import FLOAT
 from guardjit.compiler.lowering.core import calls as numpy_calls
 from guardjit.compiler.lowering.scalars.nodes import by_call
 
+ON_SEQUENCES = ("fsum", "dist", "sumprod")
+
 
 def _number(m: Machine, item: Symbol) -> Any:
     kind = m.type_of(item := enums.as_index(m, item))
@@ -67,7 +69,7 @@ def _with_keywords(function: Any) -> Callable[..., Symbol]:
     return apply
 
 
-for _name in ("dist", "sumprod"):
+for _name in ON_SEQUENCES[1:]:
     if hasattr(math, _name):
         stands_for(getattr(math, _name))(_on_two_sequences(getattr(math, _name)))
 for _function in (math.isclose, math.nextafter, cmath.isclose):

@@ -28,6 +28,7 @@ _Handler = TypeVar("_Handler", bound=Callable[..., Outcome])
 FUNCTIONS: dict[int, Callable[..., Outcome]] = {}  # By the address of a permanent function.
 METHODS: dict[tuple[type, str], Callable[..., Outcome]] = {}
 SHORTCUTS: dict[int, Callable[..., Outcome]] = {}  # By the address of a permanent code object.
+INLINED: set[int] = set()  # The addresses of the code in the standard library that is inlined.
 
 
 def stands_for(*functions: object) -> Callable[[_Handler], _Handler]:

@@ -8,7 +8,8 @@ from guardjit.compiler.capture.state.paths import State
 INSTRUCTION = "instruction"
 SCALAR_OPERATION = "scalar operation"
 ARRAY_OPERATION = "array operation"
-SCALAR_DRAW = "scalar draw"
+DRAW = "draw"  # Made natively from one of NumPy's generators.
+KEPT_CALL = "kept call"  # Of a NumPy function that the graph calls as Python would.
 LIST_CALLS = {"item": "list item", "change": "list change", "length": "list length"}
 
 

@@ -49,6 +49,17 @@ def unhandled(detail: str) -> Decline:
     return Decline(reasons.NUMPY_USE, detail)
 
 
+def bind(build: Callable[..., Tree], name: str, /, *args: Tree, **kwargs: Tree) -> Tree:
+    """Call a handler, and decline if it does not take these arguments."""
+    try:
+        return build(*args, **kwargs)
+    except TypeError as error:
+        assert error.__traceback__ is not None
+        if error.__traceback__.tb_next is not None:  # Not from binding the arguments.
+            raise
+        raise unhandled(f"these arguments of {name}") from None
+
+
 def name_of(function: Any) -> str | None:
     """The name of a library function in the tables. Look-alikes and wrappers have none."""
     kind = type(function)

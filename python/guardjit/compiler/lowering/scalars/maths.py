@@ -45,7 +45,7 @@ _UFUNCS: dict[Callable[..., Any], tuple[np.ufunc, Number]] = {
     math.isinf: (np.isinf, BOOL),
     math.isfinite: (np.isfinite, BOOL),
 }
-_CALLED = {
+CALLED = {
     (math, FLOAT): "gamma lgamma remainder ldexp nextafter ulp fma fmax fmin",
     (math, INT): "factorial comb perm isqrt lcm",
     (math, BOOL): "isclose isnormal issubnormal signbit",
@@ -54,7 +54,7 @@ _CALLED = {
     (cmath, FLOAT): "phase",
     (cmath, BOOL): "isclose",
 }
-_PAIRS: dict[Callable[..., Any], tuple[Number, Number]] = {
+PAIRS: dict[Callable[..., Any], tuple[Number, Number]] = {
     math.frexp: (FLOAT, INT),
     math.modf: (FLOAT, FLOAT),
     cmath.polar: (FLOAT, FLOAT),
@@ -116,7 +116,7 @@ def _called(function: Callable[..., Any], kind: Number, builder: Builder, *args:
 def _pair(function: Callable[..., Any], builder: Builder, number: Scalar) -> tuple[Scalar, ...]:
     both = builder.call(Make(function, number))
     items = [builder.call(Make(operator.getitem, both, place)) for place in (0, 1)]
-    return tuple(map(partial(unboxed, builder), items, _PAIRS[function]))
+    return tuple(map(partial(unboxed, builder), items, PAIRS[function]))
 
 
 def _classify(ufunc: np.ufunc, builder: Builder, number: Scalar) -> Scalar:
@@ -134,11 +134,11 @@ RULES: dict[Callable[..., Any], Rule] = {
     },
     **{
         getattr(module, name): partial(_called, getattr(module, name), kind)
-        for (module, kind), names in _CALLED.items()
+        for (module, kind), names in CALLED.items()
         for name in names.split()
         if hasattr(module, name)
     },
-    **{function: partial(_pair, function) for function in _PAIRS},
+    **{function: partial(_pair, function) for function in PAIRS},
     math.log: _log,
     math.pow: partial(_on_floats, libm.POWER, FLOAT, 2),
     math.floor: partial(_to_integer, math.floor, np.floor),

@@ -78,7 +78,7 @@ def _is_internal(code: CodeType) -> bool:
     """Whether code belongs to the standard library, NumPy or guardjit, which are not inlined."""
     path = code.co_filename
     if path.startswith(_STANDARD) and "-packages" not in path[len(_STANDARD) :]:
-        return True
+        return id(code) not in calls.INLINED
     return path.startswith(_INTERNAL) or is_own_file(path)
 
 

@@ -1,0 +1,1 @@
+"""Random draws, made natively from the user's own generator."""

@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import importlib.util
 import re
 from pathlib import Path
 
@@ -19,6 +20,8 @@ def examples(page):
 
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path):
+    if "\nimport numba\n" in page.read_text() and not importlib.util.find_spec("numba"):
+        pytest.skip("Numba is not installed")
     assert run_script(tmp_path, "\n".join(examples(page))).stderr == ""
 
 

@@ -27,27 +27,42 @@ struct Storage {
   PyDictValues* values = nullptr;
 };
 
-Storage storage_of(PyObject* object) {
+// `note` gets the address of each field that the answer depends on.
+template <typename Note>
+Storage storage_of(PyObject* object, Note note) {
   PyTypeObject* type = Py_TYPE(object);
   if (!PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT)) {
     PyObject** field = _PyObject_GetDictPtr(object);
+    if (field) note(field);
     return {field ? *field : nullptr, nullptr};
   }
   // A managed dict is in the words before the object's header.
   auto** words = reinterpret_cast<PyObject**>(object);
-  PyObject* dict = __atomic_load_n(words - (kFreeThreaded ? 1 : 3), __ATOMIC_ACQUIRE);
+  PyObject** field = words - (kFreeThreaded ? 1 : 3);
+  note(field);
+  PyObject* dict = __atomic_load_n(field, __ATOMIC_ACQUIRE);
 #if PY_VERSION_HEX >= 0x030D0000
   if (dict || !PyType_HasFeature(type, Py_TPFLAGS_INLINE_VALUES)) return {dict, nullptr};
   auto* values =
       reinterpret_cast<PyDictValues*>(reinterpret_cast<char*>(object) + type->tp_basicsize);
+  note(&values->valid);
   return {nullptr, values->valid ? values : nullptr};
 #elif PY_VERSION_HEX >= 0x030C0000
   const auto tagged = reinterpret_cast<uintptr_t>(dict);
   if (tagged & 1) return {nullptr, reinterpret_cast<PyDictValues*>(tagged + 1)};
   return {dict, nullptr};
 #else
+  note(words - 4);
   return {dict, dict ? nullptr : reinterpret_cast<PyDictValues*>(words[-4])};
 #endif
+}
+
+Storage storage_of(PyObject* object) {
+  return storage_of(object, [](const void*) {});
+}
+
+PyDictKeysObject* shared_keys(PyTypeObject* type) {
+  return reinterpret_cast<PyHeapTypeObject*>(type)->ht_cached_keys;
 }
 
 Py_hash_t cached_hash(PyObject* text) {
@@ -55,8 +70,8 @@ Py_hash_t cached_hash(PyObject* text) {
 }
 
 // The names are shared by the instances of a class. There are at most 30, and none is ever removed.
-Ref<> array_item(PyTypeObject* type, PyDictValues* values, PyObject* name) {
-  PyDictKeysObject* keys = reinterpret_cast<PyHeapTypeObject*>(type)->ht_cached_keys;
+PyObject* const* array_slot(PyTypeObject* type, PyDictValues* values, PyObject* name) {
+  PyDictKeysObject* keys = shared_keys(type);
   const Py_ssize_t count = __atomic_load_n(&keys->dk_nentries, __ATOMIC_ACQUIRE);
   const PyDictUnicodeEntry* entries = DK_UNICODE_ENTRIES(keys);
   const Py_hash_t hash = cached_hash(name) == -1 ? PyObject_Hash(name) : cached_hash(name);
@@ -64,10 +79,10 @@ Ref<> array_item(PyTypeObject* type, PyDictValues* values, PyObject* name) {
   for (Py_ssize_t i = 0; i < count; ++i) {
     PyObject* key = entries[i].me_key;
     if (key == name || (cached_hash(key) == hash && PyUnicode_Compare(key, name) == 0)) {
-      return retain(items[i]);
+      return items + i;
     }
   }
-  return {};
+  return nullptr;
 }
 
 }  // namespace
@@ -77,10 +92,31 @@ Ref<> instance_attribute(Borrowed<> object, Borrowed<> name) {
   {
     const ObjectLock lock(object);
     const Storage storage = storage_of(object);
-    if (storage.values) return array_item(Py_TYPE(object.get()), storage.values, name);
+    if (storage.values) {
+      PyObject* const* slot = array_slot(Py_TYPE(object.get()), storage.values, name);
+      return slot ? retain(*slot) : Ref<>();
+    }
     dict = retain(storage.dict);
   }
   return dict ? dict_item(dict, name) : Ref<>();
+}
+
+bool find_instance_attribute(Borrowed<> object, Borrowed<> name, size_t hash, PyObject*& value,
+                             const std::function<void(const void*)>& note) {
+  PyTypeObject* type = Py_TYPE(object.get());
+  // Such an instance has its dict after its items, at a place that depends on their number.
+  if (type->tp_dictoffset < 0 && !PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT)) return false;
+  const Storage storage = storage_of(object, note);
+  if (storage.dict) return find_name(storage.dict, name, hash, value, note);
+  value = nullptr;
+  if (storage.values == nullptr) return true;
+  if (PyObject* const* slot = array_slot(type, storage.values, name)) {
+    note(slot);
+    value = *slot;
+  } else {
+    note(&shared_keys(type)->dk_nentries);
+  }
+  return true;
 }
 
 Ref<> attribute_storage(Borrowed<> object) {

@@ -4,6 +4,8 @@
 // `__dict__` is asked for. From then on, every access to that instance is slower.
 #pragma once
 
+#include <functional>
+
 #include "ownership/ref.h"
 
 namespace guardjit {
@@ -11,6 +13,10 @@ namespace guardjit {
 // What `object.__dict__[name]` would be; null with no error set if there is nothing. The class is
 // not consulted, so slots and descriptors are the caller's business. `name` is an exact str.
 Ref<> instance_attribute(Borrowed<> object, Borrowed<> name);
+
+// The same read, in the manner of `find_name` in dict_lookup.h. Needs a GIL.
+bool find_instance_attribute(Borrowed<> object, Borrowed<> name, size_t hash, PyObject*& value,
+                             const std::function<void(const void*)>& note);
 
 // False may also mean an error, which only the `__eq__` of a dict's key can raise.
 inline bool has_instance_attribute(Borrowed<> object, Borrowed<> name) {

@@ -26,39 +26,47 @@ struct DictKeys {
   }
 };
 
-// Follows CPython's probe sequence. False if only a comparison of texts could tell.
-template <typename Index>
+// Follows CPython's probe sequence.
+template <typename Index, typename Note>
 [[gnu::always_inline]] inline bool probe(const DictKeys& keys, PyObject* name, size_t hash,
-                                         PyObject*& value) {
+                                         PyObject*& value, Note note) {
   const auto* indices = reinterpret_cast<const Index*>(keys.indices());
   const size_t mask = (size_t{1} << keys.log2_size) - 1;
   for (size_t slot = hash, perturbation = hash;; slot = 5 * slot + (perturbation >>= 5) + 1) {
-    const Index index = indices[slot &= mask];
-    if (index >= 0) [[likely]] {
+    const Index& index = indices[slot &= mask];
+    if (index >= 0 && keys.entries()[index].key == name) [[likely]] {
       const DictKeys::Entry& entry = keys.entries()[index];
-      if (entry.key == name) [[likely]] {
-        return value = entry.value, true;
-      }
-      if (static_cast<size_t>(reinterpret_cast<PyASCIIObject*>(entry.key)->hash) == hash) break;
-    } else if (index == DictKeys::kEmpty) {
-      return value = nullptr, true;
+      return note(&entry.key), note(&entry.value), value = entry.value, true;
     }
+    note(&index);
+    if (index == DictKeys::kEmpty) return value = nullptr, true;
+    if (index < 0) continue;
+    PyObject* const& other = keys.entries()[index].key;
+    const Py_hash_t& its_hash = reinterpret_cast<PyASCIIObject*>(other)->hash;
+    note(&other), note(&its_hash);
+    if (static_cast<size_t>(its_hash) == hash) return false;
   }
-  return false;
 }
 
-// As `dict_item`. `name` is an exact str, and `hash` its hash.
+// Sets `value`, to null if there is none. False if only a full lookup could tell. `name` is an
+// exact str, and `hash` its hash. `note` gets the address of each field that the answer depends on.
+template <typename Note>
+[[gnu::always_inline]] inline bool find_name(Borrowed<> dict, Borrowed<> name, size_t hash,
+                                             PyObject*& value, Note note) {
+  if constexpr (kFreeThreaded) return false;
+  PyDictKeysObject* const& field = reinterpret_cast<PyDictObject*>(dict.get())->ma_keys;
+  const auto& keys = *reinterpret_cast<DictKeys*>(field);
+  note(&field), note(&keys.log2_size), note(&keys.kind);
+  if (keys.kind != DictKeys::kOnlyStrings || keys.log2_size >= 16) return false;
+  return keys.log2_size < 8 ? probe<int8_t>(keys, name, hash, value, note)
+                            : probe<int16_t>(keys, name, hash, value, note);
+}
+
+// As `dict_item`.
 [[gnu::always_inline]] inline Ref<> named_item(Borrowed<> dict, Borrowed<> name, size_t hash) {
-  if constexpr (!kFreeThreaded) {
-    const auto& keys =
-        *reinterpret_cast<DictKeys*>(reinterpret_cast<PyDictObject*>(dict.get())->ma_keys);
-    PyObject* value;
-    if (keys.kind == DictKeys::kOnlyStrings &&
-        (keys.log2_size < 8 ? probe<int8_t>(keys, name, hash, value)
-                            : keys.log2_size < 16 && probe<int16_t>(keys, name, hash, value)))
-        [[likely]] {
-      return retain(value);
-    }
+  PyObject* value = nullptr;
+  if (find_name(dict, name, hash, value, [](const void*) {})) [[likely]] {
+    return retain(value);
   }
   const Ref<> pinned = retain(dict.get());  // A key's `__eq__` could drop it.
   return dict_item(pinned, name);

@@ -60,6 +60,8 @@ inline unsigned type_version(PyTypeObject* type) {
   return __atomic_load_n(&type->tp_version_tag, __ATOMIC_RELAXED);
 }
 
+inline constexpr bool kHasLazyImports = PY_VERSION_HEX >= 0x030F0000;
+
 // Whether a global is only the promise of an import, which the interpreter has yet to run.
 inline bool is_lazy_import([[maybe_unused]] Borrowed<> value) {
 #if PY_VERSION_HEX >= 0x030F0000

@@ -15,11 +15,12 @@ inline bool rounds_to_nearest() {
 }
 
 struct WatchedWord {
-  const volatile uintptr_t* place;  // In memory that is never freed.
+  const volatile uintptr_t* place;
   uintptr_t expected;
 };
 
-// The constant of the step is a bytes object that holds an array of WatchedWord.
+// The constant of the step is a bytes object that holds an array of WatchedWord, all in memory that
+// is never freed.
 inline bool environment_matches(const Step& step) {
   PyObject* table = step.constant;
   const std::span words(reinterpret_cast<const WatchedWord*>(PyBytes_AS_STRING(table)),

@@ -110,7 +110,7 @@ PyObject* listed_object(PyObject* listed, Py_ssize_t position, const RefStack& o
     case Op::kSize:
     case Op::kStride:
     case Op::kAddress:
-      return keep(step, read_integer(step, object()), registers);
+      return keep(step, read_integer(step, object(), registers.export_cache(step)), registers);
     case Op::kAdd:
       return keep(step, checked_add(left(), right()), registers);
     case Op::kSubtract:
@@ -152,7 +152,7 @@ PyObject* listed_object(PyObject* listed, Py_ssize_t position, const RefStack& o
     case Op::kArray:
       return array_matches(step, object());
     case Op::kTensor:
-      return tensor_form(step, object()) == expected_form(step);
+      return tensor_form(step, object(), registers.export_cache(step)) == expected_form(step);
     case Op::kWriteable:
       return read_writeable(step, object()) == (step.number != 0);
     case Op::kSame:
@@ -287,7 +287,8 @@ std::optional<size_t> hash_of_found(const Step& step, const Registers& registers
                             static_cast<size_t>(array_form(array)));
     }
     case Op::kTensor: {
-      const std::optional<TensorForm> form = tensor_form(step, object);
+      const std::optional<TensorForm> form =
+          tensor_form(step, object, registers.export_cache(step));
       return form ? std::optional(form->hash()) : std::nullopt;
     }
     default:

@@ -8,6 +8,7 @@
 
 #include "cpython/stack.h"
 #include "guards/step.h"
+#include "guards/tensors.h"
 #include "ownership/ref_stack.h"
 
 namespace guardjit {
@@ -29,6 +30,11 @@ struct RegisterCounts {
 struct Registers {
   RefStack objects;
   int64_t* integers;
+  mutable LastExport last_export{};
+
+  LastExport* export_cache(const Step& step) const {
+    return objects.is_borrowed(step.first) ? &last_export : nullptr;
+  }
 };
 
 // Stops at the first step that does not pass, and leaves it in `stopped`.

@@ -54,14 +54,14 @@ std::optional<int64_t> stored_length(PyObject* object) {
 
 int64_t address_of(PyArrayObject* array) { return reinterpret_cast<intptr_t>(PyArray_DATA(array)); }
 
-std::optional<int64_t> read_extent(const Step& step, Borrowed<> object) {
+std::optional<int64_t> read_extent(const Step& step, Borrowed<> object, LastExport* last) {
   const bool size = step.op == Op::kSize;
   if (PyArrayObject* array = as_exact_array(object)) {
     const int64_t axis = step.number < 0 ? step.number + PyArray_NDIM(array) : step.number;
     if (axis < 0 || axis >= PyArray_NDIM(array)) return {};
     return (size ? PyArray_DIMS(array) : PyArray_STRIDES(array))[axis];
   }
-  if (const std::optional<int64_t> extent = tensor_integer(step, object)) return extent;
+  if (const std::optional<int64_t> extent = tensor_integer(step, object, last)) return extent;
   // A tensor that cannot be exported, such as a sparse one, still has a shape.
   if (PyErr_Occurred() && (!size || verdict_of_failure() == Verdict::kError)) return {};
   Ref<> extents = steal(PyObject_GetAttr(object, step.constant));
@@ -132,7 +132,7 @@ Ref<> read_object(const Step& step, Borrowed<> first, Borrowed<> second) {
   }
 }
 
-std::optional<int64_t> read_integer(const Step& step, Borrowed<> object) {
+std::optional<int64_t> read_integer(const Step& step, Borrowed<> object, LastExport* last) {
   switch (step.op) {
     case Op::kInteger:
       return to_integer(object);
@@ -144,11 +144,11 @@ std::optional<int64_t> read_integer(const Step& step, Borrowed<> object) {
     }
     case Op::kAddress:
       if (PyArrayObject* array = as_exact_array(object)) return address_of(array);
-      if (const std::optional<int64_t> address = tensor_integer(step, object)) return address;
+      if (const std::optional<int64_t> address = tensor_integer(step, object, last)) return address;
       if (PyArrayObject* derived = as_array(object)) return address_of(derived);
       return {};
     default:
-      return read_extent(step, object);
+      return read_extent(step, object, last);
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "cpython/objects.h"
 #include "guards/step.h"
+#include "guards/tensors.h"
 
 namespace guardjit {
 
@@ -15,7 +16,8 @@ Ref<> read_stored_item(Borrowed<> container, Borrowed<> key);
 Ref<> read_object(const Step& step, Borrowed<> first, Borrowed<> second);
 
 // Any step that reads an integer from an object. One beyond 64 bits is not found.
-std::optional<int64_t> read_integer(const Step& step, Borrowed<> object);
+std::optional<int64_t> read_integer(const Step& step, Borrowed<> object,
+                                    LastExport* last = nullptr);
 
 // Nothing if it is neither an array nor a tensor.
 std::optional<bool> read_writeable(const Step& step, Borrowed<> object);

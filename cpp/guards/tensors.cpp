@@ -33,20 +33,33 @@ Owned export_owned(const dlpack::ExchangeTable& table, Borrowed<> object) {
   return Owned(owned);
 }
 
+void remember(Borrowed<> object, const dlpack::Tensor& tensor, LastExport* last) {
+  if (last == nullptr || tensor.rank > LastExport::kMostAxes) return;
+  last->object = object.get();
+  last->tensor = tensor;
+  last->tensor.sizes = last->sizes;
+  last->tensor.strides = tensor.strides ? last->strides : nullptr;
+  for (int32_t axis = 0; axis < tensor.rank; ++axis) {
+    last->sizes[axis] = tensor.sizes[axis];
+    if (tensor.strides) last->strides[axis] = tensor.strides[axis];
+  }
+}
+
 // `read` must run no Python: the sizes and strides that it sees belong to the object.
 template <typename Read>
 std::invoke_result_t<Read, dlpack::Tensor> read_tensor(const Step& step, Borrowed<> object,
-                                                       Read read) {
+                                                       LastExport* last, Read read) {
+  if (last && last->object == object.get()) return read(last->tensor);
   const dlpack::ExchangeTable* table = table_of(step, object);
   if (table == nullptr) return {};
   if (table->export_borrowed) {
     dlpack::Tensor tensor;
     if (table->export_borrowed(object.get(), &tensor) != 0) return {};
-    return read(tensor);
+    return remember(object, tensor, last), read(tensor);
   }
   const Owned owned = export_owned(*table, object);
   if (!owned) return {};
-  return read(owned->tensor);
+  return remember(object, owned->tensor, last), read(owned->tensor);
 }
 
 // As in NumPy, the stride of an axis of size 1 does not count.
@@ -102,8 +115,8 @@ dlpack::ExchangeTable* exchange_table(PyTypeObject* type) {
   return table;
 }
 
-std::optional<TensorForm> tensor_form(const Step& step, Borrowed<> object) {
-  return read_tensor(step, object, [](const dlpack::Tensor& tensor) {
+std::optional<TensorForm> tensor_form(const Step& step, Borrowed<> object, LastExport* last) {
+  return read_tensor(step, object, last, [](const dlpack::Tensor& tensor) {
     return std::optional(TensorForm{tensor.device_type, tensor.device_id, tensor.rank,
                                     tensor.type_code, tensor.bits, tensor.lanes,
                                     layout_of(tensor)});
@@ -117,15 +130,17 @@ std::optional<bool> tensor_is_writeable(const Step& step, Borrowed<> object) {
   return !(owned->flags & dlpack::kReadOnlyFlag);
 }
 
-std::optional<int64_t> tensor_integer(const Step& step, Borrowed<> object) {
-  return read_tensor(step, object, [&](const dlpack::Tensor& tensor) -> std::optional<int64_t> {
-    if (step.op == Op::kAddress) {
-      return static_cast<int64_t>(reinterpret_cast<uintptr_t>(tensor.data) + tensor.byte_offset);
-    }
-    const int64_t axis = step.number < 0 ? step.number + tensor.rank : step.number;
-    if (axis < 0 || axis >= tensor.rank) return {};
-    return step.op == Op::kSize ? tensor.sizes[axis] : byte_stride(tensor, axis);
-  });
+std::optional<int64_t> tensor_integer(const Step& step, Borrowed<> object, LastExport* last) {
+  return read_tensor(
+      step, object, last, [&](const dlpack::Tensor& tensor) -> std::optional<int64_t> {
+        if (step.op == Op::kAddress) {
+          return static_cast<int64_t>(reinterpret_cast<uintptr_t>(tensor.data) +
+                                      tensor.byte_offset);
+        }
+        const int64_t axis = step.number < 0 ? step.number + tensor.rank : step.number;
+        if (axis < 0 || axis >= tensor.rank) return {};
+        return step.op == Op::kSize ? tensor.sizes[axis] : byte_stride(tensor, axis);
+      });
 }
 
 TensorForm expected_form(const Step& step) {

@@ -22,16 +22,29 @@ struct TensorForm {
   size_t hash() const;
 };
 
+// A copy of the latest export of an argument, so that the guards on one tensor share one export. It
+// lasts for one lookup, during which no other object can have that argument's address.
+struct LastExport {
+  static constexpr int32_t kMostAxes = 8;
+
+  LastExport() {}  // The rest is left uninitialised.
+
+  const PyObject* object = nullptr;
+  dlpack::Tensor tensor;
+  int64_t sizes[kMostAxes], strides[kMostAxes];
+};
+
 bool prepare_tensors();
 
 // Null, with no error set, if the type has none that we can use.
 dlpack::ExchangeTable* exchange_table(PyTypeObject* type);
 
 // These give nothing for an object that is no tensor, and set an error if its export fails.
-std::optional<TensorForm> tensor_form(const Step& step, Borrowed<> object);
+std::optional<TensorForm> tensor_form(const Step& step, Borrowed<> object,
+                                      LastExport* last = nullptr);
 std::optional<bool> tensor_is_writeable(const Step& step, Borrowed<> object);
 // For a `Size`, `Stride` or `Address` step. Strides are in bytes.
-std::optional<int64_t> tensor_integer(const Step& step, Borrowed<> object);
+std::optional<int64_t> tensor_integer(const Step& step, Borrowed<> object, LastExport* last);
 
 TensorForm expected_form(const Step& step);
 

@@ -85,6 +85,7 @@ class GuardTree::Builder {
     // A child's first step, already in `steps`, is known to be shared.
     const size_t end = end_of_agreement(task.group, task.depth + node.steps.size());
     node.steps = steps_of(task.group[0]).subspan(task.depth, end - task.depth);
+    node.memo = Memo::make(node.steps);
     const auto longer = std::partition(task.group.begin(), task.group.end(),
                                        [&](uint32_t each) { return steps_of(each).size() == end; });
     node.ends.assign(task.group.begin(), longer);

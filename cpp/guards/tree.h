@@ -7,11 +7,12 @@
 
 #include <vector>
 
+#include "guards/memo.h"
 #include "guards/program.h"
 
 namespace guardjit {
 
-// Immutable. It borrows the steps of its programs, which must outlive it.
+// Immutable but for its memos. It borrows the steps of its programs, which must outlive it.
 class GuardTree {
  public:
   GuardTree() = default;
@@ -44,6 +45,7 @@ class GuardTree {
 
   struct Node {
     std::span<const Step> steps;  // Empty only at the root.
+    std::unique_ptr<Memo> memo;   // Of those steps, or null.
     std::vector<Fork> forks;
     std::vector<uint32_t> ends;  // The programs that have no further step.
   };
@@ -55,8 +57,10 @@ class GuardTree {
                                                Accept& accept) {
     const size_t filled = registers.objects.size();
     const Step* stopped;
-    Verdict verdict =
-        node.steps.empty() ? Verdict::kPass : run_steps(node.steps, registers, stopped);
+    Verdict verdict = Verdict::kPass;
+    if (!node.steps.empty()) {
+      verdict = node.memo ? node.memo->run(registers) : run_steps(node.steps, registers, stopped);
+    }
     if (verdict == Verdict::kPass) {
       for (const Fork& fork : node.forks) {
         if ((verdict = search(fork, registers, accept)) != Verdict::kFail) return verdict;

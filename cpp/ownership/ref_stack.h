@@ -23,16 +23,26 @@ class RefStack {
   ~RefStack() { truncate(borrowed_); }
 
   size_t size() const { return size_; }
+  bool is_borrowed(size_t index) const { return index < borrowed_; }
   PyObject* operator[](size_t index) const { return items_[index]; }
   std::span<PyObject* const> view() const { return {items_, size_}; }
 
   void push(Ref<> item) { items_[size_++] = item.release(); }
 
+  // None may be null.
+  void push_all(std::span<PyObject* const> items) {
+    PyObject** next = items_ + size_;
+    size_ += items.size();
+    for (PyObject* item : items) *next++ = Py_NewRef(item);
+  }
+
   // Fills an owned item that is null.
   void fill(size_t index, Ref<> item) { items_[index] = item.release(); }
 
   void truncate(size_t size) {
-    while (size_ > size) Py_XDECREF(items_[--size_]);
+    if (size_ <= size) return;
+    PyObject **const first = items_ + size, **last = items_ + std::exchange(size_, size);
+    while (last != first) Py_XDECREF(*--last);
   }
 
  private:

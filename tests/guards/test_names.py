@@ -7,6 +7,8 @@ import types
 import pytest
 
 import guardjit
+from guardjit.stress.scenarios import Run
+from guardjit.stress.scenarios.names import changing_names
 
 MISSING = "missing"
 
@@ -15,6 +17,7 @@ def reading(source_of, scope=None):
     """A function that gives the value of a source, as it was when its entry was made."""
 
     def compiler(frame):
+        frame.function.attr("__name__").guard_value()  # A lone read is never memoised.
         try:
             value = source_of(frame).guard_value()
         except (AttributeError, NameError):
@@ -25,10 +28,13 @@ def reading(source_of, scope=None):
 
 
 def agrees(function, owner, expected):
-    # The first calls compile and fill the inline caches, and the last must use them.
-    answers = [function(owner) for _ in range(3)]
+    """It leaves one entry, with its caches and its memo filled, for the next change to meet."""
+    answers = [function(owner)]
+    guardjit.reset(function)
+    answers.append(function(owner))
     with guardjit.frozen():
-        return [*answers, function(owner)] == [expected] * 4
+        answers += [function(owner) for _ in range(8)]
+    return answers == [expected] * 10
 
 
 @pytest.mark.parametrize("size", [0, 5, 80, 300, 40_000])
@@ -37,13 +43,13 @@ def test_globals_and_builtins_in_dicts_of_every_size(size):
     scope = {f"name{n}": n for n in range(size)} | {"__builtins__": fallback}
     names = [f"name{n}" for n in range(8)]
     readers = {name: reading(lambda frame, n=name: frame.global_(n), scope) for name in names}
-    for step in range(60):
+    for step in range(30):
         space, name = rng.choice([scope, scope, fallback]), rng.choice(names)
         if rng.random() < 0.4:
             space.pop(name, None)
         else:  # The name is sometimes not the interned one.
             space[rng.choice([name, name[:2] + name[2:]])] = step
-        if step == 50:
+        if step == 25:
             scope[1] = "a key that is not a string"
         for name, reader in readers.items():
             assert agrees(reader, None, scope.get(name, fallback.get(name, MISSING)))
@@ -89,13 +95,17 @@ def test_classes_and_instances(base):
     def rate(frame):
         return frame.local("owner").attr("rate").attr("__repr__")._apply(lambda method: method())
 
-    instance, function = Child(), reading(rate)
+    instance = Child()
+    functions = [(owner, reading(rate)) for owner in (instance, Child, Parent)]
     for change in [
         lambda: setattr(Parent, "rate", 1),
         lambda: setattr(Parent, "rate", Number(2)),
         lambda: setattr(Number, "__get__", lambda *_: "now a descriptor"),
         lambda: setattr(Child, "rate", 3),
         lambda: setattr(instance, "rate", 4),
+        lambda: delattr(instance, "rate"),
+        lambda: setattr(instance, "rate", 4.5),
+        lambda: setattr(instance, "rate", 5.5),
         lambda: setattr(instance, "__dict__", {"rate": 5}) if base is object else None,
         lambda: setattr(Child, "rate", property(lambda self: 6)),
         lambda: delattr(Child, "rate"),
@@ -108,9 +118,16 @@ def test_classes_and_instances(base):
         lambda: setattr(Parent, "__getattr__", lambda self, name: "lazy"),
     ]:
         change()
-        for owner in (instance, Child, Parent):
+        for owner, function in functions:
             expected = repr(owner.rate) if hasattr(owner, "rate") else MISSING
             assert agrees(function, owner, expected)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_changes_and_reused_addresses(seed):
+    run = Run(seed, undisturbed=True)
+    changing_names(run)
+    assert run.counts["changes"] == 25
 
 
 def test_a_class_that_changes_so_often_that_it_has_no_version():

@@ -83,7 +83,8 @@ add_extension(_cache cpython guards cache resume)
 # Packing pairs of pointers into vector registers only lengthens the way of a hit.
 target_compile_options(_cache PRIVATE -fno-tree-slp-vectorize)
 add_extension(_runtime random runtime)
-target_sources(_runtime PRIVATE cpp/cpython/activity.cpp cpp/cpython/attributes.cpp)
+target_sources(_runtime PRIVATE cpp/cpython/activity.cpp cpp/cpython/attributes.cpp
+                                cpp/cpython/stack.cpp)
 
 if(GUARDJIT_CPP_TESTS)
   enable_testing()

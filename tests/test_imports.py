@@ -30,7 +30,9 @@ LAYERS = {
         "options reasons capture_frame bytecode ir lowering capture tiering",
         "options reasons capture_frame ir elementwise capture backend tiering driver",
     ],
-    "compiler.capture": ["state deopt objects opcodes library loops interpreter attempts __init__"],
+    "compiler.capture": [
+        "state deopt objects opcodes library loops callees interpreter attempts __init__"
+    ],
     "compiler.capture.objects": [
         "protocol classes constants calls methods descriptors instances iteration exceptions enums"
         " containers numeric iterators callables namespaces __init__"

@@ -38,7 +38,8 @@ int& recursion_remaining() {
 
 std::optional<RunningFrame> RunningFrame::current() {
   _PyInterpreterFrame* frame = top_frame(PyThreadState_Get());
-  if (frame == nullptr || frame->owner != FRAME_OWNED_BY_THREAD) return {};
+  if (frame == nullptr) return {};
+  if (frame->owner != FRAME_OWNED_BY_THREAD && frame->owner != FRAME_OWNED_BY_GENERATOR) return {};
   return RunningFrame(frame);
 }
 

@@ -17,6 +17,14 @@ extern constinit thread_local StackBounds stack_bounds;
 bool measure_stack_room(StackBounds& bounds, uintptr_t address, size_t bytes);
 void raise_stack_exhausted();
 
+// What a compiled frame is charged: enough for the continuation that an exit would put in its
+// place.
+inline constexpr size_t kRebuiltFrameBytes = 2048;
+
+// The lowest address that calls between compiled functions may reach, if each frame raises it by
+// `kRebuiltFrameBytes`. So one comparison holds them to the stack and to the recursion limit.
+uintptr_t stack_floor();
+
 // An address outside the thread's own stack belongs to a coroutine library, and always passes.
 inline bool stack_has_room(size_t bytes = 0, StackBounds& bounds = stack_bounds) {
   const auto address = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));

@@ -24,13 +24,23 @@ PyObject* misused() {
 
 PyObject* none() { return retain(Py_None).release(); }
 
-// Resume(thrown, point, function, values, ...), outermost frame first.
+// Resume(thrown, point, function, values, ...), outermost frame first. In the place of `thrown`
+// may stand the frames of a callee. They are dropped, but for their exception, unless awaited.
 Ref<Resume> construct_resume(Arguments arguments) {
-  constexpr const char* kUsage = "Resume(exception or None, point, function, tuple, ...)";
+  constexpr const char* kUsage = "Resume(exception or Resume or None, point, function, tuple, ...)";
   if (arguments.size() < 4 || arguments.size() % 3 != 1) return refuse<Resume>(kUsage);
   PyObject* thrown = arguments[0] == Py_None ? nullptr : arguments[0];
-  if (thrown && !PyExceptionInstance_Check(thrown)) return refuse<Resume>(kUsage);
   Ref<Resume> inner;
+  if (thrown && is_resume(thrown)) {
+    Resume* callee = reinterpret_cast<Resume*>(std::exchange(thrown, nullptr));
+    if (Point(PyLong_AsLong(arguments[arguments.size() - 3])).awaits_callee()) {
+      inner = retain(callee);
+    } else {
+      while (callee->inner) callee = callee->inner.get();
+      thrown = callee->thrown.get();
+    }
+  }
+  if (thrown && !PyExceptionInstance_Check(thrown)) return refuse<Resume>(kUsage);
   for (size_t end = arguments.size(); end > 1; end -= 3) {
     const long point = PyLong_AsLong(arguments[end - 3]);
     PyObject *function = arguments[end - 2], *values = arguments[end - 1];

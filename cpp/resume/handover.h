@@ -22,6 +22,9 @@ class Point {
   explicit Point(long encoded) : encoded_(encoded) {}
 
   long encoded() const { return encoded_; }
+  bool awaits_callee() const {
+    return encoded_ % kRoles == kCaller || encoded_ % kRoles == kCallerDiscard;
+  }
   Point as(Role role) const { return Point(encoded_ - encoded_ % kRoles + role); }
 
  private:
@@ -53,7 +56,7 @@ struct Resume : NativeObject {
   Point point;
   Ref<> function;
   Ref<> values;       // A tuple; null while they are in the frame.
-  Ref<Resume> inner;  // The inlined frame that this one is waiting for.
+  Ref<Resume> inner;  // The frame that this one is waiting for.
   Ref<> thrown;
   TimedCall timed;           // Of the outermost frame, if this call is being timed.
   Ref<Stopwatch> stopwatch;  // If there is one, it runs while the continuation does.

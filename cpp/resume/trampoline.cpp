@@ -36,7 +36,8 @@ PyObject* set_builder(PyObject*, PyObject* function) {
 
 // The attachment is a dict from points to continuations.
 Ref<> find_continuation(const Resume& resume, Borrowed<PyCodeObject> code) {
-  const Point point = resume.thrown ? resume.point.as(Point::kThrow) : resume.point;
+  const bool throws = resume.thrown && !resume.point.awaits_callee();
+  const Point point = throws ? resume.point.as(Point::kThrow) : resume.point;
   const Ref<> key = steal(PyLong_FromLong(point.encoded()));
   if (!key) return {};
   if (const Ref<> known = attachment_of(code); known && PyDict_Check(known.get())) {
@@ -51,6 +52,31 @@ void throw_pending(Resume& resume) {
   Resume* innermost = &resume;
   while (innermost->inner) innermost = innermost->inner.get();
   innermost->thrown = take_exception();
+}
+
+// Calls the function of a continuation. The arguments only keep the signature true: the prologue
+// overwrites them.
+Ref<> call_continuation(Borrowed<> function, Borrowed<PyCodeObject> code) {
+  const auto count = static_cast<size_t>(code->co_argcount);
+  auto** arguments = static_cast<PyObject**>(__builtin_alloca((count + 1) * sizeof(PyObject*)));
+  std::fill_n(arguments, count, Py_None);
+  return steal(PyObject_Vectorcall(function.get(), arguments, count, nullptr));
+}
+
+// A generator that goes on from a frame of a generator function when it is first advanced.
+PyObject* make_generator(PyObject*, PyObject* frame) {
+  Resume* resume = is_resume(frame) ? reinterpret_cast<Resume*>(frame) : nullptr;
+  const Ref<PyCodeObject> code =
+      retain(resume ? reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(resume->function.get()))
+                    : nullptr);
+  if (!code || !(code->co_flags & CO_GENERATOR)) {
+    return PyErr_Format(PyExc_TypeError, "expected the frame of a generator");
+  }
+  const Ref<> continuation = find_continuation(*resume, code);
+  const Ref<> function = continuation ? function_like(resume->function, continuation) : Ref<>();
+  if (!function) return nullptr;
+  set_cargo(function, retain(frame));
+  return call_continuation(function, code).release();
 }
 
 class Trampoline {
@@ -92,14 +118,10 @@ class Trampoline {
     if (!function_ || PyFunction_GET_CODE(function_.get()) != continuation.get()) {
       if (!(function_ = function_like(resume.function, continuation))) return {};
     }
-    // The arguments only keep the signature true. The prologue overwrites them.
-    const auto count = static_cast<size_t>(code_->co_argcount);
-    auto** arguments = static_cast<PyObject**>(__builtin_alloca((count + 1) * sizeof(PyObject*)));
-    std::fill_n(arguments, count, Py_None);
     resume.caller = &caller_;
     set_cargo(function_, retain(resume.object()));
     if (resume.stopwatch) resume.stopwatch->start();
-    Ref<> result = steal(PyObject_Vectorcall(function_.get(), arguments, count, nullptr));
+    Ref<> result = call_continuation(function_, code_);
     if (resume.stopwatch) resume.stopwatch->stop();
     set_cargo(function_, retain(Py_None));
     return result;
@@ -138,6 +160,7 @@ PyObject* stack_item(PyObject*, PyObject* arguments) {
 PyMethodDef functions[] = {
     {"stack_item", stack_item, METH_VARARGS, "What a slot that is in use holds, or None."},
     {"set_continuation_builder", set_builder, METH_O, "Name what builds missing continuations."},
+    {"make_generator", make_generator, METH_O, "A generator that goes on from a Resume."},
     {}};
 
 }  // namespace

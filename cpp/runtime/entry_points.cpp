@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "cpython/stack.h"
 #include "runtime/aliasing.h"
 #include "runtime/draws.h"
 #include "runtime/launch.h"
@@ -53,6 +54,16 @@ PyObject* item(Activation* activation, PyObject* sequence, Word index) {
 
 PyObject* leave(Activation* activation, Word site, const Word* spill, Word check) {
   return activation->leave(activation->site(site), spill, check);
+}
+
+// What a callee that has left hands to its caller: its frames, or else the error in making them.
+PyObject* pass_up(PyObject* frames) {
+  if (frames) return frames;
+  PyObject *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyErr_NormalizeException(&type, &value, &traceback);
+  const Ref<> owned[] = {steal(type), steal(traceback)};
+  return value;
 }
 
 PyObject* out_of_memory(Activation* activation, const Word* owned, Word count) {
@@ -151,6 +162,8 @@ std::span<const EntryPoint> entry_points() {
       named("store", store),
       named("revalidate", revalidate),
       named("leave", leave),
+      named("pass_up", pass_up),
+      named("stack_floor", stack_floor),
       named("out_of_memory", out_of_memory),
       named("poll", poll),
       named("has_flags", has_flags),

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <span>
 
+#include "cpython/stack.h"
 #include "random/numpy_library.h"
 #include "runtime/entry_points.h"
 #include "runtime/float_errors.h"
@@ -183,6 +184,7 @@ PYBIND11_MODULE(_runtime, module, py::mod_gil_not_used()) {
   module.attr("Plan") = checked(make_plan_type());
   module.attr("SYMBOLS") = symbols();
   module.attr("OFFSETS") = offsets();
+  module.attr("REBUILT_FRAME_BYTES") = kRebuiltFrameBytes;
   module.attr("errors_are_lenient") = checked(steal(PyCFunction_New(&errors_are_lenient, nullptr)));
   module.def("make_plan", make_plan);
   module.def("inner_loop", inner_loop);

@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 
 SYMBOLS: dict[str, int]
+REBUILT_FRAME_BYTES: int
 OFFSETS: dict[str, int]
 
 class Plan:

@@ -110,8 +110,8 @@ READS_FRAME = reason(
 )
 TOO_DEEP = reason(
     "too-deep",
-    "calls are recursive, or nested too deeply to inline",
-    "Write the recursion as a loop.",
+    "a recursive or deeply nested call cannot be compiled",
+    "Pass and return numbers, arrays and tuples of them, or write the recursion as a loop.",
 )
 TOO_LONG = reason(
     "too-long",

@@ -44,7 +44,7 @@ class _Timed:
 
     def __init__(self, plan: _runtime.Plan) -> None:
         graph = plan.lowered()
-        self._steps = [node for node in graph.nodes() if _is_timed(node)]
+        self._steps = [node for node in graph.all_nodes() if _is_timed(node)]
         self._clock = np.zeros((len(self._steps) + 2, 2), np.int64)
         self._clock[0, 0] = -1
         timing = Timing(self._clock.ctypes.data, self._steps)

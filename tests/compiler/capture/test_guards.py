@@ -275,7 +275,7 @@ def test_a_disabled_log_call_is_dropped_until_it_is_enabled(caplog):
         ("print(x)", "print"),
         ("skipped(x)", "guardjit.skip"),
         ("import os", "statement"),
-        ("f(x - 1) if x[0] > 0 else None", "recursi"),
+        ("f([x[0] - 1]) if x[0] > 0 else None", "recursi"),
         ("saved.append(v for v in x)", "generator"),
         ("[v for v in open_ended]", "open_ended"),
         ("x.astype(np.float16) + half", "float16"),
@@ -293,7 +293,7 @@ def test_a_break_says_where_and_why(statement, words):
     "body",
     [
         "    x = x * 0.5 + 1\n" * 3000,
-        "    x = x * 0.5 + 1\n" * 1100,
+        "    x = x * 0.5 + 1\n" * 2600,
         "    for _ in range(n):\n        x = x + 1\n" * 70,
     ],
     ids=["bytecode", "nodes", "loops"],

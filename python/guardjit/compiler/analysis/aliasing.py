@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from guardjit.compiler.ir import ops
+from guardjit.compiler.ir import calls, ops
 from guardjit.compiler.ir.graph import Graph, Value
 
 _OUTSIDE = "memory that the caller can see"
@@ -35,7 +35,7 @@ class Aliasing:
         self._close(edges)
         called: set[object] = set()
         for node in graph.nodes():
-            if node.op.boxes_operands and not node.op.terminator:
+            if (node.op.boxes_operands and not node.op.terminator) or node.op is calls.INVOKE:
                 called.update(*[self._of(ops.root(arg)) for arg in node.args if arg.is_array])
         self._called = called - {_OUTSIDE} | {_CALLED}
 
@@ -52,6 +52,8 @@ class Aliasing:
     def _of(self, root: Value) -> set[object]:
         if root.op is ops.UNBOX:
             return {_OUTSIDE} if root.args[0].op is ops.INPUT else {_OUTSIDE, _CALLED}
+        if root.op in (calls.ARGUMENT, calls.RESULT):
+            return {_OUTSIDE, _CALLED}
         return self._sources.get(root, {root})
 
     def is_visible(self, array: Value) -> bool:

@@ -23,7 +23,7 @@ class Warner:
 
     @functools.cached_property
     def _suspects(self) -> list[tuple[str, Origin]]:
-        return [(n.op.name, n.origin) for n in self._graph.nodes() if n.op.raises_flags(n)]
+        return [(n.op.name, n.origin) for n in self._graph.all_nodes() if n.op.raises_flags(n)]
 
     def __call__(self, function: FunctionType | None, flags: int) -> None:
         for flag, condition, likely in _CONDITIONS:

@@ -11,9 +11,9 @@ from guardjit.compiler.analysis.kernel_groups import may_be_long
 from guardjit.compiler.backend.conditions import Warner
 from guardjit.compiler.codegen import sites
 from guardjit.compiler.codegen.sites import SpillSite, Tables
-from guardjit.compiler.ir import heap, ops
-from guardjit.compiler.ir.graph import Graph
-from guardjit.compiler.ir.verifier import verify, verify_ownership
+from guardjit.compiler.ir import calls, heap, ops
+from guardjit.compiler.ir.graph import Graph, Value
+from guardjit.compiler.ir.verifier import verify, verify_calls, verify_ownership
 from guardjit.compiler.passes.fusion.dependences import mark_dependences
 from guardjit.compiler.passes.fusion.forwarding import overwrites_to_values, unify_views
 from guardjit.compiler.passes.fusion.grouping import fuse
@@ -66,7 +66,7 @@ def choose(graph: Graph, request: Request) -> Choices:
     Then Python must redo the operation. A plan that changes nothing outside can decide that as it
     ends, and restart. Any other needs to know beforehand, and to check as it goes.
     """
-    nodes, choices = list(graph.nodes()), Choices(request.fastmath, request.separate_writes)
+    nodes, choices = list(graph.all_nodes()), Choices(request.fastmath, request.separate_writes)
     choices = choices._replace(restart=_restart(graph))  # Also for when memory runs out.
     if any("boundary" in node.attrs for node in nodes):
         choices = choices._replace(kept_exits=KeptExits.ALL)
@@ -115,7 +115,7 @@ def new_tables(graph: Graph, choices: Choices) -> Tables:
     tables = Tables()
     tables.reads_flags, tables.checks_flags = choices.reads_flags, choices.checks_flags
     tables.restart = tables.add(choices.restart) if choices.restart else -1
-    indices = [node.attrs["index"] for node in graph.nodes() if node.op is ops.INPUT]
+    indices = [node.attrs["index"] for node in graph.all_nodes() if node.op is ops.INPUT]
     tables.argument_count = max([choices.function, choices.recheck, *indices]) + 1
     tables.recheck = choices.recheck
     tables.function, tables.warn = choices.function, Warner(graph)
@@ -167,18 +167,34 @@ def lower(graph: Graph, choices: Choices) -> Iterator[str]:
         choices.fastmath, choices.checks_flags, choices.separate_writes, choices.kept_exits
     )
     for stage, passes in chosen.items():
-        for run in passes:
-            check_interrupts()
-            run(graph)
-            if settings.STRICT:
-                verify(graph)
-        if settings.STRICT and stage == "ownership":
-            verify_ownership(graph)
+        for function in (graph, *graph.functions):
+            for run in passes:
+                check_interrupts()
+                run(function)
+                if settings.STRICT:
+                    verify(function)
+            if settings.STRICT and stage == "ownership":
+                verify_ownership(function)
+        if settings.STRICT:
+            verify_calls(graph)
         yield stage
 
 
 def prepare(graph: Graph) -> None:
     """Tidy a graph as capture left it."""
-    simplify_control(graph)
-    if settings.STRICT:
-        verify(graph)
+    for function in (graph, *graph.functions):
+        simplify_control(function)
+        if settings.STRICT:
+            verify(function)
+    callees = [node for function in graph.functions for node in function.nodes()]
+    if not any(map(_may_expose, callees)):
+        for node in graph.all_nodes():
+            if node.op is calls.INVOKE:
+                node.attrs["quiet"] = True
+
+
+def _may_expose(node: Value) -> bool:
+    """Whether other code may run at the node, and go unchecked."""
+    if node.op in (ops.POLL, calls.INVOKE):
+        return False
+    return node.op.runs_code or node.op.needs_gil or may_be_long(node) or ops.is_counted(node)

@@ -2,6 +2,7 @@
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import program_of
+from guardjit.compiler.capture import callees
 from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.interpreter import MOST_STEPS, Interpreter
 from guardjit.compiler.capture.objects.iterators import resumption
@@ -83,4 +84,8 @@ def _attempt(m: Machine, resumed: bool) -> Captured | None:
         interpreter.report_work()
     if m.invalidated or m.incomplete:
         return None
-    return Captured(m.builder.finish(), m.breaks, m.returns, m.saved_work)
+    callees.close(m)
+    graph = m.builder.finish()
+    if not callees.separate(m, graph):
+        return None
+    return Captured(graph, m.breaks, m.returns, m.saved_work)

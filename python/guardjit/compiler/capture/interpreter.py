@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
-from guardjit.compiler.capture import loops
+from guardjit.compiler.capture import callees, loops
 from guardjit.compiler.capture.deopt import breaks, escapes, exits
 from guardjit.compiler.capture.objects import calls
 from guardjit.compiler.capture.objects.containers import strings
 from guardjit.compiler.capture.opcodes import exceptions
-from guardjit.compiler.capture.state import merging, models, saved_work
+from guardjit.compiler.capture.state import inlining, merging, models, saved_work
 from guardjit.compiler.capture.state.hints import (
     Abandon,
     Drain,
@@ -26,7 +26,7 @@ from guardjit.compiler.reasons import Decline
 from guardjit.compiler.work import Work
 
 MOST_STEPS = 10_000  # In one attempt.
-_MOST_NODES = 2_000
+_MOST_NODES = 5_000
 _MOST_HEADERS = 60
 _WEIGH_EVERY = 50
 # These make no node that can exit, so a snapshot can wait until they have tidied the stack.
@@ -40,13 +40,16 @@ Position = tuple[float, ...]
 
 
 def _position(state: State) -> Position:
-    """Reverse post-order through all frames. A jump back ranks as the end of its loop."""
+    """Reverse post-order through all frames. A jump back ranks as the end of its loop.
+
+    Callees come before their callers.
+    """
     ranks: list[float] = [frame.program.rank[frame.index] for frame in state.frames]
     if state.closing:
         frame = state.frames[-1]
         body, rank = frame.program.loops[frame.index].body, frame.program.rank
         ranks[-1] = max([rank[index] for index in body]) + 1 / (2 + ranks[-1])
-    return tuple(ranks)
+    return (-state.scope.number, *ranks)
 
 
 class Interpreter:
@@ -81,7 +84,11 @@ class Interpreter:
 
     def _wait(self, state: State) -> None:
         state.block, state.snapshot = self.m.builder.block, self.m.builder.state
-        self._waiting.setdefault(_position(state), []).append(state)
+        self._add([state])
+
+    def _add(self, states: list[State]) -> None:
+        for state in states:
+            self._waiting.setdefault(_position(state), []).append(state)
 
     def _switch(self, state: State) -> None:
         m = self.m
@@ -121,6 +128,8 @@ class Interpreter:
             if not self._step(state):
                 return
             frame = state.frames[-1]
+            if frame.is_called:
+                return self._add(callees.call(self.m))
             if state.raising:
                 continue
             if frame.index in frame.program.loops:
@@ -157,6 +166,11 @@ class Interpreter:
             m.builder.roll_back(mark)
             return self._recover(signal)
         state.answers = ()
+        if flow is Control.RETURNED:
+            self._add(callees.give_back(m))
+            return False
+        if len(state.frames) > 1 and (added := mark.block.nodes[mark.length :]):
+            inlining.count_nodes(m, added)
         if m.builder.state is not mark.snapshot:
             state.fallback = m.next_fallback
         if not isinstance(flow, Control):
@@ -186,7 +200,10 @@ class Interpreter:
         m = self.m
         nodes = self.report_work()
         headers = sum([len(rolled.versions) for rolled in m.rolled_loops])
-        if self._steps > MOST_STEPS or nodes > _MOST_NODES or headers > _MOST_HEADERS:
+        share = max(self._steps / MOST_STEPS, nodes / _MOST_NODES, headers / _MOST_HEADERS)
+        if share > 1 + len(m.callees):  # The limits are for each function.
+            if inlining.call_more(m):
+                raise Restart
             if not any(m.hints.unrolled.values()):
                 raise TooLong
             m.hints.unrolled = dict.fromkeys(m.hints.unrolled, False)

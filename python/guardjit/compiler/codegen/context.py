@@ -1,13 +1,13 @@
-"""The state of writing a plan's main function: where each value is, and how to pass it on."""
+"""The state of writing a function of a plan: where each value is, and how to pass it on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from guardjit._runtime import OFFSETS
 from guardjit.compiler.analysis.kernel_groups import may_be_long
 from guardjit.compiler.codegen import sites
 from guardjit.compiler.codegen.sites import SpillSite, Tables
-from guardjit.compiler.ir import ops
+from guardjit.compiler.ir import calls, ops
 from guardjit.compiler.ir.graph import Exit, Value
 from guardjit.compiler.ir.materialisation import Materialisation
 from guardjit.compiler.ir.types import Number, Size
@@ -62,6 +62,8 @@ class Context:
         self.objects: dict[Value, Pointer] = {}
         self.in_loop = False
         self.budget: Word | None = None  # The work left until the next poll, if there are polls.
+        # Ends the function with what the executor made of an exit or a result.
+        self.end_with: Callable[[str], None] = lambda made: self.writer.do(f"ret ptr {made}")
         self._spill_words = 1
         self._exits: dict[tuple[Exit | None, tuple[Value, ...]], tuple[str, Phi]] = {}
 
@@ -152,7 +154,7 @@ class Context:
         if key not in self._exits:
             self._exits[key] = self.writer.fresh("exit"), Phi("%" + self.writer.fresh("v"), "i64")
         label, check = self._exits[key]
-        counted = node.op.exits and node.op is not ops.POLL
+        counted = node.op.exits and node.op not in (ops.POLL, calls.CHECK_DEPTH)
         check.add(str(len(self.tables.checks) if counted else -1), self.writer.label)
         if counted:
             self.tables.checks.append((node.origin, node.attrs["reason"]))
@@ -168,7 +170,7 @@ class Context:
         check: Word,
     ) -> None:
         site = self.site(materialisation, values, owned)
-        self.writer.do(f"ret ptr {self.runtime('ptr', 'leave', site, Pointer(SPILL), check)}")
+        self.end_with(self.runtime("ptr", "leave", site, Pointer(SPILL), check))
 
     def finish(self) -> None:
         for (state, owned), (label, check) in self._exits.items():
@@ -180,9 +182,7 @@ class Context:
                 self._restart(owned)
             else:
                 handles = self.spill([self.handle(value) for value in owned])
-                self.writer.do(
-                    f"ret ptr {self.runtime('ptr', 'out_of_memory', handles, len(owned))}"
-                )
+                self.end_with(self.runtime("ptr", "out_of_memory", handles, len(owned)))
         self.writer.stack(8 * self._spill_words, SPILL)
 
     def _restart(self, owned: Sequence[Value]) -> None:

@@ -1,23 +1,23 @@
-"""Writes the main function of a plan: its blocks and the flow between them."""
+"""Writes the functions of a plan: their blocks and the flow between them."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
-from guardjit.compiler.codegen.context import Context, Held, Pointer, address, call_runtime
+from guardjit.compiler.codegen import calls as convention
+from guardjit.compiler.codegen.context import Context, address, call_runtime
 from guardjit.compiler.codegen.reducers import unflatten
 from guardjit.compiler.codegen.sites import Tables
 from guardjit.compiler.codegen.steps import element, write_step
-from guardjit.compiler.ir import ops
+from guardjit.compiler.ir import calls, ops
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
-from guardjit.compiler.ir.types import Number
-from guardjit.compiler.llvm.lanes import Lane, part_count, part_type
+from guardjit.compiler.llvm.lanes import part_type
 from guardjit.compiler.llvm.words import Word
 from guardjit.compiler.llvm.writer import Module, Phi
 
 # The work, in elements or trips, between two looks at the clock: some tens of microseconds.
 _BUDGET = 50_000
-_PARAMETERS = "ptr %activation, ptr %arguments, ptr %is_exposed, ptr %places"
+_PARAMETERS = ", ".join(f"ptr {name}" for name in convention.PLAN_POINTERS)
 
 
 class Timing:
@@ -32,26 +32,38 @@ def write_plan(
     graph: Graph, tables: Tables, fastmath: bool, timing: Timing | None = None
 ) -> tuple[str, str]:
     """Fill `tables`, and return the text of a module and the name of its main function."""
-    context = Context(Module(fastmath), tables)
-    _Function(context, graph, timing).write()
-    name = context.module.define("plan", "ptr", _PARAMETERS, context.writer)
-    return context.module.text(), name
+    module = Module(fastmath)
+    for index, callee in enumerate(graph.functions):
+        context = Context(module, tables)
+        context.end_with = partial(convention.write_left, context)
+        listed = convention.parameters(context, callee)
+        _Function(context, callee, graph, timing).write()
+        module.define_as(convention.name_of(index), convention.RESULT_TYPE, listed, context.writer)
+    context = Context(module, tables)
+    _Function(context, graph, graph, timing).write()
+    name = module.define("plan", "ptr", _PARAMETERS, context.writer)
+    return module.text(), name
 
 
 class _Function:
-    def __init__(self, context: Context, graph: Graph, timing: Timing | None) -> None:
+    def __init__(self, context: Context, graph: Graph, main: Graph, timing: Timing | None) -> None:
+        self._main, self._is_callee = main, graph is not main
         self._context, self._writer, self._timing = context, context.writer, timing
         self._flow = Flow(graph)
         self._labels = {block: self._writer.fresh("block") for block in self._flow.order}
-        self._polls = any(node.op is ops.POLL for node in graph.nodes())
+        self._polls = bool(main.functions) or any(node.op is ops.POLL for node in graph.nodes())
         self._needs_gil = any(node.op.needs_gil for b in self._flow.looping for node in b.nodes)
+        self._needs_gil |= bool(main.functions)  # Each call would have to take it back.
         self._phis: dict[Block, list[Phi]] = {}
         # For each block: the label of each edge to it, and what that edge passes.
         self._edges: dict[Block, list[tuple[str, list[str]]]] = {b: [] for b in self._flow.order}
 
     def write(self) -> None:
         self._context.budget = _BUDGET if self._polls else None
-        self._tick(0)
+        if self._main.functions:
+            self._prepare_calls()
+        if not self._is_callee:
+            self._tick(0)
         self._go(self._flow.order[0], [])
         self._writer.jump(self._labels[self._flow.order[0]])
         for block in self._flow.order:
@@ -65,10 +77,20 @@ class _Function:
                     phi.add(value, label)
         self._context.finish()
 
+    def _prepare_calls(self) -> None:
+        counts = [len(n.args) for n in self._main.all_nodes() if n.op is calls.RETURN]
+        self._writer.stack(convention.RESULT_BYTES * max([1, *counts]), "%results")
+        if self._is_callee:
+            self._context.budget = "%budget"
+        else:
+            self._writer.do(
+                f"%floor = add i64 {call_runtime(self._writer, 'i64', 'stack_floor')}, 0"
+            )
+
     def _begin(self, block: Block) -> None:
         context, writer = self._context, self._writer
         writer.start(self._labels[block])
-        context.in_loop = block in self._flow.looping
+        context.in_loop = self._is_callee or block in self._flow.looping
         phis = self._phis[block] = []
 
         def receive(kind: str) -> str:
@@ -76,31 +98,24 @@ class _Function:
             return phis[-1].name
 
         for parameter in block.parameters:
-            if isinstance(parameter.type, Number):
-                dtype = parameter.dtype
-                parts = [receive(part_type(dtype)) for _ in range(part_count(dtype))]
-                context.numbers[parameter] = Lane(dtype, tuple(parts))
-            elif parameter.is_array:
-                context.arrays[parameter] = Held(Pointer(receive("ptr")), Pointer(receive("ptr")))
-            else:
-                context.objects[parameter] = Pointer(receive("ptr"))
+            convention.receive(context, parameter, receive)
         if self._polls:
             context.budget = receive("i64")
 
     def _go(self, target: Block, arguments: list[Value]) -> None:
-        context, passed = self._context, list[Any]()
-        for value in arguments:
-            if isinstance(value.type, Number):
-                passed += context.number(value).parts
-            else:
-                passed += context.arrays[value] if value.is_array else [context.objects[value]]
+        context = self._context
+        passed = [text for _, text in convention.registers(context, arguments)]
         if self._polls:
             passed.append(str(context.budget))
         self._edges[target].append((self._writer.label, passed))
 
     def _end(self, node: Value) -> None:
+        if node.op is calls.RETURN:
+            convention.write_return(self._context, node)
+            return
         if node.op is ops.LEAVE:
-            self._tick(-1)
+            if not self._is_callee:
+                self._tick(-1)
             self._context.leave(
                 node.attrs["materialisation"], node.args, node.attrs.get("unwind", ()), -1
             )
@@ -117,6 +132,10 @@ class _Function:
     def _step(self, node: Value) -> None:
         if node.op is ops.POLL:
             self._poll(node)
+        elif node.op is calls.INVOKE:
+            convention.write_invoke(self._context, node, self._main.functions[node.attrs["callee"]])
+        elif node.op is calls.ARGUMENT:
+            pass  # It is a parameter of the function.
         elif self._timing and node in self._timing.index:
             self._tick(self._timing.index[node])
             write_step(self._context, node)

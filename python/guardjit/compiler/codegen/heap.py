@@ -1,8 +1,11 @@
 """Writes stores to Python's objects. cpp/runtime/places.h has the other half."""
 
+from collections.abc import Hashable
+from typing import Any
+
 from guardjit._runtime import OFFSETS
 from guardjit.compiler.codegen.context import SPILL, Context, Pointer, address
-from guardjit.compiler.ir import heap, materialisation
+from guardjit.compiler.ir import heap, materialisation, ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import Number
 
@@ -28,12 +31,18 @@ def _is_number(store: Value, values: list[Value]) -> bool:
     return not rest and bool(values) and isinstance(values[0].type, Number)
 
 
+def _name(operand: Any) -> Hashable:
+    """The same for an input in every function of the plan, so that they share its places."""
+    is_input = isinstance(operand, Value) and operand.op is ops.INPUT
+    return (ops.INPUT, operand.attrs["index"]) if is_input else operand
+
+
 def write_store(context: Context, node: Value) -> None:
     """In a loop, a number waits unboxed in its place until other code is about to run."""
     writer, (owner, *values) = context.writer, node.args
     key = node.attrs["key"] if "key" in node.attrs else values.pop(0)
     key_object = context.objects[key] if isinstance(key, Value) else address(id(key))
-    index = context.tables.add_place(node.op, owner, key)
+    index = context.tables.add_place(node.op, _name(owner), _name(key))
     may_buffer = context.in_loop and node.op is not heap.APPEND and _is_number(node, values)
     done = writer.fresh()
     if may_buffer:

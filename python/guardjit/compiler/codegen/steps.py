@@ -7,6 +7,7 @@ import numpy as np
 from guardjit import _runtime
 from guardjit.compiler.analysis.kernel_groups import static_size
 from guardjit.compiler.codegen import integers
+from guardjit.compiler.codegen.calls import write_check_depth, write_result
 from guardjit.compiler.codegen.context import (
     SLOT_BIT,
     SPILL,
@@ -23,7 +24,7 @@ from guardjit.compiler.codegen.inner_loops import call_on_numbers
 from guardjit.compiler.codegen.kernels import write_kernel
 from guardjit.compiler.codegen.products import write_dot, write_matmul
 from guardjit.compiler.codegen.routines import write_routine
-from guardjit.compiler.ir import draws, heap, ops
+from guardjit.compiler.ir import calls, draws, heap, ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import TABLE, Elementwise, Op
 from guardjit.compiler.ir.routines import Routine
@@ -59,6 +60,7 @@ def write_step(context: Context, node: Value) -> None:
 _HANDLERS |= {ops.KERNEL: write_kernel, ops.MATMUL: write_matmul, ops.DOT: write_dot}
 _HANDLERS |= {heap.REVALIDATE: write_revalidate} | dict.fromkeys(STORES, write_store)
 _HANDLERS |= dict.fromkeys((draws.DRAW, draws.DRAW_MANY), write_draw)
+_HANDLERS |= {calls.RESULT: write_result, calls.CHECK_DEPTH: write_check_depth}
 _HANDLERS |= dict.fromkeys(integers.OPS, integers.write_integer)
 
 

@@ -39,7 +39,14 @@ def clone(node: Value) -> Value:
 
 def copy(graph: Graph) -> Graph:
     """An independent copy of a graph that no pass has run on."""
-    blocks = {block: Block() for block in graph.blocks}
+    result = copy_blocks(graph.blocks)
+    result.functions = list(map(copy, graph.functions))
+    return result
+
+
+def copy_blocks(originals: Iterable[Block]) -> Graph:
+    """A function with a copy of each block. No other block may define what they use."""
+    blocks = {block: Block() for block in originals}
     values: dict[Value, Value] = {}
     exits: dict[Exit, Exit] = {}
     for block, twin in blocks.items():

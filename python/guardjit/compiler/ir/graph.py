@@ -110,6 +110,7 @@ class Graph:
 
     def __init__(self) -> None:
         self.blocks = [Block()]
+        self.functions: list[Graph] = []  # Those that it calls, directly or not. They have none.
         # The ufuncs that the graph takes to be unchanged, each with its first operand's type code.
         self.inner_loops: set[tuple[np.ufunc, str]] = set()
 
@@ -119,3 +120,8 @@ class Graph:
             for node in block.nodes:
                 yield from node.attrs.get("body", ())
                 yield node
+
+    def all_nodes(self) -> Iterator[Value]:
+        """Its nodes, and those of the functions that it calls."""
+        for function in (self, *self.functions):
+            yield from function.nodes()

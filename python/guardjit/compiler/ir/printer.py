@@ -117,4 +117,5 @@ class Printer:
 
 
 def show(graph: Graph) -> str:
-    return Printer(graph).text()
+    callees = [f"function{n}:\n{show(callee)}" for n, callee in enumerate(graph.functions)]
+    return "\n\n".join([Printer(graph).text(), *callees])

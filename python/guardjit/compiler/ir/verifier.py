@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from guardjit.compiler.ir import ops
+from guardjit.compiler.ir import calls, ops
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.op import Elementwise
@@ -41,6 +41,10 @@ def _schema_problem(node: Value) -> str | None:
     return None
 
 
+def _kinds(values: list[Value]) -> list[object]:
+    return [(v.dtype, v.array.ndim) if isinstance(v.type, Array) else v.type for v in values]
+
+
 def _type_problem(node: Value) -> str | None:
     args = node.args
     if any(size.type != INT for size in node.sizes()):
@@ -55,11 +59,8 @@ def _type_problem(node: Value) -> str | None:
         fits = [_is_array_of(arg, node) if node.is_array else not arg.is_array for arg in args]
         return None if all(fits) else "the ranks differ"
     if node.op is ops.JUMP:
-        kinds = [
-            [(v.dtype, v.array.ndim) if isinstance(v.type, Array) else v.type for v in values]
-            for values in (args, node.attrs["targets"][0].parameters)
-        ]
-        return None if kinds[0] == kinds[1] else "the arguments do not fit the parameters"
+        matches = _kinds(args) == _kinds(node.attrs["targets"][0].parameters)
+        return None if matches else "the arguments do not fit the parameters"
     return None
 
 
@@ -82,6 +83,28 @@ def verify(graph: Graph) -> None:
             home[node] = block
 
 
+def verify_calls(graph: Graph) -> None:
+    """Raise `Malformed` unless each call passes what its callee takes, and takes results first."""
+    for function in (graph, *graph.functions):
+        for block in function.blocks:
+            can_have_left = False
+            for node in block.nodes:
+                if node.op is calls.RESULT and can_have_left:
+                    raise _fail(function, node, "an exit comes between a call and its result")
+                can_have_left |= ops.can_leave(node) or node.op is calls.INVOKE
+                if node.op is calls.INVOKE and not _fits(node, graph):
+                    raise _fail(function, node, "the arguments do not fit the callee")
+
+
+def _fits(call: Value, graph: Graph) -> bool:
+    given = _kinds(call.args)
+    return call.attrs["callee"] < len(graph.functions) and all(
+        given[node.attrs["index"] :][:1] == _kinds([node])
+        for node in graph.functions[call.attrs["callee"]].nodes()
+        if node.op is calls.ARGUMENT
+    )
+
+
 def verify_ownership(graph: Graph) -> None:
     """Follow every path, and raise `Malformed` at a leak, a double release or a use after one."""
     held_at: dict[Block, Counter[Value]] = {graph.blocks[0]: Counter()}
@@ -102,10 +125,16 @@ def _account(node: Value, held: Counter[Value]) -> str | None:
         counted = Counter({value: n for value, n in held.items() if not value.attrs.get("managed")})
         if Counter(node.attrs.get("unwind", ())) != +counted:
             return "leaving here would not release what is held"
+    if node.op is calls.INVOKE and any(value.attrs.get("managed") for value in +held):
+        return "the callee may use the storage of an array that is held"
     if node.op is ops.RETAIN:
         held[ops.owner(node.args[0])] += 1
-    elif node.op in (ops.RELEASE, ops.JUMP):
+    elif node.op is ops.RELEASE or node.op in calls.HAND_OVER:
         held.subtract(ops.owner(arg) for arg in node.args if ops.is_reference(arg))
     elif ops.is_counted(node):
         held[node] += 1
+    if node.op is calls.RETURN and any(
+        n > 0 and not v.attrs.get("managed") for v, n in held.items()
+    ):
+        return "a reference is still held"
     return "a reference is given up twice" if any(count < 0 for count in held.values()) else None

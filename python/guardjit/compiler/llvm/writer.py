@@ -29,6 +29,10 @@ class Module:
         key = (result, parameters, body.text())
         return self._definitions.setdefault(key, f"{stem}{len(self._definitions)}")
 
+    def define_as(self, name: str, result: str, parameters: str, body: "Writer") -> None:
+        """Add a function under a name that calls have been given already."""
+        self._definitions["internal " + result, parameters, f"; {name}\n{body.text()}"] = name
+
     def text(self) -> str:
         definitions = [
             f"define {result} @{name}({parameters}) #0 {{\n{body}\n}}"

@@ -9,13 +9,14 @@ SAVINGS = {
     saved_work.ARRAY_OPERATION: 400,
     saved_work.DRAW: 400,
     saved_work.KEPT_CALL: -15,
+    saved_work.CALL: 35,  # Python takes about 40, and a compiled call about 3.
     saved_work.LIST_CALLS["item"]: -15,
     saved_work.LIST_CALLS["change"]: -45,
     saved_work.LIST_CALLS["length"]: -70,
 }
 # The least that a loop with no break and no library call saves, as a multiple of its own time.
 GAIN_OF_SCALAR_LOOP, GAIN_OF_ARRAY_LOOP = 3, 1
-ASSUMED_TRIPS = 30  # Of a loop that is not unrolled.
+ASSUMED_TRIPS = 30  # Of a loop that is not unrolled, and the calls of a recursion.
 
 # By the number of transitions between Python and compiled code in the middle of a call. The second
 # is cheaper, since between two breaks of a loop the continuation's function is used again.

@@ -53,4 +53,6 @@ def _learn(table: ContinuationTable, origin: Origin, reason: Reason) -> bool:
 def _may_be_caught(origin: Origin, program: Program) -> bool:
     """An origin's key has an instruction index for each frame; only the outermost is at hand."""
     key = origin.key
-    return not isinstance(key, tuple) or len(key) > 1 or bool(program.instructions[key[0]].handler)
+    if not isinstance(key, tuple) or len(key) > 1 or key[0] < 0:  # Those of callees are negative.
+        return True
+    return bool(program.instructions[key[0]].handler)

@@ -37,7 +37,7 @@ class Unit:
         self._attempt, self._entry = frame.meter, frame.handle()
         self._is_hot = vars(_reentry).pop("is_set", False) or frame.eager
         self._gain = cost_model.least_gain(frame, captured)
-        nodes = list(captured.graph.nodes())
+        nodes = list(captured.graph.all_nodes())
         self._may_leave = all(_is_easy_to_reenter(node) for node in nodes if node.op is ops.POLL)
         attempt = self._attempt
         price = attempt.spent + len(nodes) * parameters.EXPECTED_PRICE_OF_NODE

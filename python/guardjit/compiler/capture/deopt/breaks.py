@@ -6,9 +6,10 @@ from types import FunctionType
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode, Role, program_of
 from guardjit.compiler.capture.deopt import exits
-from guardjit.compiler.capture.state.hints import Abandon, Unresumable
+from guardjit.compiler.capture.state.hints import Abandon, Restart, Unresumable
 from guardjit.compiler.capture.state.interface import Break
 from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.paths import MAIN
 from guardjit.compiler.capture.state.symbols import GuardedInput
 from guardjit.compiler.reasons import Reason
 
@@ -19,6 +20,10 @@ def leave(m: Machine, reason: Reason, detail: str = "") -> None:
     state, origin = m.state, m.locate()
     raises = reason in RAISING
     cold = raises and (state.forks > 0 or not any(f.instruction.handler for f in state.frames))
+    if state.scope is not MAIN and not raises:
+        # Each break would rebuild every frame, which costs far more than the calls save.
+        m.hints.uncallable[state.frames[0].program] = reason, detail
+        raise Restart
     if not raises:
         _keep_what_a_callee_may_read(m)
         if _callee_is_idle(m):
@@ -32,6 +37,8 @@ def leave(m: Machine, reason: Reason, detail: str = "") -> None:
             exits.break_earlier(m, obstacle.location, reason, detail, origin)
         m.state = state.fallback
         exits.leave(m, Role.SIDE, complete=False)
+    if state.scope is not MAIN:
+        return
     if (early := m.hints.breaks.get(state.location)) and early[2] is not None:
         origin = early[2]
     inlined = tuple([(frame.code, frame.index) for frame in state.frames[1:]])

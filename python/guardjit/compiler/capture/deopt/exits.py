@@ -13,7 +13,7 @@ from guardjit.compiler.capture.state.hints import Abandon, Unresumable
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State
 from guardjit.compiler.capture.state.symbols import Location, Symbol
-from guardjit.compiler.ir.graph import Origin
+from guardjit.compiler.ir.graph import Origin, Value
 from guardjit.compiler.reasons import Reason
 
 
@@ -83,8 +83,13 @@ def poll(m: Machine) -> Location | None:
             found.location,
             hand_over(m, state.fallback, Role.POLL, complete=False),
         )
-    m.builder.poll(m.builder.input(m.guards.forward(m.guards.recheck()), None), *frames)
+    m.builder.poll(recheck(m), *frames)
     return obstacle
+
+
+def recheck(m: Machine) -> Value:
+    """The operand of a poll."""
+    return m.builder.input(m.guards.forward(m.guards.recheck()), None)
 
 
 def leave(m: Machine, role: Role, complete: bool) -> None:

@@ -15,8 +15,13 @@ from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import THROWN, Make
 
 
-def hand_over(m: Machine, state: State, role: Role, complete: bool) -> tuple[Make, list[Make]]:
-    """What an exit builds, and its effects. Unless `complete`, dead locals may be left out."""
+def hand_over(
+    m: Machine, state: State, role: Role, complete: bool, callee: Value | None = None
+) -> tuple[Make, list[Make]]:
+    """What an exit builds, and its effects. Unless `complete`, dead locals may be left out.
+
+    If the innermost frame was called, and has left, `callee` is what it made of itself.
+    """
     for depth, frame in enumerate(state.frames):
         if frame.hidden:
             raise Unresumable(state.location[:depth])
@@ -38,6 +43,8 @@ def hand_over(m: Machine, state: State, role: Role, complete: bool) -> tuple[Mak
             materialiser.tree(frame.function),
             tuple(values),
         ]
+    if callee is not None:
+        arguments = [callee, *arguments[1:-3]]
     return Make(Resume, *arguments), materialiser.effects
 
 

@@ -11,6 +11,7 @@ from guardjit.compiler.capture.objects.iterators import generators
 from guardjit.compiler.capture.objects.protocol import kind_of
 from guardjit.compiler.capture.opcodes import predicates
 from guardjit.compiler.capture.state.machine import Control, Machine, handles
+from guardjit.compiler.capture.state.paths import MAIN
 from guardjit.compiler.capture.state.symbols import TaggedUnion, ref_of
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
@@ -108,6 +109,8 @@ def return_value(m: Machine, _: None) -> Control:
     if len(m.state.frames) > 1:
         functions.leave(m, m.pop())
         return Control.MOVED
+    if m.state.scope is not MAIN:
+        return Control.RETURNED
     exits.finish(m, m.pop())
     return Control.ENDED
 

@@ -62,9 +62,9 @@ def _is_same_permanent(m: Machine, left: Symbol, right: Symbol) -> bool:
 
 
 def _may_be_any_array(array: Value) -> bool:
-    return array.op is ops.PARAMETER or (
-        array.op is ops.UNBOX and array.args[0].op is not ops.INPUT
-    )
+    if array.op is ops.UNBOX:
+        return array.args[0].op is not ops.INPUT
+    return not array.op.is_new and not array.op.is_view
 
 
 @handles(Opcode.TRUTH)

@@ -57,6 +57,27 @@ def restore(state: State, dead: Dead) -> None:
         state.frames[depth].locals[name] = item
 
 
+def renew_refs(state: State) -> None:
+    """Give new identities to the objects in a rebuilt state with no locals: a result."""
+    fresh = {ref: Ref(ref.location) for ref in state.heap}
+    made: dict[int, Any] = {}
+
+    def renew(item: Any) -> Any:
+        if type(item) is Ref or (flat := _flatten(item)) is None:
+            return fresh[item] if type(item) is Ref else item
+        if id(item) not in made:
+            made[id(item)] = _unflatten(item, [renew(child) for child in flat[1]])
+        return made[id(item)]
+
+    for frame in state.frames:
+        frame.stack = [renew(item) for item in frame.stack]
+    stores = {place: renew(item) for place, item in state.stores.items()}
+    heap = {fresh[ref]: renew(record) for ref, record in state.heap.items()}
+    boxed = [(handle, renew(item)) for handle, item in state.boxed.values()]
+    state.stores, state.heap, state.boxed = stores, heap, {id(pair[1]): pair for pair in boxed}
+    state.escaped = {fresh[ref]: handle for ref, handle in state.escaped.items()}
+
+
 class Layout:
     """A state without dead locals. States can merge only if their structures are equal.
 

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Any
 
+from guardjit.compiler.bytecode import Program
 from guardjit.compiler.capture.state.paths import Place, State
 from guardjit.compiler.capture.state.symbols import GuardedInput, ListOrigin, Location, Ref
 from guardjit.compiler.capture_frame import CaptureSource
@@ -28,6 +29,10 @@ class Hints:
         self.breaks: dict[Location, tuple[Reason, str, Origin | None]] = {}
         self.resized = False  # A size that an earlier compile fixed has changed.
         self.kept: dict[Location, set[str]] = {}  # By call: dead locals that are treated as live.
+        self.called: dict[Program, int] = {}  # Functions that are not inlined, with their sizes.
+        self.recursive: set[Program] = set()  # These are not inlined either.
+        self.uncallable: dict[Program, tuple[Reason, str]] = {}  # Those that must be, and why.
+        self.inlined: set[Location] = set()  # Calls whose callee must be inlined.
         self.steps = 0
 
     def live(self, state: State, depth: int) -> frozenset[str]:

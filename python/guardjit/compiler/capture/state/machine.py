@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, NoReturn, TypeAlias, TypeVar
@@ -9,7 +10,7 @@ from typing import Any, NoReturn, TypeAlias, TypeVar
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Opcode
+from guardjit.compiler.bytecode import Opcode, Program
 from guardjit.compiler.capture.state import models
 from guardjit.compiler.capture.state.hints import Fork, Hints, Restart
 from guardjit.compiler.capture.state.inputs import Inputs
@@ -38,6 +39,7 @@ class Control(Enum):
 
     MOVED = auto()  # A frame was entered or left, and the state is where it should be.
     ENDED = auto()  # The path has left the graph.
+    RETURNED = auto()  # A function that was called has its result on the stack.
 
 
 # What an operation gives: its result, or MOVED if it entered a frame that will give the result.
@@ -67,6 +69,9 @@ class Machine:
         self.kinds_relied_on: set[ListOrigin] = set()  # Heap lists whose items have been read.
         self.breaks: list[Break] = []
         self.rolled_loops: list[Any] = []  # Every rolled loop.
+        self.callees: list[Any] = []  # The functions that are called.
+        self.inlined_copies: Counter[Program] = Counter()
+        self.inlined_nodes: Counter[Program] = Counter()  # In all of a function's copies.
         self.returns = False
         self.has_handlers = False  # Some snapshot is marked as the boundary of a `try` or `with`.
         self.saved_work = SavedWork()
@@ -79,6 +84,7 @@ class Machine:
         """Let go of the user's objects and code at once, as loops and the builder make cycles."""
         for rolled in self.rolled_loops:
             rolled.versions.clear()
+        self.callees.clear()
         self.inputs.close()
 
     def count(self, kind: str) -> None:

@@ -26,8 +26,8 @@ class SymbolicFrame:
     """A running function. An outer frame stands at the instruction that is in progress."""
 
     __slots__ = (
-        "code", "forks", "function", "hidden", "index", "locals", "loops", "mode", "program",
-        "raised", "stack", "subject", "work",
+        "code", "forks", "function", "hidden", "index", "is_called", "locals", "loops", "mode",
+        "program", "raised", "stack", "subject", "work",
     )  # fmt: skip
 
     def __init__(
@@ -42,6 +42,7 @@ class SymbolicFrame:
         self.mode = Mode.PUSH
         self.subject: Ref | None = None  # The iterator, for ITERATE and DRAIN.
         self.hidden = False  # Python cannot take over while this frame is running.
+        self.is_called = False  # It has just been entered, and is not to be inlined.
         self.raised: Location = ()  # Where the exception that it is handling came from.
         self.loops: tuple[Any, ...] = ()  # The rolled loops that it is in, outermost first.
         self.forks = 0  # Those of the state when it was called.
@@ -84,16 +85,28 @@ class Place(NamedTuple):
         return tuple.__hash__(self)
 
 
+class Scope(NamedTuple):
+    """The function of the graph that a path is in."""
+
+    number: int = -1  # Among the callees. The main function has none.
+    offset: int = 0  # Sets its locations apart, in the same way in every compile.
+    loops: int = 0  # The rolled loops and recursions around its first call.
+
+
+MAIN = Scope()
+
+
 class State:
     """The dicts are replaced and never changed, so that states can share them."""
 
     __slots__ = (
         "fallback", "answers", "block", "snapshot", "closing", "forks", "frames", "heap",
-        "raising", "stores", "escaped", "boxed", "uncommitted",
+        "raising", "stores", "escaped", "boxed", "uncommitted", "scope",
     )  # fmt: skip
 
     def __init__(self, frames: list[SymbolicFrame], block: Block) -> None:
         self.frames = frames
+        self.scope = MAIN
         self.heap: dict[Ref, Record] = {}
         self.stores: dict[Place, Any] = {}  # What each holds. For a TAIL, a tuple of symbols.
         self.uncommitted: tuple[Place, ...] = ()  # See deopt/transactions.py.
@@ -109,11 +122,13 @@ class State:
 
     @property
     def location(self) -> Location:
-        return tuple([frame.index for frame in self.frames])
+        indices = [frame.index for frame in self.frames]
+        indices[0] += self.scope.offset
+        return tuple(indices)
 
     def copy(self) -> State:
         twin = State([frame.copy() for frame in self.frames], self.block)
-        twin.heap, twin.stores = self.heap, self.stores
+        twin.heap, twin.stores, twin.scope = self.heap, self.stores, self.scope
         twin.escaped, twin.boxed, twin.uncommitted = self.escaped, self.boxed, self.uncommitted
         twin.snapshot, twin.fallback, twin.forks = self.snapshot, self.fallback, self.forks
         return twin

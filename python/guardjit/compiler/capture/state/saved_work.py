@@ -10,6 +10,7 @@ SCALAR_OPERATION = "scalar operation"
 ARRAY_OPERATION = "array operation"
 DRAW = "draw"  # Made natively from one of NumPy's generators.
 KEPT_CALL = "kept call"  # Of a NumPy function that the graph calls as Python would.
+CALL = "call"  # Of a compiled function.
 LIST_CALLS = {"item": "list item", "change": "list change", "length": "list length"}
 
 
@@ -27,4 +28,8 @@ class SavedWork:
         return sum([count for (counted, _), count in self.counts.items() if counted == kind])
 
     def add(self, state: State, kind: str) -> None:
-        self.counts[kind, sum([len(frame.loops) for frame in state.frames])] += 1
+        self.counts[kind, loops_around(state)] += 1
+
+
+def loops_around(state: State) -> int:
+    return state.scope.loops + sum([len(frame.loops) for frame in state.frames])

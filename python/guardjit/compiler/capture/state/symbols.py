@@ -113,6 +113,10 @@ class Record:
         """A name for messages, if there is a better one than that of the class."""
         return None
 
+    def may_be_duplicated(self) -> bool:
+        """For a mutable object: whether a callee could work on a copy, and nothing could tell."""
+        return False
+
     def check_usable(self) -> None:
         """Raise if capture no longer knows enough about the object to operate on it."""
 

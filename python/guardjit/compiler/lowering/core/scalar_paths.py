@@ -57,7 +57,7 @@ def _goes_backwards(builder: Builder, array: Value) -> bool:
 
 def _may_share(first: Value, second: Value) -> bool:
     roots = ops.root(first), ops.root(second)
-    return roots[0] is roots[1] or all(root.op in (ops.UNBOX, ops.PARAMETER) for root in roots)
+    return roots[0] is roots[1] or all(not root.op.is_new for root in roots)
 
 
 def _lies_among(builder: Builder, out: Value, operand: Value) -> bool:

@@ -65,7 +65,7 @@ def _is_same_view(left: Value, right: Value) -> bool:
 
 def _may_share(source: Value, target: Value) -> bool:
     root = ops.root(source)
-    return root is ops.root(target) or root.op in (ops.UNBOX, ops.PARAMETER)
+    return root is ops.root(target) or not root.op.is_new
 
 
 def _fit(builder: Builder, source: Value, target: Value) -> Value:

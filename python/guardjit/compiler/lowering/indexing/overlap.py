@@ -15,7 +15,7 @@ def rule_out(builder: Builder, source: Value, target: Value) -> bool:
     roots = ops.root(source), ops.root(target)
     if roots[0] is roots[1]:
         return False
-    is_new = [root.op not in (ops.UNBOX, ops.PARAMETER) for root in roots]
+    is_new = [root.op.is_new for root in roots]
     is_given = [root.op is ops.UNBOX and root.args[0].op is ops.INPUT for root in roots]
     if not (all(is_new) or (any(is_new) and any(is_given))):
         builder.check(builder.emit(ops.DISJOINT, (target, source), BOOL), reasons.INTERLEAVED)
@@ -27,7 +27,7 @@ def masks_safely(builder: Builder, mask: Value, target: Value) -> bool:
     if mask is target:
         return True
     made, written = ops.root(mask), ops.root(target)
-    if made is not written and made.op not in (ops.UNBOX, ops.PARAMETER):
+    if made is not written and made.op.is_new:
         latest = next((n for n in reversed(builder.block.nodes) if n is made or n is written), None)
         if latest is made:  # It is newer than the target, and a check would keep it from fusing.
             return True

@@ -69,7 +69,7 @@ def restore_axes(builder: Builder, result: Value, gone: Sequence[int]) -> Value:
 def _is_stored_mask(array: Value) -> bool:
     """Whether it can be counted many bytes at a time. One that is being computed fuses instead."""
     kind = array.array
-    is_stored = ops.root(array).op in (ops.UNBOX, ops.PARAMETER)
+    is_stored = not ops.root(array).op.is_new
     return (
         is_stored
         and kind.dtype == BOOL.dtype

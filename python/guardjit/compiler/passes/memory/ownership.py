@@ -5,7 +5,7 @@ and new arrays are owned. A new array that cannot outlive the call is exclusivel
 *managed*: it needs no count, and its release only tells the planner that its storage is free.
 """
 
-from guardjit.compiler.ir import ops
+from guardjit.compiler.ir import calls, ops
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.types import NOTHING
@@ -16,9 +16,9 @@ Live = dict[Value, None]  # An ordered set, so that the result is the same on ev
 
 @graph_pass(needs=Property.BUFFERS, precedes=Property.OWNERSHIP, gives=Property.OWNERSHIP)
 def place_ownership(graph: Graph) -> None:
-    _find_managed(graph)
     flow = Flow(graph)
     live_in = _liveness(flow)
+    _find_managed(graph, live_in)
     for block in flow.order:
         _place(block, live_in)
     for block in flow.order:
@@ -28,10 +28,13 @@ def place_ownership(graph: Graph) -> None:
                 arm.nodes[:0] = _releases([v for v in live if v not in live_in[arm]], arm.nodes[0])
 
 
-def _find_managed(graph: Graph) -> None:
+def _find_managed(graph: Graph, live_in: dict[Block, Live]) -> None:
     escaping = {
         ops.owner(arg) for node in graph.nodes() if node.op.keeps_operands for arg in node.args
     }
+    for block in live_in:  # All functions share one arena, so nothing in it may outlast a call.
+        if any(node.op is calls.INVOKE for node in block.nodes):
+            escaping.update(_live_out(block, live_in))
     for node in graph.nodes():
         if node.op is ops.EMPTY and node not in escaping:
             node.attrs["managed"] = True
@@ -87,7 +90,7 @@ def _place(block: Block, live_in: dict[Block, Live]) -> None:
             touched = [*uses, node] if ops.is_counted(node) else uses
             backwards += _releases([value for value in touched if value not in live], node)
         backwards.append(node)
-        if node.op is ops.JUMP:
+        if node.op in calls.HAND_OVER:
             backwards += _retains(node, live)
         live.pop(node, None)
         live |= uses

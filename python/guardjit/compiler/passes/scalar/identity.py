@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from guardjit.compiler import reasons
 from guardjit.compiler.analysis.snapshots import States, state_after
-from guardjit.compiler.ir import ops
+from guardjit.compiler.ir import calls, ops
 from guardjit.compiler.ir.effects import Heap
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
@@ -42,8 +42,9 @@ def box_shared_views(graph: Graph) -> None:
 
 def _use_boxes(node: Value, boxes: dict[Value, tuple[Value, Value]]) -> None:
     """Materialisations take the object, and jumps pass it as an array. All else uses the view."""
-    if node.op.boxes_operands or node.op is ops.JUMP:
-        node.args = [boxes[a][node.op is ops.JUMP] if a in boxes else a for a in node.args]
+    passes = node.op in calls.HAND_OVER or node.op is calls.INVOKE
+    if node.op.boxes_operands or passes:
+        node.args = [boxes[a][passes] if a in boxes else a for a in node.args]
     if node.exit:
         node.exit.values = [boxes[v][0] if v in boxes else v for v in node.exit.values]
 
@@ -63,8 +64,11 @@ class _Sightings:
     def _note(self, node: Value, block: Block) -> None:
         if node.op.exits and node.exit:
             self._ways_out.append(node.exit.values)
-        if node.op is ops.LEAVE:
+        if node.op in (ops.LEAVE, calls.RETURN):
             self._ways_out.append(node.args)
+        elif node.op is calls.INVOKE:  # The callee's frames and results are other names for them.
+            for arg in node.args:
+                self._stored[arg].append(block)
         elif node.op is ops.JUMP:
             for arg, parameter in zip(node.args, block.successors[0].parameters, strict=True):
                 self._becomes[arg].append(parameter)

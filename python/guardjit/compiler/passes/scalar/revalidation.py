@@ -9,7 +9,7 @@ from enum import Flag, auto
 
 from guardjit.compiler import reasons
 from guardjit.compiler.analysis import kernel_groups
-from guardjit.compiler.ir import heap, ops
+from guardjit.compiler.ir import calls, heap, ops
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.types import NOTHING
@@ -60,7 +60,8 @@ def _place(
         if node.op is heap.REVALIDATE:
             # A load that feeds no store may as well have come before the work, or before a loop's
             # last poll, so it is not worth keeping kernels apart or taking back the GIL.
-            is_written = not written.isdisjoint([None, hash(node.attrs.get("key"))])
+            key = node.attrs.get("key", node)  # With none, it comes before a call.
+            is_written = key is node or not written.isdisjoint([None, hash(key)])
             if not (since if is_written else _Since.LONG_WORK in since and not (work or in_loop)):
                 continue
             since = _Since.NOTHING
@@ -73,6 +74,8 @@ def _place(
             since = _Since.WRITING_CALL
         elif isinstance(node.op, heap.Store | ops.Call):
             since = _Since.NOTHING
+        elif node.op is calls.INVOKE and not node.attrs.get("quiet"):
+            since = _Since.WRITING_CALL
         elif node.op is ops.POLL:
             since |= _Since.POLL
         elif work and node is work[0]:

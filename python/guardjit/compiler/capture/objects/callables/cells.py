@@ -29,6 +29,9 @@ class Cell(VirtualObject):
     def materialise(self, out: Materialiser, this: Symbol) -> Make:
         return self.fill(out, ref_of(this), Make(types.CellType))
 
+    def may_be_duplicated(self) -> bool:
+        return True  # Only a closure can assign it, and that is asked as well.
+
     def changes_since(self, old: Self) -> list[tuple[Any, ...]] | None:
         return None if self.contents is MISSING else [(setattr, "cell_contents", self.contents)]
 

@@ -3,6 +3,7 @@
 import types
 from types import CodeType, FunctionType
 
+from guardjit.compiler.bytecode import Opcode, program_of
 from guardjit.compiler.capture.deopt.materialisation import Materialiser
 from guardjit.compiler.capture.objects.callables.cells import Cell
 from guardjit.compiler.capture.objects.callables.functions import FunctionObject
@@ -18,6 +19,16 @@ _FUNCTION_PARTS = {
 }
 
 
+def _assigns(code: CodeType, names: set[str]) -> bool:
+    """Whether code, or any code defined in it, may change a cell of one of these names."""
+    if any(
+        step.op is Opcode.STORE_CELL and step.arg in names for step in program_of(code).instructions
+    ):
+        return True
+    inner = [constant for constant in code.co_consts if type(constant) is CodeType]
+    return any(_assigns(each, names.intersection(each.co_freevars)) for each in inner)
+
+
 @record
 class Closure(FunctionObject, VirtualObject):
     home: Symbol  # A function that has the same globals.
@@ -31,6 +42,10 @@ class Closure(FunctionObject, VirtualObject):
 
     def defaults(self, m: Machine, this: Symbol, by_name: bool) -> Symbol:
         return self.given.get("kwdefaults" if by_name else "defaults")
+
+    def may_be_duplicated(self) -> bool:
+        code = self.code_input.source.peek()
+        return not _assigns(code, set(code.co_freevars))
 
     @property
     def cells(self) -> tuple[Symbol, ...]:

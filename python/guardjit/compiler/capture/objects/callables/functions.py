@@ -16,7 +16,7 @@ from guardjit.compiler.capture.objects.containers.sequence_iterators import Sequ
 from guardjit.compiler.capture.objects.instances import PythonObject
 from guardjit.compiler.capture.objects.iterators.generators import GeneratorObject, Suspension
 from guardjit.compiler.capture.objects.protocol import kind_of, represents
-from guardjit.compiler.capture.state import models
+from guardjit.compiler.capture.state import inlining, models
 from guardjit.compiler.capture.state.machine import Control, Machine, Outcome, will_raise
 from guardjit.compiler.capture.state.paths import Mode, SymbolicFrame
 from guardjit.compiler.capture.state.symbols import (
@@ -29,7 +29,6 @@ from guardjit.compiler.capture.state.symbols import (
 from guardjit.compiler.reasons import Decline
 from guardjit.guards.places import is_own_file
 
-_DEEPEST = 16
 _ASYNCHRONOUS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 _INTERNAL = ("<frozen ", os.path.dirname(np.__file__) + os.sep)
@@ -93,7 +92,7 @@ def enter(m: Machine, function: Symbol, args: Sequence[Symbol], kwargs: Keywords
     code = code_of(m, function)
     program = program_of(code)
     if not models.is_model(code):
-        _admit(m, code, program)
+        _admit(code, program)
     variables = _bind(m, function, code, args, kwargs)
     if program.is_generator:
         if ".0" in variables:  # A generator expression takes its iterator as it is made.
@@ -103,12 +102,13 @@ def enter(m: Machine, function: Symbol, args: Sequence[Symbol], kwargs: Keywords
     frame.hidden = models.is_model(code) or _is_foreign(code, m.state.frames[0].code)
     frame.forks = m.state.forks
     frame.work = m.saved_work.operations
+    frame.is_called = not models.is_model(code) and inlining.should_call(m, frame)
     m.state.frames.append(frame)
     return Control.MOVED
 
 
-def _admit(m: Machine, code: CodeType, program: Program) -> None:
-    name, state = code.co_qualname, m.state
+def _admit(code: CodeType, program: Program) -> None:
+    name = code.co_qualname
     if is_skipped(code):
         raise Decline(reasons.SKIPPED_CALL, name)
     if code.co_flags & _ASYNCHRONOUS or _is_internal(code):
@@ -117,10 +117,6 @@ def _admit(m: Machine, code: CodeType, program: Program) -> None:
         raise Decline(reasons.READS_FRAME, name)
     if program.is_generator and any(step.handler for step in program.instructions):
         raise Decline(reasons.UNKNOWN_CALL, f"{name}, a generator with `try` or `with`")
-    # Recursion is followed only as long as what is known when compiling drives it.
-    repeats = [frame for frame in state.frames if frame.code is code]
-    if len(state.frames) >= _DEEPEST or any(frame.forks != state.forks for frame in repeats):
-        raise Decline(reasons.TOO_DEEP, name)
 
 
 def _bind(
@@ -170,7 +166,7 @@ def _default(m: Machine, function: Symbol, key: int | str) -> Symbol:
 
 
 def leave(m: Machine, result: Symbol) -> None:
-    """Return from an inlined frame."""
+    """Return from the innermost frame to its caller."""
     if m.frame.mode is Mode.INITIALISE and m.type_of(result) is not type(None):
         raise will_raise(TypeError, "as __init__ returns a value")
     frame = m.state.frames.pop()

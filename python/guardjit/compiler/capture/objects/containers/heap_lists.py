@@ -44,6 +44,9 @@ class HeapList(Materialisable):
     handle: Value
     python_type = list
 
+    def may_be_duplicated(self) -> bool:
+        return True
+
     def materialise(self, out: Materialiser, this: Symbol) -> Value:
         return self.handle
 

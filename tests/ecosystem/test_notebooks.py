@@ -98,6 +98,14 @@ def test_a_picture_shows_fused_groups_and_shared_storage():
     assert len(boxes) > len(set(boxes)) == len(dict(boxes)) > 1
 
 
+WEIGHTS = np.ones(64)
+
+
+def test_a_picture_names_its_inputs():
+    source = picture(lambda samples: samples * WEIGHTS + 1, np.ones(64))
+    assert '\\nsamples"' in source and '\\nWEIGHTS"' in source
+
+
 def relax(a, steps):
     total = 0.0
     for _ in range(steps):

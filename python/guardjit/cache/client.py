@@ -98,7 +98,9 @@ class Client(_cache.Client):
             )
         if (found := miss.entry_list.find(function, arguments)) is not None:
             found[0]._settle()
-        if isinstance(answer := found if found and found[0].valid else self._answer(miss), tuple):
+            if found[0].valid:  # It is not if its future was cancelled.
+                return found[0]
+        if isinstance(answer := self._answer(miss), tuple):
             return answer[0]
         if stats.held >= self.max_entries:
             cause = f"its function has reached max_entries={self.max_entries}"

@@ -36,6 +36,7 @@ class CacheEntry(_cache.Entry):
         "_future",
         "_guards",
         "_name",
+        "_parameters",
         "_place",
         "_entry_list",
         "_refusal",
@@ -52,6 +53,7 @@ class CacheEntry(_cache.Entry):
         self._place = f"{code.co_filename}:{code.co_firstlineno}"
         self._entry_list = weakref.ref(entry_list)
         self._guards, nodes = lower(manager)
+        self._parameters = manager.parameters
         self._forwards = tuple(node.text for node in manager.forwards)
         self._watches = manager.watch(nodes, functools.partial(_finalizer, weakref.ref(self)))
         self._watched = tuple(self._watches)
@@ -117,6 +119,8 @@ class CacheEntry(_cache.Entry):
         """The compiled code at one stage of the compiler, for people to read."""
         if stage not in STAGES:
             raise ValueError(f"there is no stage {stage!r}: choose from {', '.join(STAGES)}")
+        if stage == "dot" and self._built_in and hasattr(self._callable, "draw"):
+            return str(self._callable.draw((*self._parameters, *self._forwards)))
         if (dump := getattr(self._callable, "dump", None)) is not None:
             return str(dump(stage))
         runs = "the original function" if self._callable is None else "an outside compiler's code"

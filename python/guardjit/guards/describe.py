@@ -12,15 +12,8 @@ from guardjit.guards.tensors import TensorForm
 from guardjit.guards.values import is_scalar
 
 _LONGEST = 80
-_DESCRIBED = (
-    type,
-    enum.Enum,
-    np.ufunc,
-    types.BuiltinFunctionType,
-    types.CodeType,
-    types.FunctionType,
-    types.ModuleType,
-)
+_FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, np.ufunc, type(np.sum))
+_DESCRIBED = (*_FUNCTIONS, type, enum.Enum, types.CodeType, types.ModuleType)
 _qualified_name_of = type.__dict__["__qualname__"].__get__
 
 
@@ -51,7 +44,7 @@ def describe(value: Any, depth: int = 3) -> str:
         items = [describe(item, depth - 1) for item, _ in zip(value, range(40), strict=False)]
         inner = ", ".join(items) + "," * (kind is tuple and len(items) == 1)
         return shorten(f"({inner})" if kind is tuple else f"frozenset({{{inner}}})")
-    if kind is types.FunctionType or kind is types.BuiltinFunctionType or kind is np.ufunc:
+    if issubclass(kind, _FUNCTIONS):
         return f"<function {value.__name__}>"
     if kind is types.CodeType:
         return f"<code of {value.co_name} at {id(value):#x}>"

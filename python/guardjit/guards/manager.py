@@ -194,9 +194,8 @@ class GuardManager:
     def forwarded_values(self) -> tuple[Any, ...]:
         return tuple(map(self.value, self.forwards))
 
-    @staticmethod
     def watch(
-        nodes: list[Node], on_death: Callable[[str], Callable[[Any], object]]
+        self, nodes: list[Node], on_death: Callable[[str], Callable[[Any], object]]
     ) -> dict[str, list[weakref.ref[Any]]]:
         """A finalizer for each object that `nodes` know by identity, by a text that names it.
 
@@ -211,6 +210,6 @@ class GuardManager:
             for watched in referents(node.constant):
                 if id(watched) not in seen:
                     seen.add(id(watched))
-                    name = f"{node.text} = {describe(watched)}" if node.operands else node.text
+                    name = f"{node.text} = {self.describe(watched)}" if node.operands else node.text
                     watches.setdefault(name, []).append(weakref.ref(watched, on_death(name)))
         return watches

@@ -196,7 +196,7 @@ class Source:
     def _key_node(self, key: object) -> Node:
         # A key need only be equal to one in the container, so nothing else may keep it alive.
         if self._manager.may_hold and not issubclass(type(key), type):
-            return self._manager.node("Constant", describe(key), constant=key, key=id(key))
+            return self._manager.node("Constant", show(key), constant=key, key=id(key))
         return self._manager.root(key)
 
     def _apply(self, fn: Callable[[Any], object], text: str = "") -> Self:

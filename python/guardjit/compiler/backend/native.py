@@ -1,6 +1,6 @@
 """The "native" back end: one function of machine code for the whole graph."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from guardjit import _runtime, settings
@@ -36,9 +36,10 @@ class Blueprint:
             next(stage for stage in pipeline.lower(graph, self._choices) if stage == until)
         return graph
 
+    def draw(self, inputs: Sequence[str]) -> str:
+        return draw(self.lowered(), inputs)
+
     def dump(self, stage: str) -> str:
-        if stage == "dot":
-            return draw(self.lowered())
         if stage not in ("llvm", "asm"):
             return show(self.lowered(stage))
         tables = pipeline.new_tables(self._graph, self._choices)

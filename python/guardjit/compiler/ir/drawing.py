@@ -29,7 +29,7 @@ def _quoted(*lines: str) -> str:
     return '"' + "\\n".join(line.translate(table) for line in lines if line) + '"'
 
 
-def _storage(array: Value) -> tuple[str, str]:
+def _storage(array: Value, inputs: Sequence[str]) -> tuple[str, str]:
     """Where an array lives, in words and as a colour."""
     if "slot" in array.attrs:
         slot = array.attrs["slot"]
@@ -39,7 +39,7 @@ def _storage(array: Value) -> tuple[str, str]:
     if array.op is ops.PARAMETER:
         return "variable", "white"
     source = array.args[0] if array.op is ops.UNBOX else array
-    return f"input {source.attrs['index']}" if source.op is ops.INPUT else "from NumPy", "white"
+    return inputs[source.attrs["index"]] if source.op is ops.INPUT else "from NumPy", "white"
 
 
 def _name(node: Value) -> str:
@@ -62,7 +62,8 @@ def _lines(nodes: Sequence[Value]) -> str:
 
 
 class _Drawing:
-    def __init__(self) -> None:
+    def __init__(self, inputs: Sequence[str]) -> None:
+        self._inputs = inputs
         self._statements: list[str] = []
         self._ids: dict[Value, str] = {}  # For an array, the box of its latest contents.
         self._unread: set[str] = set()
@@ -100,7 +101,7 @@ class _Drawing:
     def _box(self, array: Value, fresh: bool = False) -> str:
         array = ops.root(array)
         if fresh or array not in self._ids:
-            role, colour = _storage(array)
+            role, colour = _storage(array, self._inputs)
             kind = f"{array.dtype}[{', '.join(map(self._size, array.array.shape))}]"
             label = _quoted(kind, role + (", updated" if array in self._ids else ""))
             self._ids[array] = self._declare(label, f'shape=box, fillcolor="{colour}"')
@@ -186,8 +187,9 @@ class _Drawing:
         return "\n".join(["digraph plan {", *_DEFAULTS, *self._statements, *edges, "}", ""])
 
 
-def draw(graph: Graph) -> str:
-    drawing = _Drawing()
+def draw(graph: Graph, inputs: Sequence[str]) -> str:
+    """`inputs` names the arguments of the graph."""
+    drawing = _Drawing(inputs)
     for block in graph.blocks:
         for node in block.nodes:
             drawing.add(node)

@@ -27,32 +27,32 @@ struct Storage {
   PyDictValues* values = nullptr;
 };
 
-// `note` gets the address of each field that the answer depends on.
-template <typename Note>
-Storage storage_of(PyObject* object, Note note) {
+// `watch` gets the address of each field that the answer depends on.
+template <typename Watch>
+Storage storage_of(PyObject* object, Watch watch) {
   PyTypeObject* type = Py_TYPE(object);
   if (!PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT)) {
     PyObject** field = _PyObject_GetDictPtr(object);
-    if (field) note(field);
+    if (field) watch(field);
     return {field ? *field : nullptr, nullptr};
   }
   // A managed dict is in the words before the object's header.
   auto** words = reinterpret_cast<PyObject**>(object);
   PyObject** field = words - (kFreeThreaded ? 1 : 3);
-  note(field);
+  watch(field);
   PyObject* dict = __atomic_load_n(field, __ATOMIC_ACQUIRE);
 #if PY_VERSION_HEX >= 0x030D0000
   if (dict || !PyType_HasFeature(type, Py_TPFLAGS_INLINE_VALUES)) return {dict, nullptr};
   auto* values =
       reinterpret_cast<PyDictValues*>(reinterpret_cast<char*>(object) + type->tp_basicsize);
-  note(&values->valid);
+  watch(&values->valid);
   return {nullptr, values->valid ? values : nullptr};
 #elif PY_VERSION_HEX >= 0x030C0000
   const auto tagged = reinterpret_cast<uintptr_t>(dict);
   if (tagged & 1) return {nullptr, reinterpret_cast<PyDictValues*>(tagged + 1)};
   return {dict, nullptr};
 #else
-  note(words - 4);
+  watch(words - 4);
   return {dict, dict ? nullptr : reinterpret_cast<PyDictValues*>(words[-4])};
 #endif
 }
@@ -101,22 +101,19 @@ Ref<> instance_attribute(Borrowed<> object, Borrowed<> name) {
   return dict ? dict_item(dict, name) : Ref<>();
 }
 
-bool find_instance_attribute(Borrowed<> object, Borrowed<> name, size_t hash, PyObject*& value,
-                             const std::function<void(const void*)>& note) {
+std::optional<AttributePlace> place_of_attribute(Borrowed<> object, Borrowed<> name,
+                                                 const std::function<void(const void*)>& watch) {
   PyTypeObject* type = Py_TYPE(object.get());
   // Such an instance has its dict after its items, at a place that depends on their number.
-  if (type->tp_dictoffset < 0 && !PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT)) return false;
-  const Storage storage = storage_of(object, note);
-  if (storage.dict) return find_name(storage.dict, name, hash, value, note);
-  value = nullptr;
-  if (storage.values == nullptr) return true;
+  if (type->tp_dictoffset < 0 && !PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT)) return {};
+  const Storage storage = storage_of(object, watch);
+  if (storage.values == nullptr) return AttributePlace{storage.dict, nullptr};
   if (PyObject* const* slot = array_slot(type, storage.values, name)) {
-    note(slot);
-    value = *slot;
-  } else {
-    note(&shared_keys(type)->dk_nentries);
+    watch(slot);
+    return AttributePlace{nullptr, *slot};
   }
-  return true;
+  watch(&shared_keys(type)->dk_nentries);
+  return AttributePlace{};
 }
 
 Ref<> attribute_storage(Borrowed<> object) {

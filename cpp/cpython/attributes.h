@@ -5,6 +5,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "ownership/ref.h"
 
@@ -14,9 +15,15 @@ namespace guardjit {
 // not consulted, so slots and descriptors are the caller's business. `name` is an exact str.
 Ref<> instance_attribute(Borrowed<> object, Borrowed<> name);
 
-// The same read, in the manner of `find_name` in dict_lookup.h. Needs a GIL.
-bool find_instance_attribute(Borrowed<> object, Borrowed<> name, size_t hash, PyObject*& value,
-                             const std::function<void(const void*)>& note);
+// Where `instance_attribute` would look: in a dict, or at a value, or nowhere if both are null.
+struct AttributePlace {
+  PyObject *dict = nullptr, *value = nullptr;
+};
+
+// Gives `watch` the address of each field that the answer depends on, beside the object's type.
+// Nothing if there is more to it than those. Needs a GIL.
+std::optional<AttributePlace> place_of_attribute(Borrowed<> object, Borrowed<> name,
+                                                 const std::function<void(const void*)>& watch);
 
 // False may also mean an error, which only the `__eq__` of a dict's key can raise.
 inline bool has_instance_attribute(Borrowed<> object, Borrowed<> name) {

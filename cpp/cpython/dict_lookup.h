@@ -26,46 +26,62 @@ struct DictKeys {
   }
 };
 
-// Follows CPython's probe sequence.
-template <typename Index, typename Note>
-[[gnu::always_inline]] inline bool probe(const DictKeys& keys, PyObject* name, size_t hash,
-                                         PyObject*& value, Note note) {
+// Is told what the answer of a lookup depends on.
+template <typename T>
+concept LookupObserver = requires(T observer, const void* field, PyObject* key) {
+  observer.watch(field);
+  observer.hold(key);  // Its text was compared.
+};
+
+struct NoObserver {
+  void watch(const void*) {}
+  void hold(PyObject*) {}
+};
+
+// Follows CPython's probe sequence. Null if there is nothing.
+template <typename Index>
+[[gnu::always_inline]] inline PyObject* probe(const DictKeys& keys, PyObject* name, size_t hash,
+                                              LookupObserver auto& observer) {
   const auto* indices = reinterpret_cast<const Index*>(keys.indices());
   const size_t mask = (size_t{1} << keys.log2_size) - 1;
   for (size_t slot = hash, perturbation = hash;; slot = 5 * slot + (perturbation >>= 5) + 1) {
     const Index& index = indices[slot &= mask];
-    if (index >= 0 && keys.entries()[index].key == name) [[likely]] {
-      const DictKeys::Entry& entry = keys.entries()[index];
-      return note(&entry.key), note(&entry.value), value = entry.value, true;
+    if (index >= 0) [[likely]] {
+      const auto& [key, value] = keys.entries()[index];
+      observer.watch(&key);
+      if (key != name) observer.hold(key);
+      if (key == name ||
+          (static_cast<size_t>(reinterpret_cast<PyASCIIObject*>(key)->hash) == hash &&
+           PyUnicode_Compare(key, name) == 0)) [[likely]] {
+        observer.watch(&value);
+        return value;
+      }
     }
-    note(&index);
-    if (index == DictKeys::kEmpty) return value = nullptr, true;
-    if (index < 0) continue;
-    PyObject* const& other = keys.entries()[index].key;
-    const Py_hash_t& its_hash = reinterpret_cast<PyASCIIObject*>(other)->hash;
-    note(&other), note(&its_hash);
-    if (static_cast<size_t>(its_hash) == hash) return false;
+    observer.watch(&index);
+    if (index == DictKeys::kEmpty) return nullptr;
   }
 }
 
 // Sets `value`, to null if there is none. False if only a full lookup could tell. `name` is an
-// exact str, and `hash` its hash. `note` gets the address of each field that the answer depends on.
-template <typename Note>
+// exact str, and `hash` its hash.
 [[gnu::always_inline]] inline bool find_name(Borrowed<> dict, Borrowed<> name, size_t hash,
-                                             PyObject*& value, Note note) {
+                                             PyObject*& value, LookupObserver auto&& observer) {
   if constexpr (kFreeThreaded) return false;
   PyDictKeysObject* const& field = reinterpret_cast<PyDictObject*>(dict.get())->ma_keys;
   const auto& keys = *reinterpret_cast<DictKeys*>(field);
-  note(&field), note(&keys.log2_size), note(&keys.kind);
+  observer.watch(&field);
+  observer.watch(&keys.log2_size);
+  observer.watch(&keys.kind);
   if (keys.kind != DictKeys::kOnlyStrings || keys.log2_size >= 16) return false;
-  return keys.log2_size < 8 ? probe<int8_t>(keys, name, hash, value, note)
-                            : probe<int16_t>(keys, name, hash, value, note);
+  value = keys.log2_size < 8 ? probe<int8_t>(keys, name, hash, observer)
+                             : probe<int16_t>(keys, name, hash, observer);
+  return true;
 }
 
 // As `dict_item`.
 [[gnu::always_inline]] inline Ref<> named_item(Borrowed<> dict, Borrowed<> name, size_t hash) {
   PyObject* value = nullptr;
-  if (find_name(dict, name, hash, value, [](const void*) {})) [[likely]] {
+  if (find_name(dict, name, hash, value, NoObserver())) [[likely]] {
     return retain(value);
   }
   const Ref<> pinned = retain(dict.get());  // A key's `__eq__` could drop it.

@@ -76,8 +76,7 @@ Footprint::Found Footprint::read(const Step& step, PyObject* object) {
       return read_from_class(step, object);
     case Op::kItem:
     case Op::kStoredItem:
-      if (!PyDict_CheckExact(object) || !PyUnicode_CheckExact(step.constant.get())) return {};
-      return read_from_dict(step, object);
+      return read_item(step, object);
     case Op::kContents:
       if (!PyCell_Check(object)) return {};
       return field(reinterpret_cast<PyCellObject*>(object)->ob_ref);
@@ -128,8 +127,10 @@ Footprint::Found Footprint::read_attribute(const Step& step, PyObject* object) {
     const bool type_has_one = location == Location::kInstanceOrType;
     PyObject* inherited = type_has_one ? type_attribute(type, step.constant).get() : nullptr;
     if (inherited && is_descriptor(inherited)) return {};
-    auto note = [&](const void* address) { watch(address); };
-    if (!find_instance_attribute(object, step.constant, step.hash, value, note)) return {};
+    const auto place = place_of_attribute(object, step.constant, [&](auto* at) { watch(at); });
+    if (!place) return {};
+    value = place->value;
+    if (place->dict && !find_name(place->dict, step.constant, step.hash, value, *this)) return {};
     if (value && is_lazy(value)) return {};
     if (value == nullptr) value = inherited;
   }
@@ -157,10 +158,25 @@ Footprint::Found Footprint::read_from_class(const Step& step, PyObject* object) 
   return type_attribute(type, step.constant).get();
 }
 
+Footprint::Found Footprint::read_item(const Step& step, PyObject* container) {
+  PyObject* key = step.constant;
+  if (PyDict_CheckExact(container) && PyUnicode_CheckExact(key)) {
+    return read_from_dict(step, container);
+  }
+  int64_t index = 0;
+  const bool is_list = PyList_CheckExact(container);
+  if (!is_list && !PyTuple_CheckExact(container)) return {};
+  if (!PyLong_CheckExact(key) || !read_small_int(key, index)) return {};
+  watch(&reinterpret_cast<PyVarObject*>(container)->ob_size);
+  if (index < 0) index += Py_SIZE(container);
+  if (index < 0 || index >= Py_SIZE(container)) return nullptr;
+  if (is_list) watch(&reinterpret_cast<PyListObject*>(container)->ob_item);
+  return field(PySequence_Fast_ITEMS(container)[index]);
+}
+
 Footprint::Found Footprint::read_from_dict(const Step& step, PyObject* dict) {
-  PyObject* value;
-  auto note = [&](const void* address) { watch(address); };
-  if (!find_name(dict, step.constant, step.hash, value, note)) return {};
+  PyObject* value = nullptr;
+  if (!find_name(dict, step.constant, step.hash, value, *this)) return {};
   return value && is_lazy(value) ? Found() : value;
 }
 

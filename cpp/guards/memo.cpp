@@ -102,7 +102,7 @@ void Memo::note_variation(const RefStack& objects) {
 }
 
 Memo::Block Memo::record_block(size_t begin, const RefStack& objects) const {
-  Block block{begin, begin, {}, {}, {}};
+  Block block{begin, begin, {}, {}, {}, {}};
   Footprint footprint;
   std::unordered_set<uint32_t> known;
   for (; block.end < steps_.size(); ++block.end) {
@@ -116,6 +116,7 @@ Memo::Block Memo::record_block(size_t begin, const RefStack& objects) const {
     }
   }
   block.words = footprint.words();
+  block.keys = footprint.keys();
   return block;
 }
 

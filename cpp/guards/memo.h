@@ -33,6 +33,7 @@ class Memo {
     size_t begin, end;
     std::vector<Operand> operands;  // The registers that they use and do not fill.
     std::vector<WatchedWord> words;
+    std::vector<Ref<>> keys;
     std::vector<PyObject*> results;  // Alive if the operands and the words are unchanged.
 
     bool holds(const RefStack& objects) const;

@@ -111,6 +111,17 @@ def test_an_error_names_the_guard_that_works(guard, value, advice):
         answering(lambda frame: getattr(frame.local("x"), guard)())(value)
 
 
+def test_calls_during_a_repr_still_reach_their_entries():
+    inner = answering(lambda frame: "compiled")
+
+    class Calling:
+        def __repr__(self):
+            return inner(1)
+
+    function, calling = answering(lambda frame: frame.local("x").guard_identity() and 0), Calling()
+    assert guardjit.prepare(function, calling).guards == ("x is compiled",)
+
+
 def test_objects_are_shown_by_a_safe_repr():
     class Broken:
         def __repr__(self):

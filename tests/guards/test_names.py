@@ -20,7 +20,7 @@ def reading(source_of, scope=None):
         frame.function.attr("__name__").guard_value()  # A lone read is never memoised.
         try:
             value = source_of(frame).guard_value()
-        except (AttributeError, NameError):
+        except (AttributeError, LookupError, NameError):
             value = MISSING
         return lambda owner: value
 
@@ -53,6 +53,26 @@ def test_globals_and_builtins_in_dicts_of_every_size(size):
             scope[1] = "a key that is not a string"
         for name, reader in readers.items():
             assert agrees(reader, None, scope.get(name, fallback.get(name, MISSING)))
+
+
+@pytest.mark.parametrize("index", [0, -1, 2])
+def test_items_on_the_way_to_a_name(index):
+    def rate(frame):
+        return frame.local("owner").attr("layers").item(index).item("rate")
+
+    model, function = types.SimpleNamespace(layers=[{"rate": 1}]), reading(rate)
+    for change in [
+        lambda: None,
+        lambda: model.layers.append({"".join("rate"): 2}),
+        lambda: model.layers[-1].update(rate=3),
+        lambda: model.layers.extend({"rate": n} for n in range(100)),
+        lambda: model.layers.reverse(),
+        lambda: setattr(model, "layers", tuple(model.layers[:2])),
+        lambda: model.layers[0].clear(),
+    ]:
+        change()
+        layer = model.layers[index] if index < len(model.layers) else {}
+        assert agrees(function, model, layer.get("rate", MISSING))
 
 
 def test_a_module():

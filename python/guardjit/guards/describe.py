@@ -1,5 +1,6 @@
 """Short texts for objects in guards and reports. Only `show` runs a user's code."""
 
+import _thread
 import enum
 import reprlib
 import types
@@ -15,6 +16,8 @@ _LONGEST = 80
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, np.ufunc, type(np.sum))
 _DESCRIBED = (*_FUNCTIONS, type, enum.Enum, types.CodeType, types.ModuleType)
 _qualified_name_of = type.__dict__["__qualname__"].__get__
+
+_showing: set[int] = set()  # The threads that are inside a `repr`.
 
 
 def shorten(text: str, longest: int = _LONGEST) -> str:
@@ -78,13 +81,16 @@ def show(value: object) -> str:
 
 
 def _safe_repr(value: object) -> str:
-    _cache.add_disabled(1)  # A `__repr__` that calls a decorated function must not compile it.
+    # A `__repr__` may call a decorated function, whose miss shows this value again.
+    if (thread := _thread.get_ident()) in _showing:
+        return describe(value)
+    _showing.add(thread)
     try:
         return shorten(_SafeRepr().repr(value))
     except Exception:
         return describe(value)
     finally:
-        _cache.add_disabled(-1)
+        _showing.discard(thread)
 
 
 def _plain(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:

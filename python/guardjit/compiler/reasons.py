@@ -150,7 +150,7 @@ UNKNOWN_ITERATOR = reason(
 )
 GENERATOR_ESCAPES = reason(
     "generator-escapes",
-    "a generator is stored, returned, or still running when an array, list or attribute is written",
+    "a generator is stored or returned, or writes while a builtin such as sum takes its items",
     "Use a list comprehension or a plain loop.",
 )
 RAISES = reason(

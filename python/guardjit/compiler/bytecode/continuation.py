@@ -3,6 +3,7 @@
 A continuation is a prologue and then whatever of the original can be reached. The prologue applies
 `~` to a constant, whose C++ side fills the frame. An OSR entry is another such constant:
 `~entry` gives None to go on as Python, or takes the frame's values, and the continuation returns.
+That of a generator function makes a generator, which runs the prologue when it is first advanced.
 """
 
 import dis
@@ -31,6 +32,8 @@ def build_continuation(
     builder.begin(index, role, make_prologue)
     for later in sorted(program.ahead(index)):
         builder.copy(later)
+    if program.is_generator:
+        builder.copy_outermost_handler()
     return assemble(builder.linked(), builder.constants, code)
 
 
@@ -94,6 +97,9 @@ class _Builder:
         if VERSION < (3, 13):  # There locals() looks into a cell only if it saw this run.
             for name in self.code.co_cellvars:
                 self.emit(nowhere, "MAKE_CELL", self._place_of(name))
+        if self.program.is_generator:
+            self.emit(nowhere, "RETURN_GENERATOR")
+            self.emit(nowhere, "POP_TOP")
         for _ in range(depth):
             self.emit(nowhere, "PUSH_NULL")
         self.load(nowhere, prologue)
@@ -112,10 +118,19 @@ class _Builder:
         # From 3.13, a callee's exception finds its handler by the unit before the call.
         if self.steps[-1].catch != steps[0].catch:
             self.emit(steps[0], "NOP")
-        self._copy_steps(steps)
+        if steps[0].name == "RETURN_GENERATOR":  # The prologue has made the generator.
+            self.copies[steps[0]] = self.emit(steps[0], "NOP")
+        else:
+            self._copy_steps(steps)
         self.past_osr_entry[index] = self.copies[steps[0]]
         if osr is not None:
             self.copies[steps[0]], osr[1].target = osr[0], self.past_osr_entry[index]
+
+    def copy_outermost_handler(self) -> None:
+        """From 3.12, a generator ends in steps that turn a StopIteration into a RuntimeError."""
+        ending = [step for group in self.program.groups[-2:] for step in group.steps]
+        if ending[0].name == "CALL_INTRINSIC_1" and ending[-1].name == "RERAISE":
+            self._copy_steps(ending)
 
     def _copy_steps(self, steps: list[Step]) -> None:
         for step in steps:

@@ -46,7 +46,7 @@ def least_gain(frame: CaptureFrame, captured: Captured) -> tuple[float, int]:
         return parameters.SHARE_OF_PYTHON, 0
     # Half, as a run takes only some of the paths.
     for_run = sum(costs.SAVINGS[kind] * count for (kind, _), count in work.counts.items()) // 2
-    if not work.loops or any(map(_calls_library, captured.graph.nodes())):
+    if not work.loops or any(map(_calls_library, captured.graph.all_nodes())):
         return parameters.SHARE_OF_PYTHON, for_run
     gain = costs.GAIN_OF_ARRAY_LOOP if has_array_work(captured) else costs.GAIN_OF_SCALAR_LOOP
     return gain, for_run

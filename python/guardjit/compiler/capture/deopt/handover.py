@@ -6,7 +6,7 @@ from guardjit._cache import UNBOUND, Resume
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Role, point
 from guardjit.compiler.capture.deopt import portable_iterators
-from guardjit.compiler.capture.deopt.materialisation import Materialiser
+from guardjit.compiler.capture.deopt.materialisation import Materialiser, record_at
 from guardjit.compiler.capture.state.hints import Unresumable
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Mode, State
@@ -22,12 +22,15 @@ def hand_over(
 
     If the innermost frame was called, and has left, `callee` is what it made of itself.
     """
+    if role is not Role.BREAK:
+        state = _with_generators_stopped(state)
     for depth, frame in enumerate(state.frames):
         if frame.hidden:
             raise Unresumable(state.location[:depth])
         if not frame.instruction.resumable:
             raise Unresumable(frame.raised, reasons.WILL_RAISE)
     materialiser = Materialiser(m, state)
+    materialiser.builds_generators = role is not Role.BREAK
     materialiser.commit()
     roles = [Role.CALLER if f.mode is Mode.PUSH else Role.CALLER_DISCARD for f in state.frames[1:]]
     arguments: list[Any] = [None if role is Role.BREAK else THROWN]
@@ -46,6 +49,17 @@ def hand_over(
     if callee is not None:
         arguments = [callee, *arguments[1:-3]]
     return Make(Resume, *arguments), materialiser.effects
+
+
+def _with_generators_stopped(state: State) -> State:
+    """Python resumes at the loop that advances a running generator, which goes on from within."""
+    if state.frames[-1].mode is Mode.ITERATE:
+        state = state.copy()
+    while state.frames[-1].mode is Mode.ITERATE:
+        frame = state.frames.pop()
+        ref = ref_of(frame.subject)
+        state.heap = {**state.heap, ref: record_at(state, ref).stopped_at(frame)}
+    return state
 
 
 def _build_loop_iterators(m: Machine, state: State, materialiser: Materialiser) -> None:

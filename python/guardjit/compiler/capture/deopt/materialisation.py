@@ -9,7 +9,7 @@ from typing import Any
 
 from guardjit.compiler.capture.state.hints import Unresumable
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.paths import Space, State
+from guardjit.compiler.capture.state.paths import Space, State, SymbolicFrame
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     GuardedInput,
@@ -48,6 +48,10 @@ class Materialisable(Record):
         """
         return None
 
+    def stopped_at(self, frame: SymbolicFrame) -> Record:
+        """For a running generator: one that goes on from its frame when it is next advanced."""
+        raise NotImplementedError
+
     def portable_members(self, m: Machine, state: State, this: Ref) -> list[Ref] | None:
         """For an iterator that a later capture can take back: itself and those it draws from."""
         return None
@@ -81,6 +85,8 @@ class Materialiser:
         self.effects: list[Make] = []
         self.built: dict[Ref, Any] = dict(state.escaped)
         self.for_operands = False  # Whether all that is still to be built is on the stack.
+        # Capture cannot take a generator back, so only an exit that is rare may hand one over.
+        self.builds_generators = False
         self._trees: dict[int, tuple[Any, Symbol]] = dict(state.boxed)  # Each keeps its id.
 
     def tree(self, item: Symbol) -> Any:

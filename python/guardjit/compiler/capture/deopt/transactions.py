@@ -1,6 +1,6 @@
 """Decides when stores must wait, because Python could not take over after them.
 
-While a generator is running or suspended, every exit goes back to the fallback snapshot, which a
+While a model of a builtin is running, every exit goes back to the fallback snapshot, which a
 store would spoil. Such a stretch writes nothing else, so it is run as a transaction: its stores are
 made together at its end, and if other code has changed anything by then, Python redoes it.
 """

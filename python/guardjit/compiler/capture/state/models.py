@@ -5,6 +5,7 @@ makes a break at the call of the builtin instead.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import starmap
 from math import isfinite
 from types import CodeType
 from typing import Any
@@ -132,6 +133,15 @@ def filtered(function: Any, items: Iterable[Any]) -> Iterator[Any]:
     for item in items:
         if item if function is None else function(item):
             yield item
+
+
+# What an exit builds in the place of these generators.
+ITERATORS: dict[CodeType, Callable[..., Any]] = {
+    numbered.__code__: enumerate,
+    mapped.__code__: map,
+    star_mapped.__code__: starmap,
+    filtered.__code__: filter,
+}
 
 
 def pairs(first: Iterable[Any], second: Iterable[Any]) -> Iterator[tuple[Any, Any]]:

@@ -1,15 +1,21 @@
 """Generators, whose frames are inlined in the loop that advances them."""
 
+import operator
 from dataclasses import field
 from types import CodeType
 from typing import Any, NamedTuple
 
+from guardjit._cache import UNBOUND, Resume, make_generator
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Program
+from guardjit.compiler.bytecode import Program, Role, point
+from guardjit.compiler.capture.deopt.materialisation import Materialiser
 from guardjit.compiler.capture.objects.iteration import IteratorObject
+from guardjit.compiler.capture.state import models
+from guardjit.compiler.capture.state.hints import Unresumable
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Mode, SymbolicFrame
 from guardjit.compiler.capture.state.symbols import Ref, Symbol, record, ref_of
+from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.reasons import Decline
 
 _DEEPEST = 32
@@ -22,12 +28,12 @@ class Suspension(NamedTuple):
     program: Program
     index: int  # type: ignore[assignment]
     loops: tuple[Any, ...]
-    started: bool
+    started: bool  # It stands at a `yield` that it has made.
 
 
 @record
 class GeneratorObject(IteratorObject):
-    """It cannot be materialised, so Python must take over before it is made or not at all."""
+    """An exit builds it from a continuation of its code. A break must come before it is made."""
 
     suspension: Suspension | None = None  # None while it runs, and once it has returned.
     function: Symbol = None
@@ -35,6 +41,41 @@ class GeneratorObject(IteratorObject):
     stack: tuple[Symbol, ...] = ()
     fixed = ("suspension",)
     is_generator = True
+
+    def stopped_at(self, frame: SymbolicFrame) -> "GeneratorObject":
+        return _stopped(frame, started=False)
+
+    def materialise(self, out: Materialiser, this: Symbol) -> Make:
+        at = self.suspension
+        if at is None or not out.builds_generators:
+            raise Unresumable(ref_of(this).location)
+        if models.is_model(at.code):
+            return self._built_in(out, ref_of(this), at)
+        variables = [out.tree(self.locals.get(name, UNBOUND)) for name in at.program.locals]
+        values = (*variables, *out.trees(self.stack), *[None] * at.started)
+        frame = Make(Resume, None, point(at.index, Role.PLAIN), out.tree(self.function), values)
+        made = Make(make_generator, frame)
+        if at.started:  # It yields once more, and is then suspended as Python would have left it.
+            out.effects.append(Make(next, made))
+        return made
+
+    def _built_in(self, out: Materialiser, this: Ref, at: Suspension) -> Make:
+        """The iterator that a model stands for, if the model is between two items."""
+        kind = models.ITERATORS.get(at.code)
+        is_between = at.started or at.index == 0 or at.index in at.program.loops
+        if kind is None or not is_between or not out.for_operands:
+            raise Unresumable(this.location)
+        items = out.tree(self.stack[0] if self.stack else self.locals["items"])
+        if kind is enumerate:
+            return Make(kind, items, Make(operator.add, out.tree(self.locals["count"]), +at.started))
+        return Make(kind, out.tree(self.locals["function"]), items)
+
+
+def _stopped(frame: SymbolicFrame, started: bool) -> GeneratorObject:
+    live = frame.program.live(frame.index)
+    variables = {name: frame.locals[name] for name in sorted(frame.locals) if name in live}
+    at = Suspension(frame.code, frame.program, frame.index, frame.loops, started)
+    return GeneratorObject(at, frame.function, variables, tuple(frame.stack))
 
 
 def resume(m: Machine, ref: Ref) -> bool:
@@ -61,9 +102,6 @@ def resume(m: Machine, ref: Ref) -> bool:
 def suspend(m: Machine, item: Symbol) -> None:
     """Hand an item from the innermost frame, a generator, to the loop that advances it."""
     frame = m.state.frames.pop()
-    live = frame.program.live(frame.index)
-    variables = {name: frame.locals[name] for name in sorted(frame.locals) if name in live}
-    at = Suspension(frame.code, frame.program, frame.index, frame.loops, True)
-    m.put(ref_of(frame.subject), GeneratorObject(at, frame.function, variables, tuple(frame.stack)))
+    m.put(ref_of(frame.subject), _stopped(frame, started=True))
     m.push(item)
     m.state.move(m.frame.instruction.successors[0])

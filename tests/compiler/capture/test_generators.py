@@ -5,9 +5,9 @@ import traceback
 
 import numpy as np
 import pytest
-from oracle import check, whole
 
 import guardjit
+from oracle import check, whole
 
 
 def scaled(x, factor):

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from random import Random
@@ -54,6 +55,8 @@ THEMES["elements"] = {"element": 6, "read": 2, "rebind": 1, "if": 0.5, "loop": 1
 THEMES["stencils"] = {"shift": 4, "window": 4, "elementwise": 2, "rebind": 1, "loop": 1, "fill": 3}
 THEMES["callbacks"] = THEMES["library"] | {"tick": 5, "effect": 5, "guard": 0.5}
 THEMES["signals"] = THEMES["library"] | {"tick": 12, "loop": 4}
+THEMES["recursion"] = THEMES["loops"] | {"scalar": 4, "loop": 1, "recursion": 6, "guard": 0.3}
+THEMES["generators"] = THEMES["loops"] | {"scalar": 4, "loop": 1, "generator": 6, "guard": 0.3}
 _ALIKE = ("elements", "stencils")
 _COMMANDS = {
     "write": phrases.WRITES,
@@ -129,6 +132,7 @@ class _Author:
         self.scope = [name for name in arguments if name.startswith("a")]
         self.counters: list[str] = []
         self.loops = self.count = 0
+        self.in_function = False
 
     def names(self, test: Callable[[Any], object]) -> list[str]:
         return [name for name in self.scope if test(self.values[name])]
@@ -166,7 +170,7 @@ class _Author:
                     return self._assign(self.fill(_EXPRESSIONS[sort]))
                 if sort in _COMMANDS:
                     return self._command(self.fill(_COMMANDS[sort]))
-                if depth < 3 or sort not in ("if", "loop", "guard"):
+                if depth < 3 or sort not in ("if", "loop", "guard", "recursion", "generator"):
                     return list(getattr(self, f"_{sort}")(depth + 1))
             except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError, Warning):
                 self.scope, self.counters, self.loops = state
@@ -274,6 +278,64 @@ class _Author:
         self.scope, self.loops = outer, self.loops - 1
         self.counters.pop()
         return [*before, Statement(header, first + body)]
+
+    @contextmanager
+    def _function(self) -> Iterator[list[str]]:
+        """Write the body of a function, whose parameters are named as its first arguments are."""
+        if self.in_function or self.loops > 1:
+            raise ValueError("deep nests are slow in plain Python")
+        chosen = [self.pick(lambda value: True) for _ in range(3)] + [self.pick(np.ndim)]
+        parameters = list(dict.fromkeys(chosen))
+        outer = self.scope, self.counters, self.loops, {p: self.values[p] for p in parameters}
+        self.scope, self.counters, self.loops, self.in_function = list(parameters), [], 0, True
+        try:
+            yield parameters
+        finally:
+            self.scope, self.counters, self.loops, arguments = outer
+            self.values |= arguments
+            self.in_function = False
+
+    def _like(self, name: str) -> str:
+        """A variable of the same shape, which may be the same one."""
+        shape = np.shape(self.values[name])
+        return self.pick(lambda value: np.shape(value) == shape and not _is_unsigned(value))
+
+    def _recursion(self, depth: int) -> list[Statement]:
+        name, result = self.fresh("f"), self.fresh("v")
+        with self._function() as parameters:
+            body = self.block(self.random.randint(0, 3), 0)
+            for _ in range(self.random.randint(1, 2)):
+                call = f"{name}(levels - 1, {', '.join(map(self._like, parameters))})"
+                body.append(Statement("if levels > 0:", [Statement(f"{parameters[0]} = {call}")]))
+                body += self.block(self.random.randint(0, 2), 0)
+            returned = self._like(parameters[0])
+            self.values[result] = self.values[returned]
+        listed = ", ".join(parameters)
+        self.scope.append(result)
+        return [
+            Statement(f"def {name}(levels, {listed}):", [*body, Statement(f"return {returned}")]),
+            Statement(f"{result} = {name}({self.fill(['len({A}) % 4', '3'])}, {listed})"),
+        ]
+
+    def _generator(self, depth: int) -> list[Statement]:
+        name, item = self.fresh("g"), self.fresh("e")
+        with self._function() as parameters:
+            body = self.block(self.random.randint(0, 2), 0)
+            yielded = self.pick(lambda value: True)
+            body += self._loop(depth)
+            for block in self.random.sample([body[-1].body, body], self.random.randint(1, 2)):
+                between = [
+                    n for n, s in enumerate(block) if not s.line.startswith(("el", "except"))
+                ]
+                place = self.random.choice([len(block), *between * (block is not body)])
+                block.insert(place, Statement(f"yield {yielded}  # keep"))
+            self.values[item] = self.values[yielded]
+        listed, outer = ", ".join(parameters), list(self.scope)
+        self.scope.append(item)
+        self.loops += 1
+        loop = Statement(f"for {item} in {name}({listed}):", self.block(3, depth))
+        self.scope, self.loops = outer, self.loops - 1
+        return [Statement(f"def {name}({listed}):", body), loop]
 
 
 def _draw_arguments(random: Random, theme: str) -> dict[str, str]:

@@ -67,7 +67,9 @@ class GeneratorObject(IteratorObject):
             raise Unresumable(this.location)
         items = out.tree(self.stack[0] if self.stack else self.locals["items"])
         if kind is enumerate:
-            return Make(kind, items, Make(operator.add, out.tree(self.locals["count"]), +at.started))
+            return Make(
+                kind, items, Make(operator.add, out.tree(self.locals["count"]), +at.started)
+            )
         return Make(kind, out.tree(self.locals["function"]), items)
 
 

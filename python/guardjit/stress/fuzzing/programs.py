@@ -324,9 +324,8 @@ class _Author:
             yielded = self.pick(lambda value: True)
             body += self._loop(depth)
             for block in self.random.sample([body[-1].body, body], self.random.randint(1, 2)):
-                between = [
-                    n for n, s in enumerate(block) if not s.line.startswith(("el", "except"))
-                ]
+                later_clauses = ("elif", "else", "except")
+                between = [n for n, s in enumerate(block) if not s.line.startswith(later_clauses)]
                 place = self.random.choice([len(block), *between * (block is not body)])
                 block.insert(place, Statement(f"yield {yielded}  # keep"))
             self.values[item] = self.values[yielded]

@@ -1,7 +1,8 @@
 """Snapshots, polls, breaks and returns.
 
 While a model of a builtin is running, or a function that a generator has called, Python cannot take
-over. Exits then go back to the fallback snapshot, the last one before it began. That is right as long as nothing is written.
+over. Exits then go back to the fallback snapshot, the last one before it began. That is right as
+long as nothing is written.
 """
 
 from typing import NoReturn

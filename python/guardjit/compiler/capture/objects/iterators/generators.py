@@ -51,7 +51,8 @@ class GeneratorObject(IteratorObject):
             raise Unresumable(ref_of(this).location)
         if models.is_model(at.code):
             return self._built_in(out, ref_of(this), at)
-        variables = [out.tree(self.locals.get(name, UNBOUND)) for name in at.program.locals]
+        names = at.program.locals
+        variables = [out.tree(self.locals[n]) if n in self.locals else UNBOUND for n in names]
         values = (*variables, *out.trees(self.stack), *[None] * at.started)
         frame = Make(Resume, None, point(at.index, Role.PLAIN), out.tree(self.function), values)
         made = Make(make_generator, frame)

@@ -9,7 +9,7 @@ from edge_values import operand_columns, same_bits
 from emitters import Batch, array_of, node_of, raised_by, reported
 from guardjit import _runtime
 from guardjit.compiler import elementwise
-from guardjit.compiler.codegen import precise_loops
+from guardjit.compiler.codegen.kernels import precise_loops
 from guardjit.compiler.elementwise import precise
 from guardjit.compiler.ir.types import Number
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from guardjit.compiler.codegen import calls as convention
 from guardjit.compiler.codegen.context import Context, address, call_runtime
-from guardjit.compiler.codegen.reducers import unflatten
+from guardjit.compiler.codegen.kernels.reducers import unflatten
 from guardjit.compiler.codegen.sites import Tables
 from guardjit.compiler.codegen.steps import element, write_step
 from guardjit.compiler.ir import calls, ops

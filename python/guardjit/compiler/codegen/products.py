@@ -4,7 +4,7 @@ import numpy as np
 
 from guardjit import _runtime
 from guardjit.compiler.codegen.context import Context, Pointer, address
-from guardjit.compiler.codegen.inner_loops import binary_loop
+from guardjit.compiler.codegen.kernels.inner_loops import binary_loop
 from guardjit.compiler.elementwise import reducing
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.llvm.lanes import Lane, part_count, part_type

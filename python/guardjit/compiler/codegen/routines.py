@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from guardjit.compiler.codegen.context import Context, Pointer
-from guardjit.compiler.codegen.inner_loops import in_memory
+from guardjit.compiler.codegen.kernels.inner_loops import in_memory
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.routines import Routine
 from guardjit.compiler.ir.types import Number

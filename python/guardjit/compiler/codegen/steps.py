@@ -20,8 +20,8 @@ from guardjit.compiler.codegen.context import (
 )
 from guardjit.compiler.codegen.draws import write_draw
 from guardjit.compiler.codegen.heap import STORES, write_revalidate, write_store
-from guardjit.compiler.codegen.inner_loops import call_on_numbers
-from guardjit.compiler.codegen.kernels import write_kernel
+from guardjit.compiler.codegen.kernels.inner_loops import call_on_numbers
+from guardjit.compiler.codegen.kernels.launch import write_kernel
 from guardjit.compiler.codegen.products import write_dot, write_matmul
 from guardjit.compiler.codegen.routines import write_routine
 from guardjit.compiler.ir import calls, draws, heap, ops

@@ -7,7 +7,7 @@ import pytest
 
 import guardjit
 from array_cases import Inputs, function_of, lines
-from guardjit.compiler.codegen import precise_loops
+from guardjit.compiler.codegen.kernels import precise_loops
 from guardjit.compiler.elementwise import installation, probes
 from guardjit.compiler.elementwise.precise import formulas
 from guardjit.stress.loop_swapping import DOWNWARD, constant_loop, loop_of, replaced_loop, rounding

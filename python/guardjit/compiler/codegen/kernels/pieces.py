@@ -4,10 +4,10 @@ The pieces are the subtrees at a fixed depth of NumPy's pairwise tree, and are c
 """
 
 from guardjit.compiler.analysis.kernel_groups import static_size
-from guardjit.compiler.codegen import reducers
-from guardjit.compiler.codegen.elements import Operands, Stream
-from guardjit.compiler.codegen.loops import write_loops
-from guardjit.compiler.codegen.nest import Nest
+from guardjit.compiler.codegen.kernels import reducers
+from guardjit.compiler.codegen.kernels.elements import Operands, Stream
+from guardjit.compiler.codegen.kernels.loops import write_loops
+from guardjit.compiler.codegen.kernels.nest import Nest
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.llvm.lanes import Lanes
 from guardjit.compiler.llvm.words import Word, Words

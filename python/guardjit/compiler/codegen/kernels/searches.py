@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from guardjit import _runtime
 from guardjit.compiler.codegen.context import Pointer, address, call_runtime
-from guardjit.compiler.codegen.elements import Row
-from guardjit.compiler.codegen.nest import Nest
+from guardjit.compiler.codegen.kernels.elements import Row
+from guardjit.compiler.codegen.kernels.nest import Nest
 from guardjit.compiler.ir import ops
 from guardjit.compiler.llvm.lanes import Lane, Lanes
 from guardjit.compiler.llvm.words import Word, Words

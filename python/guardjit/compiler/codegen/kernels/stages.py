@@ -7,7 +7,7 @@ stage needs waits in a buffer that is small enough to stay in the nearest cache.
 from collections.abc import Sequence
 
 from guardjit.compiler.analysis.kernel_groups import lane_operands
-from guardjit.compiler.codegen.inner_loops import is_called
+from guardjit.compiler.codegen.kernels.inner_loops import is_called
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 

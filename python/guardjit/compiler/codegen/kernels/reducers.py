@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from guardjit.compiler.codegen.nest import Nest
+from guardjit.compiler.codegen.kernels.nest import Nest
 from guardjit.compiler.elementwise import reducing
 from guardjit.compiler.elementwise.terms import Term
 from guardjit.compiler.ir.graph import Value

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from guardjit.compiler.codegen import reducers, searches
 from guardjit.compiler.codegen.context import Pointer, call_runtime
-from guardjit.compiler.codegen.elements import Elements, Operands, Row, Strip, load, store
-from guardjit.compiler.codegen.inner_loops import binary_loop, call_on_strips, in_memory
-from guardjit.compiler.codegen.nest import Nest
-from guardjit.compiler.codegen.reducers import Reducers, State
-from guardjit.compiler.codegen.stages import Stages
+from guardjit.compiler.codegen.kernels import reducers, searches
+from guardjit.compiler.codegen.kernels.elements import Elements, Operands, Row, Strip, load, store
+from guardjit.compiler.codegen.kernels.inner_loops import binary_loop, call_on_strips, in_memory
+from guardjit.compiler.codegen.kernels.nest import Nest
+from guardjit.compiler.codegen.kernels.reducers import Reducers, State
+from guardjit.compiler.codegen.kernels.stages import Stages
 from guardjit.compiler.elementwise import reducing
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value

@@ -1,13 +1,13 @@
 """Writes a kernel: in line if it is small, or else as a function for the executor to launch."""
 
 from guardjit.compiler.analysis import kernel_groups
-from guardjit.compiler.codegen import pieces
 from guardjit.compiler.codegen.context import Context, Pointer, address
-from guardjit.compiler.codegen.elements import Operands, Stream
-from guardjit.compiler.codegen.inner_loops import is_called
-from guardjit.compiler.codegen.loops import write_loops
-from guardjit.compiler.codegen.nest import Nest
-from guardjit.compiler.codegen.reducers import accumulates, identity
+from guardjit.compiler.codegen.kernels import pieces
+from guardjit.compiler.codegen.kernels.elements import Operands, Stream
+from guardjit.compiler.codegen.kernels.inner_loops import is_called
+from guardjit.compiler.codegen.kernels.loops import write_loops
+from guardjit.compiler.codegen.kernels.nest import Nest
+from guardjit.compiler.codegen.kernels.reducers import accumulates, identity
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise

@@ -7,7 +7,7 @@ import numpy as np
 from guardjit import _runtime
 from guardjit.compiler import elementwise
 from guardjit.compiler.codegen.context import Pointer, address, call_runtime, store_words
-from guardjit.compiler.codegen.precise_loops import quicker_loop
+from guardjit.compiler.codegen.kernels.precise_loops import quicker_loop
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import DType

@@ -1,0 +1,1 @@
+"""Kernels: the nest of loops that runs a group of array operations."""

@@ -28,7 +28,7 @@ LAYERS = {
         "reasons ir elementwise analysis passes codegen backend",
         "llvm codegen backend",
         "options reasons capture_frame bytecode ir lowering capture tiering",
-        "options reasons capture_frame ir elementwise capture backend tiering driver",
+        "options reasons capture_frame ir elementwise analysis capture backend tiering driver",
     ],
     "compiler.capture": [
         "state deopt objects opcodes library loops callees interpreter attempts __init__"

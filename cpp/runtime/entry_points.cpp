@@ -7,6 +7,8 @@
 #include "runtime/aliasing.h"
 #include "runtime/draws.h"
 #include "runtime/launch.h"
+#include "runtime/library_routines.h"
+#include "runtime/memo.h"
 #include "runtime/numpy_loops.h"
 #include "runtime/routines.h"
 
@@ -133,6 +135,40 @@ void routine(Activation* activation, const Word* layouts, Word work) {
   kRoutine(layouts);
 }
 
+Word library_routine(Activation* activation, LibraryRoutine run, void* function, void* data,
+                     const Word* layouts, Word count, Word work, Memo* memo) {
+  if (memo && memo->has_result({layouts, count})) return memo->copy_bytes({layouts, count}), true;
+  if (work >= kWorthDroppingGil) activation->drop_gil();
+  const bool is_done = run({function, data}, layouts, count);
+  if (activation->has_stray_error()) {
+    activation->need_gil();
+    PyErr_Clear();  // Python will meet it again.
+    return false;
+  }
+  if (is_done && memo) memo->keep_bytes({layouts, count});
+  return is_done;
+}
+
+PyObject* new_memo(Activation* activation) {
+  activation->need_gil();
+  Ref<Memo> memo = NativeType<Memo>::make();
+  if (!memo) PyErr_Clear();
+  return reinterpret_cast<PyObject*>(memo.release());
+}
+
+Word has_result(Memo* memo, const Word* layouts, Word count) {
+  return memo->has_result({layouts, count});
+}
+
+// Like the call that it stands for, it revalidates.
+PyObject* recall(Activation* activation, Memo* memo) {
+  return activation->revalidate() ? memo->copy_object().release() : nullptr;
+}
+
+void remember(Memo* memo, const Word* layouts, Word count, PyObject* result) {
+  memo->keep_object({layouts, count}, result);
+}
+
 // Adds the time since the last tick to the step that was running. `clock` holds that step, the
 // time of that tick, and then the nanoseconds and the count of each step.
 void tick(Word* clock, Word step) {
@@ -188,6 +224,13 @@ std::span<const EntryPoint> entry_points() {
       named("scatter", routine<scatter>),
       named("cumsum_of_integers", routine<cumsum_of_integers>),
       named("cumsum_of_floats", routine<cumsum_of_floats>),
+      named("cumprod_of_integers", routine<cumprod_of_integers>),
+      named("cumprod_of_floats", routine<cumprod_of_floats>),
+      named("library_routine", library_routine),
+      named("new_memo", new_memo),
+      named("has_result", has_result),
+      named("recall", recall),
+      named("remember", remember),
   };
   return table;
 }

@@ -5,11 +5,14 @@
 
 #include <algorithm>
 #include <span>
+#include <vector>
 
 #include "cpython/stack.h"
 #include "random/numpy_library.h"
 #include "runtime/entry_points.h"
 #include "runtime/float_errors.h"
+#include "runtime/library_routines.h"
+#include "runtime/memo.h"
 #include "runtime/plan_object.h"
 #include "runtime/thread_pool.h"
 
@@ -133,6 +136,29 @@ bool draw(std::string_view name, py::handle generator, py::list parameters, py::
   return distribution->many(generator.ptr(), batch);
 }
 
+// For probes: the last array takes the result.
+bool run_library_routine(std::string_view name, std::uintptr_t function, std::uintptr_t data,
+                         py::list arrays) {
+  std::vector<Word> layouts;
+  for (py::handle item : arrays) {
+    if (!PyArray_CheckExact(item.ptr())) throw py::type_error("expected an array");
+    PyArrayObject* array = as_array(item.ptr());
+    const int rank = PyArray_NDIM(array);
+    layouts.insert(layouts.end(), {Word(PyArray_DATA(array)), PyArray_ITEMSIZE(array), rank});
+    layouts.insert(layouts.end(), PyArray_DIMS(array), PyArray_DIMS(array) + rank);
+    layouts.insert(layouts.end(), PyArray_STRIDES(array), PyArray_STRIDES(array) + rank);
+  }
+  const LibraryRoutine routine = find_library_routine(name);
+  const Callee callee{reinterpret_cast<void*>(function), reinterpret_cast<void*>(data)};
+  return routine && routine(callee, layouts.data(), py::len(arrays) - 1);
+}
+
+std::uintptr_t sort_function(py::handle dtype, bool gives_indices, bool is_stable) {
+  const PyArray_ArrFuncs* functions = PyDataType_GetArrFuncs(as_dtype(dtype));
+  const int kind = is_stable ? 2 : 0;  // The places in the tables, which NPY_SORTKIND once named.
+  return gives_indices ? address(functions->argsort[kind]) : address(functions->sort[kind]);
+}
+
 py::dict symbols() {
   py::dict table;
   for (const EntryPoint& point : entry_points()) table[point.name] = address(point.address);
@@ -182,6 +208,7 @@ PYBIND11_MODULE(_runtime, module, py::mod_gil_not_used()) {
     throw py::error_already_set();
   }
   module.attr("Plan") = checked(make_plan_type());
+  if (!NativeType<Memo>::define("guardjit._runtime.Memo")) throw py::error_already_set();
   module.attr("SYMBOLS") = symbols();
   module.attr("OFFSETS") = offsets();
   module.attr("REBUILT_FRAME_BYTES") = kRebuiltFrameBytes;
@@ -197,6 +224,10 @@ PYBIND11_MODULE(_runtime, module, py::mod_gil_not_used()) {
     const PyArray_ArrFuncs* functions = PyDataType_GetArrFuncs(as_dtype(dtype));
     return address(largest ? functions->argmax : functions->argmin);
   });
+  module.def("sort_function", sort_function);
+  module.def("library_routine",
+             [](std::string_view name) { return address(find_library_routine(name)); });
+  module.def("run_library_routine", run_library_routine);
   module.def("load_distributions", guardjit::random::load_numpy);
   module.def("distribution", [](std::string_view name) {
     return address(guardjit::random::find_distribution(name));

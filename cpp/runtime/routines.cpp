@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <type_traits>
 #include <utility>
 
@@ -82,8 +83,8 @@ void move_selected(Strided whole, Strided mask, Strided packed) {
   });
 }
 
-template <typename T>
-void cumsum(const Word* layouts) {
+template <typename T, typename Combine>
+void accumulate(const Word* layouts, Combine combine) {
   const Strided terms(layouts), sums(terms.end());
   const Word outer = sums.shape()[0], length = sums.shape()[1], inner = sums.shape()[2];
   if (sums.bytes() == 0) return;
@@ -93,11 +94,17 @@ void cumsum(const Word* layouts) {
     std::copy_n(from, inner, to);
     if (inner == 1) {
       T total = from[0];
-      for (Word i = 1; i < length; ++i) to[i] = total += from[i];
+      for (Word i = 1; i < length; ++i) to[i] = total = combine(total, from[i]);
     } else {
-      for (Word i = inner; i < length * inner; ++i) to[i] = to[i - inner] + from[i];
+      for (Word i = inner; i < length * inner; ++i) to[i] = combine(to[i - inner], from[i]);
     }
   }
+}
+
+template <typename Combine>
+void accumulate_floats(const Word* layouts, Combine combine) {
+  if (Strided(layouts).item_size() == sizeof(float)) return accumulate<float>(layouts, combine);
+  accumulate<double>(layouts, combine);
 }
 
 }  // namespace
@@ -159,10 +166,14 @@ void scatter(const Word* layouts) {
   });
 }
 
-void cumsum_of_integers(const Word* layouts) { cumsum<std::uint64_t>(layouts); }
+void cumsum_of_integers(const Word* layouts) { accumulate<std::uint64_t>(layouts, std::plus()); }
 
-void cumsum_of_floats(const Word* layouts) {
-  Strided(layouts).item_size() == sizeof(float) ? cumsum<float>(layouts) : cumsum<double>(layouts);
+void cumsum_of_floats(const Word* layouts) { accumulate_floats(layouts, std::plus()); }
+
+void cumprod_of_integers(const Word* layouts) {
+  accumulate<std::uint64_t>(layouts, std::multiplies());
 }
+
+void cumprod_of_floats(const Word* layouts) { accumulate_floats(layouts, std::multiplies()); }
 
 }  // namespace guardjit::runtime

@@ -15,5 +15,7 @@ void flatnonzero(const Word* layouts);
 void scatter(const Word* layouts);
 void cumsum_of_integers(const Word* layouts);
 void cumsum_of_floats(const Word* layouts);
+void cumprod_of_integers(const Word* layouts);
+void cumprod_of_floats(const Word* layouts);
 
 }  // namespace guardjit::runtime

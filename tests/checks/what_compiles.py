@@ -22,7 +22,7 @@ from guardjit.compiler.capture.library import random
 from guardjit.compiler.elementwise import reals, ufuncs
 from guardjit.compiler.ir import integers, op
 from guardjit.compiler.lowering.core import table
-from guardjit.compiler.lowering.functions import attributes, pure
+from guardjit.compiler.lowering.functions import attributes, index_tricks, pure
 from guardjit.compiler.lowering.random import distributions, numpy_methods
 from guardjit.compiler.lowering.scalars import maths
 
@@ -73,6 +73,8 @@ For the others, a kernel calls NumPy's inner loop on blocks of elements:
 {native}
 
 Attributes: {attributes}.
+
+Subscripts: {subscripts}.
 
 `ndarray.sort`, `ndarray.partition`, `putmask` and `ufunc.at` are calls that write in place.
 
@@ -176,6 +178,7 @@ def render() -> str:
         looped=_paragraph(on_floats - inline),
         native=_by_owner(table.HANDLERS),
         attributes=_names(attributes.ATTRIBUTES),
+        subscripts=_names(index_tricks.NATIVE),
         called=_by_owner(pure.PURE - set(table.HANDLERS)),
         draws=_draws(),
         maths=_maths(),

@@ -15,7 +15,7 @@ M = np.random.default_rng(0).random((30, 30))
 def steps(m, log):
     scaled = m * 2 + 1
     log.append('a "quoted" <label>')
-    return np.sort(scaled @ m, axis=0) - 1
+    return np.partition(np.sort(scaled @ m), 0, axis=0) - 1
 
 
 def test_each_step_is_listed_with_its_line_and_the_call_runs_once():
@@ -23,7 +23,8 @@ def test_each_step_is_listed_with_its_line_and_the_call_runs_once():
     text = str(guardjit.profile(compiled, M, log))
     line = steps.__code__.co_firstlineno
     assert len(log) == 1
-    for words, offset in [("kernel multiply, add", 1), ("matmul", 3), ("call sort", 3)]:
+    listed = [("kernel multiply, add", 1), ("matmul", 3), ("sort", 3), ("call partition", 3)]
+    for words, offset in listed:
         row = next(row for row in text.splitlines() if words in row)
         assert row.endswith(f"test_profile.py:{line + offset}")
 

@@ -7,9 +7,12 @@ from types import CodeType
 from typing import Any
 
 from guardjit import _cache, _runtime, settings
+from guardjit.compiler import reasons
+from guardjit.compiler.analysis.invariance import calls_in_loops
 from guardjit.compiler.capture import Break, Captured, Feedback, Start, capture
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.elementwise import installation
+from guardjit.compiler.ir.graph import Graph
 from guardjit.compiler.ir.printer import show
 from guardjit.compiler.options import Options
 from guardjit.compiler.reasons import Decline, Reason
@@ -146,6 +149,14 @@ def _note_breaks(frame: CaptureFrame, table: ContinuationTable, captured: Captur
             table.expect_break(found.index)
 
 
+def _note_calls(frame: CaptureFrame, graph: Graph) -> None:
+    reason = reasons.CALL_IN_LOOP
+    for origin, name in calls_in_loops(graph):
+        frame.record(
+            "call", str(Decline(reason, name)), reason.hint, f"{origin.file}:{origin.line}"
+        )
+
+
 def _build(
     frame: CaptureFrame,
     table: ContinuationTable,
@@ -157,6 +168,7 @@ def _build(
     # LLVM is loaded only now that something needs it.
     backend = importlib.import_module("guardjit.compiler.backend")
     _note_breaks(frame, table, captured)
+    _note_calls(frame, captured.graph)
     frame.guard_environment(installation.loop_pointers(captured.graph.inner_loops))
     if settings.logs("graph"):
         settings.log("graph", show(captured.graph))

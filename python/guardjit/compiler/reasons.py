@@ -171,6 +171,11 @@ UNTESTED_NUMPY = reason(
     "this NumPy is newer than any that guardjit was tested with, so its own function is called",
     "Upgrade guardjit, or install an older NumPy, to have the function fused.",
 )
+CALL_IN_LOOP = reason(
+    "call-in-loop",
+    "a loop makes a call that costs as much as it does in Python",
+    "If the call takes most of the loop's time, make it once on whole arrays.",
+)
 REPLACED_LOOP = reason(
     "replaced-loop",
     "an extension has replaced an inner loop of NumPy, so NumPy's own function is called",

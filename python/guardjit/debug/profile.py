@@ -11,20 +11,21 @@ from guardjit import _runtime
 from guardjit.cache.report import Report, Row
 from guardjit.compiler.codegen.function import Timing
 from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.effects import Result
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.printer import describe
-from guardjit.compiler.ir.routines import Routine
+from guardjit.compiler.ir.printer import callee_name
 
 _UNSPOKEN = ("write", "astype")
 
 
 def _is_timed(node: Value) -> bool:
-    return node.op in (ops.KERNEL, ops.MATMUL, ops.DOT) or isinstance(node.op, Routine | ops.Call)
+    is_routine = node.op.result is Result.BUFFERED
+    return is_routine or node.op in (ops.KERNEL, ops.DOT) or isinstance(node.op, ops.Call)
 
 
 def _name(step: Value) -> str:
     if isinstance(step.op, ops.Call):
-        return "call " + describe(step.attrs["materialisation"]).partition("(")[0]
+        return "call " + callee_name(step.attrs["materialisation"])
     if step.op is not ops.KERNEL:
         return step.op.name
     body = step.attrs["body"]

@@ -36,7 +36,7 @@ def cleared_by_a_loop(a, b):
 
 
 def before_a_call(a, b):
-    return np.sort(a / b)
+    return np.partition(a / b, 0)
 
 
 def in_a_loop(out, a, b):

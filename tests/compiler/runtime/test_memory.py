@@ -108,7 +108,7 @@ def test_a_failed_allocation_releases_everything(length):
 
 def test_counts_balance_on_every_way_out():
     def f(a, b, label, rounds, index):
-        extra = np.sort(a)
+        extra = np.partition(a, 0)
         for _ in range(rounds):
             a, b = b, a
             if a[index] > 100:

@@ -52,7 +52,9 @@ def assert_compiled(compiled):
 
 
 @pytest.mark.skipif(not getattr(sys, "_is_gil_enabled", lambda: True)(), reason="Python races too")
-@pytest.mark.parametrize("work", [lambda x: np.exp(x).sum(), lambda x: np.sort(x)[0]])
+@pytest.mark.parametrize(
+    "work", [lambda x: np.exp(x).sum(), lambda x: np.sort(x)[0], lambda x: np.unique(x)[0]]
+)
 def test_no_increment_is_lost_around_work_that_drops_the_gil(work):
     def f(job, out, x):
         job.count += 1
@@ -107,9 +109,9 @@ def test_own_stores_do_not_look_like_changes():
         "    for _ in range(20):\n"
         "        G += 1; job.count += 1; Job.scale += 1.0; items[-1] += 1\n"
         "        table['n'] += len(table)\n"
-        "        job.x = np.sort(job.x) + job.made[1]\n"
+        "        job.x = np.partition(job.x, 0) + job.made[1]\n"
         "    with np.errstate(all='raise'):\n"
-        "        return np.sort(x + 1)\n"
+        "        return np.partition(x + 1, 0)\n"
     )
     names = {"np": np, "Job": type("Job", (), {"scale": 1.0, "count": 0})}
     exec(source, names)
@@ -127,7 +129,7 @@ def test_a_warning_hook_inside_a_call_is_seen(place):
         "def f(job, table, x):\n"
         "    job.made = {'scale': 1.0}\n"
         "    job.count = 1\n"
-        "    np.nanmedian(x)\n"
+        "    np.nanmedian(x, 0)\n"
         "    job.count = 2\n"
         f"    return x.size * {place}\n",
         names,
@@ -171,11 +173,11 @@ def test_an_array_that_a_handler_changes_is_read_again(change):
 def test_an_error_callback_runs_once_between_the_right_stores():
     def f(job, x, i):
         job.count = 1
-        y = np.cumprod(x)
+        y = np.multiply.accumulate(x)
         job.count += 1
         z = 1 / (x - x)
         job.count += 1
-        return np.cumprod(x)[i] + y + z
+        return np.multiply.accumulate(x)[i] + y + z
 
     def seen(function):
         def callback(kind, flags):
@@ -260,7 +262,7 @@ def spin(job, x):
 def sort(job, x):
     try:
         for _ in range(10**10):
-            x = np.sort(x)
+            x = np.partition(x, 0)
     except TimeoutError:
         return "stopped"
 

@@ -21,6 +21,7 @@ from guardjit.compiler.passes.fusion.isolation import isolate_broadcasts, isolat
 from guardjit.compiler.passes.fusion.slicing import push_views
 from guardjit.compiler.passes.loops.loads import carry_recurrences, reuse_loads
 from guardjit.compiler.passes.loops.loop_invariants import hoist_from_loops
+from guardjit.compiler.passes.loops.memoisation import memoise_calls
 from guardjit.compiler.passes.loops.vectorizing import vectorize
 from guardjit.compiler.passes.memory.buffers import add_buffers
 from guardjit.compiler.passes.memory.exits import KeptExits, prune_exits
@@ -139,6 +140,7 @@ def stages(
         reuse_loads,
         hoist_from_loops,
         remove_dead,
+        memoise_calls,
         vectorize.using(reassociate=fastmath),
         carry_recurrences,
         simplify_control,

@@ -23,9 +23,15 @@ from guardjit.compiler.codegen.heap import STORES, write_revalidate, write_store
 from guardjit.compiler.codegen.kernels.inner_loops import call_on_numbers
 from guardjit.compiler.codegen.kernels.launch import write_kernel
 from guardjit.compiler.codegen.products import write_dot, write_matmul
-from guardjit.compiler.codegen.routines import write_routine
+from guardjit.compiler.codegen.routines import (
+    through_memo,
+    without_memo,
+    write_library_routine,
+    write_routine,
+)
 from guardjit.compiler.ir import calls, draws, heap, ops
 from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.library_routines import LibraryRoutine
 from guardjit.compiler.ir.op import TABLE, Elementwise, Op
 from guardjit.compiler.ir.routines import Routine
 from guardjit.compiler.ir.types import BOOL, INT, Number
@@ -61,6 +67,7 @@ _HANDLERS |= {ops.KERNEL: write_kernel, ops.MATMUL: write_matmul, ops.DOT: write
 _HANDLERS |= {heap.REVALIDATE: write_revalidate} | dict.fromkeys(STORES, write_store)
 _HANDLERS |= dict.fromkeys((draws.DRAW, draws.DRAW_MANY), write_draw)
 _HANDLERS |= {calls.RESULT: write_result, calls.CHECK_DEPTH: write_check_depth}
+_HANDLERS |= {op: write_library_routine for op in TABLE.values() if type(op) is LibraryRoutine}
 _HANDLERS |= dict.fromkeys(integers.OPS, integers.write_integer)
 
 
@@ -157,10 +164,20 @@ def _receive(context: Context, node: Value, result: str, work: int) -> None:
 @_writes(*[op for op in TABLE.values() if isinstance(op, ops.Call)])
 def _call(context: Context, node: Value) -> None:
     assert isinstance(node.op, ops.Call)
-    site = context.site(node.attrs["materialisation"], node.args)
+    operands, memo = without_memo(context, node)
     kind = _LIGHT if node.op.light else _ERRSTATE if node.op is ops.ERRSTATE else _NUMPY
-    result = context.runtime("ptr", "call", site, Pointer(SPILL), kind, int(bool(node.op.writes)))
+
+    def call() -> str:
+        site = context.site(node.attrs["materialisation"], operands)
+        return context.runtime("ptr", "call", site, Pointer(SPILL), kind, int(bool(node.op.writes)))
+
+    result = through_memo(context, node, operands, memo, call) if "memo" in node.attrs else call()
     _receive(context, node, result, _LIGHT_WORK if node.op.light else _ALL_THE_BUDGET)
+
+
+@_writes(ops.MEMO)
+def _memo(context: Context, node: Value) -> None:
+    _receive(context, node, context.runtime("ptr", "new_memo"), 0)
 
 
 @_writes(ops.LIST_ITEM)

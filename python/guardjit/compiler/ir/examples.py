@@ -211,5 +211,5 @@ def _estimate_number(node: Value, operands: list[Any]) -> Any:
         return elements[tuple([i % n for i, n in zip(operands[1:], elements.shape, strict=True)])]
     if not node.op.uses_elements:
         raise Failed
-    number = node.op.evaluate(node, *map(corner, operands))
+    number = node.op.evaluate(node, *[corner(x) if is_array_example(x) else x for x in operands])
     return max(number, type(number)(_GENERIC_COUNT)) if node.dtype.kind in "iu" else number

@@ -42,6 +42,7 @@ class Call(Op):
             name,
             _call,
             required={"materialisation": Materialisation, **required},
+            optional={"memo": int},  # The place of an operand that is a `MEMO`.
             reads=reads,
             writes=writes,
             may=may | May.KEEP_OPERANDS if keeps or writes else may,
@@ -292,6 +293,9 @@ KERNEL = Op(  # Runs the nodes of `body` in one nest of loops.
     may=May.RUN_OUT_OF_MEMORY,
 )
 NO_FLAGS = Op("check_flags", reads=Heap.FLOAT_FLAGS, may=May.EXIT)
+MEMO = Op(  # Holds the last result of one pure call, with a copy of its operands.
+    "memo", lambda node: None, may=May.NEED_GIL | May.RUN_OUT_OF_MEMORY, result=Result.OWNED
+)
 RETAIN = Op("retain", may=May.NEED_GIL, pinned=True)
 RELEASE = Op("release", pinned=True)
 

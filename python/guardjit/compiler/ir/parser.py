@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from guardjit.compiler.ir import draws, integers, ops, routines  # noqa: F401  (they fill the table)
+from guardjit.compiler.ir import draws, integers, library_routines, ops, routines  # noqa: F401  (they fill the table)
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Origin, Value
 from guardjit.compiler.ir.materialisation import CONSTANT, Materialisation, Step, flatten
 from guardjit.compiler.ir.op import TABLE

@@ -25,6 +25,10 @@ def describe(materialisation: Materialisation) -> str:
     return "; ".join(texts[index] for index in [*unused, materialisation.result])
 
 
+def callee_name(call: Materialisation) -> str:
+    return describe(call).partition("(")[0][:40]
+
+
 def _describe_step(step: materialisations.Step, texts: list[str]) -> str:
     if step.kind == materialisations.VALUE:
         return f"${step.operands[0]}"

@@ -66,10 +66,15 @@ FLATNONZERO = Routine("flatnonzero", lambda node, mask, shape: np.flatnonzero(ma
 # (target, offsets, values): in turn, stores each value, or one number, at an int64 byte offset.
 SCATTER = Routine("scatter", _scatter, writes=True)
 
-# (terms) -> their running sums along the middle one of three axes; 64-bit integers, or floats.
-CUMSUM = Routine(
-    "cumsum",
-    lambda node, terms, shape: np.cumsum(terms, axis=1),
-    adds=True,
-    symbol=lambda node: "cumsum_of_floats" if node.dtype.kind == "f" else "cumsum_of_integers",
-)
+
+def _running(name: str) -> Routine:
+    return Routine(
+        name,
+        lambda node, terms, shape: getattr(np, name)(terms, axis=1),
+        adds=True,
+        symbol=lambda node: f"{name}_of_{'floats' if node.dtype.kind == 'f' else 'integers'}",
+    )
+
+
+# (terms) -> their running results along the middle one of three axes; 64-bit integers, or floats.
+CUMSUM, CUMPROD = _running("cumsum"), _running("cumprod")

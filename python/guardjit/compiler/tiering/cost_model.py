@@ -2,10 +2,16 @@
 
 from guardjit.compiler.bytecode import Opcode, Program, program_of
 from guardjit.compiler.capture import Break, Captured
-from guardjit.compiler.capture.state.saved_work import ARRAY_OPERATION, SCALAR_OPERATION
+from guardjit.compiler.capture.state.saved_work import (
+    ARRAY_OPERATION,
+    DRAW,
+    SCALAR_OPERATION,
+    WRAPPER,
+)
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.library_routines import LibraryRoutine
 from guardjit.compiler.ir.routines import Routine
 from guardjit.compiler.tiering import costs, parameters
 
@@ -22,7 +28,7 @@ def is_profitable(captured: Captured, resumed: bool) -> bool:
     """Whether a graph saves more than it costs to enter and leave, or leads to code that may."""
     if captured.work.loops:
         return True
-    operations = ARRAY_OPERATION, SCALAR_OPERATION
+    operations = ARRAY_OPERATION, SCALAR_OPERATION, DRAW, WRAPPER
     saving = sum(costs.SAVINGS[kind] * captured.work.total(kind) for kind in operations)
     cost = costs.TRANSITIONS[resumed + (not captured.returns)]
     if not has_array_work(captured):
@@ -53,7 +59,9 @@ def least_gain(frame: CaptureFrame, captured: Captured) -> tuple[float, int]:
 
 
 def _calls_library(node: Value) -> bool:
-    return node.op in (ops.MATMUL, ops.DOT) or isinstance(node.op, Routine | ops.Call)
+    return node.op in (ops.MATMUL, ops.DOT) or isinstance(
+        node.op, Routine | LibraryRoutine | ops.Call
+    )
 
 
 def guard_cost(frame: CaptureFrame) -> int:

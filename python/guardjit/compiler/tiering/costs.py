@@ -8,6 +8,7 @@ SAVINGS = {
     saved_work.SCALAR_OPERATION: 25,
     saved_work.ARRAY_OPERATION: 400,
     saved_work.DRAW: 400,
+    saved_work.WRAPPER: 1000,
     saved_work.KEPT_CALL: -15,
     saved_work.CALL: 35,  # Python takes about 40, and a compiled call about 3.
     saved_work.LIST_CALLS["item"]: -15,

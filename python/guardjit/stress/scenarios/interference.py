@@ -27,7 +27,7 @@ def take_ticket(state, x):
 
 def stages(state, x):
     state.count = 1
-    products = np.cumprod(x)
+    products = np.multiply.accumulate(x)
     state.held = products
     state.count += 1
     ratios = 1 / (x - x)
@@ -37,7 +37,7 @@ def work(state, x):
     try:
         for _ in range(10**12):
             state.count += 1
-            x = np.sort(x) * 1.0 if len(x) > 100 else x
+            x = np.partition(x, 0) * 1.0 if len(x) > 100 else x
     except TimeoutError:
         return "stopped"
 """

@@ -76,7 +76,7 @@ def resolve(name):
 
 
 def test_every_name_in_the_tables_is_a_function_that_is_recognised():
-    assert len(pure.PURE - set(HANDLERS)) >= 200
+    assert len(pure.PURE | set(HANDLERS)) >= 416
     for name in sorted(pure.PURE | set(HANDLERS)):
         function = resolve(name)
         assert name.startswith(("ndarray.", "generic.")) or lowering.knows(function), name

@@ -9,6 +9,7 @@ INSTRUCTION = "instruction"
 SCALAR_OPERATION = "scalar operation"
 ARRAY_OPERATION = "array operation"
 DRAW = "draw"  # Made natively from one of NumPy's generators.
+WRAPPER = "wrapper"  # The Python around one of NumPy's routines, besides the array operation.
 KEPT_CALL = "kept call"  # Of a NumPy function that the graph calls as Python would.
 CALL = "call"  # Of a compiled function.
 LIST_CALLS = {"item": "list item", "change": "list change", "length": "list length"}

@@ -121,6 +121,22 @@ def all_close(builder: Builder, a: Tree, b: Tree, rtol: Tree = 1e-5, atol: Tree 
     return scalars.truth(builder, close)
 
 
+@handles("array_equal")
+def array_equal(builder: Builder, a1: Tree, a2: Tree) -> Tree:
+    left, right = operands.array(builder, a1), operands.array(builder, a2)
+    if left.array.ndim != right.array.ndim:
+        return False
+    for pair in zip(left.array.shape, right.array.shape, strict=True):
+        if (is_same := builder.guard(builder.ints.equal(*pair))) is None:
+            raise unhandled("sizes that are computed from data")
+        if not is_same:
+            return False
+    same = ufuncs.apply(builder, np.equal, left, right)
+    if is_array(same):
+        same = reducing.reduce(builder, np.logical_and, same, None, None, False)
+    return scalars.truth(builder, same)
+
+
 @handles("nan_to_num")
 def nan_to_num(
     builder: Builder, x: Tree, *, nan: Tree = 0.0, posinf: Tree = None, neginf: Tree = None

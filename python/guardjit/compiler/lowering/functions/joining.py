@@ -17,6 +17,7 @@ from guardjit.compiler.lowering.core import (
     maps,
     operands,
     options,
+    slices,
     views,
 )
 from guardjit.compiler.lowering.core.assumptions import require
@@ -91,6 +92,32 @@ def stack_columns(builder: Builder, tup: Tree) -> Value:
     return concatenate(
         builder, [axes.insert(builder, p, [1]) if p.array.ndim == 1 else p for p in parts], 1
     )
+
+
+@handles("atleast_3d")
+def at_least_3d(builder: Builder, a: Tree, /) -> Value:
+    array = views.at_least_2d(builder, a)
+    return array if array.array.ndim > 2 else axes.insert(builder, array, [2])
+
+
+@handles("dstack")
+def stack_in_depth(builder: Builder, tup: Tree) -> Value:
+    return concatenate(builder, [at_least_3d(builder, part) for part in _parts(tup)], 2)
+
+
+@handles("delete")
+def delete(builder: Builder, arr: Tree, obj: Tree, axis: Tree = None) -> Value:
+    array, ints = operands.array(builder, arr), builder.ints
+    if not options.is_integer(obj):
+        raise unhandled("deleting anything but one position")
+    options.require_wide(obj)
+    array = maps.flattened(builder, array) if axis is None else array
+    along = 0 if axis is None else options.axis(builder, axis, array.array.ndim)
+    size = array.array.shape[along]
+    at = slices.position(builder, obj, size)
+    after = ints.add(at, 1)
+    parts = [(0, at), (after, ints.subtract(size, after))]
+    return _join(builder, [axes.section(builder, array, along, *part) for part in parts], along)
 
 
 @cache

@@ -3,6 +3,6 @@
 Importing the package enters its handlers in the table.
 """
 
-from guardjit.compiler.lowering.reductions import moments, products, reducing
+from guardjit.compiler.lowering.reductions import missing_values, moments, products, reducing
 
-__all__ = ["moments", "products", "reducing"]
+__all__ = ["missing_values", "moments", "products", "reducing"]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from guardjit.compiler import reasons
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import FLOAT, INT, DType, Size
@@ -32,7 +33,8 @@ def _count(builder: Builder, array: Value, along: Sequence[int], lost: Size = 0)
     return scalars.cast(builder, count, INT.dtype)
 
 
-def _divide(builder: Builder, total: Value, count: Tree) -> Tree:
+def divide(builder: Builder, total: Value, count: Tree) -> Tree:
+    """A quotient in the dtype of `total`."""
     if total.is_array:
         return maps.convert(
             builder, ufuncs.apply(builder, np.true_divide, total, count), total.dtype
@@ -47,8 +49,8 @@ def _average(
 ) -> Tree:
     total = reducing.fold(builder, np.add, array, along, dtype)
     if keep and not total.is_array:  # The division is then one of arrays.
-        return _divide(builder, reducing.restore_axes(builder, total, along), count)
-    return reducing.restore_axes(builder, _divide(builder, total, count), along if keep else ())
+        return divide(builder, reducing.restore_axes(builder, total, along), count)
+    return reducing.restore_axes(builder, divide(builder, total, count), along if keep else ())
 
 
 @handles("mean", "ndarray.mean", folds=True)
@@ -110,3 +112,21 @@ def deviation(
     return ufuncs.apply(
         builder, np.sqrt, variance(builder, a, axis, dtype, ddof=ddof, keepdims=keepdims)
     )
+
+
+@handles("average")
+def average(builder: Builder, a: Tree, axis: Tree = None, weights: Tree = None) -> Tree:
+    array = operands.array(builder, a)
+    if weights is None:
+        require(builder, builder.ints.less(0, builder.ints.product(array.array.shape)))
+        return mean(builder, array, axis)
+    factors = operands.array(builder, weights)
+    floor = [FLOAT.dtype] * (array.dtype.kind in "biu")
+    dtype = np.result_type(array.dtype, factors.dtype, *floor)
+    if dtype.kind != "f" or array.array.ndim != 1 or axis is not None:
+        raise unhandled("weights for anything but the whole of a real vector")
+    operands.require_same_shape(builder, array.array.shape, factors.array.shape)
+    scale = reducing.fold(builder, np.add, factors, [0], dtype)
+    builder.check(scalars.truth(builder, scale), reasons.WILL_RAISE)
+    products = ufuncs.apply(builder, np.multiply, array, factors, dtype=dtype)
+    return divide(builder, reducing.fold(builder, np.add, products, [0]), scale)

@@ -209,24 +209,28 @@ def count_nonzero(builder: Builder, a: Tree, axis: Tree = None, *, keepdims: Tre
     return count
 
 
-@handles("cumsum", "ndarray.cumsum")
-def running_sum(builder: Builder, a: Tree, axis: Tree = None, dtype: Tree = None) -> Value:
+def _running(
+    ufunc: np.ufunc, builder: Builder, /, a: Tree, axis: Tree = None, dtype: Tree = None
+) -> Value:
     array, ints = operands.array(builder, a), builder.ints
     array = maps.flattened(builder, array) if axis is None else array
     shape = array.array.shape
     along = 0 if axis is None else options.axis(builder, axis, len(shape))
-    wanted = _result_dtype(
-        np.add, array.dtype, None if dtype is None else options.dtype(dtype).char
-    )
+    wanted = _result_dtype(ufunc, array.dtype, None if dtype is None else options.dtype(dtype).char)
     if not (wanted.kind == "f" or wanted.str[1:] in ("i8", "u8")):
-        raise unhandled(f"running sums in dtype {wanted}")
+        raise unhandled(f"running results in dtype {wanted}")
     if not layout.is_c_ordered(array.array):
-        raise unhandled("running sums of an array that is not in C order")
-    scalars.rely_on(builder, np.add, wanted)
+        raise unhandled("running results of an array that is not in C order")
+    scalars.rely_on(builder, ufunc, wanted)
     layers = [ints.product(shape[:along]), shape[along], ints.product(shape[along + 1 :])]
     terms = builder.arrays.reshape(maps.contiguous(builder, array, wanted), layers)
-    sums = builder.emit(routines.CUMSUM, [terms], builder.arrays.dense(wanted, layers))
-    return builder.arrays.reshape(sums, shape)
+    routine = routines.CUMSUM if ufunc is np.add else routines.CUMPROD
+    results = builder.emit(routine, [terms], builder.arrays.dense(wanted, layers))
+    return builder.arrays.reshape(results, shape)
+
+
+handles("cumsum", "ndarray.cumsum")(partial(_running, np.add))
+handles("cumprod", "ndarray.cumprod")(partial(_running, np.multiply))
 
 
 @handles("trace", "ndarray.trace")

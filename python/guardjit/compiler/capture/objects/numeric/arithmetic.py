@@ -16,8 +16,10 @@ from guardjit.compiler.capture.objects.numeric import list_arguments
 from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Record, Symbol, Unknown
+from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import known
+from guardjit.compiler.ir.library_routines import LibraryRoutine
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.lowering import scalars
@@ -118,12 +120,19 @@ def absorb(m: Machine, tree: Any) -> Symbol:
     return cast(Symbol, tree)
 
 
-def _count(m: Machine, operands: Sequence[Any], result: Any, element: bool) -> None:
+def _count(m: Machine, operands: Sequence[Any], result: Any, element: bool, start: int) -> None:
+    """`start` is where the nodes of the operation begin in the block."""
     values = [item for item in (*operands, result) if type(item) is Value]
-    if any(value.is_array for value in values) and not element:
+    made = [node.op for node in m.builder.block.nodes[start:]]
+    if any(isinstance(op, LibraryRoutine) for op in made):
+        m.count(saved_work.WRAPPER)
+    if not any(value.is_array for value in values) or element:
+        if values:
+            m.count(saved_work.SCALAR_OPERATION)
+    elif ops.CALL in made and not any(op.fusion for op in made):
+        m.count(saved_work.KEPT_CALL)
+    else:
         m.count(saved_work.ARRAY_OPERATION)
-    elif values:
-        m.count(saved_work.SCALAR_OPERATION)
 
 
 def _as_new_object(m: Machine, result: Any, rightful: Sequence[Any]) -> Any:
@@ -156,17 +165,19 @@ def call(
         moved = operands[-1] if function is operator.setitem else result
         indexes = function is operator.setitem or function is operator.getitem
         element = indexes and not (type(moved) is Value and moved.is_array)
-        _count(m, operands, result, element and not _has_slice(operands[1]))
+        _count(m, operands, result, element and not _has_slice(operands[1]), start)
     return absorb(m, result)
 
 
-def grid(m: Machine, maker: Any, key: Symbol) -> Symbol:
+def grid(m: Machine, name: str, key: Symbol) -> Symbol:
     """A subscript of `np.mgrid`, `np.r_` or the like."""
     index = operand(m, key, converted=True)
     if any(type(leaf) is str for leaf in numpy_calls.leaves([index])):
         raise Decline(reasons.UNKNOWN_OPERATION, "a string in np.r_ or np.c_")
-    m.count(saved_work.ARRAY_OPERATION)
-    return absorb(m, numpy_calls.pure(m.builder, maker.__getitem__, [index]))
+    start = len(m.builder.block.nodes)
+    result = lowering.subscript(m.builder, name, index)
+    _count(m, [], result, False, start)
+    return absorb(m, result)
 
 
 def _has_slice(index: Any) -> bool:
@@ -179,6 +190,7 @@ def method(
 ) -> Symbol:
     value = operand(m, owner)
     operands, keywords = _operands(m, args, kwargs, list_arguments.converted_by_method(name))
+    start = len(m.builder.block.nodes)
     result = lowering.method(m.builder, value, name, operands, keywords)
-    _count(m, [value], result, False)
+    _count(m, [value], result, False, start)
     return absorb(m, result)

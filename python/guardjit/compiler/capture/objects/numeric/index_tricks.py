@@ -8,7 +8,7 @@ from guardjit.compiler.capture.objects.protocol import represents
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.symbols import Symbol, source_of
 
-_GRIDS = {type(grid): grid for grid in (np.mgrid, np.ogrid, np.r_, np.c_)}
+_GRIDS = {type(getattr(np, name)): name for name in ("mgrid", "ogrid", "r_", "c_")}
 
 
 @represents(type(np.s_))

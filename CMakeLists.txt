@@ -79,7 +79,7 @@ function(add_extension name)
   install(TARGETS ${name} LIBRARY DESTINATION guardjit)
 endfunction()
 
-add_extension(_cache cpython guards cache resume)
+add_extension(_cache cpython guards cache resume sampling)
 # Packing pairs of pointers into vector registers only lengthens the way of a hit.
 target_compile_options(_cache PRIVATE -fno-tree-slp-vectorize)
 add_extension(_runtime random runtime)

@@ -13,7 +13,8 @@ PACKAGE = ROOT / "python" / "guardjit"
 # it appears.
 LAYERS = {
     "": [
-        "_cache _runtime errors settings guards cache compiler pickling wrapper decorators scopes"
+        "_cache _runtime errors settings guards cache compiler pickling wrapper decorators"
+        " whole_program notebooks scopes"
         " debug commands __main__",
         "_cache errors guards cache decorators scopes debug __init__",
         "_cache _runtime guards stress",
@@ -40,8 +41,9 @@ LAYERS = {
     "compiler.lowering": ["scalars core indexing reductions random functions dispatch __init__"],
     "compiler.tiering": [
         "parameters costs clock budget signatures states osr screening cost_model waiting"
-        " continuations feedback fallbacks provisional admission promotion policy"
+        " continuations feedback fallbacks provisional admission promotion policy sampling"
     ],
+    "compiler.tiering.sampling": ["outline user_code spots forecast hook_control selection"],
     "compiler.passes": ["properties scalar loops fusion memory"],
 }
 CPP_USES = {
@@ -51,6 +53,7 @@ CPP_USES = {
     "cache": "ownership cpython guards",
     "resume": "ownership cpython cache",
     "random": "ownership cpython",
+    "sampling": "ownership cpython cache resume",
     "runtime": "ownership cpython random",
 }
 

@@ -32,6 +32,12 @@ class ExtraState : public NativeObject {
   std::atomic<bool> hidden{false};   // The hook never offers this code.
   std::atomic<bool> skipped{false};  // Nor does anything else.
 
+  // What the hook does with this code on a thread that is sampled.
+  enum class Choice { kIgnore, kCount, kCompile };
+  std::atomic<Choice> choice{Choice::kIgnore};
+  Counter chosen_calls;                    // Seen while the choice was another than kIgnore.
+  std::atomic<bool> has_no_header{false};  // No running loop of it can be entered.
+
   Links<ExtraState> links;
 
  private:

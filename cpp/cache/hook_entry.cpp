@@ -5,11 +5,11 @@
 #include "cpython/code_objects.h"
 
 namespace guardjit {
-namespace {
 
-[[gnu::noinline]] Ref<> run_frame(ThreadContext& context, ExtraState& state, FreshFrame frame) {
-  // The block may end during the call, and the collector does not see a frame that is not running.
-  const Ref<Client> client = retain(context.hook_client());
+// All is held: a block may end during the call, and the collector does not see a frame that is not
+// running.
+[[gnu::noinline]] Ref<> run_frame(ThreadContext& context, Ref<Client> client, ExtraState& state,
+                                  FreshFrame frame) {
   const Ref<PyCodeObject> code = retain(frame.code().get());
   const Ref<> function = retain(frame.function().get());
   if (!PyFunction_Check(function.get())) return {};
@@ -21,12 +21,11 @@ namespace {
   return run_call(context, {client, state.stats}, {{function, arguments.view()}, code, entry_list});
 }
 
-}  // namespace
-
 Ref<> offer_frame(FreshFrame frame) {
   ThreadContext& context = this_thread_context();
   if (std::exchange(context.next_frame_exempt, false)) return {};
-  if (!context.hook_client() || context.unhooked > 0) return {};
+  if (context.unhooked > 0) return {};
+  if (!context.hook_client()) return unclaimed_frame_handler(frame);
   const Borrowed<PyCodeObject> code = frame.code();
   ExtraState* state = ExtraState::find(code);
   if (state == nullptr) {
@@ -36,7 +35,7 @@ Ref<> offer_frame(FreshFrame frame) {
   const Client* client = context.hook_client();
   if (!client || state->hidden.load(std::memory_order_relaxed)) return {};
   if (state->calls.add() <= client->after || must_run_plain(context, *client, code)) return {};
-  return run_frame(context, *state, frame);
+  return run_frame(context, retain(context.hook_client()), *state, frame);
 }
 
 void set_auto_client(Ref<Client> client) {

@@ -6,7 +6,15 @@
 
 namespace guardjit {
 
+class ExtraState;
+
 Ref<> offer_frame(FreshFrame frame);
+
+// Gets the frames of threads that have no client. Set once, while the extension is loaded.
+inline constinit FrameHandler unclaimed_frame_handler = nullptr;
+
+// Looks the frame up among the client's entries, compiles on a miss, and runs it.
+Ref<> run_frame(ThreadContext& context, Ref<Client> client, ExtraState& state, FreshFrame frame);
 
 // Arms the hook for this thread, or disarms it if `client` is null.
 void set_auto_client(Ref<Client> client);

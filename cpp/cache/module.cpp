@@ -119,6 +119,7 @@ void bind_guards(py::module_& module) {
   for (const OpInfo& op : kOps) banks[py::cast(op.name)] = static_cast<int>(op.result);
   module.attr("RESULT_BANKS") = banks;
   module.attr("RECHECK") = GuardProgram::kRecheck;
+  module.def("load_numpy", [] { checked(load_numpy_types()); });
   module.def("make_program", make_program);
   module.def("read", read_now);
 }
@@ -337,7 +338,7 @@ void bind_interrupts(py::module_& module) {
 }  // namespace guardjit
 
 void guardjit::bind_cache(py::module_& module) {
-  checked(load_numpy_types() && prepare_tensors());
+  checked(prepare_tensors());
   bind_guards(module);
   bind_arrays(module);
   bind_callers(module);

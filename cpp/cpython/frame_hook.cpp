@@ -10,13 +10,7 @@
 
 namespace guardjit {
 
-Borrowed<PyCodeObject> FreshFrame::code() const {
-#if PY_VERSION_HEX >= 0x030D0000
-  return _PyFrame_GetCode(frame_);
-#else
-  return frame_->f_code;
-#endif
-}
+Borrowed<PyCodeObject> FreshFrame::code() const { return code_of(frame_); }
 
 Borrowed<> FreshFrame::function() const { return function_of(frame_); }
 
@@ -35,6 +29,7 @@ FrameHandler handler = nullptr;
 std::atomic<_PyFrameEvalFunction> earlier_hook{_PyEval_EvalFrameDefault};
 std::atomic<int> users{0};
 constinit thread_local int users_on_this_thread = 0;
+std::atomic<bool> is_held_for_process{false};  // Counts as one user.
 
 // The frame that this thread has passed to `earlier_hook`. If it comes back, the chain is a ring.
 constinit thread_local _PyInterpreterFrame* frame_passed_on = nullptr;
@@ -137,7 +132,17 @@ bool frames_reach_our_hook() {
 
 void forget_other_threads() {
   InstallLock::reset();
-  users = users_on_this_thread;
+  users = users_on_this_thread + is_held_for_process;
+}
+
+// False if frames reached the hook already.
+bool install() {
+  if (frames_reach_our_hook()) return false;
+  InstallLock lock;
+  if (frame_hook_is_outermost()) return false;
+  earlier_hook = outermost_hook();
+  _PyInterpreterState_SetEvalFrameFunc(PyInterpreterState_Get(), evaluate);
+  return true;
 }
 
 }  // namespace
@@ -157,11 +162,19 @@ void retain_frame_hook() {
     ++users;
     ++users_on_this_thread;
   }
-  if (frames_reach_our_hook()) return;
-  InstallLock lock;
-  if (frame_hook_is_outermost()) return;
-  earlier_hook = outermost_hook();
-  _PyInterpreterState_SetEvalFrameFunc(PyInterpreterState_Get(), evaluate);
+  install();
+}
+
+bool hold_frame_hook(bool held) {
+  bool was_held;
+  {
+    InstallLock lock;
+    was_held = is_held_for_process.exchange(held);
+    users += held - was_held;
+  }
+  if (held) return install() && was_held;
+  if (was_held) remove_if_unused();
+  return false;
 }
 
 void release_frame_hook() {

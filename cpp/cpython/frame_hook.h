@@ -30,6 +30,10 @@ bool prepare_frame_hook(FrameHandler handler);
 void retain_frame_hook();
 void release_frame_hook();
 
+// One more use, which any thread may begin or end. True if it had begun already, and the hook had
+// to be put back because another tool had displaced it.
+bool hold_frame_hook(bool held);
+
 bool frame_hook_is_outermost();
 
 }  // namespace guardjit

@@ -30,6 +30,39 @@ inline _PyInterpreterFrame*& top_frame(PyThreadState* thread) {
 #endif
 }
 
+inline PyCodeObject* code_of(_PyInterpreterFrame* frame) {
+#if PY_VERSION_HEX >= 0x030D0000
+  return _PyFrame_GetCode(frame);
+#else
+  return frame->f_code;
+#endif
+}
+
+inline _Py_CODEUNIT*& instruction_of(_PyInterpreterFrame* frame) {
+#if PY_VERSION_HEX >= 0x030D0000
+  return frame->instr_ptr;
+#else
+  return frame->prev_instr;
+#endif
+}
+
+// Without a GIL, each thread runs a copy of its own.
+inline _Py_CODEUNIT* first_instruction_of(_PyInterpreterFrame* frame) {
+#if PY_VERSION_HEX >= 0x030E0000
+  return _PyFrame_GetBytecode(frame);
+#else
+  return _PyCode_CODE(code_of(frame));
+#endif
+}
+
+inline int& recursion_remaining(PyThreadState* thread) {
+#if PY_VERSION_HEX >= 0x030C0000
+  return thread->py_recursion_remaining;
+#else
+  return thread->recursion_remaining;
+#endif
+}
+
 inline PyObject* function_of(_PyInterpreterFrame* frame) {
 #if PY_VERSION_HEX >= 0x030E0000
   return PyStackRef_AsPyObjectBorrow(frame->f_funcobj);

@@ -26,14 +26,6 @@ struct RangeIteratorLayout {
 
 constexpr int kHeadroom = 200;
 
-int& recursion_remaining() {
-#if PY_VERSION_HEX >= 0x030C0000
-  return PyThreadState_Get()->py_recursion_remaining;
-#else
-  return PyThreadState_Get()->recursion_remaining;
-#endif
-}
-
 }  // namespace
 
 std::optional<RunningFrame> RunningFrame::current() {
@@ -52,11 +44,7 @@ std::optional<RunningFrame> RunningFrame::of(Borrowed<> frame_object) {
 Borrowed<> RunningFrame::function() const { return function_of(frame_); }
 
 size_t RunningFrame::stack_base() const {
-#if PY_VERSION_HEX >= 0x030D0000
-  return static_cast<size_t>(_PyFrame_GetCode(frame_)->co_nlocalsplus);
-#else
-  return static_cast<size_t>(frame_->f_code->co_nlocalsplus);
-#endif
+  return static_cast<size_t>(code_of(frame_)->co_nlocalsplus);
 }
 
 Borrowed<> RunningFrame::get(size_t slot) const {
@@ -90,8 +78,10 @@ void RunningFrame::set(size_t slot, Ref<> value) {
 }
 
 bool RunningFrame::is_observed() const {
-  if (frame_->f_locals != nullptr) return true;
   PyFrameObject* object = frame_->frame_obj;
+  // The variables of a module outlast any frame.
+  if (frame_->f_locals == frame_->f_globals) return object && object->f_trace != nullptr;
+  if (frame_->f_locals != nullptr) return true;
   if (object == nullptr) return false;
 #if PY_VERSION_HEX >= 0x030D0000
   if (object->f_extra_locals != nullptr) return true;
@@ -146,7 +136,7 @@ void raise_again(Ref<> exception) {
   PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(exception.get())), exception.get());
 }
 
-RecursionHeadroom::RecursionHeadroom() { recursion_remaining() += kHeadroom; }
-RecursionHeadroom::~RecursionHeadroom() { recursion_remaining() -= kHeadroom; }
+RecursionHeadroom::RecursionHeadroom() { recursion_remaining(PyThreadState_Get()) += kHeadroom; }
+RecursionHeadroom::~RecursionHeadroom() { recursion_remaining(PyThreadState_Get()) -= kHeadroom; }
 
 }  // namespace guardjit

@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cstring>
 
+#include "cpython/safe_points.h"
+
 namespace guardjit {
 
 #if PY_VERSION_HEX >= 0x030C0000
@@ -71,7 +73,7 @@ bool lines_are_traced([[maybe_unused]] Borrowed<PyCodeObject> code) {
 #if PY_VERSION_HEX >= 0x030C0000
   if (lines_are_monitored(thread, code)) return true;
 #endif
-  return thread->c_tracefunc != nullptr;
+  return thread->c_tracefunc != nullptr && !is_own_trace_function(thread->c_tracefunc);
 }
 
 bool calls_are_profiled(PyThreadState* thread) {

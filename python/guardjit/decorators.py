@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any, Literal, TypeVar, cast, overload
 
-from guardjit import _cache
+from guardjit import _cache, settings
 from guardjit.cache.binding import bind_call
 from guardjit.cache.entry import CacheEntry
 from guardjit.cache.interrupts import defer_interrupts
@@ -14,6 +14,7 @@ from guardjit.cache.outside import Compiler, OutsideClient
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.client import BuiltInClient, BuiltInCompiler
 from guardjit.compiler.options import Options, check_count
+from guardjit.compiler.tiering.budget import Budget
 from guardjit.guards.describe import describe
 from guardjit.wrapper import wrap
 
@@ -29,6 +30,13 @@ def load_compiler() -> BuiltInCompiler:
 
 def compile_frame(frame: CaptureFrame, options: Options) -> object:
     return load_compiler()(frame, options)
+
+
+def client_for_hook(after: int, budget: Budget | None = None) -> BuiltInClient:
+    """Load the built-in compiler, for functions that have no decorator."""
+    if not settings.DISABLE:
+        _cache.call_unhooked(load_compiler)  # Or the first miss might be inside an import.
+    return BuiltInClient(compile_frame, Options(), after, budget)
 
 
 @overload

@@ -5,38 +5,53 @@ import contextlib
 from collections.abc import Callable
 from typing import Self
 
-from guardjit import _cache, settings
+from guardjit import _cache, settings, whole_program
 from guardjit.cache.client import Client
 from guardjit.cache.outside import Compiler, OutsideClient
-from guardjit.compiler.client import BuiltInClient
 from guardjit.compiler.options import Options, check_count
 from guardjit.compiler.tiering.parameters import HOOK_THRESHOLD
-from guardjit.decorators import check_compiler, compile_frame, load_compiler
+from guardjit.decorators import check_compiler, client_for_hook
 
 _this_thread = _thread._local()
 
 
 class _Auto(contextlib.ContextDecorator):
-    """Owns the entries of an outside compiler, so they last for as long as the block is kept."""
+    """Owns the entries of an outside compiler, so they last for as long as the block is kept.
 
-    def __init__(self, client: Client) -> None:
+    With no client, the thread is sampled.
+    """
+
+    def __init__(self, client: Client | None) -> None:
         self._client = client
 
     def __enter__(self) -> Self:
         if not settings.DISABLE:
-            vars(_this_thread).setdefault("clients", []).append(self._client)
-            _cache.set_auto_client(self._client)
+            _cache.call_unhooked(self._begin)
         return self
 
     def __exit__(self, *exception: object) -> None:
         # Coroutines and generators can leave their blocks in any order.
         _cache.call_unhooked(self._leave)
 
+    def _begin(self) -> None:
+        clients = vars(_this_thread).setdefault("clients", [])
+        clients.append(self._client)
+        if self._client is None:
+            whole_program.session().begin(all_threads=False)
+        _follow_innermost(clients)
+
     def _leave(self) -> None:
         clients = vars(_this_thread).get("clients", [])
         if self._client in clients:
             del clients[-1 - clients[::-1].index(self._client)]
-            _cache.set_auto_client(clients[-1] if clients else None)
+            _follow_innermost(clients)
+            if self._client is None:
+                whole_program.session().end(all_threads=False)
+
+
+def _follow_innermost(clients: list[Client | None]) -> None:
+    _cache.set_auto_client(clients[-1] if clients else None)
+    _cache.sample_this_thread(None in clients)
 
 
 class _Counted(contextlib.ContextDecorator):
@@ -50,15 +65,20 @@ class _Counted(contextlib.ContextDecorator):
         self._add(-1)
 
 
-def auto(*, compiler: Compiler | None = None, after: int = HOOK_THRESHOLD) -> _Auto:
-    """On this thread, compile undecorated functions once they have been called `after` times."""
+def auto(*, compiler: Compiler | None = None, after: int | None = None) -> _Auto:
+    """On this thread, compile the undecorated functions and the loops in which the time goes.
+
+    With `after` or `compiler`, functions are chosen by count instead: once they have been called
+    `after` times, which is 100 unless it is given.
+    """
+    if compiler is None and after is None:
+        return _Auto(None)
+    after = HOOK_THRESHOLD if after is None else after
     check_count("after", after, least=0)
-    if compiler is not None:
-        check_compiler(compiler)
-        return _Auto(OutsideClient(compiler, Options().max_entries, after))
-    if not settings.DISABLE:
-        _cache.call_unhooked(load_compiler)  # Or the first miss might be inside an import.
-    return _Auto(BuiltInClient(compile_frame, Options(), after))
+    if compiler is None:
+        return _Auto(client_for_hook(after))
+    check_compiler(compiler)
+    return _Auto(OutsideClient(compiler, Options().max_entries, after))
 
 
 def disabled() -> _Counted:

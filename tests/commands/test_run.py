@@ -57,32 +57,6 @@ def test_a_bad_command_line_says_what_is_wrong(tmp_path, arguments, complaint):
     assert code != 0 and complaint in errors and "Traceback" not in errors
 
 
-def test_the_report_says_what_was_compiled_and_why_not_hottest_first(tmp_path):
-    source = """
-        import numpy as np, os
-        def relax(u):
-            return 0.5 * (u + 2.0 / u)
-        def noisy(u):
-            return (u * u + u * 3) * (os.getpid() > 0)
-        def label(n):
-            return str(n)
-        u = np.arange(1.0, 9.0)
-        for n in range(5000):
-            u = relax(u)
-            if n % 10 == 0:
-                noisy(u), label(n)
-        print(u.tolist())
-    """
-    write(tmp_path / "program.py", source)
-    code, printed, report = python(tmp_path, "-m", "guardjit", "run", "--report", "program.py")
-    assert (code, printed) == python(tmp_path, "program.py")[:2]
-    rows = [" ".join(line.split()) for line in report.splitlines()]
-    assert rows[1].startswith("compiled relax, 5,000 calls")
-    assert 0 < report.index("noisy, 500 calls") < report.index("break: ") < report.index("label, ")
-    assert "getpid" in report and "importlib" not in report
-    assert "program.py:6" in report
-
-
 def test_the_demo_checks_its_results_and_shows_an_invalidation(tmp_path):
     code, printed, errors = python(tmp_path, "-m", "guardjit", "demo")
     assert (code, errors) == (0, "")

@@ -19,11 +19,15 @@ def main(arguments: list[str]) -> int:
     commands.add_parser("gdb-script", help="print the path of the script that gdb can load")
     runner = commands.add_parser(
         "run",
-        help="run a program, compiling the functions that it calls often",
+        help="run a program, compiling the loops and functions in which its time goes",
         usage="%(prog)s [-h] [--report] (script.py | -m module) [argument ...]",
         allow_abbrev=False,
     )
-    runner.add_argument("--report", action="store_true", help="say on stderr what was compiled")
+    runner.add_argument(
+        "--report",
+        action="store_true",
+        help="say on stderr where the time went, and what was compiled",
+    )
     runner.add_argument("-m", dest="is_module", action="store_true", help="run a module by name")
 
     # Everything from the program's name on is the program's, `--` and `--help` included.

@@ -1,7 +1,10 @@
-"""Runs a program under `auto()`, the way `python` itself would have run it."""
+"""Runs a program with all its threads sampled, the way `python` itself would have run it."""
 
+import atexit
 import builtins
+import collections
 import functools
+import importlib
 import importlib.machinery
 import os
 import pkgutil
@@ -11,8 +14,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import NamedTuple
 
-from guardjit.commands.report import report
-from guardjit.scopes import auto
+from guardjit import whole_program
 
 _USAGE_ERROR = 2
 
@@ -35,15 +37,28 @@ def run(target: Target, wants_report: bool) -> int:
     vars(main)["__builtins__"] = builtins
     try:
         start = _prepare(target, main)
-        with auto():
-            start()
+        _begin_sampling(wants_report)
+        start()
     except BaseException:
         sys.excepthook = _without_our_frames(sys.excepthook)
         raise
-    finally:
-        if wants_report:
-            print(report(), file=sys.stderr)
     return 0
+
+
+def _begin_sampling(wants_report: bool) -> None:
+    """It goes on until the process exits, for the threads that outlast the main one."""
+    if wants_report:
+        atexit.register(_print_report, os.getpid())
+    session = whole_program.session()
+    if wants_report:
+        session.selection.profile = collections.Counter()
+    session.begin(all_threads=True)
+
+
+def _print_report(process: int) -> None:
+    if os.getpid() == process:  # The program may have forked.
+        report = importlib.import_module("guardjit.commands.report").report
+        print(report(whole_program.session().selection), file=sys.stderr)
 
 
 def _prepare(target: Target, main: ModuleType) -> Callable[[], object]:

@@ -42,6 +42,7 @@ def _compile_start(frame: CaptureFrame, options: Options) -> Compiled:
     if not policy.should_capture(frame, options):
         return None
     table = table_of(frame.code)
+    table.confine(None)
     try:
         frame.meter = admission.admit(frame, table, table.start, options)
         compiled = _capture_start(frame, table, options)

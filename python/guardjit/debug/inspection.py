@@ -5,7 +5,7 @@ import sys
 from types import CodeType, FrameType, FunctionType, MethodType
 from typing import NamedTuple
 
-from guardjit import _cache
+from guardjit import _cache, whole_program
 from guardjit.cache.entry import CacheEntry
 from guardjit.cache.entry_list import EntryList, Event
 from guardjit.guards.describe import describe
@@ -115,12 +115,6 @@ def known_code() -> list[CodeType]:
     )
 
 
-def calls_seen(code: CodeType) -> int:
-    """How often the frame hook has met `code` while it was still of interest."""
-    state = _cache.extra_state(code)
-    return 0 if state is None else state.calls
-
-
 def reset(target: object = None) -> None:
     """Drop the entries, counters and history of `target`, or of everything."""
     if target is None:
@@ -135,6 +129,7 @@ def _reset_everything() -> None:
             entry_list.reset()
         _forget_feedback(state)
     _cache.reset_stats()
+    whole_program.reset()
 
 
 def _reset_target(target: Target) -> None:

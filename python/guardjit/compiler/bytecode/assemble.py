@@ -32,6 +32,8 @@ def assemble(steps: list[Step], constants: list[Any], original: CodeType) -> Cod
     listing.extend(units)
     listing.first_lineno = original.co_firstlineno
     start = dict(zip(steps, offsets, strict=False))
+    for step in steps:
+        step.destination = start[step.target] if step.target else -1
     for catch, run in groupby(range(len(steps)), key=lambda n: steps[n].catch):
         if catch is not None:
             covered = list(run)

@@ -7,12 +7,14 @@ That of a generator function makes a generator, which runs the prologue when it 
 """
 
 import dis
+import inspect
 from collections.abc import Callable, Mapping
 from types import CodeType
 from typing import Any
 
 from guardjit.compiler.bytecode.assemble import assemble
 from guardjit.compiler.bytecode.frames import FrameMap, frame_map
+from guardjit.compiler.bytecode.headers import Headers
 from guardjit.compiler.bytecode.native import VERSION, Step
 from guardjit.compiler.bytecode.points import Role
 from guardjit.compiler.bytecode.program import Program
@@ -34,7 +36,11 @@ def build_continuation(
         builder.copy(later)
     if program.is_generator:
         builder.copy_outermost_handler()
-    return assemble(builder.linked(), builder.constants, code)
+    builder.hide_variables()
+    headers = Headers(code, role)
+    made = assemble(builder.linked(), [*builder.constants, headers], code)
+    headers.locate(program, builder.copies)
+    return made
 
 
 # RESUME's argument where a signal must wait: an inlined frame or an exception is still to come.
@@ -149,6 +155,16 @@ class _Builder:
         self.emit(leaving, "LOAD_CONST", first.arg)
         self.emit(leaving, "RETURN_VALUE")
         return first, jump
+
+    def hide_variables(self) -> None:
+        """A module's locals are those of its comprehensions, which `locals()` must leave out.
+
+        CPython knows them by the instruction that puts them aside, even one that is never run.
+        """
+        if not self.code.co_flags & inspect.CO_OPTIMIZED:
+            nowhere = Step("", 0, (self.code.co_firstlineno, None, None, None))
+            for place in range(self.code.co_nlocals):
+                self.emit(nowhere, "LOAD_FAST_AND_CLEAR", place)
 
     def linked(self) -> list[Step]:
         for step in self.steps:

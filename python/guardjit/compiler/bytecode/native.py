@@ -29,7 +29,7 @@ class Catch(NamedTuple):
 class Step:
     """One of CPython's instructions. A jump has a `target`, and a name without a direction."""
 
-    __slots__ = ("arg", "catch", "name", "position", "target")
+    __slots__ = ("arg", "catch", "destination", "name", "position", "target")
 
     def __init__(
         self,
@@ -44,6 +44,7 @@ class Step:
         self.position = position
         self.catch = catch
         self.target = target
+        self.destination = -1  # The offset at which a jump lands, once it is in a code object.
 
     def beside(self, name: str, arg: int = 0, target: "Step | None" = None) -> "Step":
         """Make another step with this one's place in the source and its handler."""
@@ -55,13 +56,13 @@ def decode(code: CodeType) -> list[Step]:
     steps: list[Step] = []
     at_offset: dict[int, Step] = {}
     jumps: list[tuple[Step, int]] = []
-    for first, end, name, arg, position in _read(code):
+    for first, end, name, arg, position in read(code):
         step = at_offset[first] = Step(name, arg, position)
         if dis.opmap[name] in _JUMPS:
             jumps.append((step, end - arg if "BACKWARD" in name else end + arg))
         steps.append(step)
     for step, offset in jumps:
-        step.target = at_offset.get(offset)
+        step.target, step.destination = at_offset.get(offset), offset
     for entry in dis.Bytecode(code).exception_entries:  # type: ignore[attr-defined]
         catch = Catch(at_offset[entry.target // 2], entry.depth, entry.lasti)
         for offset in range(entry.start // 2, entry.end // 2):
@@ -70,7 +71,7 @@ def decode(code: CodeType) -> list[Step]:
     return _without_idle([part for step in steps for part in _split(step)])
 
 
-def _read(code: CodeType) -> list[tuple[int, int, str, int, Position]]:
+def read(code: CodeType) -> list[tuple[int, int, str, int, Position]]:
     """Give each instruction's first offset, end past its caches, name, argument and place."""
     units, found = code.co_code, []
     positions = list(code.co_positions())

@@ -138,6 +138,10 @@ _RULES |= {
     "LOAD_DEREF": _fixed(Opcode.LOAD_CELL, 0, 1, Translation.variable),
     "STORE_DEREF": _fixed(Opcode.STORE_CELL, 1, 0, Translation.variable),
     "DELETE_DEREF": _fixed(Opcode.DELETE_CELL, 0, 0, Translation.variable),
+    # Code with these is captured only at the top level of a module, whose locals are its globals.
+    "LOAD_NAME": _fixed(Opcode.LOAD_GLOBAL, 0, 1, _name),
+    "STORE_NAME": _fixed(Opcode.STORE_GLOBAL, 1, 0, _name),
+    "DELETE_NAME": _fixed(Opcode.DELETE_GLOBAL, 0, 0, _name),
     "STORE_GLOBAL": _fixed(Opcode.STORE_GLOBAL, 1, 0, _name),
     "DELETE_GLOBAL": _fixed(Opcode.DELETE_GLOBAL, 0, 0, _name),
     "STORE_ATTR": _fixed(Opcode.STORE_ATTR, 2, 0, _name),

@@ -146,6 +146,8 @@ class Interpreter:
         instruction, origin = frame.instruction, m.locate()
         if state.uncommitted:
             escapes.commit(m)
+        if exits.leave_region(m):
+            return False
         if instruction.op not in _SILENT:
             exits.keep_snapshot_current(m)
         mark, stack, heap, stores = m.builder.mark(), frame.stack[:], state.heap, state.stores

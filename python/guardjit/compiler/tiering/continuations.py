@@ -51,6 +51,13 @@ class ContinuationTable(dict[int, CodeType]):
             self._after_breaks.add(later)
             self._enter_at_once(later)
 
+    def confine(self, nest: frozenset[int] | None) -> None:
+        """Compile only these instructions and those given before; or with None, all again."""
+        region = nest and nest | (self.feedback.region or nest)
+        if region != self.feedback.region:
+            self.feedback.region = region
+            self.clear()
+
     def price_at(self, where: EntryPoint) -> int:
         """The least that must be left for a compile to begin. A part may cost as the whole did."""
         return where.price or (0 if where.has_compiled else self.start.price) or 1
@@ -118,6 +125,8 @@ class ContinuationTable(dict[int, CodeType]):
         if role is Role.ONWARD:
             places |= self._watched_loops & program.ahead(index)
         places -= closed
+        if self.feedback.region is not None:
+            places &= self.feedback.region
         if len(closed) >= parameters.MOST_CLOSED_OSR_ENTRIES:
             compiled = {place for place, known in points.items() if known.has_compiled}
             places = {p for p in places if p in compiled or osr.is_in_loop(program, p)}

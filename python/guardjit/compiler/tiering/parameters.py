@@ -45,9 +45,39 @@ REVIEW_INTERVAL = 2_000_000
 LONG_CALL = 400_000_000  # After this, a call leaves its level 0 code.
 REENTRY_MARGIN = 1.25
 
+# Whole programs. These times are sampled processor time.
+
+
+class Hotness(NamedTuple):
+    """A spot is compiled once it has taken so long as Python, or is forecast to."""
+
+    past: int
+    ahead: int
+
+
+# By whether the compiler is loaded, and whether the code looks numeric.
+HOTNESS = {
+    (False, True): Hotness(150_000_000, 400_000_000),
+    (False, False): Hotness(4_000_000_000, 4_000_000_000),
+    (True, True): Hotness(30_000_000, 100_000_000),
+    (True, False): Hotness(500_000_000, 1_000_000_000),
+}
+WARM = 8_000_000  # From here on a spot's calls are counted, and its loops visited.
+LEAST_SHARE = 0.04  # Of all the time since a spot was first sampled.
+BRIEF_CALL = 30_000  # A function whose calls are shorter is compiled as a part of its caller,
+DEEPEST_INLINING = 6  # with so many levels in all.
+PRICE_OF_NUMPY = 70_000_000  # Importing it, for a program that has not.
+LONGEST_FORECAST = 3_000_000_000
+FIRST_VISITS, VISIT_INTERVAL = 8, 100_000_000  # Of running loops, for the forecast.
+SEARCH_PAUSE = 200  # A search of the user's modules is not repeated for so many times its length.
+HOOKED_CALL = 50  # What an installed hook adds to each Python call.
+HOOK_PERIOD = 100_000_000
+NEGLIGIBLE_HOOK_COST = 0.03
+PATIENCE_GROWTH = 16  # For the heat that a function needs again, if the hook did not pay.
+
 # When to start.
 
-HOOK_THRESHOLD = 100  # Calls before `auto()` or `nested=True` looks at a function.
+HOOK_THRESHOLD = 100  # Calls before `auto(compiler=...)` or `nested=True` looks at a function.
 SCREENED_ITEMS = 16  # The items of a container that screening searches for arrays.
 # Arrivals before an OSR entry compiles anything, if only a side exit has ever led to it.
 OSR_THRESHOLD = 8

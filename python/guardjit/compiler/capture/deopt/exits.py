@@ -98,6 +98,19 @@ def leave(m: Machine, role: Role, complete: bool) -> None:
     m.builder.leave(*hand_over(m, m.state, role, complete))
 
 
+def leave_region(m: Machine) -> bool:
+    """End the path if it has come out of the hot loops, and Python can take over here."""
+    state, region = m.state, m.feedback.region
+    if region is None or len(state.frames) > 1 or state.raising or m.frame.index in region:
+        return False
+    try:
+        leave(m, Role.PLAIN, complete=True)
+    except Unresumable:
+        return False
+    m.returns = True
+    return True
+
+
 def finish(m: Machine, result: Symbol) -> None:
     """End the path with the function's result."""
     materialiser = Materialiser(m, m.state)

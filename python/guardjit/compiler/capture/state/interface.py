@@ -29,6 +29,8 @@ class Feedback:
         self.specialised: dict[Hashable, set[Hashable]] = {}  # The values that a guard has fixed.
         self.breaks: set[Hashable] = set()  # The origins of checks that keep failing.
         self.separate_writes = False
+        # If only some running loops have been found hot: their instructions. The rest stays Python.
+        self.region: frozenset[int] | None = None
 
 
 class Break(NamedTuple):

@@ -1,0 +1,159 @@
+"""Whole programs under the real sampler. Each runs until it finds itself compiled."""
+
+import re
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+PRELUDE = """
+import os, sys, time
+
+def is_compiled(target):
+    guardjit = sys.modules["guardjit"]
+    return "llvmlite" in sys.modules and any(
+        hasattr(entry._callable, "dump") for entry in guardjit.cache_entries(target)
+    )
+
+def spin(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        "a b".split()
+
+def until_compiled(x=0.3):
+    while not is_compiled(until_compiled):
+        for _ in range(20_000):
+            x = 3.9 * x * (1 - x)
+    return "compiled"
+"""
+
+
+def run(folder, source, *options, launcher=("-m", "guardjit", "run")):
+    (folder / "program.py").write_text(PRELUDE + textwrap.dedent(source))
+    command = [sys.executable, "-W", "error", *launcher, *options, "program.py"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split(), done.stderr
+
+
+def test_a_cold_program_loads_nothing_and_cannot_see_the_sampler(tmp_path):
+    source = """
+        import signal, threading
+        spin(0.2)
+        heavy = "numpy", "llvmlite", "guardjit.compiler.driver", "guardjit.decorators"
+        print(any(name in sys.modules for name in heavy), threading.active_count())
+        print(len(sys._current_frames()), sys.gettrace(), sys.getprofile())
+        print(signal.getitimer(signal.ITIMER_PROF)[0], signal.getsignal(signal.SIGPROF).name)
+        print(sys.modules["guardjit"]._cache.hook_is_outermost())
+    """
+    assert run(tmp_path, source) == ("False 1 1 None None 0.0 SIG_DFL False".split(), "")
+
+
+def test_loops_are_entered_at_the_top_level_and_in_a_worker_and_reported(tmp_path):
+    source = """
+        import threading
+        def unused(): pass
+        x, me = 0.3, sys._getframe().f_code
+        while not is_compiled(me):
+            for k in range(20_000):
+                x = 3.9 * x * (1 - x)
+        threading.Thread(target=lambda: print(until_compiled())).start()
+        spin(0.05)
+    """
+    printed, report = run(tmp_path, source, "--report")
+    rows = re.findall(r"(\d+\.\d\d) s  (\w+|in part) +(.*?): ", report)
+    assert printed == ["compiled"] and "importlib" not in report
+    assert [row[0] for row in rows] == sorted((row[0] for row in rows), key=float, reverse=True)
+    verdicts = {name: verdict for _, verdict, name in rows}
+    assert verdicts["loop in the top level"] in ("compiled", "in part")
+    assert verdicts["loop in spin"] == "plain"
+    assert re.search(r"compiling took \d.*program.py:24\n", report)
+    assert re.search("in no sample: .*unused", report)
+
+
+def test_a_callee_of_a_generator_is_compiled_even_if_the_hook_is_displaced(tmp_path):
+    source = """
+        import ctypes, numpy as np
+        def relax(u):
+            return 0.5 * (u + 2.0 / u) * (u / u) + (u - u)
+        def steps(u):
+            while True:
+                yield (u := relax(u))
+        import guardjit
+        @guardjit.skip
+        def drive(hits):
+            for u in steps(np.arange(1.0, 9.0)):
+                if guardjit.cache_info(relax).hits > hits:
+                    return u[0]
+                for _ in range(200): relax(u)
+        print(drive(100), is_compiled(relax))
+        api, pointer = ctypes.pythonapi, ctypes.c_void_p
+        api.PyInterpreterState_Get.restype = pointer
+        api._PyInterpreterState_SetEvalFrameFunc.restype = None
+        default = ctypes.cast(api._PyEval_EvalFrameDefault, pointer)
+        api._PyInterpreterState_SetEvalFrameFunc(pointer(api.PyInterpreterState_Get()), default)
+        drive(guardjit.cache_info(relax).hits + 100)
+        sys.setrecursionlimit(200_000)
+        def down(n): return n and 1 + down(n - 1)
+        print(down(100_000))
+    """
+    printed, report = run(tmp_path, source, "--report")
+    assert printed[1:] == ["True", "100000"] and float(printed[0]) == pytest.approx(2**0.5)
+    assert "displaced" in report and re.search(r"compiled +relax", report)
+
+
+def test_a_forked_child_is_sampled_and_the_fork_does_not_warn(tmp_path):
+    source = """
+        spin(0.02)
+        if child := os.fork():
+            print(os.waitpid(child, 0)[1])
+        else:
+            print(until_compiled(), flush=True)
+    """
+    assert run(tmp_path, source) == (["compiled", "0"], "")
+
+
+def test_auto_samples_its_own_thread_while_the_block_lasts(tmp_path):
+    source = """
+        import guardjit, threading
+        def other(x=0.3):
+            while not done:
+                x = 3.9 * x * (1 - x)
+        done = False
+        threading.Thread(target=other, daemon=True).start()
+        with guardjit.auto():
+            print(until_compiled())
+        print(is_compiled(other), guardjit._cache.hook_is_outermost())
+    """
+    assert run(tmp_path, source, launcher=()) == (["compiled", "False", "False"], "")
+
+
+@pytest.mark.parametrize(
+    "preamble",
+    ["sys.settrace(lambda *_: None)", "import cProfile; (p := cProfile.Profile()).enable()"],
+)
+def test_nothing_is_compiled_under_a_tracer_or_a_profiler(tmp_path, preamble):
+    source = f"""
+        {preamble}
+        x, end = 0.3, time.thread_time() + 0.4
+        while time.thread_time() < end:
+            x = 3.9 * x * (1 - x)
+        print("numpy" in sys.modules)
+    """
+    assert run(tmp_path, source) == (["False"], "")
+
+
+@pytest.mark.parametrize("neighbour", ["numbers.py", None])
+def test_numpy_is_not_imported_if_that_would_show(tmp_path, neighbour):
+    source = """
+        x, end = 0.3, time.thread_time() + 0.4
+        while time.thread_time() < end:
+            x = 3.9 * x * (1 - x)
+        print("numpy" in sys.modules)
+    """
+    if neighbour:
+        (tmp_path / neighbour).write_text("print('imported')")
+    else:
+        source += "    os.environ['OMP_NUM_THREADS'] = '1'; import numpy"
+    assert run(tmp_path, source) == (["False"], "")

@@ -40,7 +40,7 @@ LAYERS = {
     ],
     "compiler.lowering": ["scalars core indexing reductions random functions dispatch __init__"],
     "compiler.tiering": [
-        "parameters costs clock budget signatures states osr screening cost_model waiting"
+        "parameters costs clock budget signatures states osr screening cost_model forecast waiting"
         " continuations feedback fallbacks provisional admission promotion policy sampling"
     ],
     "compiler.tiering.sampling": ["outline user_code spots forecast hook_control selection"],

@@ -325,6 +325,26 @@ void bind_switches(py::module_& module) {
   });
 }
 
+// Gives the callback each frame that begins a line or is returned to, and None when a compiler
+// begins. Unlike sys.settrace, this leaves no mark on frames, so they can still enter compiled
+// code.
+int report_line(PyObject* callback, PyFrameObject* frame, int event, PyObject*) {
+  static thread_local bool was_compiling = false;
+  const bool is_compiling = thread_context.unhooked > 0;
+  if (std::exchange(was_compiling, is_compiling) && is_compiling) return 0;
+  Ref<> running = retain(is_compiling ? Py_None : reinterpret_cast<PyObject*>(frame));
+  if (!is_compiling && event == PyTrace_RETURN) {
+    running = steal(reinterpret_cast<PyObject*>(PyFrame_GetBack(frame)));
+  }
+  const Unhooked unhooked;
+  return !running || steal(PyObject_CallOneArg(callback, running.get())) ? 0 : -1;
+}
+
+void trace_lines(py::handle callback) {
+  const bool is_on = !callback.is_none();
+  PyEval_SetTrace(is_on ? report_line : nullptr, is_on ? callback.ptr() : nullptr);
+}
+
 void bind_interrupts(py::module_& module) {
   module.attr("Interrupted") = py::handle(checked(prepare_interrupts()).get());
   module.def("call_deferring_interrupts", [](py::function function, py::args arguments) {
@@ -348,4 +368,5 @@ void guardjit::bind_cache(py::module_& module) {
   bind_entry_points(module);
   bind_switches(module);
   bind_interrupts(module);
+  module.def("trace_lines", trace_lines);
 }

@@ -54,6 +54,11 @@ class ABTimer {
     return plain_wins ? Verdict::kPlainWins : Verdict::kCompiledWins;
   }
 
+  void restart() {
+    compiled_.clear();
+    plain_.clear();
+    finished_.store(false, kRelaxed);
+  }
   bool is_finished() const { return finished_.load(kRelaxed); }
   // True for the first caller only, who acts on the verdict.
   bool finish() { return !finished_.exchange(true); }

@@ -172,7 +172,7 @@ PyObject* time_loop(PyObject* self, PyObject* arguments) {
   OsrEntry& entry = *reinterpret_cast<OsrEntry*>(self);
   PyObject *on_slower, *rules;
   int block;
-  if (!PyArg_ParseTuple(arguments, "OOi", &on_slower, &rules, &block) ||
+  if (!PyArg_ParseTuple(arguments, "OOii", &on_slower, &rules, &block, &entry.timing.rest_growth) ||
       !parse_timing_rules(rules, entry.timing.timer.rules)) {
     return nullptr;
   }

@@ -12,12 +12,14 @@ class LoopTiming {
 
   ABTimer timer;
   int block = 1;  // The trips in one sample.
+  // A win for compiled code may be luck, or belong to one phase of the program. So timing begins
+  // again after a rest, each so many times as long as the last.
+  int rest_growth = 1;
 
   Advice arrive() {
-    if (timer.is_finished()) return Advice::kEnter;
     const int64_t arrival = arrivals_.load(kRelaxed), trip = arrival - timer.rules.warm_up;
     arrivals_.store(arrival + 1, kRelaxed);
-    if (trip < 0) return Advice::kEnter;
+    if (trip < 0 || timer.is_finished()) return Advice::kEnter;
     const bool is_plain = trip / block % 2 == 1;
     if (trip % block != 0) return is_plain ? Advice::kStay : Advice::kEnter;
     const int64_t now = tiering_clock.now(), took = now - block_began_.exchange(now, kRelaxed);
@@ -41,10 +43,15 @@ class LoopTiming {
     timer.record(/*is_plain=*/true, took);
     const ABTimer::Verdict verdict = timer.judge();
     if (verdict == ABTimer::Verdict::kUndecided || !timer.finish()) return Advice::kEnter;
-    return verdict == ABTimer::Verdict::kPlainWins ? Advice::kClose : Advice::kEnter;
+    if (verdict == ABTimer::Verdict::kPlainWins) return Advice::kClose;
+    const int64_t rest = std::max<int64_t>(rest_.load(kRelaxed), timer.rules.warm_up) * rest_growth;
+    rest_.store(rest, kRelaxed);
+    arrivals_.store(-rest, kRelaxed);
+    timer.restart();
+    return Advice::kEnter;
   }
 
-  std::atomic<int64_t> arrivals_{0}, block_began_{0};
+  std::atomic<int64_t> arrivals_{0}, block_began_{0}, rest_{0};
 };
 
 }  // namespace guardjit

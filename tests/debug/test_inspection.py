@@ -105,9 +105,9 @@ def test_explain_tells_the_story_in_order(predict):
     predict(model, np.ones(2)), predict(model, np.ones(2), "slow")
     del model
     rows = [line.split(None, 1) for line in str(guardjit.explain(predict)).splitlines()[2:]]
-    assert [kind for kind, _ in rows] == ["compile"] * 2 + ["invalidation"] * 2
-    assert "first call" in rows[0][1] and "model = <Model" in rows[2][1]
-    assert f"mode: expected 'fast', found 'slow' (needed at {place(3)})" in rows[1][1]
+    assert [kind for kind, _ in rows] == ["time"] + ["compile"] * 2 + ["invalidation"]
+    assert "first call" in rows[1][1] and "and 1 more: model = <Model" in rows[3][1]
+    assert f"mode: expected 'fast', found 'slow' (needed at {place(3)})" in rows[2][1]
 
 
 def test_html_forms_keep_strings_as_text(predict):

@@ -2,6 +2,8 @@
 
 import shutil
 import subprocess
+import sys
+import time
 
 import numpy as np
 import pytest
@@ -51,3 +53,33 @@ def test_graphviz_draws_kernels_and_storage():
     source = guardjit.cache_entries(compiled)[0].dump("dot")
     drawn = subprocess.run(["dot", "-Tsvg"], input=source, capture_output=True, text=True)
     assert drawn.stderr == "" and "kernel" in drawn.stdout and "arena slot 0" in drawn.stdout
+
+
+def test_rows_are_sorted_and_python_is_split_by_line():
+    @guardjit.compile
+    def f(m):
+        m = m * 2 + m
+        time.sleep(0.01)
+        return m * m + m * 3
+
+    f(M)
+    rows = str(guardjit.profile(f, M)).splitlines()[1:]
+    times = [float(row.split()[0]) for row in rows]
+    assert times == sorted(times, reverse=True)
+    assert float(next(row for row in rows if "Python: time.sleep" in row).split()[0]) >= 10_000
+    assert sum("kernel" in row for row in rows) == 2  # Compiled code was entered again.
+    assert sys.gettrace() is None
+
+
+def test_explain_folds_repeats_and_uses_the_programs_names():
+    names = {"np": np, "GAIN": 2}
+    exec("def helper(x):\n    return x * GAIN", names)
+    step = "\n        x = helper(x) * x + 1\n        if n == {}: repr(x)"
+    exec("def f(x, n):\n    for _ in range(n):" + "".join(map(step.format, range(9))), names)
+    f = guardjit.compile(names["f"])
+    guardjit.prepare(f, M * 0, 0)
+    names["GAIN"] = np.float32(2)
+    guardjit.prepare(f, M * 0, 0)
+    text = str(guardjit.explain(f))
+    assert "s compiling" in text and "machine code at level 2" in text
+    assert "GAIN" in text and "__globals__" not in text and len(text.splitlines()) < 16

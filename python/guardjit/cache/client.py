@@ -5,7 +5,7 @@ import itertools
 import sys
 import warnings
 from collections.abc import Hashable
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from guardjit import _cache, settings
@@ -140,6 +140,7 @@ class Client(_cache.Client):
         miss.entry_list.waiting = None
         name = f"{miss.entry_list.name} #{miss.entry_list.compiles}"
         entry = CacheEntry(name, miss.entry_list, miss.code, manager)
+        miss.entry_list.seconds += entry.compile_seconds
         entry._record(Note("compile", cause, "", ""))
         for note in manager.notes:
             entry._record(note)
@@ -172,6 +173,14 @@ def disabled_by() -> str:
     if settings.DISABLE:
         return "GUARDJIT_DISABLE=1"
     return "guardjit.disabled()" if _cache.add_disabled(0) > 0 else ""
+
+
+def calling_frame() -> FrameType | None:
+    """The frame that made the call which has missed."""
+    frame: FrameType | None = sys._getframe()
+    while frame and is_own_file(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame
 
 
 def warn(message: str, category: type[Warning]) -> None:

@@ -55,6 +55,7 @@ class EntryList(_cache.EntryList):
         "has_waited",
         "history",
         "name",
+        "seconds",
         "waiting",
         "warned",
     )
@@ -86,6 +87,7 @@ class EntryList(_cache.EntryList):
         self.warned: set[type[Warning]] = set()
         self.waiting: Note | None = None  # Why the latest miss has no entry yet.
         self.has_waited = False
+        self.seconds = 0.0  # Spent in misses, whether or not they made an entry.
 
     def reset(self) -> None:
         self._forget()
@@ -102,7 +104,7 @@ class EntryList(_cache.EntryList):
 
     def wait(self, note: Note, pause: int) -> None:
         """Leave a miss without an entry, and let the next `pause` run the original unasked."""
-        if self.waiting is None:
+        if not self.has_waited:
             self.record(note)
         self.waiting, self.has_waited, self.pause = note, True, pause
 

@@ -116,15 +116,24 @@ class CaptureSource(Source):
 
     def global_(self, name: str) -> Self:
         """Of a function: the global or builtin that it sees."""
-        running = self._node is self._manager.inputs[0]
-        return self._named("Global", name, name if running else f"{self}.__globals__[{name!r}]")
+        running, function = self._manager.value(self._manager.inputs[0]), self._read()
+        text = name
+        if builtins.type(function) is FunctionType and function is not running:
+            is_shadowed = name in self._manager.parameters
+            if is_shadowed or function.__globals__ is not running.__globals__:
+                module = dict.get(function.__globals__, "__name__")
+                text = f"{module if builtins.type(module) is str else self}.{name}"
+        return self._named("Global", name, text)
 
     def closure_cell(self, index: int) -> Self:
-        return self._child("ClosureCell", f"{self}.__closure__[{index}]", number=index)
+        name = self._read().__code__.co_freevars[index]
+        return self._child("ClosureCell", f"<cell {name} of {self}>", number=index)
 
     def contents(self) -> Self:
         """Of a cell: what is in it."""
-        return self._child("Contents", f"{self}.cell_contents")
+        text = str(self)
+        variable = f"<{text[6:]}" if text.startswith("<cell ") else f"{text}.cell_contents"
+        return self._child("Contents", variable)
 
     def compiled_function(self) -> Self | None:
         """The function inside a `guardjit.compile` wrapper; None, unguarded, for anything else."""

@@ -1,6 +1,7 @@
 """The misses of the built-in compiler, which must never refuse a call."""
 
 import sys
+import time
 from collections.abc import Callable, Hashable
 from types import CodeType
 
@@ -78,22 +79,22 @@ class BuiltInClient(Client):
         return defer_interrupts(self._compile_locked, miss) if locked else None
 
     def _compile_locked(self, miss: Miss) -> Answer:
-        failure = miss.nearest_failure()
         if miss.stats.held >= self.max_entries:
-            self._report_limit(miss, failure)
+            self._report_limit(miss, miss.nearest_failure())
             return None
-        if failure and miss.entry_list.waiting is None:
-            miss.entry_list.failures.append(failure.guard.subject)
         manager = GuardManager(miss.function, miss.code, miss.arguments, may_hold=False)
         modules = len(sys.modules)
         try:
             frame = CaptureFrame(manager, miss.code, miss.eager)
             frame.budget = self.budget
             compiled, fault = self._run_compiler(frame)
+            if failure := miss.nearest_failure():
+                miss.entry_list.failures.append(failure.guard.subject)
             room = max(_ENTRIES_PER_CODE, self.max_entries)
             entry, forwarded = self._publish(miss, manager, compiled, miss.cause(failure), room)
             frame.handle().connect(entry)
         except Postponed as postponed:
+            miss.entry_list.seconds += time.perf_counter() - manager.started
             self._has_waited = not self.hooked
             note = Note("waiting", postponed.text, reasons.OVER_BUDGET.hint, "")
             miss.entry_list.wait(note, postponed.pause)

@@ -44,12 +44,10 @@ def _compile_start(frame: CaptureFrame, options: Options) -> Compiled:
     table = table_of(frame.code)
     table.confine(None)
     try:
-        frame.meter = admission.admit(frame, table, table.start, options)
-        compiled = _capture_start(frame, table, options)
+        with admission.metered(frame, table, table.start, options):
+            return _capture_start(frame, table, options)
     except OverBudget as over:
         raise admission.postpone_call(frame, table, over.price) from None
-    table.start.price = 0
-    return compiled
 
 
 def _capture_start(frame: CaptureFrame, table: ContinuationTable, options: Options) -> Compiled:
@@ -85,11 +83,10 @@ def _compile_osr_entry(
 ) -> Compiled:
     table = table_of(code)
     try:
-        frame.meter = admission.admit(frame, table, table.osr_point(index), options)
-        compiled = _capture_osr_entry(frame, code, index, options)
+        with admission.metered(frame, table, table.osr_point(index), options):
+            compiled = _capture_osr_entry(frame, code, index, options)
     except OverBudget as over:
         raise admission.postpone_osr_entry(table, index, over.price) from None
-    table.osr_point(index).price = 0
     table.set_waiting(index, False)
     return compiled
 

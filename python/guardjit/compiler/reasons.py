@@ -83,7 +83,7 @@ NOT_CONSTANT = reason(
 NO_EXAMPLE = reason(
     "no-example",
     "the type of a result could not be found out when compiling",
-    "Move the call to a function of its own.",
+    "Move the operation out of the hot code, or use NumPy functions on whole arrays instead.",
 )
 AFTER_WRITE = reason(
     "after-write",
@@ -192,7 +192,7 @@ ROUNDING_MODE = reason(
 NOTHING_TO_GAIN = reason(
     "nothing-to-gain",
     "there is no array work and no loop to speed up",
-    "None needed: Python runs this as fast as compiled code would.",
+    "If a loop calls it often, decorate the function that holds the loop, which inlines it.",
 )
 OVER_BUDGET = reason(
     "over-budget",

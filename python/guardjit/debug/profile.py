@@ -1,5 +1,6 @@
 """`profile`: where the time of one call goes, step by step."""
 
+import linecache
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -7,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from guardjit import _runtime
+from guardjit import _cache, _runtime
 from guardjit.cache.report import Report, Row
 from guardjit.compiler.codegen.function import Timing
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.effects import Result
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.printer import callee_name
+from guardjit.debug.line_times import COMPILING, LineTimes
 
+_LINES_SHOWN = 20
 _UNSPOKEN = ("write", "astype")
 
 
@@ -52,40 +55,63 @@ class _Timed:
         self.plan = plan.build(graph, lambda origin, reason: None, timing)
 
     def steps(self) -> Iterator[tuple[int, str, str]]:
-        (rest, _), *spent = self._clock[1:].tolist()
+        spent = self._clock[2:].tolist()
         for step, (nanoseconds, count) in zip(self._steps, spent, strict=True):
             if count:
                 yield nanoseconds, _name(step) + (f" ({count} times)" * (count > 1)), _place(step)
-        yield rest, "scalar code, checks and allocation", ""
+
+    def rest(self) -> int:
+        """The time between the steps."""
+        return int(self._clock[1, 0])
+
+
+def _python_steps(lines: LineTimes) -> Iterator[tuple[int, str, str]]:
+    if (compiling := lines.nanoseconds.pop(COMPILING, 0)) > 0:
+        yield compiling, "compiling", ""
+    ranked = lines.nanoseconds.most_common()
+    for (file, line), spent in ranked[:_LINES_SHOWN]:
+        text = linecache.getline(file, line).strip()
+        yield spent, f"Python: {text}" if text else "Python", f"{os.path.basename(file)}:{line}"
+    if rest := ranked[_LINES_SHOWN:]:
+        yield sum(spent for _, spent in rest), f"Python: {len(rest):,} more lines", ""
 
 
 def profile(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
-    """Call `fn` once, and report the time of each compiled step with its source lines."""
+    """Call `fn` once, and report the time of each compiled step and each line of Python."""
     if not callable(fn):
         raise TypeError(f"profile takes a compiled function and its arguments, not {fn!r}")
     twins: dict[_runtime.Plan, _Timed] = {}
+    lines = LineTimes(getattr(getattr(fn, "__code__", None), "co_filename", ""))
     preparing = 0
 
     def twin_of(plan: _runtime.Plan) -> object:
         nonlocal preparing
         if plan not in twins:
             began = time.perf_counter_ns()
-            twins[plan] = _Timed(plan)
-            preparing += time.perf_counter_ns() - began
+            twins[plan] = _cache.call_unhooked(_Timed, plan)
+            spent = time.perf_counter_ns() - began
+            lines.nanoseconds[COMPILING] -= spent
+            preparing += spent
+        lines.switch_to(None)
         return twins[plan].plan
 
     _runtime.substitute_plans(twin_of)
-    start = time.perf_counter_ns()
     try:
-        fn(*args, **kwargs)
+        with lines.tracing():
+            start, overhead = time.perf_counter_ns(), lines.overhead
+            fn(*args, **kwargs)
+            total = time.perf_counter_ns() - start - preparing - (lines.overhead - overhead)
     finally:
-        total = time.perf_counter_ns() - start - preparing
         _runtime.substitute_plans(None)
-    steps = [step for twin in twins.values() for step in twin.steps()]
-    steps.append((total - sum(step[0] for step in steps), "Python, and any compiling", ""))
+    steps = [*(step for twin in twins.values() for step in twin.steps()), *_python_steps(lines)]
+    if twins:
+        scalar = sum(twin.rest() for twin in twins.values())
+        steps.append((scalar, "scalar code, checks and allocation", ""))
+    total = max(total, listed := sum(step[0] for step in steps))
+    steps.append((total - listed, "lookups, exits and other Python", ""))
     rows = [
         Row(f"{spent / 1e3:10.1f} us {spent / max(total, 1):4.0%}", text, place)
-        for spent, text, place in steps
+        for spent, text, place in sorted(steps, key=lambda step: -step[0])
     ]
     name = getattr(fn, "__qualname__", type(fn).__name__)
     remark = "" if twins else ", none of it in machine code"

@@ -30,6 +30,13 @@ class Blueprint:
         self._graph, self._choices = graph, choices
         self.machine_code: engine.MachineCode = code  # Of a plan that has been built.
 
+    @property
+    def summary(self) -> str:
+        """For `explain`."""
+        code = self.machine_code
+        rebuilt = f", rebuilt in {code.seconds_optimising:.3f} s" * (code.seconds_optimising > 0)
+        return f"machine code at level {code.level}{rebuilt}"
+
     def lowered(self, until: str = "plan") -> Graph:
         graph = copy(self._graph)
         if until != "graph":

@@ -48,7 +48,7 @@ def osr_key(code: CodeType, program: Program, index: int, label: object) -> Code
     last constant is `label`.
     """
     instruction = program.instructions[index]
-    names = (*program.locals, *(f".stack{n}" for n in range(instruction.depth)))
+    names = (*program.locals, *_stack_names(program, index))
     return _BLANK.replace(
         co_argcount=len(names),
         co_nlocals=len(names),
@@ -60,6 +60,18 @@ def osr_key(code: CodeType, program: Program, index: int, label: object) -> Code
         co_filename=code.co_filename,
         co_firstlineno=instruction.line,
     )
+
+
+def _stack_names(program: Program, index: int) -> list[str]:
+    """What guards and reports call the values on the stack."""
+    here = program.instructions[index]
+    names = [f"<operand {n + 1} on line {here.line}>" for n in range(here.depth)]
+    for header, loop in program.loops.items():
+        start = program.instructions[header]
+        if start.op is Opcode.FOR_ITER and index in loop.body and start.depth <= here.depth:
+            name = f"<loop on line {start.line}>"
+            names[start.depth - 1] = name if name not in names else f"<inner {name[1:]}"
+    return names
 
 
 _BLANK = (lambda: None).__code__

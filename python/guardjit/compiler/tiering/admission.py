@@ -1,39 +1,51 @@
 """Lets a compile begin if the budget covers it, and otherwise runs the call as Python."""
 
+import contextlib
+from collections.abc import Iterator
+
 from guardjit import _cache
+from guardjit.cache.client import calling_frame
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Role, point
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.options import Options
-from guardjit.compiler.tiering import parameters
+from guardjit.compiler.tiering import clock, parameters
 from guardjit.compiler.tiering.budget import Attempt, Budget, NoBudget, Postponed
 from guardjit.compiler.tiering.continuations import ContinuationTable
 from guardjit.compiler.tiering.states import EntryPoint
 from guardjit.compiler.work import OverBudget
 
 
-def admit(
+@contextlib.contextmanager
+def metered(
     frame: CaptureFrame, table: ContinuationTable, where: EntryPoint, options: Options
-) -> Attempt:
-    """Give the meter for a compile. Raises `OverBudget` if it is known not to fit."""
+) -> Iterator[None]:
+    """Charge the compile in this block to its budget. Raises `OverBudget` if it cannot fit."""
     offered = NoBudget() if frame.eager or options.fullgraph else frame.budget
     budget = table.waiting.choose_budget(offered if isinstance(offered, Budget) else None)
     funds, price = table.waiting.funds(), table.price_at(where)
     # A generator is refused at its first instruction, and has no continuation to wait in.
     if funds < price and not table.program.is_generator:
         raise OverBudget(price)
-    attempt = Attempt(budget, funds)
+    frame.meter = attempt = Attempt(budget, funds)
     attempt.charge(parameters.PRICE_OF_ATTEMPT)
-    return attempt
+    try:
+        yield
+    finally:
+        attempt.end()
+    where.price = table.waiting.price = 0
+    table.waiting.last_cost = attempt.spent
 
 
 def postpone_call(frame: CaptureFrame, table: ContinuationTable, price: int) -> Postponed:
     """Run a call as Python, timed, and with OSR entries in its loops."""
     waiting = table.waiting
-    text, pause = _begin_waiting(table, table.start, price), waiting.pace(table.start)
+    text = _begin_waiting(table, table.start, price)
+    pause = waiting.pace(table.start, waiting.python_time)
+    waiting.forecast.observe(waiting.python_time, calling_frame(), None)
     if waiting.time_in_call() >= 0:  # It is recursive, and the outer call is timed.
         return Postponed(text, None, pause)
-    if table.has_compiled_osr_entry():  # The original would not find it.
+    if table.is_entered_in_loops():  # The original would not find it.
         pause = 0
     waiting.note_sample(pause)
     values = [frame.argument(i).peek() for i in range(len(frame.parameters))]
@@ -46,17 +58,22 @@ def postpone_osr_entry(table: ContinuationTable, index: int, price: int) -> Post
     """Let the continuation go on as Python."""
     where = table.osr_point(index)
     text = _begin_waiting(table, where, price)
-    table.set_waiting(index, True)
-    # A gate would shut out the compiled cases too, so there the misses are paced instead.
-    return Postponed(text, None, table.waiting.pace(where) if where.has_compiled else 0)
+    # A gate would shut out the compiled cases for long. They lose arrivals only to frequent misses.
+    arrivals = table.waiting.pace(where, clock.now()) if where.has_compiled else 0
+    table.set_waiting(index, True, arrivals)
+    return Postponed(text)
 
 
 def _begin_waiting(table: ContinuationTable, where: EntryPoint, price: int) -> str:
-    waiting, where.price = table.waiting, max(price, parameters.LEAST_RETRY)
+    waiting = table.waiting
+    # One case is likely to cost as much as the last.
+    waiting.price = where.price = max(price, waiting.last_cost, parameters.LEAST_RETRY)
+    waiting.budget.charge(parameters.PRICE_OF_ATTEMPT)
+    table.close_gates()
     if where is table.start:
         table.watch_loops()
     waiting.has_begun = True
-    balance = max(waiting.budget.balance(), 0)
+    balance = max(waiting.funds(), 0)
     needed = max(where.price - balance, 0) / parameters.SHARE_OF_PYTHON
     return (
         f"{reasons.OVER_BUDGET.message}: the next try needs {where.price / 1e9:.2f} s and "

@@ -13,16 +13,25 @@ class Budget:
     Threads that race here lose an update at worst.
     """
 
+    time_in_all_compiles = 0  # By the clock, in this process.
+
     def __init__(self, allowance: int | None = None) -> None:
         self.allowance = parameters.ALLOWANCE if allowance is None else allowance
         self.reset()
 
     def reset(self) -> None:
         self.spent = self.earned = 0
+        self._timed_price = self._timed = 0
         self._savings: dict[Callable[[], int | None], int] = {}
 
     def charge(self, price: int) -> None:
         self.spent += price
+
+    def note_time(self, price: int, took: int) -> None:
+        """Learn how long work of some price takes here."""
+        Budget.time_in_all_compiles += took
+        self._timed_price += price
+        self._timed += took
 
     def earn(self, python_time: int) -> None:
         """Take a share of time that was spent as Python."""
@@ -32,14 +41,18 @@ class Budget:
         """Follow what some compiled code has earned in all. That is None once the code is gone."""
         self._savings[savings] = 0
 
-    def balance(self) -> int:
+    def balance(self, to_come: int = 0) -> int:
+        """What is left, if so much more time is sure to be spent as Python."""
         for savings, known in self._savings.copy().items():
             if (total := savings()) is None:
                 self._savings.pop(savings, None)
             elif total > known:
                 self.earned += total - known
                 self._savings[savings] = total
-        return self.allowance + self.earned - self.spent
+        earned = self.earned + to_come * parameters.SHARE_OF_PYTHON
+        # Time is earned and work is spent, so a slow or busy machine buys less with it.
+        slowness = max(1.0, self._timed / (self._timed_price + parameters.PRICE_OF_LOADING))
+        return self.allowance + int(earned / slowness) - self.spent
 
 
 class ProgramBudget(Budget):
@@ -50,14 +63,14 @@ class ProgramBudget(Budget):
 
     def reset(self) -> None:
         super().reset()
-        self._began = clock.now()
+        self._began = clock.now() - Budget.time_in_all_compiles
 
     def earn(self, python_time: int) -> None:
         """The clock has counted that time."""
 
-    def balance(self) -> int:
-        running = max(0, clock.now() - self._began - self.spent)
-        return super().balance() + int(running * parameters.SHARE_OF_PYTHON)
+    def balance(self, to_come: int = 0) -> int:
+        running = max(0, clock.now() - Budget.time_in_all_compiles - self._began)
+        return super().balance(running + to_come)
 
 
 class NoBudget(Budget):
@@ -66,7 +79,7 @@ class NoBudget(Budget):
     def earn_from(self, savings: Callable[[], int | None]) -> None:
         pass
 
-    def balance(self) -> int:
+    def balance(self, to_come: int = 0) -> int:
         return 2**62
 
 
@@ -75,6 +88,7 @@ class Attempt(Meter):
 
     def __init__(self, budget: Budget, limit: int) -> None:
         self.budget, self.limit, self.spent = budget, limit, 0
+        self._began = clock.now()
 
     def add(self, kind: Work, count: int = 1) -> None:
         self.charge(parameters.PRICES[kind] * count)
@@ -83,10 +97,13 @@ class Attempt(Meter):
         self.spent += price
         self.budget.spent += price
 
+    def end(self) -> None:
+        self.budget.note_time(self.spent, clock.now() - self._began)
+
     def check(self, nodes: int) -> None:
         if self.spent + nodes * parameters.EXPECTED_PRICE_OF_NODE > self.limit:
             # The true price is unknown. Growth by a factor bounds what all the retries waste.
-            raise OverBudget(self.limit * parameters.RETRY_GROWTH)
+            raise OverBudget(int(self.limit * parameters.RETRY_GROWTH))
 
 
 class Postponed(Exception):

@@ -1,9 +1,10 @@
 """The continuation table of a code object: its continuations, entry points and feedback."""
 
 import functools
+import sys
 import weakref
 from collections.abc import Callable
-from types import CodeType
+from types import CodeType, FrameType
 
 from guardjit import _cache
 from guardjit.cache.interrupts import defer_interrupts
@@ -12,7 +13,7 @@ from guardjit.compiler.bytecode import Program, Role, point, program_of, split_p
 from guardjit.compiler.bytecode.continuation import build_continuation
 from guardjit.compiler.bytecode.frames import frame_map, osr_key
 from guardjit.compiler.capture import Feedback
-from guardjit.compiler.tiering import osr, parameters
+from guardjit.compiler.tiering import clock, forecast, osr, parameters
 from guardjit.compiler.tiering.states import EntryPoint, Event, State
 from guardjit.compiler.tiering.waiting import Waiting
 from guardjit.compiler.work import Work
@@ -36,6 +37,7 @@ class ContinuationTable(dict[int, CodeType]):
         self._osr_entries: dict[int, _cache.OsrEntry] = {}
         self._after_breaks: set[int] = set()
         self._watched_loops: set[int] = set()
+        self._iterator_slots: dict[int, list[int]] = {}
 
     def osr_point(self, index: int) -> EntryPoint:
         """Give the state of the OSR entry before an instruction."""
@@ -60,32 +62,44 @@ class ContinuationTable(dict[int, CodeType]):
 
     def price_at(self, where: EntryPoint) -> int:
         """The least that must be left for a compile to begin. A part may cost as the whole did."""
-        return where.price or (0 if where.has_compiled else self.start.price) or 1
+        return where.price or (0 if where.has_compiled else self.waiting.price) or 1
 
     def watch_loops(self) -> None:
         """Have calls that start as Python ask for the budget in their loops."""
         if not self._watched_loops and (headers := osr.waiting_places(self.program)):
             self._watched_loops = headers
             self.pop(point(0, Role.ONWARD), None)
-            for index in headers & self._osr_entries.keys():
-                self.set_waiting(index, True)
 
-    def set_waiting(self, index: int, is_waiting: bool) -> None:
+    def close_gates(self) -> None:
+        """Have every OSR entry without code wait, as leaving for a miss costs a continuation."""
+        for index in self._osr_entries.copy():
+            if not self.osr_point(index).has_compiled:
+                self._osr_entries[index].set_waiting(True, True)
+
+    def set_waiting(self, index: int, is_waiting: bool, arrivals: int = 0) -> None:
         """Say whether the OSR entry before an instruction waits for the budget."""
         if (entry := self._osr_entries.get(index)) is not None:
             entry.set_waiting(is_waiting, is_waiting and not self.osr_point(index).has_compiled)
-            entry.wait_for(0)
+            entry.wait_for(arrivals)
 
-    def ask_budget(self, index: int) -> int:
+    def ask_budget(self, index: int, frame: FrameType) -> int:
         """Give the arrivals that are to pass a waiting OSR entry by, or 0 to take it now."""
         where, waiting = self.osr_point(index), self.waiting
         if waiting.funds() >= self.price_at(where):
             if (
                 index in self._after_breaks
+                or index not in self._watched_loops
                 or waiting.time_in_call() > parameters.CALL_WORTH_ENTERING
             ):
                 return 0
-        return 1 + waiting.pace(where)
+        if index not in self._iterator_slots:
+            self._iterator_slots[index] = forecast.iterator_slots(self.program, [index])
+        waiting.forecast.observe(waiting.python_time, frame, self._iterator_slots[index])
+        return 1 + waiting.pace(where, clock.now())
+
+    def is_entered_in_loops(self) -> bool:
+        """Whether calls that start as Python find compiled code at a loop header."""
+        return any(self.osr_point(index).state is State.COMPILED for index in self._watched_loops)
 
     def close(self, index: int) -> None:
         """Let continuations run past an OSR entry from now on; new ones leave it out."""
@@ -147,11 +161,18 @@ class ContinuationTable(dict[int, CodeType]):
         entry.wait_for(0 if index in self._after_breaks else osr.threshold(program, index))
         if osr.is_in_loop(program, index):
             on_slower = _closer(weakref.ref(self), index)
-            entry.time_loop(on_slower, parameters.LOOP_TIMING, parameters.TRIPS_IN_A_SAMPLE)
+            entry.time_loop(
+                on_slower,
+                parameters.LOOP_TIMING,
+                parameters.TRIPS_IN_A_SAMPLE,
+                parameters.REST_GROWTH,
+            )
         entry.prepare_waiting(self.waiting.stopwatch, _gate(weakref.ref(self), index))
         entry = self._osr_entries.setdefault(index, entry)
         if index in self._watched_loops:
             self.set_waiting(index, True)
+        elif self.waiting.has_begun:
+            entry.set_waiting(True, True)
         return entry
 
 
@@ -165,7 +186,7 @@ def _closer(table: "weakref.ref[ContinuationTable]", index: int) -> Callable[[],
 
 
 def _gate(table: "weakref.ref[ContinuationTable]", index: int) -> Callable[[], int]:
-    return lambda: 0 if (alive := table()) is None else alive.ask_budget(index)
+    return lambda: 0 if (alive := table()) is None else alive.ask_budget(index, sys._getframe(1))
 
 
 def table_of(code: CodeType) -> ContinuationTable:

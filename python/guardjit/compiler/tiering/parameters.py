@@ -10,7 +10,7 @@ ALLOWANCE = 270_000_000  # What a decorated function may spend before it has ear
 PROGRAM_ALLOWANCE = 100_000_000  # The same for a whole program, which also loads the compiler.
 SHARE_OF_PYTHON = 0.12  # The rest of the promised 15% is for waiting itself.
 OVERDRAFT = 50_000_000  # A compile that is nearly done may go this far past its limit.
-RETRY_GROWTH = 2
+RETRY_GROWTH = 1.5
 LEAST_RETRY = 20_000_000
 
 # What compiling takes on a desktop processor. Counting work keeps decisions the same on any other.
@@ -21,20 +21,28 @@ PRICES = {
     Work.GUARD: 15_000,
     Work.LOWERED_NODE: 40_000,
     Work.LINE: 4_000,
-    Work.COPIED_INSTRUCTION: 15_000,
+    Work.COPIED_INSTRUCTION: 20_000,
 }
+PRICE_OF_LOADING = 50_000_000  # Of LLVM, once in a process. No function is charged for it.
 PRICE_OF_ATTEMPT = 300_000
 PRICES_OF_LEVELS = {0: (1_500_000, 7_000), 2: (3_000_000, 40_000)}  # For a module, and a line.
 EXPECTED_PRICE_OF_NODE = 100_000  # From the passes to level 0.
 
 # While a function waits, it asks for its budget about this often, apart from the first few times.
-REQUEST_INTERVAL = 5_000_000
+REQUEST_INTERVAL = 15_000_000
 UNPACED_REQUESTS = 16
 LONGEST_STRIDE = 2**16  # The calls or trips between two requests.
 # A shorter call is not entered in the middle, as code for the start serves the next calls better.
 CALL_WORTH_ENTERING = 20_000_000
 # A waiting loop with fewer instructions leaves asking to the loop around it, if there is one.
 SMALLEST_WAITING_LOOP = 40
+
+# Time as Python that running loops make certain earns in advance.
+FORECAST_AFTER = 10_000_000
+FORECAST_SAMPLES = 3  # Of the time of a trip, of which the shortest counts.
+FORESEEN = 0.9  # The share of the forecast that is trusted.
+FORECAST_FRAMES = 4
+LONGEST_FORECAST_CODE = 16_000  # Bytes of a caller's code. More would take too long to read.
 
 # The levels of machine code.
 
@@ -142,6 +150,7 @@ CALL_TIMING = TimingRules(
 )
 
 TRIPS_IN_A_SAMPLE = 32
+REST_GROWTH = 12  # A loop that wins is timed again, after this many times the last rest or warm-up.
 LOOP_TIMING = TimingRules(
     warm_up=128,
     fewest_samples=1,

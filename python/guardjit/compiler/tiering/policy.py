@@ -59,5 +59,6 @@ def decide(
 
 def why_unprofitable(captured: Captured) -> Decline:
     """Give the reason that `explain` shows for a graph that was not compiled."""
-    has_work = cost_model.has_array_work(captured)
+    # What lies beyond a break has not been seen, and may be all the work.
+    has_work = cost_model.has_array_work(captured) or cost_model.ordinary_breaks(captured)
     return Decline(reasons.BREAKS_COST_MORE if has_work else reasons.NOTHING_TO_GAIN)

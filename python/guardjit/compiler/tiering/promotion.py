@@ -6,6 +6,7 @@ from typing import Any
 
 from guardjit import _cache
 from guardjit.compiler.capture import Captured
+from guardjit.compiler.capture.deopt.portable_iterators import Indexed, Paired
 from guardjit.compiler.capture_frame import CaptureFrame, EntryHandle
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
@@ -17,7 +18,16 @@ from guardjit.compiler.work import OverBudget, Work
 QUICK, OPTIMISED = 0, 2
 
 _NEVER = 2**62
-_PLAIN_STATE = (_cache.Resume, _cache.RangeIterator, range, slice)
+_PLAIN_STATE = (
+    _cache.Resume,
+    _cache.RangeIterator,
+    range,
+    slice,
+    Indexed,
+    Paired,
+    getattr,
+    setattr,
+)
 
 # Its `is_set` says that a call has left its code, and that this thread's next unit is the way back.
 _reentry = threading.local()
@@ -42,7 +52,7 @@ class Unit:
         attempt = self._attempt
         price = attempt.spent + len(nodes) * parameters.EXPECTED_PRICE_OF_NODE
         if price > attempt.limit + parameters.OVERDRAFT:
-            raise OverBudget(price)
+            raise OverBudget(price + parameters.OVERDRAFT)  # The estimate may be low.
         attempt.add(Work.LOWERED_NODE, len(nodes))
 
     def first_level(self, lines: int) -> int:

@@ -3,6 +3,7 @@
 from guardjit import _cache
 from guardjit.compiler.tiering import clock, parameters
 from guardjit.compiler.tiering.budget import Budget, NoBudget
+from guardjit.compiler.tiering.forecast import Forecast
 from guardjit.compiler.tiering.states import EntryPoint
 
 
@@ -12,10 +13,14 @@ class Waiting:
     def __init__(self) -> None:
         self.budget: Budget = NoBudget()  # That of the latest compile.
         self.has_begun = False
+        self.price = 0  # Of the latest compile that had to wait, until one is made.
+        self.last_cost = 0  # Of the latest compile that was made.
         self.stopwatch = _cache.Stopwatch()
         self.python_time = 0  # So far, with an estimate for the calls that were not timed.
+        self.forecast = Forecast()
         self._collected = 0
-        self._sampled_at: int | None = None
+        self._compiling = Budget.time_in_all_compiles
+        self._sampled_at = self._before_sample = 0
         self._untimed_calls = 0
 
     def choose_budget(self, offered: Budget | None) -> Budget:
@@ -31,7 +36,7 @@ class Waiting:
         """What a compile may cost now."""
         if self.has_begun:
             self._collect()
-        return self.budget.balance()
+        return self.budget.balance(max(0, self.forecast.total - self.python_time))
 
     def time_in_call(self) -> int:
         """For how long the present call has run as Python, or -1 if none is being timed."""
@@ -40,10 +45,11 @@ class Waiting:
     def note_sample(self, untimed_calls: int) -> None:
         """The call that begins now is timed, and stands for so many that follow it."""
         self._sampled_at, self._untimed_calls = clock.now(), untimed_calls
+        self._before_sample = self._collected
 
-    def pace(self, point: EntryPoint) -> int:
+    def pace(self, point: EntryPoint, now: int) -> int:
         """Give the arrivals that may pass without asking, so that asking costs next to nothing."""
-        interval, point.asked_at = self.python_time - point.asked_at, self.python_time
+        interval, point.asked_at = now - point.asked_at, now
         point.times_asked += 1
         if point.times_asked > parameters.UNPACED_REQUESTS:
             wanted = (point.stride + 1) * parameters.REQUEST_INTERVAL // max(interval, 1)
@@ -53,9 +59,12 @@ class Waiting:
     def _collect(self) -> None:
         total, lap = self.stopwatch.read()
         measured, self._collected = total - self._collected, total
-        if self._sampled_at is not None and lap < 0:
-            elapsed = clock.now() - self._sampled_at
-            measured = max(measured, min(measured * (1 + self._untimed_calls), elapsed))
-        self._sampled_at = None
+        if self._untimed_calls and lap < 0:
+            sample, elapsed = total - self._before_sample, clock.now() - self._sampled_at
+            measured += max(0, min(sample * self._untimed_calls, elapsed - sample))
+            self._untimed_calls = 0
+        # A callee may have been compiled meanwhile, which must not pay for more of the same.
+        measured = max(0, measured - (Budget.time_in_all_compiles - self._compiling))
+        self._compiling = Budget.time_in_all_compiles
         self.python_time += measured
         self.budget.earn(measured)

@@ -1,0 +1,195 @@
+"""Compiling is limited by an allowance, and by what a function has earned since."""
+
+import types
+
+import numpy as np
+import pytest
+
+import guardjit
+from guardjit import _cache, decorators
+from guardjit.compiler.client import BuiltInClient
+from guardjit.compiler.options import Options
+from guardjit.compiler.tiering import clock, parameters
+from guardjit.compiler.tiering.budget import ProgramBudget
+from oracle import assert_same
+
+X = np.linspace(0.1, 0.9, 7)
+MILLISECOND = 1_000_000
+ALLOWANCE = 10 * MILLISECOND
+STEPS = "".join(f"\n        x = x * 0.5 + {k}" for k in range(40))
+
+
+@pytest.fixture(autouse=True)
+def advance(simulated_clock, monkeypatch):
+    """Time passes only where a test says so, and 40 statements are past the allowance."""
+    monkeypatch.setattr(parameters, "ALLOWANCE", ALLOWANCE)
+    monkeypatch.setattr(parameters, "PROGRAM_ALLOWANCE", ALLOWANCE)
+    monkeypatch.setattr(parameters, "OVERDRAFT", 0)
+    with clock.simulated() as advance:
+        yield advance
+
+
+@pytest.fixture
+def make(advance):
+    """Makes a function whose every trip takes a millisecond, and is listed."""
+
+    def make(loop="for _ in range(n):", last=""):
+        trips = []
+        names = {"tick": guardjit.skip(lambda: trips.append(advance(MILLISECOND))), "np": np}
+        exec(f"def f(x, n):\n    {loop}{STEPS}\n        tick(); {last}\n    return x", names)
+        f = guardjit.compile(names["f"])
+        return types.SimpleNamespace(f=f, plain=names["f"], trips=trips, budget=f._client.budget)
+
+    return make
+
+
+def plans(function):
+    return [e for e in guardjit.cache_entries(function) if hasattr(e._callable, "usage")]
+
+
+def assert_within_budget(made):
+    assert made.budget.spent <= 2 * ALLOWANCE + 0.15 * len(made.trips) * MILLISECOND
+
+
+def test_a_function_that_fits_compiles_on_its_first_call():
+    f = guardjit.compile(lambda x: x * x + 1)
+    f(X)
+    assert plans(f) and guardjit.cache_info(f).fallbacks == 0
+
+
+def test_a_function_that_does_not_fit_is_compiled_once_its_calls_have_earned_it(make):
+    made = make()
+    want = made.plain(X, 1)
+    made.trips.clear()
+    assert_same(made.f(X, 1), want)
+    assert not plans(made.f) and guardjit.cache_info(made.f).fallbacks == 1
+    assert "waiting" in str(guardjit.explain(made.f))
+    while not plans(made.f):
+        assert_same(made.f(X, 1), want)
+        assert_within_budget(made)
+        assert len(made.trips) < 3000, guardjit.explain(made.f)
+    assert len(made.trips) == guardjit.cache_info(made.f).misses > 100
+
+
+def test_a_long_call_is_compiled_in_the_middle(make):
+    made = make("while n:", "n -= 1")
+    got = made.f(X, 2000)
+    assert len(made.trips) == 2000 and sum(entry.hits for entry in plans(made.f)) > 100
+    assert_within_budget(made)
+    assert_same(got, made.plain(X, 2000))
+
+
+@pytest.mark.parametrize(
+    "loop", ["for _ in range(n):", "for _ in enumerate(zip(np.ones(n), [0] * n)):"]
+)
+@pytest.mark.may_not_compile
+@pytest.mark.parametrize("may_end_early", [False, True])
+def test_trips_that_are_sure_to_come_earn_in_advance(make, loop, may_end_early):
+    made = make(loop, "pass" + "\n        if n < 0: break" * may_end_early)
+    made.plain.__globals__["tick"] = guardjit.skip(stop_after(made, 150))
+    with pytest.raises(EOFError):
+        made.f(X, 5000)
+    assert bool(plans(made.f)) != may_end_early
+
+
+def stop_after(made, count):
+    tick = made.plain.__globals__["tick"]
+
+    def stopping():
+        tick()
+        if len(made.trips) == count:
+            raise EOFError
+
+    return stopping
+
+
+def test_a_callers_loop_earns_in_advance(make):
+    made = make()
+    made.plain.__globals__["tick"] = guardjit.skip(stop_after(made, 150))
+
+    def program():
+        for _ in range(5000):
+            made.f(X, 1)
+
+    with pytest.raises(EOFError):
+        program()
+    assert plans(made.f)
+
+
+@pytest.mark.may_not_compile
+def test_waiting_never_raises_when_frozen(make):
+    made = make()
+    made.f(X, 1)
+    with guardjit.frozen():
+        assert_same(made.f(X, 2000), made.plain(X, 2000))
+    assert guardjit.cache_info(made.f).compiles == 0
+
+
+@pytest.mark.may_not_compile
+def test_a_waiting_function_keeps_its_signature_recursion_and_exceptions(monkeypatch):
+    monkeypatch.setattr(parameters, "ALLOWANCE", 0)
+
+    @guardjit.compile
+    def f(n, /, *rest, scale=2, **more):
+        if n < 0:
+            raise KeyError(n)
+        return [scale * k for k in rest], more, n and f(n - 1, n, a=n)
+
+    assert f(3, 4, b=1) == f.__wrapped__(3, 4, b=1)
+    with pytest.raises(KeyError) as caught:
+        f(-1)
+    assert caught.traceback[-1].name == "f"
+    assert guardjit.cache_info(f).compiles == 0
+
+
+@pytest.mark.parametrize("way", ["fullgraph", "prepare", "auto"])
+def test_some_ways_compile_whatever_it_costs(way):
+    names = {}
+    exec(f"def f(x):\n    if True:{STEPS}\n    return x", names)
+    f = names["f"]
+    if way == "fullgraph":
+        guardjit.compile(f, fullgraph=True)(X)
+    elif way == "prepare":
+        guardjit.prepare(guardjit.compile(f), X)
+    else:
+        with guardjit.auto(after=0):
+            f(X)
+    assert plans(f)
+
+
+def test_many_cases_share_one_allowance_and_a_reset_restores_it():
+    f = guardjit.compile(lambda x: x * x + 1, dynamic=False)
+    for _ in range(2):
+        for size in range(2, 40):
+            assert_same(f(np.ones(size)), np.full(size, 2.0))
+        assert 0 < len(plans(f)) < 6
+        guardjit.reset(f)
+
+
+def test_time_saved_pays_for_further_cases():
+    f = guardjit.compile(lambda x: x * x + x * 2 + 1, dynamic=False)
+    for size in range(2, 8):
+        f(np.ones(size))
+    before, x = len(plans(f)), np.ones(2)
+    for _ in range(60_000):
+        f(x)
+    f(np.ones(9))
+    assert len(plans(f)) == before + 1
+
+
+def test_one_budget_can_serve_a_whole_program(advance):
+    budget, functions = ProgramBudget(), [eval(f"lambda x: x * x + {k}") for k in range(12)]
+    client = BuiltInClient(decorators.compile_frame, Options(), 1, budget)
+
+    def run():
+        _cache.set_auto_client(client)
+        try:
+            for f in functions * 2:
+                f(X)
+        finally:
+            _cache.set_auto_client(None)
+        return sum(bool(plans(f)) for f in functions)
+
+    assert 0 < run() < 6
+    advance(2000 * MILLISECOND)
+    assert run() == 12

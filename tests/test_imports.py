@@ -23,7 +23,7 @@ LAYERS = {
     "compiler": [
         "options reasons work capture_frame tiering client",
         "work capture tiering driver",
-        "headroom llvm client",
+        "headroom work llvm client",
         "reasons ir elementwise lowering",
         "llvm elementwise",
         "reasons ir elementwise analysis passes codegen backend",

@@ -108,14 +108,9 @@ def run_script(hot: HotFunctions, twice: bool, notes: dict) -> None:
 
 
 def compile_seconds() -> float | None:
-    """The time that went into the entries now alive, if this version of guardjit records it."""
-    inspection = importlib.import_module("guardjit.debug.inspection")
-    entries = [
-        entry for code in inspection.known_code() for entry in inspection.cache_entries(code)
-    ]
-    if entries and all(hasattr(entry, "compile_seconds") for entry in entries):
-        return sum(entry.compile_seconds for entry in entries)
-    return None
+    """The processor time of all compiling, if this version of guardjit records it."""
+    work = sys.modules.get("guardjit.compiler.work")
+    return work.Compiling.seconds if hasattr(work, "Compiling") else None
 
 
 def raised_by_numba(error: Exception) -> bool:

@@ -15,6 +15,7 @@ from guardjit.compiler.capture_frame import CaptureFrame, rounds_to_nearest
 from guardjit.compiler.options import Options
 from guardjit.compiler.tiering import parameters
 from guardjit.compiler.tiering.budget import Budget, NoBudget, Postponed
+from guardjit.compiler.work import Compiling
 from guardjit.errors import CompileWarning, RecompileWarning, Unsupported
 from guardjit.guards.lowering import Failure
 from guardjit.guards.manager import GuardManager, Note
@@ -76,7 +77,8 @@ class BuiltInClient(Client):
         return compile_lock.PROCESS_WIDE
 
     def _compile(self, miss: Miss, locked: bool) -> Answer:
-        return defer_interrupts(self._compile_locked, miss) if locked else None
+        with Compiling():
+            return defer_interrupts(self._compile_locked, miss) if locked else None
 
     def _compile_locked(self, miss: Miss) -> Answer:
         if miss.stats.held >= self.max_entries:

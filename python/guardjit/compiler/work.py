@@ -1,5 +1,6 @@
 """The work of a compile, counted in units that do not depend on the machine."""
 
+import time
 from enum import Enum, auto
 
 
@@ -30,3 +31,15 @@ class Meter:
 
     def check(self, nodes: int) -> None:
         """Stop here, unless there is enough left to build a graph of this size."""
+
+
+class Compiling:
+    """Marks a block as compiling, and sums the processor time of all such blocks."""
+
+    seconds = 0.0
+
+    def __enter__(self) -> None:
+        self._began = time.thread_time()
+
+    def __exit__(self, *exception: object) -> None:
+        Compiling.seconds += time.thread_time() - self._began

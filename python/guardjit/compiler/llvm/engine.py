@@ -11,6 +11,7 @@ from typing import Any
 
 from guardjit.compiler.headroom import MEGABYTE, Need, require
 from guardjit.compiler.llvm import background
+from guardjit.compiler.work import Compiling
 
 # Upper bounds on what LLVM takes: to load, for any module, and for each character of its text.
 _LIBRARY = Need(32 * MEGABYTE, address_space=192 * MEGABYTE)
@@ -107,7 +108,8 @@ class MachineCode:
         began = time.thread_time()
         try:
             if text := self._text:
-                self._link(_emit(text, "emit_object"), 2)
+                with Compiling():
+                    self._link(_emit(text, "emit_object"), 2)
         finally:
             self.seconds_optimising += time.thread_time() - began
             self._text, self._optimising_in = "", None

@@ -16,7 +16,7 @@ from guardjit.compiler.capture import Feedback
 from guardjit.compiler.tiering import clock, forecast, osr, parameters
 from guardjit.compiler.tiering.states import EntryPoint, Event, State
 from guardjit.compiler.tiering.waiting import Waiting
-from guardjit.compiler.work import Work
+from guardjit.compiler.work import Compiling, Work
 
 
 class ContinuationTable(dict[int, CodeType]):
@@ -200,7 +200,8 @@ def table_of(code: CodeType) -> ContinuationTable:
 
 def continuation_for(code: CodeType, encoded: int) -> CodeType:
     """Build the continuation that the trampoline is missing."""
-    return table_of(code).build(code, encoded)
+    with Compiling():
+        return table_of(code).build(code, encoded)
 
 
 _cache.set_continuation_builder(functools.partial(defer_interrupts, continuation_for))

@@ -84,7 +84,7 @@ add_extension(_cache cpython guards cache resume sampling)
 target_compile_options(_cache PRIVATE -fno-tree-slp-vectorize)
 add_extension(_runtime random runtime)
 target_sources(_runtime PRIVATE cpp/cpython/activity.cpp cpp/cpython/attributes.cpp
-                                cpp/cpython/stack.cpp)
+                                cpp/cpython/containers.cpp cpp/cpython/stack.cpp)
 
 if(GUARDJIT_CPP_TESTS)
   enable_testing()

@@ -35,7 +35,8 @@ LAYERS = {
         "state deopt objects opcodes library loops callees interpreter attempts __init__"
     ],
     "compiler.capture.objects": [
-        "protocol classes constants calls methods descriptors instances iteration exceptions enums"
+        "protocol classes constants references boxing heap_calls calls methods descriptors"
+        " instances iteration exceptions enums"
         " containers numeric iterators callables namespaces __init__"
     ],
     "compiler.lowering": ["scalars core indexing reductions random functions dispatch __init__"],

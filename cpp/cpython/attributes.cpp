@@ -1,6 +1,7 @@
 #include "cpython/internal.h"
 // The internal headers come first.
 #include <internal/pycore_dict.h>
+#include <structmember.h>
 
 #include "cpython/attributes.h"
 
@@ -85,6 +86,11 @@ PyObject* const* array_slot(PyTypeObject* type, PyDictValues* values, PyObject* 
   return nullptr;
 }
 
+PyDictKeysObject* shared_keys_if_any(PyTypeObject* type) {
+  constexpr unsigned long kNeeded = Py_TPFLAGS_MANAGED_DICT | Py_TPFLAGS_HEAPTYPE;
+  return (type->tp_flags & kNeeded) == kNeeded ? shared_keys(type) : nullptr;
+}
+
 }  // namespace
 
 Ref<> instance_attribute(Borrowed<> object, Borrowed<> name) {
@@ -114,6 +120,44 @@ std::optional<AttributePlace> place_of_attribute(Borrowed<> object, Borrowed<> n
   }
   watch(&shared_keys(type)->dk_nentries);
   return AttributePlace{};
+}
+
+std::optional<FieldPath> field_path(PyTypeObject* type, Borrowed<> name) {
+  const Ref<> inherited = type_attribute(type, name);
+  if (inherited && Py_IS_TYPE(inherited.get(), &PyMemberDescr_Type)) {
+    const PyMemberDef* member = reinterpret_cast<PyMemberDescrObject*>(inherited.get())->d_member;
+    const bool fits = PyType_IsSubtype(type, PyDescr_TYPE(inherited.get()));
+    if (!fits || member->type != T_OBJECT_EX || member->flags) return {};
+    return FieldPath{.offset = member->offset};
+  }
+  PyDictKeysObject* keys = shared_keys_if_any(type);
+  if (!keys) return {};
+#if PY_VERSION_HEX >= 0x030D0000
+  if (!PyType_HasFeature(type, Py_TPFLAGS_INLINE_VALUES)) return {};
+  const Py_ssize_t start = type->tp_basicsize;
+  FieldPath path{start, int64_t{0xff} << 8 * offsetof(PyDictValues, valid), false,
+                 start + Py_ssize_t{offsetof(PyDictValues, values)}};
+#elif PY_VERSION_HEX >= 0x030C0000
+  FieldPath path{-3 * Py_ssize_t{sizeof(void*)}, 1, true, 1};
+#else
+  FieldPath path{-4 * Py_ssize_t{sizeof(void*)}, -1, true, 0};
+#endif
+  for (Py_ssize_t i = 0; i < keys->dk_nentries; ++i, path.offset += sizeof(void*)) {
+    if (PyUnicode_Compare(DK_UNICODE_ENTRIES(keys)[i].me_key, name) == 0) return path;
+  }
+  path.name_count = &keys->dk_nentries;
+  return path;
+}
+
+Ref<> attribute_names(Borrowed<> object) {
+  const Ref<> storage = attribute_storage(object);
+  if (storage.get() != object.get()) return steal(PyDict_Keys(storage.get()));
+  Ref<> names = steal(PyList_New(0));
+  PyDictKeysObject* keys = shared_keys_if_any(Py_TYPE(object.get()));
+  for (Py_ssize_t i = 0; names && keys && i < keys->dk_nentries; ++i) {
+    if (PyList_Append(names.get(), DK_UNICODE_ENTRIES(keys)[i].me_key) < 0) return {};
+  }
+  return names;
 }
 
 Ref<> attribute_storage(Borrowed<> object) {

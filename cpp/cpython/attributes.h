@@ -34,4 +34,22 @@ inline bool has_instance_attribute(Borrowed<> object, Borrowed<> name) {
 // attributes exactly when this is the same for both.
 Ref<> attribute_storage(Borrowed<> object);
 
+// A list that includes the names of the instance's own attributes. Null with an error set.
+Ref<> attribute_names(Borrowed<> object);
+
+// Where the instances of a class keep an attribute, for machine code that holds the GIL.
+//
+// The path is valid for an instance if `mask` is zero, or shares a bit with the word at `test`.
+// The attribute, or null, is then `offset` past that word's value if `is_indirect`, or else past
+// the instance.
+struct FieldPath {
+  Py_ssize_t test = 0;
+  int64_t mask = 0;
+  bool is_indirect = false;
+  Py_ssize_t offset = 0;
+  // If not null, no instance with a valid path has the attribute until this number changes.
+  const Py_ssize_t* name_count = nullptr;
+};
+std::optional<FieldPath> field_path(PyTypeObject* type, Borrowed<> name);
+
 }  // namespace guardjit

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "cpython/containers.h"
 #include "runtime/float_errors.h"
 
 namespace guardjit::runtime {
@@ -126,7 +127,7 @@ PyObject* Activation::call(const SpillSite& site, const Word* spill, CallKind ki
   Ref<> result = follow(site, spill);
   if (!result) {
     keep_error();
-    if (!is_asynchronous(thrown_)) thrown_.reset();
+    if (kind != CallKind::kUser && !is_asynchronous(thrown_)) thrown_.reset();
   }
   // A call that writes cannot be redone, so the plan revalidates after its next snapshot.
   if (result && !writes) {
@@ -136,6 +137,14 @@ PyObject* Activation::call(const SpillSite& site, const Word* spill, CallKind ki
   }
   if (kind != CallKind::kLight) discard_flags();
   return result.release();
+}
+
+PyObject* Activation::build(const SpillSite& site, const Word* spill) {
+  need_gil();
+  const CollectorPause pause;
+  Ref<> made = follow(site, spill);
+  if (!made) PyErr_Clear();
+  return made.release();
 }
 
 void Activation::serve_signals() {
@@ -156,6 +165,7 @@ bool Activation::must_exit_at_poll(bool needs_no_gil) {
     keep_stray_error();
     if (began_ == Clock::time_point{}) began_ = counted_ = polled_;
     count_time(/*is_over=*/false);
+    collect_if_due();
     if (!thrown_) serve_signals();
     if (!thrown_ && Py_MakePendingCalls() < 0) keep_error();
     mark_ = {};  // A handler need not be written in Python, and polls are too rare to save on.
@@ -202,7 +212,9 @@ void Activation::count_failure(Word check) {
   std::atomic<std::uint32_t>& failures = plan_.failures[check];
   if ((failures.fetch_add(1, std::memory_order_relaxed) + 1) % plan_.hot_failures != 0) return;
   if (std::uint64_t{plan_.hot_one_in} * failures.load() < plan_.runs.load()) return;
-  if (!steal(PyObject_CallFunction(plan_.on_hot_exit.get(), "n", check))) keep_error();
+  PyObject* react = plan_.on_hot_exit.get();
+  if (!steal(PyObject_CallFunction(react, missed_ ? "nO" : "n", check, missed_.get())))
+    keep_error();
 }
 
 PyObject* Activation::leave(const SpillSite& site, const Word* spill, Word check) {

@@ -31,6 +31,7 @@ enum class CallKind : Word {
   kNumPy,     // May raise flags and lower them.
   kErrstate,  // Changes what is done about flags, so those raised so far are reported first.
   kLight,     // Does no arithmetic.
+  kUser,      // May run the user's code, so what it raises is thrown instead of being met again.
 };
 
 enum class StoreMode : Word {
@@ -80,6 +81,12 @@ class Activation {
   bool store(Word place, PlaceKind kind, PyObject* owner, PyObject* key, const SpillSite& site,
              const Word* spill, StoreMode mode);
 
+  // Follows a materialisation that runs no other code. Null, with no error set, if it fails.
+  PyObject* build(const SpillSite& site, const Word* spill);
+
+  // Keeps an item of an unforeseen type, for the exit that follows to report.
+  void note_miss(PyObject* item) { missed_ = retain(item); }
+
   // Calls and exits. `check` is the index of the check that failed, or -1.
   PyObject* call(const SpillSite& site, const Word* spill, CallKind kind, bool writes);
   PyObject* leave(const SpillSite& site, const Word* spill, Word check);
@@ -126,6 +133,7 @@ class Activation {
   PyThreadState* suspended_ = nullptr;
   int flags_ = 0;  // Raised, but no longer in the processor and not yet reported.
   Ref<> thrown_;   // For the next exit to throw.
+  Ref<> missed_;
   Clock::time_point polled_{};
   Clock::time_point began_{}, counted_{};  // Zero unless this run is timed.
   bool leaves_for_faster_code_ = false;

@@ -94,7 +94,7 @@ bool Activation::store(Word index, PlaceKind kind, PyObject* owner, PyObject* ke
   }
   // Where other threads run at the same time, the last store says nothing of what is there.
   const bool is_alone = !has_parallel_threads(thread());
-  const bool is_known = place.stored && is_alone && !place.is_end();
+  const bool is_known = place.stored && is_alone;
   Ref<> old = is_known ? place.stored : place.read();
   if (old && !is_atom(old.get())) {
     if (!may_replace(old.get())) return false;

@@ -46,12 +46,15 @@ Word store(Activation* activation, Word place, PlaceKind kind, PyObject* owner, 
 
 Word revalidate(Activation* activation) { return activation->revalidate(); }
 
-// Null, with no error set, if the index is out of range.
-PyObject* item(Activation* activation, PyObject* sequence, Word index) {
+void need_gil(Activation* activation) { activation->need_gil(); }
+
+PyObject* build(Activation* activation, Word site, const Word* spill) {
+  return activation->build(activation->site(site), spill);
+}
+
+void note_miss(Activation* activation, PyObject* item) {
   activation->need_gil();
-  PyObject* found = PySequence_GetItem(sequence, index);
-  if (!found) PyErr_Clear();
-  return found;
+  activation->note_miss(item);
 }
 
 PyObject* leave(Activation* activation, Word site, const Word* spill, Word check) {
@@ -180,11 +183,6 @@ void tick(Word* clock, Word step) {
   clock[1] = nanoseconds;
 }
 
-template <typename Function>
-EntryPoint named(const char* name, Function* function) {
-  return {name, reinterpret_cast<const void*>(function)};
-}
-
 }  // namespace
 
 std::span<const EntryPoint> entry_points() {
@@ -194,7 +192,9 @@ std::span<const EntryPoint> entry_points() {
       named("retain", retain_handle),
       named("release", release_handle),
       named("call", call),
-      named("item", item),
+      named("need_gil", need_gil),
+      named("build", build),
+      named("note_miss", note_miss),
       named("store", store),
       named("revalidate", revalidate),
       named("leave", leave),

@@ -10,6 +10,14 @@ struct EntryPoint {
   const void* address;
 };
 
+template <typename Function>
+EntryPoint named(const char* name, Function* function) {
+  return {name, reinterpret_cast<const void*>(function)};
+}
+
 std::span<const EntryPoint> entry_points();
+
+// The operations on containers and instances, which ir/primitives.py describes.
+std::span<const EntryPoint> primitives();
 
 }  // namespace guardjit::runtime

@@ -11,6 +11,7 @@
 #include "random/numpy_library.h"
 #include "runtime/entry_points.h"
 #include "runtime/float_errors.h"
+#include "runtime/heap_module.h"
 #include "runtime/library_routines.h"
 #include "runtime/memo.h"
 #include "runtime/plan_object.h"
@@ -162,6 +163,7 @@ std::uintptr_t sort_function(py::handle dtype, bool gives_indices, bool is_stabl
 py::dict symbols() {
   py::dict table;
   for (const EntryPoint& point : entry_points()) table[point.name] = address(point.address);
+  for (const EntryPoint& point : primitives()) table[point.name] = address(point.address);
   return table;
 }
 
@@ -213,6 +215,7 @@ PYBIND11_MODULE(_runtime, module, py::mod_gil_not_used()) {
   module.attr("OFFSETS") = offsets();
   module.attr("REBUILT_FRAME_BYTES") = kRebuiltFrameBytes;
   module.attr("errors_are_lenient") = checked(steal(PyCFunction_New(&errors_are_lenient, nullptr)));
+  define_heap_functions(module);
   module.def("make_plan", make_plan);
   module.def("inner_loop", inner_loop);
   module.def("loop_table", loop_table);

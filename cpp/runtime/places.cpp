@@ -14,14 +14,6 @@ constexpr int kDeepestSearch = 4, kMostHashed = 64;
 // Without a GIL, it is not safe to look through an object that another thread may be changing.
 bool may_traverse() { return !has_parallel_threads(PyThreadState_Get()); }
 
-Ref<> read_field(PyObject* owner, PyObject* name) {
-  const Ref<> inherited = type_attribute(Py_TYPE(owner), name);
-  if (inherited && Py_IS_TYPE(inherited.get(), &PyMemberDescr_Type)) {
-    return steal(PyMemberDescr_Type.tp_descr_get(inherited.get(), owner, nullptr));
-  }
-  return instance_attribute(owner, name);
-}
-
 Ref<> read_place(PlaceKind kind, PyObject* owner, PyObject* key) {
   switch (kind) {
     case PlaceKind::kField:
@@ -30,8 +22,6 @@ Ref<> read_place(PlaceKind kind, PyObject* owner, PyObject* key) {
       return type_attribute(reinterpret_cast<PyTypeObject*>(owner), key);
     case PlaceKind::kDictItem:
       return dict_item(owner, key);
-    case PlaceKind::kListItem:
-      return list_item(owner, PyLong_AsSsize_t(key));
     case PlaceKind::kCell:
       return cell_contents(owner);
     default:
@@ -45,10 +35,6 @@ int write_place(PlaceKind kind, PyObject* owner, PyObject* key, PyObject* value)
       return PyObject_GenericSetAttr(owner, key, value);
     case PlaceKind::kClassField:
       return PyObject_SetAttr(owner, key, value);
-    case PlaceKind::kAppend:
-      return PyList_Append(owner, value);
-    case PlaceKind::kExtend:
-      return PyList_SetSlice(owner, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, value);
     case PlaceKind::kCell:
       return PyCell_Set(owner, value);
     default:
@@ -68,7 +54,7 @@ struct DeathSearch {
   bool is_seen(PyObject* object) const {
     if (is_atom(object)) return false;
     PyTypeObject* type = Py_TYPE(object);
-    if (type->tp_finalize || type->tp_del || has_weak_references(object)) return true;
+    if (has_finalizer(object)) return true;
     if (depth == kDeepestSearch) return true;
     DeathSearch deeper{pinned, depth + 1};
     if (PyArray_CheckExact(object)) {
@@ -118,6 +104,14 @@ struct ContentsHash {
 
 }  // namespace
 
+Ref<> read_field(PyObject* owner, PyObject* name) {
+  const Ref<> inherited = type_attribute(Py_TYPE(owner), name);
+  if (inherited && Py_IS_TYPE(inherited.get(), &PyMemberDescr_Type)) {
+    return steal(PyMemberDescr_Type.tp_descr_get(inherited.get(), owner, nullptr));
+  }
+  return instance_attribute(owner, name);
+}
+
 Ref<> Place::read() const {
   Ref<> found = read_place(kind, owner, key.get());
   if (!found) PyErr_Clear();
@@ -130,14 +124,11 @@ bool Place::write(Ref<> value) {
   return true;
 }
 
-Word Place::measure_owner() const {
-  if (kind == PlaceKind::kDictItem) return PyDict_Size(owner);
-  return kind == PlaceKind::kListItem || is_end() ? PyList_GET_SIZE(owner) : 0;
-}
+Word Place::measure_owner() const { return kind == PlaceKind::kDictItem ? PyDict_Size(owner) : 0; }
 
 bool Place::is_intact() const {
   return measure_owner() == owner_size && contents_hash(stored.get()) == stored_hash &&
-         (is_end() || read().get() == stored.get());
+         read().get() == stored.get();
 }
 
 Word contents_hash(PyObject* object) {
@@ -169,6 +160,11 @@ bool is_atom(PyObject* object) {
   }
   return !PyArray_CheckExact(object) && !PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) &&
          (PyArray_IsScalar(object, Number) || PyArray_IsScalar(object, Bool));
+}
+
+bool has_finalizer(PyObject* object) {
+  const PyTypeObject* type = Py_TYPE(object);
+  return type->tp_finalize || type->tp_del || has_weak_references(object);
 }
 
 bool can_die_unseen(PyObject* object, std::span<PyObject* const> pinned) {

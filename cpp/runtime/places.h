@@ -9,7 +9,7 @@
 namespace guardjit::runtime {
 
 // The numbers are those of codegen/heap.py.
-enum class PlaceKind { kField, kClassField, kDictItem, kListItem, kAppend, kExtend, kCell };
+enum class PlaceKind { kField, kClassField, kDictItem, kCell };
 
 // What a call knows of a place. Machine code uses the first three fields.
 //
@@ -25,9 +25,7 @@ struct Place {
   Ref<> key;
   Ref<> stored;          // The last object that this call put there.
   Word stored_hash = 0;  // Its `contents_hash` as other code began to run.
-  Word owner_size = 0;   // Of a list or dict, as this call left it.
-
-  bool is_end() const { return kind == PlaceKind::kAppend || kind == PlaceKind::kExtend; }
+  Word owner_size = 0;   // Of a dict, as this call left it.
 
   // What is there now, or null. Runs no Python and sets no error.
   Ref<> read() const;
@@ -35,7 +33,7 @@ struct Place {
   // False with an error set.
   bool write(Ref<> value);
 
-  // The present number of items in the owner, or zero if it is no container.
+  // The present number of items in the owner, or zero if it is no dict.
   Word measure_owner() const;
 
   // Whether it is still as this call left it.
@@ -50,6 +48,12 @@ Word contents_hash(PyObject* object);
 
 // Whether the object is a number or a string, which neither holds nor frees any other.
 bool is_atom(PyObject* object);
+
+// What an instance's own dict or slot holds. Null, perhaps with an error set, if nothing.
+Ref<> read_field(PyObject* owner, PyObject* name);
+
+// Whether the object itself has a finalizer or a weak reference.
+bool has_finalizer(PyObject* object);
 
 // Whether no finalizer or weak reference would tell when the object dies. What it refers to is
 // taken to die with it unless it has more references than `pinned` and the object account for.

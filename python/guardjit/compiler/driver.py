@@ -115,7 +115,8 @@ def _capture_osr_entry(
 def _capture_whole(frame: CaptureFrame, feedback: Feedback, options: Options) -> Captured:
     """Raise `Unsupported` for a break, unless only feedback from a side exit causes it."""
     without_breaks = copy.copy(feedback)
-    without_breaks.breaks = set()
+    without_breaks.breaks, without_breaks.misses, without_breaks.runs_code = set(), {}, set()
+    without_breaks.shares_containers = False
     try:
         captured = capture(frame, None, without_breaks, options)
     except Decline as decline:
@@ -125,7 +126,7 @@ def _capture_whole(frame: CaptureFrame, feedback: Feedback, options: Options) ->
         ) from None
     if breaks := ordinary_breaks(captured):
         raise _unsupported(breaks[0].filename, breaks[0].line, breaks[0].reason, breaks[0].detail)
-    if not feedback.breaks:
+    if not (feedback.breaks or feedback.misses or feedback.runs_code or feedback.shares_containers):
         return captured
     frame.clear()
     return capture(frame, None, feedback, options)

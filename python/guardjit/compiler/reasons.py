@@ -72,6 +72,21 @@ STORE_DECLINED = reason(
     "a store frees an object that has a finalizer, or other code has changed what was read",
     "None needed: Python makes the store.",
 )
+ITEM_TYPE = reason(
+    "item-type",
+    "an item or a field is of a type that has not been seen there",
+    "None needed if there are a few types: the next compile has a path for each.",
+)
+RUNS_CODE = reason(
+    "runs-code",
+    "hashing or comparing an item may call a method of its class",
+    "Use numbers, strings and tuples of them as keys, and break ties before an object is compared.",
+)
+SHARED_CONTAINER = reason(
+    "shared-container",
+    "a list or dict that is changed was also read as a fixed one",
+    "None needed: the next compile reads all of them at run time.",
+)
 
 # Reasons to stop capturing.
 
@@ -209,8 +224,8 @@ KEEPS_LEAVING = reason(
     "run-time checks still fail after several recompiles",
     "Keep dtypes, shapes and integer sizes steady, or use guardjit.skip on this function.",
 )
-LISTS_COST_MORE = reason(
-    "lists-cost-more",
-    "a loop does little but read and change lists, which Python does faster",
-    "Keep the numbers in an array made before the loop.",
+CALLS_COST_MORE = reason(
+    "calls-cost-more",
+    "a loop does little but call library functions, which Python does as fast",
+    "Move the calls out of the loop, or use one call on a whole array.",
 )

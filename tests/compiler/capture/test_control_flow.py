@@ -584,16 +584,14 @@ def test_a_loop_over_a_long_list_of_numbers_rolls():
     check(compiled, [0.5] * 20 + [1, np.float32(2)])
 
 
-def test_a_loop_that_only_shuffles_lists_is_left_to_python():
+def test_a_loop_that_only_shuffles_lists():
     def f(x, n):
         source, target = [1] * n, []
         while source:
             target.append(source.pop())
         return x * target[-1]
 
-    compiled = guardjit.compile(f)
-    check(compiled, X, 99)
-    assert "read and change lists" in str(guardjit.explain(compiled))
+    check(partly(f), X, 99)
 
 
 def test_equal_sizes_from_different_versions_of_a_header():

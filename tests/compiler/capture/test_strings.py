@@ -152,13 +152,11 @@ def test_a_huge_index_raises():
 
 
 @pytest.mark.parametrize("key", [np.str_("A"), np.datetime64("2000"), np.longdouble(1)])
-def test_a_dict_with_keys_that_no_guard_can_list_is_left_to_python(key):
+def test_a_dict_with_keys_that_no_guard_can_list_is_read_at_run_time(key):
     def f(x, table, text):
         return np.sqrt(x * x + x) * table.get(text[3], 2) + sum(table.values())
 
-    compiled = guardjit.compile(f)
-    check(compiled, np.ones(3), {key: 3}, "GGGAGGGAGGG")
-    assert "not plain" in str(guardjit.explain(compiled))
+    check(partly(f), np.ones(3), {key: 3}, "GGGAGGGAGGG")
 
 
 def test_characters_are_made_from_numbers():

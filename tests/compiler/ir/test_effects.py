@@ -51,4 +51,4 @@ def test_a_list_is_read_by_an_op_of_its_own():
     compiled = whole(pick, dynamic=True)
     for places in ([3, -1, 0], [3, 40, 0]):
         check(compiled, np.arange(40.0), np.array(places))
-    assert " = list_item " in guardjit.cache_entries(compiled)[0].dump("graph")
+    assert " = load_item " in guardjit.cache_entries(compiled)[0].dump("graph")

@@ -11,12 +11,11 @@ from guardjit.compiler.codegen.context import SYMBOL_PREFIX
 from guardjit.compiler.codegen.function import Timing, write_plan
 from guardjit.compiler.ir.drawing import draw
 from guardjit.compiler.ir.editing import copy
-from guardjit.compiler.ir.graph import Graph, Origin
+from guardjit.compiler.ir.graph import Graph
 from guardjit.compiler.ir.printer import show
 from guardjit.compiler.llvm import engine
-from guardjit.compiler.reasons import Reason
 
-HotExit = Callable[[Origin, Reason], None]
+HotExit = Callable[..., None]  # Takes an origin, a reason, and any item that failed the check.
 
 _IMPORTS = {SYMBOL_PREFIX + name: address for name, address in _runtime.SYMBOLS.items()}
 
@@ -68,7 +67,7 @@ class Blueprint:
         details = Blueprint(self._graph, self._choices, code)
         checks = tables.checks
         return _runtime.make_plan(
-            code.address, code, tables, lambda i: on_hot_exit(*checks[i]), details
+            code.address, code, tables, lambda i, *missed: on_hot_exit(*checks[i], *missed), details
         )
 
 

@@ -23,6 +23,7 @@ from guardjit.compiler.passes.loops.loads import carry_recurrences, reuse_loads
 from guardjit.compiler.passes.loops.loop_invariants import hoist_from_loops
 from guardjit.compiler.passes.loops.memoisation import memoise_calls
 from guardjit.compiler.passes.loops.vectorizing import vectorize
+from guardjit.compiler.passes.memory.borrowing import borrow_loads
 from guardjit.compiler.passes.memory.buffers import add_buffers
 from guardjit.compiler.passes.memory.exits import KeptExits, prune_exits
 from guardjit.compiler.passes.memory.ownership import place_ownership
@@ -86,7 +87,7 @@ def revalidates(lowered: Graph) -> bool:
     """Whether the plan may go on after other code has run, and so needs to run its guards again."""
     steps = [node for block in lowered.blocks for node in block.nodes]
     if any(
-        n.op.runs_code or n.op is heap.REVALIDATE or isinstance(n.op, heap.Store) for n in steps
+        n.op.runs_code or n.op is heap.REVALIDATE or (n.op.exits and n.op.needs_gil) for n in steps
     ):
         return True
     return sum(may_be_long(node) for node in steps if node.op is not ops.EMPTY) > 1
@@ -158,7 +159,11 @@ def stages(
         remove_dead,
         mark_dependences,
     ]
-    found = {"fused": fusing, "ownership": [add_buffers, place_ownership], "plan": [plan_memory]}
+    found = {
+        "fused": fusing,
+        "ownership": [add_buffers, place_ownership, borrow_loads],
+        "plan": [plan_memory],
+    }
     check_order([simplify_control, *[each for passes in found.values() for each in passes]])
     return found
 

@@ -5,6 +5,7 @@ from guardjit.compiler.capture.attempts import capture
 # These fill the tables of handlers.
 from guardjit.compiler.capture.library import (  # noqa: F401
     builtins,
+    collections,
     construction,
     loggers,
     mappings,

@@ -1,5 +1,7 @@
 """A capture: attempts at the function, until one finishes without adding a hint."""
 
+from contextlib import closing
+
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import program_of
 from guardjit.compiler.capture import callees
@@ -11,7 +13,7 @@ from guardjit.compiler.capture.state.inputs import Inputs, Sizes
 from guardjit.compiler.capture.state.interface import Captured, Feedback, Start
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State, SymbolicFrame
-from guardjit.compiler.capture.state.symbols import Symbol
+from guardjit.compiler.capture.state.symbols import Symbol, source_of
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.options import Options
 from guardjit.compiler.reasons import Decline
@@ -27,7 +29,13 @@ def capture(
     # An instruction takes two bytes, and the caches that follow it a few times as many.
     if len((start.code if start else frame.code).co_code) > 6 * MOST_STEPS:
         raise Decline(reasons.TOO_LONG)
-    hints = Hints()
+    with closing((hints := Hints()).profiles):
+        return _attempts(frame, start, feedback, options, hints)
+
+
+def _attempts(
+    frame: CaptureFrame, start: Start | None, feedback: Feedback, options: Options, hints: Hints
+) -> Captured:
     sizes = Sizes(feedback, hints, start.index if start else -1, options)
     for _ in range(_MOST_ATTEMPTS):
         if hints.steps > _MOST_STEPS:
@@ -70,6 +78,8 @@ def _attempt(m: Machine, resumed: bool) -> Captured | None:
     if frame.program.is_generator:
         raise Decline(reasons.UNKNOWN_STATEMENT, "yield or await")
     m.locate()
+    m.profiles.begin_attempt()
+    scope = m.inputs.guarded(source_of(frame.function).globals())
     interpreter = Interpreter(m)
     try:
         exits.snapshot(m)
@@ -82,8 +92,9 @@ def _attempt(m: Machine, resumed: bool) -> Captured | None:
         return None
     finally:
         interpreter.report_work()
-    if m.invalidated or m.incomplete:
+    if not m.accesses.settle() or m.invalidated or m.incomplete:
         return None
+    m.accesses.add_checks(scope)
     callees.close(m)
     graph = m.builder.finish()
     if not callees.separate(m, graph):

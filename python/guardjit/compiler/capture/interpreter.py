@@ -7,7 +7,7 @@ from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture import callees, loops
 from guardjit.compiler.capture.deopt import breaks, escapes, exits
-from guardjit.compiler.capture.objects import calls
+from guardjit.compiler.capture.objects import calls, references
 from guardjit.compiler.capture.objects.containers import strings
 from guardjit.compiler.capture.opcodes import exceptions
 from guardjit.compiler.capture.state import inlining, merging, models, saved_work
@@ -148,14 +148,17 @@ class Interpreter:
             escapes.commit(m)
         if exits.leave_region(m):
             return False
-        if instruction.op not in _SILENT:
+        is_unchecked = bool(m.unchecked) and references.has_unchecked_result(m)
+        if is_unchecked or instruction.op not in _SILENT:
             exits.keep_snapshot_current(m)
         mark, stack, heap, stores = m.builder.mark(), frame.stack[:], state.heap, state.stores
         escaped, boxed = state.escaped, state.boxed
         uncommitted = state.uncommitted
-        m.answered, m.next_fallback = 0, None
+        m.answered, m.next_fallback, m.operands = 0, None, stack
         try:
             self._admit(origin, frame)
+            if is_unchecked:
+                references.check_result(m)
             flow = HANDLERS[instruction.op](m, instruction.arg)
             if state.escaped and state.heap is not heap:
                 escapes.write_through(m, heap)

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Loop, Opcode
 from guardjit.compiler.capture.deopt import exits
-from guardjit.compiler.capture.objects import iteration
+from guardjit.compiler.capture.objects import iteration, references
 from guardjit.compiler.capture.state import flattening, merging, stores, tagged_unions
 from guardjit.compiler.capture.state.flattening import Dead, Layout
 from guardjit.compiler.capture.state.machine import Machine
@@ -221,6 +221,8 @@ def _guesses(m: Machine, loop: Loop, layout: Layout) -> Iterator[tuple[Hashable,
     rebound = _rebound(frame, loop)
     for name in loop.assigned:
         yield (depth, name), name in rebound
+        if references.heap_object(m, frame.locals.get(name)):
+            yield ((depth, name), 0), False
     for place in m.hints.carried.get(m.state.location, ()):
         yield place, False
     if frame.instruction.op is Opcode.FOR_ITER:

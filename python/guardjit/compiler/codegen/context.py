@@ -61,6 +61,8 @@ class Context:
         self.arrays: dict[Value, Held] = {}
         self.objects: dict[Value, Pointer] = {}
         self.in_loop = False
+        # Since the last step that may have let other code run: whether these are known.
+        self.holds_gil = self.is_validated = False
         self.budget: Word | None = None  # The work left until the next poll, if there are polls.
         # Ends the function with what the executor made of an exit or a result.
         self.end_with: Callable[[str], None] = lambda made: self.writer.do(f"ret ptr {made}")
@@ -95,6 +97,9 @@ class Context:
 
     def is_set(self, word: Word) -> str:
         return self.writer.let(f"icmp ne i64 {word}, 0")
+
+    def is_exposed(self) -> str:
+        return self.writer.let(f"trunc i8 {self.writer.let('load i8, ptr %is_exposed')} to i1")
 
     def charge(self, work: Word) -> None:
         """Count work towards the next poll."""

@@ -91,6 +91,7 @@ class _Function:
         context, writer = self._context, self._writer
         writer.start(self._labels[block])
         context.in_loop = self._is_callee or block in self._flow.looping
+        context.holds_gil = context.is_validated = False
         phis = self._phis[block] = []
 
         def receive(kind: str) -> str:
@@ -132,8 +133,10 @@ class _Function:
     def _step(self, node: Value) -> None:
         if node.op is ops.POLL:
             self._poll(node)
+            self._context.holds_gil = self._context.is_validated = False
         elif node.op is calls.INVOKE:
             convention.write_invoke(self._context, node, self._main.functions[node.attrs["callee"]])
+            self._context.holds_gil = self._context.is_validated = False
         elif node.op is calls.ARGUMENT:
             pass  # It is a parameter of the function.
         elif self._timing and node in self._timing.index:

@@ -14,9 +14,6 @@ STORES = (
     heap.STORE_FIELD,
     heap.STORE_CLASS_FIELD,
     heap.STORE_DICT_ITEM,
-    heap.STORE_LIST_ITEM,
-    heap.APPEND,
-    heap.EXTEND,
     heap.STORE_CELL,
 )
 _ONCE, _NUMBER_IN_LOOP, _OBJECT_IN_LOOP = range(3)  # StoreMode.
@@ -43,7 +40,7 @@ def write_store(context: Context, node: Value) -> None:
     key = node.attrs["key"] if "key" in node.attrs else values.pop(0)
     key_object = context.objects[key] if isinstance(key, Value) else address(id(key))
     index = context.tables.add_place(node.op, _name(owner), _name(key))
-    may_buffer = context.in_loop and node.op is not heap.APPEND and _is_number(node, values)
+    may_buffer = context.in_loop and _is_number(node, values)
     done = writer.fresh()
     if may_buffer:
         place = writer.offset("%places", OFFSETS["next_place"] * index)
@@ -71,8 +68,7 @@ def write_store(context: Context, node: Value) -> None:
 def write_revalidate(context: Context, node: Value) -> None:
     writer = context.writer
     check, done = writer.fresh(), writer.fresh()
-    is_exposed = writer.let(f"trunc i8 {writer.let('load i8, ptr %is_exposed')} to i1")
-    writer.branch(is_exposed, check, done, rare=True)
+    writer.branch(context.is_exposed(), check, done, rare=True)
     writer.start(check)
     context.exit_if(context.is_zero(context.runtime("i64", "revalidate")), node)
     writer.jump(done)

@@ -38,7 +38,7 @@ class Tables:
         self.recheck = -1
         self.do_nothing = _do_nothing
         self.places: dict[Hashable, int] = {}
-        self.keys: list[Hashable] = []
+        self.keys: list[object] = []  # The objects whose addresses are in the code.
 
     def add(self, site: SpillSite) -> int:
         self.sites.append(site)

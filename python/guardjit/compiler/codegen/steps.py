@@ -6,7 +6,7 @@ import numpy as np
 
 from guardjit import _runtime
 from guardjit.compiler.analysis.kernel_groups import static_size
-from guardjit.compiler.codegen import integers
+from guardjit.compiler.codegen import integers, primitives, references
 from guardjit.compiler.codegen.calls import write_check_depth, write_result
 from guardjit.compiler.codegen.context import (
     SLOT_BIT,
@@ -33,6 +33,7 @@ from guardjit.compiler.ir import calls, draws, heap, ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.library_routines import LibraryRoutine
 from guardjit.compiler.ir.op import TABLE, Elementwise, Op
+from guardjit.compiler.ir.primitives import CALL_USER
 from guardjit.compiler.ir.routines import Routine
 from guardjit.compiler.ir.types import BOOL, INT, Number
 from guardjit.compiler.llvm.lanes import Lane, Lanes
@@ -44,7 +45,7 @@ _HANDLERS: dict[Op, Handler] = {}
 _LAYOUT_FLAGS = {"A": 0, "C": 1, "F": 2}
 _WRITEABLE, _WARNS_ON_WRITE = 0x400, 1 << 31
 
-_NUMPY, _ERRSTATE, _LIGHT = range(3)  # The kinds of call in cpp/runtime/activation.h.
+_NUMPY, _ERRSTATE, _LIGHT, _USER = range(4)  # The kinds of call in cpp/runtime/activation.h.
 _LIGHT_WORK = 50
 _ALL_THE_BUDGET = 1 << 30  # The length of a call is unknown, so the clock is read after each.
 
@@ -58,11 +59,13 @@ def _writes(*operations: Op) -> Callable[[Handler], Handler]:
 
 
 def write_step(context: Context, node: Value) -> None:
-    _HANDLERS.get(node.op, write_routine if isinstance(node.op, Routine) else _scalar)(
-        context, node
-    )
+    default = write_routine if isinstance(node.op, Routine) else _scalar
+    _HANDLERS.get(node.op, default)(context, node)
+    if node.op not in primitives.HANDLERS and ops.may_free(node):
+        context.holds_gil = context.is_validated = False
 
 
+_HANDLERS |= primitives.HANDLERS
 _HANDLERS |= {ops.KERNEL: write_kernel, ops.MATMUL: write_matmul, ops.DOT: write_dot}
 _HANDLERS |= {heap.REVALIDATE: write_revalidate} | dict.fromkeys(STORES, write_store)
 _HANDLERS |= dict.fromkeys((draws.DRAW, draws.DRAW_MANY), write_draw)
@@ -99,7 +102,7 @@ def _input(context: Context, node: Value) -> None:
 def _is_instance(context: Context, node: Value) -> None:
     kind, boxed, writer = node.attrs["kind"], context.objects[node.args[0]], context.writer
     if kind == INT:
-        answer = context.is_set(context.runtime("i64", "is_int64", boxed))
+        answer = references.is_int64(context, boxed)
     elif isinstance(kind, Number):
         answer = writer.let(f"icmp eq ptr {context.field(boxed, 'type')}, {address(id(kind.box))}")
     else:
@@ -129,7 +132,7 @@ def _unbox(context: Context, node: Value) -> None:
     if node.is_array:
         context.arrays[node] = Held(boxed, Pointer(context.field(boxed, "data")))
     elif node.type == INT:
-        _define(context, node, context.runtime("i64", "unbox_int", boxed))
+        _define(context, node, references.unbox_int(context, boxed))
     elif node.type == BOOL:
         _define(context, node, writer.let(f"icmp eq ptr {boxed}, {address(id(True))}"))
     else:
@@ -166,6 +169,7 @@ def _call(context: Context, node: Value) -> None:
     assert isinstance(node.op, ops.Call)
     operands, memo = without_memo(context, node)
     kind = _LIGHT if node.op.light else _ERRSTATE if node.op is ops.ERRSTATE else _NUMPY
+    kind = _USER if node.op is CALL_USER else kind
 
     def call() -> str:
         site = context.site(node.attrs["materialisation"], operands)
@@ -180,22 +184,21 @@ def _memo(context: Context, node: Value) -> None:
     _receive(context, node, context.runtime("ptr", "new_memo"), 0)
 
 
-@_writes(ops.LIST_ITEM)
-def _list_item(context: Context, node: Value) -> None:
-    sequence, index = node.args
-    result = context.runtime("ptr", "item", context.objects[sequence], context.word(index))
-    _receive(context, node, result, _LIGHT_WORK)
-
-
 @_writes(ops.RETAIN)
 def _retain(context: Context, node: Value) -> None:
-    context.runtime("void", "retain", context.handle(node.args[0]))
+    (value,) = node.args
+    if references.INLINE and not value.is_array:
+        references.retain(context, context.handle(value))
+    else:
+        context.runtime("void", "retain", context.handle(value))
 
 
 @_writes(ops.RELEASE)
 def _release(context: Context, node: Value) -> None:
     (value,) = node.args
-    if not value.attrs.get("managed"):
+    if references.INLINE and not value.is_array:
+        references.release(context, context.handle(value))
+    elif not value.attrs.get("managed"):
         recycle = context.in_loop and value.is_array
         context.runtime("void", "release", context.handle(value), int(recycle))
 
@@ -205,7 +208,13 @@ def _release(context: Context, node: Value) -> None:
 
 @_writes(ops.CHECK)
 def _check(context: Context, node: Value) -> None:
-    context.exit_if(context.writer.let(f"xor i1 {context.number(node.args[0]).text}, true"), node)
+    failed = context.writer.let(f"xor i1 {context.number(node.args[0]).text}, true")
+    if len(node.args) == 1:
+        context.exit_if(failed, node)
+        return
+    with context.writer.when(failed, rare=True):
+        context.runtime("void", "note_miss", context.objects[node.args[1]])
+        context.exit_if("true", node)
 
 
 @_writes(ops.NO_FLAGS)

@@ -173,13 +173,13 @@ class Builder:
         outcome: Truth = self._facts[self.block].get(condition, condition)
         return outcome
 
-    def check(self, condition: Truth, reason: Reason) -> None:
+    def check(self, condition: Truth, reason: Reason, *subject: Value) -> None:
         """Take a side exit unless `condition` holds. Declines if it never can."""
         condition = self.recall(condition)
         if condition is False:
             raise Decline(reason)
         if isinstance(condition, Value):
-            self.emit(ops.CHECK, (condition,), reason=reason)
+            self.emit(ops.CHECK, (condition, *subject), reason=reason)
             self._learn(self.block, condition, True)
 
     def decide(self, condition: Truth) -> bool:

@@ -40,9 +40,6 @@ class Store(Op):
 STORE_FIELD = Store("store_field", Heap.FIELDS, object.__setattr__)
 STORE_CLASS_FIELD = Store("store_class_field", Heap.FIELDS, setattr)
 STORE_DICT_ITEM = Store("store_dict_item", Heap.DICT_ITEMS, operator.setitem)
-STORE_LIST_ITEM = Store("store_list_item", Heap.LIST_ITEMS, operator.setitem)
-APPEND = Store("append", Heap.LIST_ITEMS, lambda owner, key, value: owner.append(value))
-EXTEND = Store("extend", Heap.LIST_ITEMS, lambda owner, key, items: owner.extend(items))
 STORE_CELL = Store("store_cell", Heap.CELLS, setattr)
 
 # Changes an object that the graph made, and has since stored.

@@ -111,7 +111,7 @@ def _reduce(node: Value, operand: NDArray, shape: Shape = ()) -> Any:
     return getattr(np, how).reduce(operand, axis=axes, dtype=node.dtype)
 
 
-def _check(node: Value, condition: bool) -> None:
+def _check(node: Value, condition: bool, *subject: object) -> None:
     if not condition:
         raise Failed
 
@@ -121,13 +121,6 @@ def _call(node: Value, *values: object) -> Any:
         return node.attrs["materialisation"].run(values)
     except Exception as error:
         raise Failed from error
-
-
-def _list_item(node: Value, sequence: Sequence[object], index: int) -> object:
-    try:
-        return sequence[index]
-    except IndexError:
-        raise Failed from None
 
 
 _DATA = Heap.ARRAY_DATA
@@ -256,19 +249,8 @@ CALL_GENERATOR = Call(
 ERRSTATE = Call("errstate", reads=Heap.ERROR_STATE, writes=Heap.ERROR_STATE, strict=bool)
 BOX = Call("box", keeps=True, light=True)  # The one object that stands for a view.
 
-# Exact lists and tuples.
-LIST_ITEM = Op(  # (sequence, INT)
-    "list_item",
-    _list_item,
-    reads=Heap.LIST_ITEMS,
-    may=May.RAISE | May.NEED_GIL,
-    result=Result.OWNED,
-)
-LIST_QUERY = Call("list_query", reads=Heap.LIST_ITEMS, light=True)
-LIST_UPDATE = Call("list_update", reads=Heap.LIST_ITEMS, writes=Heap.LIST_ITEMS, light=True)
-
 # Control.
-CHECK = Op("check", _check, may=May.EXIT)
+CHECK = Op("check", _check, may=May.EXIT)  # A second operand is shown to feedback if it fails.
 # At a `boundary`, the `try` and `with` blocks that would see an exception change.
 SNAPSHOT = Op("snapshot", lambda node: None, optional={"boundary": bool}, pinned=True)
 POLL = Op("poll", lambda node, *recheck: None, may=May.EXIT | May.RUN_CODE)
@@ -325,7 +307,7 @@ def is_reference(value: Value) -> bool:
 
 def is_counted(value: Value) -> bool:
     """Whether a run owns the value, and must let go of it. Inputs and views are borrowed."""
-    return value.op.is_counted and is_reference(value)
+    return value.op.is_counted and is_reference(value) and "borrowed" not in value.attrs
 
 
 def is_effect(node: Value) -> bool:
@@ -341,3 +323,20 @@ def ends_snapshot(node: Value) -> bool:
 def can_leave(node: Value) -> bool:
     """Whether the call can end at the node: by an exit, a return, or for want of memory."""
     return node.op.exits or node.op.may_lack_memory
+
+
+def may_free(node: Value) -> bool:
+    """Whether an object that only the heap holds could die at the node, or change in place."""
+    op = node.op
+    if op in (LOAD, STORE, UNBOX, EMPTY) or op.is_view:
+        return False
+    may_drop_gil = op is KERNEL or any(value.is_array for value in (node, *node.args))
+    is_known = op.pure or op.needs_gil or op in (RELEASE, INPUT, SNAPSHOT)
+    return op.runs_code or bool(op.writes) or may_drop_gil or not is_known
+
+
+def frees_before_reading(node: Value) -> bool:
+    """Whether the node may let other code run before it is done with its operands."""
+    op = node.op
+    is_primitive = op.needs_gil and not op.boxes_operands and not op.runs_code
+    return op.terminator or op is RETAIN or (may_free(node) and not is_primitive)

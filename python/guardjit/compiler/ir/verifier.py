@@ -110,8 +110,9 @@ def verify_ownership(graph: Graph) -> None:
     held_at: dict[Block, Counter[Value]] = {graph.blocks[0]: Counter()}
     for block in Flow(graph).order:
         held = held_at[block] + Counter(filter(ops.is_counted, block.parameters))
+        lent: set[Value] = set()  # The borrowed items that the heap is still sure to hold.
         for node in block.nodes:
-            if problem := _account(node, held):
+            if problem := _account(node, held) or _account_borrowed(node, lent):
                 raise _fail(graph, node, problem)
         for successor in block.successors:
             if held_at.setdefault(successor, +held) != +held:
@@ -138,3 +139,15 @@ def _account(node: Value, held: Counter[Value]) -> str | None:
     ):
         return "a reference is still held"
     return "a reference is given up twice" if any(count < 0 for count in held.values()) else None
+
+
+def _account_borrowed(node: Value, lent: set[Value]) -> str | None:
+    if used := {v for v in map(ops.owner, node.operands()) if "borrowed" in v.attrs}:
+        shown = map(ops.owner, node.exit.values if node.exit else ())
+        if not used <= lent or ops.frees_before_reading(node) or not used.isdisjoint(shown):
+            return "a borrowed item may have been freed"
+    if node.op is ops.RELEASE or ops.may_free(node):
+        lent.clear()
+    if "borrowed" in node.attrs:
+        lent.add(node)
+    return None

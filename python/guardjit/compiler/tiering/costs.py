@@ -11,9 +11,9 @@ SAVINGS = {
     saved_work.WRAPPER: 1000,
     saved_work.KEPT_CALL: -15,
     saved_work.CALL: 35,  # Python takes about 40, and a compiled call about 3.
-    saved_work.LIST_CALLS["item"]: -15,
-    saved_work.LIST_CALLS["change"]: -45,
-    saved_work.LIST_CALLS["length"]: -70,
+    saved_work.HEAP_ACCESS: 12,
+    saved_work.ALLOCATION: 0,
+    saved_work.HEAP_CALL: -50,
 }
 # The least that a loop with no break and no library call saves, as a multiple of its own time.
 GAIN_OF_SCALAR_LOOP, GAIN_OF_ARRAY_LOOP = 3, 1

@@ -32,7 +32,7 @@ def should_capture(frame: CaptureFrame, options: Options) -> bool:
 def reject_if_slower(captured: Captured, options: Options) -> None:
     """Raise `Decline` for a graph whose own work is slower than Python's."""
     if not options.fullgraph and cost_model.net_saving(captured) < 0:
-        raise Decline(reasons.LISTS_COST_MORE)
+        raise Decline(reasons.CALLS_COST_MORE)
 
 
 def decide(

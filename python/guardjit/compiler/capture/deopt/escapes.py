@@ -29,7 +29,6 @@ _STORES = {
     Space.ATTRIBUTE: heap.STORE_FIELD,
     Space.CLASS: heap.STORE_CLASS_FIELD,
     Space.ITEM: heap.STORE_DICT_ITEM,
-    Space.ELEMENT: heap.STORE_LIST_ITEM,
     Space.CELL: heap.STORE_CELL,
 }
 
@@ -51,14 +50,6 @@ def emit_store(m: Machine, place: Place, value: Symbol) -> None:
     key = of_key(place.key)
     key = m.inputs.forward(key) if type(key) is GuardedInput else key
     builder.store(_STORES[place.space], m.inputs.forward(place.owner), key, _escape(m, value))
-
-
-def append(m: Machine, owner: GuardedInput, items: tuple[Symbol, ...]) -> None:
-    if len(items) == 1:
-        m.builder.store(heap.APPEND, m.inputs.forward(owner), None, _escape(m, items[0]))
-    elif items:
-        trees = tuple([_escape(m, item) for item in items])
-        m.builder.store(heap.EXTEND, m.inputs.forward(owner), None, trees)
 
 
 def _escape(m: Machine, value: Symbol) -> Any:

@@ -22,7 +22,9 @@ def break_earlier(
     m: Machine, location: Location, reason: Reason, detail: str = "", cause: Origin | None = None
 ) -> NoReturn:
     """Give up the path. In the next attempt, Python takes over at `location`."""
-    if not m.invalidated:  # An invalidated attempt may be on a path that does not exist.
+    if not (
+        m.invalidated or m.profiles.is_outgrown
+    ):  # An invalidated attempt may be on a path that does not exist.
         m.hints.breaks.setdefault(location, (reason, detail, cause))
     m.incomplete = True
     raise Abandon
@@ -60,6 +62,13 @@ def _handlers(state: State) -> list[object]:
 def ends_in_call(m: Machine) -> bool:
     """Whether the result of a call would be all that the present instruction leaves."""
     return m.frame.instruction.op in (Opcode.CALL, Opcode.CALL_UNPACKED)
+
+
+def snapshot_before_instruction(m: Machine) -> None:
+    """A snapshot at which the present instruction's own exception can be thrown."""
+    before = m.state.copy()
+    before.frames[-1].stack = list(m.operands)
+    m.builder.snapshot(*hand_over(m, before, Role.SIDE, complete=False))
 
 
 def snapshot_with_result(m: Machine, result: Symbol) -> None:

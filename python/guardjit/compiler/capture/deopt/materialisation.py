@@ -13,6 +13,7 @@ from guardjit.compiler.capture.state.paths import Space, State, SymbolicFrame
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     GuardedInput,
+    HeapObject,
     Record,
     Ref,
     Symbol,
@@ -27,7 +28,6 @@ _SETTERS = {
     Space.CLASS: setattr,
     Space.CELL: setattr,
     Space.ITEM: operator.setitem,
-    Space.ELEMENT: operator.setitem,
 }
 
 
@@ -90,6 +90,8 @@ class Materialiser:
         self._trees: dict[int, tuple[Any, Symbol]] = dict(state.boxed)  # Each keeps its id.
 
     def tree(self, item: Symbol) -> Any:
+        if type(found := self.state.heap[item] if type(item) is Ref else item) is HeapObject:
+            return found.handle
         if type(item) is GuardedInput:
             return self.m.inputs.boxed(item)
         if type(item) is Ref:

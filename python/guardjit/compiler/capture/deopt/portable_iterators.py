@@ -12,7 +12,7 @@ from guardjit.compiler.capture.deopt import materialisation
 from guardjit.compiler.capture.deopt.materialisation import Materialiser
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State
-from guardjit.compiler.capture.state.symbols import Ref, Symbol, ref_of
+from guardjit.compiler.capture.state.symbols import HeapObject, Ref, Symbol, ref_of
 from guardjit.compiler.ir.materialisation import Make
 
 
@@ -39,7 +39,7 @@ def loop_iterators(state: State) -> Iterator[Symbol]:
 
 def members(m: Machine, state: State, item: Symbol) -> list[Ref] | None:
     """An iterator and those that it draws from, or None if it is not portable."""
-    if type(item) is not Ref:
+    if type(item) is not Ref or type(state.heap[item]) is HeapObject:
         return None
     return materialisation.record_at(state, item).portable_members(m, state, item)
 

@@ -12,9 +12,17 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.capture.objects import calls, classes, constants, iteration, protocol
+from guardjit.compiler.capture.objects import (
+    boxing,
+    calls,
+    classes,
+    constants,
+    iteration,
+    protocol,
+    references,
+)
 from guardjit.compiler.capture.objects.calls import stands_for
-from guardjit.compiler.capture.objects.containers import heap_lists, lists, sequences, strings
+from guardjit.compiler.capture.objects.containers import lists, sequences, strings
 from guardjit.compiler.capture.objects.containers.ranges import VirtualRange
 from guardjit.compiler.capture.objects.iterators import products
 from guardjit.compiler.capture.objects.iterators.enumerations import EnumerateIterator
@@ -25,7 +33,7 @@ from guardjit.compiler.capture.objects.protocol import kind_of
 from guardjit.compiler.capture.opcodes import operators
 from guardjit.compiler.capture.state import models
 from guardjit.compiler.capture.state.machine import Machine, Outcome, will_raise
-from guardjit.compiler.capture.state.symbols import MISSING, Symbol, Unknown, is_constant
+from guardjit.compiler.capture.state.symbols import MISSING, Symbol, Unknown
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.reasons import Decline
 
@@ -136,25 +144,24 @@ def new_range(m: Machine, first: Symbol, stop: Symbol = MISSING, step: Symbol = 
 
 
 @stands_for(tuple)
-def new_tuple(m: Machine, items: Symbol = (), /) -> Symbol:
-    return items if m.type_of(items) is tuple else tuple(iteration.items_of(m, items))
+def new_tuple(m: Machine, items: Symbol = (), /) -> Outcome:
+    if m.type_of(items) in (tuple, list):
+        return items if m.type_of(items) is tuple else sequences.as_tuple(m, items)
+    iterator = iteration.start(m, items)
+    if m.type_of(items) in (range, np.ndarray) or not iteration.can_roll(m, iterator):
+        return tuple(iteration.items_of(m, items))
+    if iteration.is_countable(m, iterator):
+        return tuple(iteration.items_of(m, items))
+    return calls.call_model(m, models.gathered, tuple, items)
 
 
 @stands_for(list)
 def new_list(m: Machine, items: Symbol = (), /) -> Outcome:
-    if m.type_of(items) is list and sequences.is_long(m, items):
-        return lists.derive(m, Make(list, heap_lists.handle(m, items)), items)
+    if m.type_of(items) in (list, tuple) and sequences.is_long(m, items):
+        return boxing.derive(m, list, Make(list, references.hold(m, items).handle), items)
     if iteration.is_countable(m, iteration.start(m, items)):
         return lists.new(m, iteration.items_of(m, items))
     return calls.call_model(m, models.collect, items)
-
-
-@stands_for(sorted)
-def sort(m: Machine, items: Symbol, /, *, reverse: Symbol = False) -> Symbol:
-    content = tuple([m.resolve(item) for item in iteration.items_of(m, items)])
-    if not is_constant(content):
-        raise Decline(reasons.UNKNOWN_CALL, "sorted, of values that are not constants")
-    return operators.fold(m, sorted, content, reverse=constants.value_of(m, reverse))
 
 
 # Iterators.

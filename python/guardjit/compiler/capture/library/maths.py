@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from guardjit.compiler.capture.objects import classes, enums, iteration
+from guardjit.compiler.capture.objects import classes, enums, heap_calls, iteration
 from guardjit.compiler.capture.objects.calls import stands_for
-from guardjit.compiler.capture.objects.containers import heap_lists
-from guardjit.compiler.capture.objects.containers.heap_lists import HeapList
+from guardjit.compiler.capture.objects.containers import sequences
 from guardjit.compiler.capture.objects.numeric import arithmetic
 from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.machine import Machine
@@ -45,8 +44,8 @@ def _call(m: Machine, function: Any, args: list[Any], kwargs: dict[str, Any]) ->
 
 @stands_for(math.fsum)
 def exact_sum(m: Machine, items: Symbol, /) -> Symbol:
-    if type(m.view(items)) is HeapList:
-        return by_call(m.builder, math.fsum, [heap_lists.plain_object(m, items)[0]], FLOAT)
+    if m.type_of(items) in (list, tuple) and sequences.is_long(m, items):
+        return by_call(m.builder, math.fsum, [heap_calls.require_plain(m, items)], FLOAT)
     return _call(m, math.fsum, [_numbers(m, items)], {})
 
 

@@ -9,6 +9,7 @@ from guardjit.compiler.capture.objects.callables import (  # noqa: F401
     partials,
 )
 from guardjit.compiler.capture.objects.containers import (  # noqa: F401
+    deques,
     dicts,
     lists,
     named_tuples,
@@ -17,6 +18,7 @@ from guardjit.compiler.capture.objects.containers import (  # noqa: F401
     slices,
     strings,
     tuples,
+    typed_arrays,
 )
 from guardjit.compiler.capture.objects.namespaces import class_objects, modules  # noqa: F401
 from guardjit.compiler.capture.objects.numeric import array_flags, arrays, index_tricks, numbers  # noqa: F401

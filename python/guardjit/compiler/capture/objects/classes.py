@@ -8,9 +8,9 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.state import stores
-from guardjit.compiler.capture.state.inputs import is_permanent
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Space
+from guardjit.compiler.capture.state.permanence import is_permanent
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     GuardedInput,
@@ -44,11 +44,7 @@ def is_tuple(m: Machine, item: Symbol) -> bool:
     kind = m.type_of(item)
     if kind is tuple or not issubclass(kind, tuple):
         return kind is tuple
-    owner = (
-        item.class_symbol()
-        if isinstance(item, Record)
-        else m.inputs.guarded(source_of(item).type())
-    )
+    owner = class_of(m, item)
     if type(owner) is not GuardedInput:
         return True
     found = [

@@ -7,9 +7,9 @@ from guardjit.compiler.capture.objects import calls, classes, protocol
 from guardjit.compiler.capture.objects.methods import BoundMethod, BuiltinMethod
 from guardjit.compiler.capture.objects.protocol import kind_of
 from guardjit.compiler.capture.state import stores
-from guardjit.compiler.capture.state.inputs import is_permanent
 from guardjit.compiler.capture.state.machine import Machine, Outcome
 from guardjit.compiler.capture.state.paths import Place, Space
+from guardjit.compiler.capture.state.permanence import is_permanent
 from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Symbol, source_of
 from guardjit.guards.values import TUPLE_FIELD, is_scalar
 

@@ -6,19 +6,27 @@ from typing import Any, Self
 
 import numpy as np
 
+from guardjit import _runtime
 from guardjit.compiler.capture.deopt import escapes
 from guardjit.compiler.capture.deopt.materialisation import Materialiser, entry_changes
-from guardjit.compiler.capture.objects import calls, classes, descriptors, protocol
+from guardjit.compiler.capture.objects import (
+    boxing,
+    calls,
+    classes,
+    descriptors,
+    protocol,
+    references,
+)
 from guardjit.compiler.capture.objects.methods import BoundMethod
 from guardjit.compiler.capture.objects.protocol import CapturedObject, VirtualObject, represents
 from guardjit.compiler.capture.state import models, stores
 from guardjit.compiler.capture.state.machine import Control, Machine, Outcome, will_raise
 from guardjit.compiler.capture.state.paths import Place, Space
+from guardjit.compiler.capture.state.profiles import is_instance_class
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     GuardedInput,
     Keywords,
-    Ref,
     Symbol,
     Unknown,
     is_constant,
@@ -54,7 +62,7 @@ class PythonObject(CapturedObject):
         found = classes.lookup(m, kind, name)
         value: Outcome
         if found is not MISSING and descriptors.is_slot(m, kind, found):
-            if m.state.stores or type(this) is Ref:
+            if m.state.stores or type(this) is not GuardedInput:
                 descriptors.require_own_name(m, this, found, name)
             value = self.own_attribute(m, this, name)
         elif descriptors.is_data_descriptor(m, found):
@@ -73,6 +81,8 @@ class PythonObject(CapturedObject):
 
     def own_attribute(self, m: Machine, this: Symbol, name: str) -> Symbol:
         """What the object's own dict or slot holds, or MISSING."""
+        if _has_dynamic_field(m, this, name):
+            return references.load_field(m, this, name)
         if type(this) is not GuardedInput:
             return MISSING
         return stores.read(m, Place(Space.ATTRIBUTE, this, name))
@@ -80,7 +90,7 @@ class PythonObject(CapturedObject):
     def set_attribute(
         self, m: Machine, this: Symbol, name: str, value: Symbol, setter: Any
     ) -> Control | None:
-        if type(this) is not GuardedInput:
+        if type(this) is not GuardedInput and not _has_dynamic_field(m, this, name):
             raise protocol.unknown_attribute(m, this, name)
         return self.assign(m, this, name, value, setter)
 
@@ -109,6 +119,8 @@ class PythonObject(CapturedObject):
         return None
 
     def set_own_attribute(self, m: Machine, this: Symbol, name: str, value: Symbol) -> None:
+        if _has_dynamic_field(m, this, name):
+            return boxing.store_field(m, this, name, value)
         assert type(this) is GuardedInput
         escapes.store(m, Place(Space.ATTRIBUTE, this, name), value)
 
@@ -165,6 +177,9 @@ class Instance(PythonObject, VirtualObject):
     def set_own_attribute(self, m: Machine, this: Symbol, name: str, value: Symbol) -> None:
         m.put(ref_of(this), Instance(self.cls, self.attributes | {name: value}))
 
+    def slots(self) -> list[tuple[str, Symbol]]:
+        return list(self.attributes.items())
+
     def changes_since(self, old: Self) -> list[tuple[Any, ...]]:
         return entry_changes(
             old.attributes, self.attributes, object.__setattr__, object.__delattr__
@@ -172,8 +187,19 @@ class Instance(PythonObject, VirtualObject):
 
     def materialise(self, out: Materialiser, this: Symbol) -> Make:
         kind = out.tree(self.cls)
-        made = Make(kind) if kind is types.SimpleNamespace else Make(object.__new__, kind)
-        return out.fill(ref_of(this), made, object.__setattr__, self.attributes)
+        made = Make(kind) if kind is types.SimpleNamespace else Make(_runtime.new_instance, kind)
+        return out.fill(ref_of(this), made, _runtime.init_field, self.attributes)
+
+
+def _has_dynamic_field(m: Machine, owner: Symbol, name: str) -> bool:
+    """Whether a field is loaded and stored at run time. A link in a chain always is."""
+    if type(owner) is not GuardedInput and not references.heap_object(m, owner):
+        return False
+    if not is_instance_class(python := m.type_of(owner)):
+        return False
+    if type(owner) is not GuardedInput or name in m.hints.dynamic_fields:
+        return True
+    return type(_runtime.read_field(m.peek(owner), name)) is python
 
 
 def _of_constant(m: Machine, owner: Any, name: str) -> Symbol:

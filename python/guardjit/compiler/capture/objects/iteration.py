@@ -42,9 +42,9 @@ class IteratorObject(VirtualObject):
         """The iterators that this one advances."""
         return ()
 
-    def position_field(self) -> str | None:
-        """The field that changes with each item, which a rolled loop must carry."""
-        return None
+    def position_fields(self) -> tuple[str, ...]:
+        """The fields that change with each item, which a rolled loop must carry."""
+        return ()
 
     def can_roll(self, m: Machine) -> bool:
         """Whether the same code can take every item."""
@@ -126,7 +126,7 @@ def beneath(m: Machine, iterator: Symbol) -> Iterator[tuple[Ref, IteratorObject]
 def positions(m: Machine, iterator: Symbol) -> Iterator[tuple[Ref, int]]:
     """The children of records that change when an item is taken."""
     for ref, found in beneath(m, iterator):
-        if (field := found.position_field()) is not None:
+        for field in found.position_fields():
             yield ref, found.children.index(field)
 
 

@@ -64,7 +64,7 @@ def jump_on_truth(m: Machine, target: int) -> int:
 @handles(Opcode.JUMP_IF_NONE, Opcode.JUMP_IF_NOT_NONE)
 def jump_on_none(m: Machine, target: int) -> int:
     instruction = m.frame.instruction
-    is_none = predicates.identical(m, m.pop(), None)
+    is_none = m.choose(predicates.identical(m, m.pop(), None), guard=False)
     return _go(
         m,
         target if is_none == (instruction.op is Opcode.JUMP_IF_NONE) else instruction.successors[0],

@@ -4,9 +4,10 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
-from guardjit.compiler.capture.objects import iteration
-from guardjit.compiler.capture.objects.containers import dicts, heap_lists, lists, sequences
+from guardjit.compiler.capture.objects import classes, heap_calls, iteration, references
+from guardjit.compiler.capture.objects.containers import dicts, lists, sequences
 from guardjit.compiler.capture.objects.containers.sequence_iterators import SequenceIterator
+from guardjit.compiler.capture.objects.protocol import kind_of
 from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.hints import Drain
 from guardjit.compiler.capture.state.machine import Control, Machine, handles, will_raise
@@ -32,8 +33,10 @@ def build_slice(m: Machine, count: int) -> None:
 @handles(Opcode.BUILD_DICT)
 def build_dict(m: Machine, count: int) -> None:
     flat = m.pop_many(2 * count)
-    keys = [dicts.key_of(m, key) for key in flat[::2]]
-    m.push(dicts.new(m, dict(zip(keys, flat[1::2], strict=True))))
+    mapping = dicts.new(m, {})
+    for key, value in zip(flat[::2], flat[1::2], strict=True):
+        kind_of(m, mapping).set_item(m, mapping, key, value)
+    m.push(mapping)
 
 
 @handles(Opcode.BUILD_KEYED_DICT)
@@ -43,11 +46,11 @@ def build_keyed_dict(m: Machine, keys: tuple[Symbol, ...]) -> None:
 
 @handles(Opcode.LIST_TO_TUPLE)
 def list_to_tuple(m: Machine, _: None) -> None:
-    m.push(tuple(sequences.items(m, m.pop())))
+    m.push(sequences.as_tuple(m, m.pop()))
 
 
 def _is_growing(m: Machine, found: SequenceIterator) -> bool:
-    return m.type_of(found.sequence) is list and heap_lists.is_heap_list(m, found.sequence)
+    return m.type_of(found.sequence) is list and sequences.is_long(m, found.sequence)
 
 
 def _unpacked(m: Machine, item: Symbol, count: int) -> list[Symbol]:
@@ -55,8 +58,9 @@ def _unpacked(m: Machine, item: Symbol, count: int) -> list[Symbol]:
     if m.type_of(item) is np.ndarray and (shape := m.array(item).array.shape):
         m.builder.check(m.settled(m.ints.equal(shape[0], count)), reasons.WILL_RAISE)
         m.count(saved_work.ARRAY_OPERATION)  # NumPy ends the iteration by raising an IndexError.
-    elif m.type_of(item) is list and heap_lists.is_heap_list(m, item):
+    elif (m.type_of(item) is list or classes.is_tuple(m, item)) and sequences.is_long(m, item):
         m.builder.check(m.ints.equal(sequences.length(m, item), count), reasons.WILL_RAISE)
+        return [references.load_item(m, item, index)[1] for index in range(count)]
     elif iteration.is_generator(m, item):
         raise Drain(ref_of(item), count)
     elif (
@@ -115,7 +119,8 @@ def extend(m: Machine, depth: int) -> Control | None:
 @handles(Opcode.DICT_ADD)
 def add_entry(m: Machine, depth: int) -> None:
     key, value = m.pop_many(2)
-    dicts.assign(m, _target(m, depth, dict), dicts.key_of(m, key), value)
+    target = _target(m, depth, dict)
+    kind_of(m, target).set_item(m, target, key, value)
 
 
 @handles(Opcode.DICT_UPDATE, Opcode.DICT_MERGE)
@@ -124,6 +129,11 @@ def add_entries(m: Machine, depth: int) -> None:
     target = _target(m, depth, dict)
     if m.type_of(mapping) is not dict:
         m.refuse("unpacking", mapping)
+    if m.frame.instruction.op is Opcode.DICT_UPDATE and (
+        dicts.is_long(m, target) or references.is_on_heap(m, mapping)
+    ):
+        heap_calls.method(m, target, "update", (mapping,), {})
+        return
     added = dicts.entries(m, mapping)
     if (
         m.frame.instruction.op is Opcode.DICT_MERGE

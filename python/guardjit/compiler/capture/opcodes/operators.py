@@ -8,8 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
-from guardjit.compiler.capture.objects import calls, classes, constants, enums, protocol
+from guardjit.compiler.capture.objects import (
+    boxing,
+    calls,
+    classes,
+    constants,
+    enums,
+    heap_calls,
+    protocol,
+    references,
+)
 from guardjit.compiler.capture.objects.calls import stands_for
 from guardjit.compiler.capture.objects.containers import concatenation, equality, sequences, strings
 from guardjit.compiler.capture.objects.containers.strings import LazyString
@@ -21,11 +31,13 @@ from guardjit.compiler.capture.state.machine import Control, Machine, Outcome, h
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     GuardedInput,
+    HeapObject,
     Symbol,
     Unknown,
     is_constant,
     source_of,
 )
+from guardjit.compiler.ir import primitives
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.types import BOOL
@@ -52,6 +64,8 @@ def operate(
     kinds = m.type_of(left), m.type_of(right)
     if all(map(classes.is_numeric, kinds)):
         return arithmetic.call(m, function, (left, right))
+    if Unknown in kinds and any(references.heap_object(m, item) for item in (left, right)):
+        m.refuse(name, left, right)
     if kinds[0] is str and function in (operator.mod, operator.imod):
         return text.interpolate(m, left, right)
     if kinds == (str, str) and (result := _on_strings(m, function, left, right)) is not MISSING:
@@ -59,6 +73,8 @@ def operate(
     if (result := _defined_by_class(m, name, left, right)) is not MISSING:
         return result
     if function in _COMPARISONS and kinds[0] is kinds[1] and kinds[0] in (tuple, list):
+        if sequences.is_long(m, left) or sequences.is_long(m, right):
+            return _compare_at_run_time(m, function, left, right)
         return _compare_sequences(m, function, sequences.items(m, left), sequences.items(m, right))
     if (result := concatenation.combine(m, name, left, right)) is not MISSING:
         return result
@@ -101,6 +117,8 @@ def _compare_strings(m: Machine, function: Callable[[Any, Any], Any], *pair: Sym
         if None not in codes:
             return arithmetic.call(m, function, codes)
         return function is operator.ne if is_equality else MISSING
+    if HeapObject in map(type, pair):
+        return _compare_at_run_time(m, function, *pair)
     if is_equality and any(type(string) is str and not string for string in pair):
         return any(protocol.truth(m, string) for string in pair) == (function is operator.ne)
     if LazyString in map(type, pair) or all(type(m.resolve(string)) is str for string in pair):
@@ -108,6 +126,30 @@ def _compare_strings(m: Machine, function: Callable[[Any, Any], Any], *pair: Sym
     operands = [m.inputs.forward(s) if type(s) is GuardedInput else s for s in pair]
     example = function(*map(m.peek, pair))
     return m.builder.unbox(m.builder.call(Make(function, *operands), example), BOOL)
+
+
+def _compare_at_run_time(m: Machine, function: Any, left: Symbol, right: Symbol) -> Symbol:
+    """A comparison of two strings, two tuples or two lists."""
+    if heap_calls.may_run_code(m):
+        return heap_calls.result(m, heap_calls.call(m, function, (left, right)), True)
+    first, second = (boxing.as_object(m, item) for item in (left, right))
+    if function in (operator.gt, operator.ge):
+        first, second = second, first
+
+    def test(op: primitives.Primitive) -> Value:
+        return references.operate(
+            m, op, HeapObject(first, Unknown), second, reason=reasons.RUNS_CODE
+        )
+
+    if function in _EQUALITIES:
+        same = test(primitives.ITEMS_EQUAL)
+        return same if function is operator.eq else m.ints.negate(same)
+    less = test(primitives.ITEM_LESS)
+    return (
+        less
+        if function in (operator.lt, operator.gt)
+        else m.ints.either(less, test(primitives.ITEMS_EQUAL))
+    )
 
 
 def _defined_by_class(m: Machine, name: str, left: Symbol, right: Symbol) -> Outcome:

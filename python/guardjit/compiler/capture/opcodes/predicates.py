@@ -8,7 +8,7 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
-from guardjit.compiler.capture.objects import protocol
+from guardjit.compiler.capture.objects import boxing, protocol, references
 from guardjit.compiler.capture.objects.numeric import arithmetic
 from guardjit.compiler.capture.state import stores
 from guardjit.compiler.capture.state.machine import Machine, handles
@@ -23,6 +23,8 @@ from guardjit.guards.values import is_permanent
 def identical(m: Machine, left: Symbol, right: Symbol) -> Truth:
     if left is right:
         return True
+    if references.heap_object(m, left) or references.heap_object(m, right):
+        return _is_same_address(m, left, right)
     if right is not None and left is None:
         left, right = right, left
     if right is None:
@@ -45,6 +47,19 @@ def identical(m: Machine, left: Symbol, right: Symbol) -> Truth:
     ):
         return left is right
     raise Decline(reasons.UNKNOWN_OPERATION, f"`is` between two of {kinds[0].__name__}")
+
+
+def _is_same_address(m: Machine, *pair: Symbol) -> Truth:
+    kinds = [m.type_of(item) for item in pair]
+    if kinds[0] is not kinds[1] and Unknown not in kinds:
+        return False
+    for item in pair:
+        if not references.heap_object(m, item) and type(item) is not GuardedInput:
+            if type(item) is Ref and item not in m.state.escaped:
+                return False
+            if not (item is None or type(item) is bool or _is_unique(item)):
+                raise Decline(reasons.UNKNOWN_OPERATION, f"`is` with a {m.describe(item)}")
+    return references.is_same(m, *[boxing.as_object(m, item) for item in pair])
 
 
 def _is_unique(item: Symbol) -> bool:

@@ -12,7 +12,13 @@ from guardjit.compiler.capture.objects.calls import method_of, stands_for
 from guardjit.compiler.capture.objects.containers import sequences
 from guardjit.compiler.capture.objects.containers.strings import LazyString
 from guardjit.compiler.capture.state.machine import Machine, handles, will_raise
-from guardjit.compiler.capture.state.symbols import GuardedInput, Symbol, TaggedUnion, is_constant
+from guardjit.compiler.capture.state.symbols import (
+    GuardedInput,
+    HeapObject,
+    Symbol,
+    TaggedUnion,
+    is_constant,
+)
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
 from guardjit.guards.values import is_scalar
@@ -29,7 +35,7 @@ def _example(m: Machine, item: Symbol) -> Any:
     kind = m.type_of(item)
     if kind is tuple:
         return tuple([_example(m, part) for part in sequences.items(m, item)])
-    if type(item) in (Value, GuardedInput, LazyString, TaggedUnion):
+    if type(item) in (Value, GuardedInput, HeapObject, LazyString, TaggedUnion):
         if kind is int:
             m.resolve(item)  # A huge integer can fail to convert.
         if kind is str or classes.is_number(kind):

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from guardjit.compiler.capture.state.hints import Hints
-from guardjit.compiler.capture.state.paths import Space, State
-from guardjit.compiler.capture.state.symbols import ListOrigin, Record, Ref, Symbol
+from guardjit.compiler.capture.state.paths import State
+from guardjit.compiler.capture.state.symbols import HeapObject, Location, Record, Ref, Symbol
 
 Dead = dict[tuple[int, str], Symbol]  # Locals that no instruction will read, by frame and name.
 
@@ -29,6 +29,11 @@ def _unflatten(item: Any, children: list[Any]) -> Any:
     if type(item) is dict:
         return dict(zip(item, children, strict=True))
     return tuple(children) if type(item) is tuple else slice(*children)
+
+
+def children_of(item: Any) -> Sequence[Any]:
+    flat = _flatten(item)
+    return () if flat is None else flat[1]
 
 
 def _is_flat(item: Symbol) -> bool:
@@ -90,7 +95,8 @@ class Layout:
         self.leaves: list[Symbol] = []
         self.paths: list[Hashable] = []
         self.homes: dict[Ref, Hashable] = {}  # The path by which each object was first reached.
-        self.lengths: dict[ListOrigin, int] = {}  # Of lists, by where they come from.
+        self.lengths: dict[Location, int] = {}  # Of lists, by where they are made.
+        self.counts: dict[Location, int] = {}  # Of the objects that can move to the heap.
         self._numbers: dict[Ref, int] = {}
         self._boxed: dict[int, Any] = {}  # Of the state that is being rebuilt.
         for depth, frame in enumerate(state.frames):
@@ -102,16 +108,19 @@ class Layout:
         for place, value in state.stores.items():
             self.structure.append(place)
             self._visit(value, place)
-            if place.space is Space.TAIL:
-                self.lengths[place.owner] = len(value)
         self.structure.append(state.uncommitted)
         self._escaped = [ref for ref in self._numbers if ref in state.escaped]
         for ref in self._escaped:
             self.structure.append(self._numbers[ref])
             self._visit(state.escaped[ref], (self.homes[ref], "escaped"))
 
+    def _followed(self, item: Symbol) -> Symbol:
+        """An object that has been built needs no reference, and merges with one that was loaded."""
+        found = self.state.heap[item] if type(item) is Ref else item
+        return found if type(found) is HeapObject else item
+
     def _visit(self, item: Symbol, path: Hashable) -> None:
-        if type(item) is Ref:
+        if type(item := self._followed(item)) is Ref:
             seen = item in self._numbers
             self.structure.append(self._numbers.setdefault(item, len(self._numbers)))
             if seen:
@@ -119,6 +128,8 @@ class Layout:
             self.homes[item], record = path, self.state.heap[item]
             if record.python_type is list and (items := record.stored_items()) is not None:
                 self.lengths[item.location] = self.lengths.get(item.location, 0) + len(items)
+            if record.slots() is not None:
+                self.counts[item.location] = self.counts.get(item.location, 0) + 1
             item = record
         flat = _flatten(item)
         if flat is None:
@@ -152,7 +163,7 @@ class Layout:
         return state
 
     def _replace(self, item: Symbol, supply: Iterator[Symbol], heap: dict[Ref, Any]) -> Any:
-        if type(item) is Ref:
+        if type(item := self._followed(item)) is Ref:
             if item not in heap:
                 heap[item] = None
                 heap[item] = self._replace(self.state.heap[item], supply, heap)

@@ -1,11 +1,11 @@
 """What one attempt at a capture learns for the next, and the signals that end an attempt."""
 
 from collections.abc import Hashable
-from typing import Any
 
 from guardjit.compiler.bytecode import Program
 from guardjit.compiler.capture.state.paths import Place, State
-from guardjit.compiler.capture.state.symbols import GuardedInput, ListOrigin, Location, Ref
+from guardjit.compiler.capture.state.profiles import Profiles
+from guardjit.compiler.capture.state.symbols import GuardedInput, Location, Ref
 from guardjit.compiler.capture_frame import CaptureSource
 from guardjit.compiler.ir.graph import Origin, Value
 from guardjit.compiler.ir.types import Number
@@ -22,9 +22,12 @@ class Hints:
         self.carried: dict[Location, list[Place]] = {}  # The places that a loop stores to.
         self.tagged: dict[Hashable, tuple[Number, ...]] = {}  # Variables with a run-time type.
         self.unrolled: dict[Location, bool] = {}  # Overrides the usual choice for a loop.
-        self.heap_lists: dict[ListOrigin, None] = {}  # Lists that exist at run time, in order.
+        # The objects that are never virtual or unrolled: by where they are made, or an input's id.
+        self.on_heap: dict[Location | int, None] = {}
+        self.dynamic_fields: set[str] = set()  # Loaded and stored at run time, on every instance.
+        self.long_inputs: dict[GuardedInput, bool] = {}  # Whether a loop over each one is rolled.
+        self.profiles = Profiles()
         self.specialised_strings: set[Hashable] = set()  # Those that are needed as constants.
-        self.item_kinds: dict[ListOrigin, list[Any]] = {}  # What heap lists are given.
         # Where Python must take over early: why, and the place of the cause if it is elsewhere.
         self.breaks: dict[Location, tuple[Reason, str, Origin | None]] = {}
         self.resized = False  # A size that an earlier compile fixed has changed.

@@ -11,6 +11,7 @@ from guardjit.compiler import lowering, reasons
 from guardjit.compiler.capture.state.hints import Hints, Restart
 from guardjit.compiler.capture.state.interface import Feedback
 from guardjit.compiler.capture.state.oracle import Oracle
+from guardjit.compiler.capture.state.permanence import is_inert, is_permanent
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     Constant,
@@ -32,36 +33,14 @@ TINY = 16  # The first compile fixes sizes up to this, which gives straight-line
 _MOST_VALUES = 8
 _LONGEST_SPECIALISED = 256  # A longer string is data, and not worth a compile of its own.
 
-_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 _BY_VALUE = frozenset(
     [bool, str, bytes, range, types.NoneType, types.EllipsisType, types.NotImplementedType]
 )
 _DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType, types.GetSetDescriptorType)
-_HOOKS = ("__eq__", "__hash__", "__getattribute__")
 _DISPATCHER = type(np.sum)
-_LIBRARIES = frozenset(["builtins", "math", "cmath", "_operator", "_functools", "itertools"])
-
-
-def is_permanent(kind: type) -> bool:
-    """Whether a class is neither the user's nor liable to change, so that it can be a constant."""
-    flags = type.__getattribute__(kind, "__flags__")
-    if not flags & _HEAP_TYPE or flags & _IMMUTABLE_TYPE:
-        return True
-    path = str(vars(kind).get("__module__")).split(".") if type(kind) is type else [""]
-    return path[0] == "numpy" and "tests" not in path and "<locals>" not in kind.__qualname__
-
-
-def _is_inert(kind: type) -> bool:
-    """Whether a class can be compared, hashed and read without running its metaclass's code."""
-    if type(kind) is type:
-        return True
-    bases = type.__getattribute__(type(kind), "__mro__")
-    spaces = [
-        type.__getattribute__(b, "__dict__") for b in bases if b is not type and b is not object
-    ]
-    return not any(name in space for space in spaces for name in _HOOKS) or issubclass(
-        kind, np.dtype
-    )
+_LIBRARIES = frozenset(
+    ["builtins", "math", "cmath", "_operator", "_functools", "itertools", "_heapq", "_bisect"]
+)
 
 
 def _is_library_function(found: Any) -> bool:
@@ -111,6 +90,10 @@ class Sizes:
             seen.add(value)
         return value in seen
 
+    def keeps_length(self, source: CaptureSource, length: int, most: int) -> bool:
+        """Whether to guard on one more length of a container, or to read it at run time."""
+        return self._dynamic is False or self.is_steady(("length", str(source)), length, most)
+
     def fixes(self, source: CaptureSource, axis: int, size: int) -> bool:
         # Broadcasting, layout and emptiness are all simpler for sizes known to be at least two.
         if size < 2 or self._dynamic is not None:
@@ -159,7 +142,7 @@ class Inputs:
         kind = self._types.get(item)
         if kind is None:
             kind = item.source.guard_type()
-            kind = self._types[item] = kind if _is_inert(kind) else Unknown
+            kind = self._types[item] = kind if is_inert(kind) else Unknown
         return kind
 
     def boxed(self, item: GuardedInput) -> Symbol:

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from types import CodeType
 from typing import NamedTuple
 
+from guardjit.compiler.capture.state.profiles import Outline
 from guardjit.compiler.capture.state.saved_work import SavedWork
 from guardjit.compiler.capture_frame import CaptureSource
 from guardjit.compiler.ir.graph import Graph
@@ -31,6 +32,9 @@ class Feedback:
         self.separate_writes = False
         # If only some running loops have been found hot: their instructions. The rest stays Python.
         self.region: frozenset[int] | None = None
+        self.misses: dict[Hashable, list[Outline]] = {}  # By load: the items that failed its check.
+        self.runs_code: set[Hashable] = set()  # Where hashing or comparing has met the user's code.
+        self.shares_containers = False  # A guarded list or dict was changed under another name.
 
 
 class Break(NamedTuple):

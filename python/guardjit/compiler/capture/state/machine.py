@@ -5,28 +5,29 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from enum import Enum, auto
-from typing import Any, NoReturn, TypeAlias, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode, Program
 from guardjit.compiler.capture.state import models
+from guardjit.compiler.capture.state.heap_accesses import HeapAccesses
 from guardjit.compiler.capture.state.hints import Fork, Hints, Restart
 from guardjit.compiler.capture.state.inputs import Inputs
 from guardjit.compiler.capture.state.interface import Break, Feedback
 from guardjit.compiler.capture.state.paths import State, SymbolicFrame
+from guardjit.compiler.capture.state.profiles import Slot
 from guardjit.compiler.capture.state.saved_work import SavedWork
 from guardjit.compiler.capture.state.symbols import (
     GuardedInput,
-    ListOrigin,
     Record,
     Ref,
     Symbol,
     TaggedUnion,
     Unknown,
 )
-from guardjit.compiler.ir.graph import Origin, Value
+from guardjit.compiler.ir.graph import Exit, Origin, Value
 from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.types import Number
 from guardjit.compiler.reasons import Decline
@@ -47,6 +48,16 @@ Outcome: TypeAlias = "Symbol | Control"
 _Record = TypeVar("_Record", bound=Record)
 
 
+_Made = TypeVar("_Made")
+
+
+class Birth(NamedTuple):
+    """The snapshots in force when an object was built. Neither of them knows of it."""
+
+    snapshot: Exit | None
+    fallback: State | None
+
+
 class Machine:
     """One attempt at a capture, standing at one instruction of one path."""
 
@@ -65,8 +76,12 @@ class Machine:
         self.incomplete = False  # A path was abandoned.
         self.maybe_unbound: set[Symbol] = set()
         self.handed_over: set[Symbol] = set()  # The values of a frame that is resumed.
-        self.samples: dict[ListOrigin, Any] = {}  # The last item put in each heap list.
-        self.kinds_relied_on: set[ListOrigin] = set()  # Heap lists whose items have been read.
+        self.profiles = hints.profiles
+        self.accesses = HeapAccesses(inputs, hints)
+        self.born: dict[Value, Birth] = {}
+        # The results whose types the next instruction checks.
+        self.unchecked: dict[Value, tuple[Symbol, Slot]] = {}
+        self.operands: list[Symbol] = []  # The stack as the present instruction found it.
         self.breaks: list[Break] = []
         self.rolled_loops: list[Any] = []  # Every rolled loop.
         self.callees: list[Any] = []  # The functions that are called.
@@ -202,15 +217,25 @@ class Machine:
         """
         if self.answered < len(self.state.answers):
             self.answered += 1
-            return self.state.answers[self.answered - 1]
+            return bool(self.state.answers[self.answered - 1])
         outcome = self.settled(condition) if guard else self.builder.recall(condition)
         if not isinstance(outcome, bool):
-            if len(self.state.answers) >= _MOST_CHOICES:
+            if sum([type(answer) is bool for answer in self.state.answers]) >= _MOST_CHOICES:
                 raise Decline(reasons.TOO_LONG, f"over {_MOST_CHOICES} items are compared")
             raise Fork(outcome)
         self.state.answers += (outcome,)
         self.answered += 1
         return outcome
+
+    def once(self, make: Callable[[], _Made]) -> _Made:
+        """What `make` gave before the instruction branched, or else what it gives now.
+
+        The arms of a test of something that was loaded must not load it again.
+        """
+        if self.answered == len(self.state.answers):
+            self.state.answers += (make(),)
+        self.answered += 1
+        return cast(_Made, self.state.answers[self.answered - 1])
 
     def settled(self, condition: Truth) -> Truth:
         """A test's outcome if it is known or depends on sizes alone, or else the test."""

@@ -14,6 +14,7 @@ from guardjit.compiler.ir.types import INT, Size, number_type
 from guardjit.compiler.reasons import Decline
 
 MOST_VERSIONS = 16
+_FEW_ALIKE = 2  # Virtual objects from one instruction, as for a present and a previous value.
 
 
 def identical(first: Symbol, second: Symbol) -> bool:
@@ -88,18 +89,16 @@ def merge(m: Machine, states: list[State]) -> list[State]:
 
 
 def move_lists_to_heap(m: Machine, versions: Sequence[Layout]) -> None:
-    """Start again if lists of different lengths are what keeps the versions apart."""
+    """Start again if growing lists, or chains of objects, are what keeps the versions apart."""
     growing = []
-    for origin in dict.fromkeys(origin for version in versions for origin in version.lengths):
-        # For an input list, the length is that of what has been appended.
-        lengths = {
-            v.lengths.get(origin, 0 if type(origin) is GuardedInput else None) for v in versions
-        }
-        if len(lengths - {None}) > 1 and origin not in m.hints.heap_lists:
-            growing.append(origin)
+    for origin in dict.fromkeys(origin for version in versions for origin in version.counts):
+        lengths = {v.lengths[origin] for v in versions if origin in v.lengths}
+        counts = {v.counts.get(origin, 0) for v in versions}
+        if len(lengths) > 1 or (len(counts) > 1 and max(counts) > _FEW_ALIKE and not lengths):
+            growing += [origin] * (origin not in m.hints.on_heap)
     if growing:
         m.prefer_unrolling()
-        m.hints.heap_lists.update(dict.fromkeys(growing))
+        m.hints.on_heap.update(dict.fromkeys(growing))
         raise Restart
 
 

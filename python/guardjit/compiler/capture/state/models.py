@@ -43,6 +43,13 @@ def update(target: dict[Any, Any], items: Iterable[Any], keywords: Iterable[Any]
         target[key] = value
 
 
+def mapping(items: Iterable[Any], keywords: Iterable[Any]) -> dict[Any, Any]:
+    """`dict`."""
+    made: dict[Any, Any] = {}
+    update(made, items, keywords)
+    return made
+
+
 def total(items: Iterable[Any], start: Any = 0) -> Any:
     error, exact = 0.0, type(start) is int or type(start) is float
     for item in items:
@@ -180,3 +187,56 @@ def measure(method: Callable[[], Any]) -> int:
     if type(length) is not int or length < 0:
         give_up()
     return length  # type: ignore[no-any-return]
+
+
+def gathered(kind: Callable[..., Any], items: Iterable[Any], *rest: Any) -> Any:
+    """A container made from any iterable."""
+    return kind(list(items), *rest)
+
+
+def inserted(mapping: Any, key: Any, value: Any) -> Any:
+    """Stores an item, and gives the value. A model that writes must end with the call that does."""
+
+
+def missing(mapping: Any, key: Any, factory: Callable[[], Any]) -> Any:
+    """`defaultdict.__missing__`."""
+    return inserted(mapping, key, factory())
+
+
+def bisect(items: Any, wanted: Any, low: Any, high: Any, key: Any, right: bool) -> Any:
+    if high is None:
+        high = len(items)
+    if type(low) is not int or type(high) is not int or low < 0 or high < 0:
+        raise ValueError
+    while low < high:
+        middle = (low + high) // 2
+        found = items[middle] if key is None else key(items[middle])
+        if wanted < found if right else not found < wanted:
+            high = middle
+        else:
+            low = middle + 1
+    return low
+
+
+def insort(items: list[Any], item: Any, low: Any, high: Any, key: Any, right: bool) -> None:
+    return items.insert(
+        bisect(items, item if key is None else key(item), low, high, key, right), item
+    )
+
+
+def order_by(items: list[Any], keys: list[Any], reverse: bool) -> Any:
+    """Gives a new list of the items, in the order of their keys."""
+
+
+def ordered(items: Iterable[Any], key: Any, reverse: bool) -> Any:
+    """`sorted`."""
+    listed = list(items)
+    return order_by(listed, listed if key is None else list(map(key, listed)), reverse)
+
+
+def rearrange(target: list[Any], items: list[Any]) -> Any:
+    """Puts the items of a list in another order."""
+
+
+def sort(items: list[Any], key: Any, reverse: bool) -> Any:
+    return rearrange(items, ordered(items, key, reverse))

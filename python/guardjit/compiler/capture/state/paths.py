@@ -66,9 +66,7 @@ class Space(Enum):
     ATTRIBUTE = auto()
     CLASS = auto()
     ITEM = auto()  # Of a dict, which may be the globals of a module.
-    ELEMENT = auto()  # Of a list.
     CELL = auto()
-    TAIL = auto()  # What has been appended to a list, as a tuple.
 
 
 class Place(NamedTuple):
@@ -108,14 +106,14 @@ class State:
         self.frames = frames
         self.scope = MAIN
         self.heap: dict[Ref, Record] = {}
-        self.stores: dict[Place, Any] = {}  # What each holds. For a TAIL, a tuple of symbols.
+        self.stores: dict[Place, Any] = {}  # What each holds.
         self.uncommitted: tuple[Place, ...] = ()  # See deopt/transactions.py.
         self.escaped: dict[Ref, Value] = {}  # The real objects for records that were stored.
         self.boxed: dict[int, tuple[Value, Symbol]] = {}  # The same for immutable ones, by id.
         self.block = block
         self.snapshot: Exit | None = None
         self.fallback: State | None = None  # The last snapshot, if nothing was written since.
-        self.answers: tuple[bool, ...] = ()  # The arms taken within the present instruction.
+        self.answers: tuple[Any, ...] = ()  # The arms taken and the loads made in the instruction.
         self.forks = 0  # How many run-time branches lead here.
         self.raising = False  # Nothing lies ahead but a `raise`.
         self.closing = False  # It has just jumped back to the header of a loop.

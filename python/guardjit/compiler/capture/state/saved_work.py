@@ -12,7 +12,9 @@ DRAW = "draw"  # Made natively from one of NumPy's generators.
 WRAPPER = "wrapper"  # The Python around one of NumPy's routines, besides the array operation.
 KEPT_CALL = "kept call"  # Of a NumPy function that the graph calls as Python would.
 CALL = "call"  # Of a compiled function.
-LIST_CALLS = {"item": "list item", "change": "list change", "length": "list length"}
+HEAP_ACCESS = "heap access"  # A load, store or search that is an operation of the graph.
+ALLOCATION = "allocation"
+HEAP_CALL = "heap call"  # Of a container's own method.
 
 
 class SavedWork:

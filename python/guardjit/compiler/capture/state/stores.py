@@ -9,12 +9,15 @@ from types import GetSetDescriptorType, MemberDescriptorType, WrapperDescriptorT
 from typing import Any, cast
 
 from guardjit.compiler import reasons
+from guardjit.compiler.capture.state.hints import Restart
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Place, Space, State
+from guardjit.compiler.capture.state.profiles import is_instance_class
 from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, MemberKey, Symbol
 from guardjit.compiler.capture_frame import CaptureSource
 from guardjit.compiler.reasons import Decline
 
+_MOST_OWNERS = 8
 _BUILT_IN_DESCRIPTORS = (GetSetDescriptorType, MemberDescriptorType, WrapperDescriptorType)
 
 
@@ -80,7 +83,7 @@ def source_of(place: Place) -> CaptureSource:
         return owner.contents()
     if type(key) is MemberKey:
         return owner.stored_item(key.member.source if type(key.plain) is tuple else key.plain)
-    if place.space in (Space.ITEM, Space.ELEMENT):
+    if place.space is Space.ITEM:
         return owner.stored_item(key)
     assert isinstance(key, str)
     return owner.type_attr(key) if place.space is Space.CLASS else owner.own_attr(key)
@@ -91,8 +94,19 @@ def held(m: Machine, place: Place) -> Symbol:
     return cast(Symbol, m.state.stores.get(locate(m, place), MISSING))
 
 
+def note(m: Machine, place: Place, writes: bool) -> None:
+    """Record a guarded access. A field that many objects have is better loaded at run time."""
+    if place.space is Space.ITEM:
+        m.accesses.note_guarded_container(place.owner, writes)
+    elif place.space is Space.ATTRIBUTE and is_instance_class(m.type_of(place.owner)):
+        if m.accesses.note_guarded_field(place.owner, str(place.key), writes) > _MOST_OWNERS:
+            m.hints.dynamic_fields.add(str(place.key))
+            raise Restart
+
+
 def read(m: Machine, place: Place) -> Symbol:
     """The value in a place, or MISSING."""
+    note(m, place, writes=False)
     value = held(m, place)
     value = m.inputs.find(source_of(place)) if value is MISSING else value
     if value is not MISSING:
@@ -101,6 +115,7 @@ def read(m: Machine, place: Place) -> Symbol:
 
 
 def remember(m: Machine, place: Place, value: Symbol) -> None:
+    note(m, place, writes=True)
     m.state.stores = {**m.state.stores, locate(m, place): value}
 
 
@@ -121,7 +136,7 @@ def changes(m: Machine, space: Space, owner: GuardedInput) -> Iterator[tuple[Has
 
 def provide(m: Machine, state: State, place: Place) -> None:
     """Note what a place held on entry, so that the state can merge with one that stored to it."""
-    if place.space is Space.TAIL or locate(m, place, state) in state.stores:
+    if locate(m, place, state) in state.stores:
         return
     present = m.inputs.find(source_of(place))
     if present is not MISSING:
@@ -135,6 +150,6 @@ def reorder(state: State, like: dict[Place, Any]) -> None:
     """
     if state.stores.keys() != like.keys() or list(state.stores) == list(like):
         return
-    added = {p for p in like if p.space is not Space.TAIL and not source_of(p).guard_exists()}
+    added = {p for p in like if not source_of(p).guard_exists()}
     if [p for p in like if p in added] == [p for p in state.stores if p in added]:
         state.stores = {place: state.stores[place] for place in like}

@@ -18,6 +18,7 @@ import numpy as np
 from guardjit.compiler.capture_frame import CaptureSource
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import Number, Size
+from guardjit.compiler.reasons import NOT_CONSTANT, Decline
 
 Location: TypeAlias = tuple[int, ...]  # An instruction: its index in each frame, outermost first.
 
@@ -45,9 +46,6 @@ class GuardedInput:
 
     def __init__(self, source: CaptureSource) -> None:
         self.source = source
-
-
-ListOrigin: TypeAlias = Location | GuardedInput  # Names a list from one attempt to the next.
 
 
 class MemberKey:
@@ -109,6 +107,10 @@ class Record:
         """For a list or a named tuple, its items if they are known."""
         return None
 
+    def slots(self) -> list[tuple[str, Symbol]] | None:
+        """For an object that can move to the heap: what it holds, by slot or by name of field."""
+        return None
+
     def describe(self, describe: Callable[[Symbol], str]) -> str | None:
         """A name for messages, if there is a better one than that of the class."""
         return None
@@ -142,6 +144,22 @@ class TaggedUnion(Record):
     fixed = ("types",)
 
 
+@record
+class HeapObject(Record):
+    """An object that is known only by its class and, at run time, its address.
+
+    A `Ref` whose object has been built names one of these from then on.
+    """
+
+    handle: Value
+    cls: Symbol  # `Unknown` if it has not been checked.
+    type_code: str | None = None  # Of an `array.array`.
+    fixed = ("type_code",)
+
+    def class_symbol(self) -> Symbol:
+        return self.cls
+
+
 Constant: TypeAlias = (
     bool | int | float | complex | str | bytes | range | frozenset[Any] | EllipsisType
     | np.generic | np.dtype[Any] | Callable[..., Any] | Missing | None
@@ -162,8 +180,9 @@ def of_key(key: Any) -> Symbol:
 
 
 def source_of(item: Symbol) -> CaptureSource:
-    """The source of a symbol that can only be a guarded input."""
-    assert type(item) is GuardedInput
+    """The source of a symbol that the function did not make."""
+    if type(item) is not GuardedInput:
+        raise Decline(NOT_CONSTANT, "an object that is taken from a container")
     return item.source
 
 

@@ -1,137 +1,131 @@
 """The operations on lists, for each of the three ways in which one is represented.
 
 - A `VirtualList` was made by the function, and its items are known when compiling.
-- A guarded input has its items read through sources, and changed by store operations.
-- A heap list exists at run time. Either of the others becomes one if it grows in a rolled loop,
-  or is changed at an index that is known only at run time.
+- A short guarded input that is not changed has its items read through sources.
+- Any other is on the heap: its items are loaded and stored at run time. A virtual list moves there
+  if it grows in a rolled loop, is changed at a run-time index, or is put in another container.
 """
 
 import operator
 import types
 from collections.abc import Sequence
 
-from guardjit.compiler.capture.deopt import escapes
-from guardjit.compiler.capture.objects import calls, constants, iteration, protocol
-from guardjit.compiler.capture.objects.containers import heap_lists, sequences, slices
-from guardjit.compiler.capture.objects.containers.heap_lists import HeapList
-from guardjit.compiler.capture.objects.containers.sequence_iterators import SequenceIterator
+from guardjit.compiler.capture.objects import (
+    boxing,
+    calls,
+    constants,
+    heap_calls,
+    iteration,
+    protocol,
+    references,
+)
+from guardjit.compiler.capture.objects.containers import sequences, slices
+from guardjit.compiler.capture.objects.containers.built_in import BuiltInContainer
 from guardjit.compiler.capture.objects.containers.sequences import ItemSequence
 from guardjit.compiler.capture.objects.containers.virtual_lists import VirtualList
 from guardjit.compiler.capture.objects.protocol import represents
-from guardjit.compiler.capture.state import models, stores
+from guardjit.compiler.capture.state import models
 from guardjit.compiler.capture.state.machine import Control, Machine, will_raise
-from guardjit.compiler.capture.state.paths import Place, Space
-from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Ref, Symbol, ref_of
+from guardjit.compiler.capture.state.profiles import VARIES, Contents
+from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Symbol, ref_of
+from guardjit.compiler.ir import primitives
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.types import Size
+from guardjit.compiler.reasons import Decline
 
 
 @represents(list)
-class ListObject(ItemSequence):
+class ListObject(ItemSequence, BuiltInContainer):
     native_method_types = (types.BuiltinMethodType,)
 
     def sliced(self, m: Machine, this: Symbol, bounds: slice) -> Symbol:
+        has_values = any(type(b) is Value for b in (bounds.start, bounds.stop, bounds.step))
+        if has_values and not sequences.is_long(m, this):
+            try:
+                bounds = slices.specialise(m, bounds)
+            except Decline:
+                references.require_heap(m, this)
         if sequences.is_long(m, this):
-            return derive(m, Make(operator.getitem, heap_lists.handle(m, this), bounds), this)
-        cut = slices.specialise(m, bounds)
-        return new(m, constants.fold(operator.getitem, sequences.items(m, this), cut))
+            call = Make(operator.getitem, references.hold(m, this).handle, bounds)
+            return boxing.derive(m, list, call, this)
+        return new(m, constants.fold(operator.getitem, sequences.items(m, this), bounds))
 
-    def set_item(self, m: Machine, this: Symbol, key: Symbol, value: Symbol) -> Control | None:
-        if m.type_of(key) is slice:
-            return super().set_item(m, this, key, value)
-        assign(m, this, protocol.integer(m, key), value)
-        return None
+    def set_item(self, m: Machine, this: Symbol, key: Symbol, value: Symbol) -> None:
+        if m.type_of(key) is not slice:
+            return assign(m, this, protocol.integer(m, key), value)
+        references.require_heap(m, this)
+        heap_calls.call(m, operator.setitem, (this, key, value))
+        boxing.absorb(m, resized(m, this), value)
 
     def delete_item(self, m: Machine, this: Symbol, key: Symbol) -> None:
-        if m.type_of(key) is slice:
-            return super().delete_item(m, this, key)
-        pop(m, this, protocol.integer(m, key))
-
-    def iterate(self, m: Machine, this: Symbol, forwards: bool) -> Ref:
-        if forwards and sequences.is_long(m, this) and not heap_lists.is_heap_list(m, this):
-            size = heap_lists.measure(m, heap_lists.handle(m, this))
-            return m.new(SequenceIterator(this, 0, True, entry_size=size))
-        return super().iterate(m, this, forwards)
+        if m.type_of(key) is not slice:
+            pop(m, this, protocol.integer(m, key))
+            return
+        references.require_heap(m, this)
+        heap_calls.call(m, operator.delitem, (this, key))
+        resized(m, this)
 
 
-def new(m: Machine, content: Sequence[Symbol]) -> Ref:
+def new(m: Machine, content: Sequence[Symbol]) -> Symbol:
     ref = m.new(VirtualList(tuple(content)))
-    if ref.location in m.hints.heap_lists:
-        made = m.builder.call(
-            Make(list, heap_lists.boxed(m, ref.location, tuple(content), each=True))
-        )
-        m.put(ref, HeapList(made))
-    return ref
+    return boxing.escape(m, ref) if ref.location in m.hints.on_heap else ref
 
 
-def derive(m: Machine, call: Make, *parents: Symbol) -> Ref:
-    """The new heap list that a call gives, with the items of other sequences."""
-    ref = m.new(HeapList(m.builder.call(call)))
-    for parent in parents:
-        if not sequences.is_long(m, parent):
-            for item in sequences.items(m, parent):
-                heap_lists.observe(m, ref.location, item)
-            continue
-        origin = heap_lists.origin_of(m, parent)
-        m.kinds_relied_on.add(origin)
-        heap_lists.add_kinds(m, ref.location, heap_lists.kinds_of(m, parent))
-        m.samples[ref.location] = m.samples.get(origin, MISSING)
-    return ref
+def is_virtual(m: Machine, item: Symbol) -> bool:
+    """Whether a list is changed when compiling. If not, it is readied for changes at run time."""
+    if type(item) is GuardedInput:
+        m.hints.on_heap[id(m.peek(item))] = None
+    return not references.is_on_heap(m, item)
+
+
+def resized(m: Machine, item: Symbol) -> Contents:
+    """The profile of a list on the heap whose length changes."""
+    known = references.contents(m, item)
+    m.profiles.add_length(known, VARIES)
+    return known
 
 
 def assign(m: Machine, item: Symbol, index: Size, value: Symbol) -> None:
-    if isinstance(index, Value):
-        heap_lists.require_heap_list(m, item)
-    if heap_lists.is_heap_list(m, item):
-        heap_lists.change(
-            m,
-            item,
-            operator.setitem,
-            index,
-            heap_lists.boxed(m, heap_lists.origin_of(m, item), value),
-        )
-        return
-    size = sequences.length(m, item, exact=True)
-    assert isinstance(index, int) and isinstance(size, int)
-    if not -size <= index < size:
-        raise will_raise(IndexError)
-    index %= size
-    if type(item) is not GuardedInput:
+    if is_virtual(m, item):
+        if isinstance(index, Value):
+            references.require_heap(m, item)
         content = sequences.items(m, item)
-        m.put(ref_of(item), VirtualList((*content[:index], value, *content[index + 1 :])))
-    elif (offset := index - size + len(tail := sequences.tail_of(m, item))) >= 0:
-        changed = (*tail[:offset], value, *tail[offset + 1 :])
-        escapes.emit_store(m, Place(Space.ELEMENT, item, index), value)
-        stores.remember(m, Place(Space.TAIL, item, None), changed)
-    else:
-        escapes.store(m, Place(Space.ELEMENT, item, index), value)
+        assert isinstance(index, int)
+        if not -len(content) <= index < len(content):
+            raise will_raise(IndexError)
+        content[index] = value
+        return replace(m, item, content)
+    stored = boxing.as_item(m, value, references.slot(m, item))
+    references.operate(m, primitives.SET_ITEM, item, references.index(index), stored, layout="list")
 
 
 def extend(m: Machine, item: Symbol, added: Sequence[Symbol]) -> None:
-    if heap_lists.is_heap_list(m, item):
-        boxed = heap_lists.boxed(m, heap_lists.origin_of(m, item), tuple(added), each=True)
-        single = type(boxed) is tuple and len(boxed) == 1
-        heap_lists.change(
-            m, item, list.append if single else list.extend, boxed[0] if single else boxed
-        )
-    elif type(item) is GuardedInput:
-        tail = (*sequences.tail_of(m, item), *added)
-        escapes.append(m, item, tuple(added))
-        stores.remember(m, Place(Space.TAIL, item, None), tail)
-    else:
-        replace(m, item, [*sequences.items(m, item), *added])
+    if is_virtual(m, item):
+        return replace(m, item, [*sequences.items(m, item), *added])
+    known = resized(m, item)
+    if len(added) == 1:
+        stored = boxing.as_item(m, added[0], references.slot(m, item))
+        references.operate(m, primitives.LIST_APPEND, item, stored)
+    elif added:
+        stored = boxing.as_object(m, tuple(added))
+        boxing.absorb(m, known, tuple(added))
+        references.operate(m, primitives.LIST_EXTEND, item, stored)
 
 
 def extend_from(
     m: Machine, target: Symbol, added: Symbol, result: Symbol = MISSING
 ) -> Control | None:
     """Add the items of any iterable. If a frame is entered, the instruction leaves `result`."""
+    if m.type_of(added) in (list, tuple) and sequences.is_long(m, added):
+        if is_virtual(m, target):
+            references.require_heap(m, target)
+        boxing.absorb(m, resized(m, target), added)
+        references.operate(m, primitives.LIST_EXTEND, target, references.hold(m, added).handle)
+        return None
     if iteration.is_countable(m, iteration.start(m, added)):
         extend(m, target, iteration.items_of(m, added))
         return None
-    if m.type_of(added) is list:  # It may be the target itself.
-        added = derive(m, Make(list, heap_lists.handle(m, added)), added)
     stack = m.frame.stack
     calls.call_for_effect(m, models.extend, (target, added))
     if result is not MISSING:
@@ -140,22 +134,21 @@ def extend_from(
 
 
 def replace(m: Machine, item: Symbol, content: Sequence[Symbol]) -> None:
-    """Give other items to a list that the function made."""
-    if type(m.view(item)) is not VirtualList:
-        m.refuse("this change", item)
+    """Give other items to a virtual list."""
     if len(content) > 4 * iteration.MOST_ITEMS:
-        heap_lists.require_heap_list(m, item)
+        references.require_heap(m, item)
     m.put(ref_of(item), VirtualList(tuple(content)))
 
 
 def pop(m: Machine, item: Symbol, index: Size) -> Symbol:
-    if isinstance(index, Value):
-        heap_lists.require_heap_list(m, item)
-    found = sequences.get(m, item, index)
-    if heap_lists.is_heap_list(m, item):
-        heap_lists.change(m, item, list.pop, index)
-    else:
-        content = sequences.items(m, item)
+    if is_virtual(m, item):
+        if isinstance(index, Value):
+            references.require_heap(m, item)
+        found, content = sequences.get(m, item, index), sequences.items(m, item)
         del content[index]  # type: ignore[arg-type]
         replace(m, item, content)
+        return found
+    resized(m, item)
+    handle, found = references.load_item(m, item, index)
+    references.operate(m, primitives.LIST_REMOVE, item, index, handle)
     return found

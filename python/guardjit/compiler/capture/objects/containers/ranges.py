@@ -99,8 +99,8 @@ class RangeIteratorObject(IteratorObject):
         item = m.ints.confine(self.position, *limits)
         return item, replace(self, position=m.ints.add(item, self.step, checked=True))
 
-    def position_field(self) -> str:
-        return "position"
+    def position_fields(self) -> tuple[str, ...]:
+        return ("position",)
 
     def can_roll(self, m: Machine) -> bool:
         return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import itertools
 import operator
 from dataclasses import replace
@@ -21,6 +22,7 @@ from guardjit.compiler.capture.state.paths import State
 from guardjit.compiler.capture.state.symbols import (
     GuardedInput,
     Location,
+    Record,
     Ref,
     Symbol,
     record,
@@ -30,6 +32,8 @@ from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import LARGEST, Truth
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.types import Size
+
+_RESIZABLE = (list, array.array, bytearray)
 
 
 class Indexable(PythonObject):
@@ -46,10 +50,6 @@ class Indexable(PythonObject):
     def is_read_at_run_time(self, m: Machine, this: Symbol) -> bool:
         """Whether the same code can read any item."""
         raise NotImplementedError
-
-    def is_unchanged(self, m: Machine, this: Symbol) -> bool:
-        """Whether the length is still what it was on entry."""
-        return True
 
     def iterate(self, m: Machine, this: Symbol, forwards: bool) -> Ref:
         first = 0 if forwards else m.ints.subtract(self.size(m, this), 1)
@@ -68,7 +68,6 @@ class SequenceIterator(IteratorObject):
     sequence: Symbol
     next_index: Size
     forwards: bool
-    entry_size: Size | None = None  # For a long input list, its length on entry.
     drained_at: Location | None = None  # If it holds a generator's items, what asked for them.
     fixed = ("forwards", "drained_at")
 
@@ -79,11 +78,9 @@ class SequenceIterator(IteratorObject):
 
     def has_more(self, m: Machine) -> Truth:
         kind, sequence, index = self._kind(m), self.sequence, self.next_index
-        if self.entry_size is not None and kind.is_unchanged(m, sequence):
-            return m.ints.less(index, self.entry_size)
         if self.forwards:
             return m.ints.less(index, kind.size(m, sequence))
-        if m.type_of(sequence) is list:  # It may have shrunk.
+        if m.type_of(sequence) in _RESIZABLE:  # It may have shrunk.
             return m.ints.within(index, kind.size(m, sequence))
         return m.ints.at_most(0, index)
 
@@ -95,11 +92,11 @@ class SequenceIterator(IteratorObject):
         return item, replace(self, next_index=m.ints.add(index, 1 if self.forwards else -1))
 
     def exhaust(self, m: Machine, this: Ref) -> None:
-        if m.type_of(self.sequence) is list:  # It must not see items that are added later.
+        if m.type_of(self.sequence) in _RESIZABLE:  # It must not see items that are added later.
             m.put(this, SequenceIterator((), 0, True, drained_at=self.drained_at))
 
-    def position_field(self) -> str:
-        return "next_index"
+    def position_fields(self) -> tuple[str, ...]:
+        return ("next_index",)
 
     def can_roll(self, m: Machine) -> bool:
         return self._kind(m).is_read_at_run_time(m, self.sequence)
@@ -131,11 +128,14 @@ class SequenceIterator(IteratorObject):
 
     def _may_be_past_the_end(self, out: Materialiser) -> bool:
         """Whether this is in a list that may have lost the items before its position."""
-        if type(self.sequence) is GuardedInput:  # Only a heap list can shrink.
-            return bool(out.m.hints.heap_lists) and out.m.type_of(self.sequence) is list
-        if type(self.sequence) is not Ref:
+        found = out.state.heap[self.sequence] if type(self.sequence) is Ref else self.sequence
+        if type(found) is GuardedInput:
+            return type(found.source.peek()) is list and bool(
+                out.m.hints.long_inputs.get(found, True)
+            )
+        if not isinstance(found, Record) or found.class_symbol() is not list:
             return False
-        items = out.state.heap[self.sequence].stored_items()
+        items = found.stored_items()
         if items is None or type(self.next_index) is not int:
             return True
         return self.next_index + (not self.forwards) > len(items)
@@ -144,6 +144,6 @@ class SequenceIterator(IteratorObject):
         return [this] if as_array(m, self.sequence) else None
 
     def materialise_portable(self, out: Materialiser) -> Make:
-        array = out.tree(self.sequence)
+        items = out.tree(self.sequence)
         indices = Make(_cache.RangeIterator, self.next_index, *self._stop_and_step(out.m))
-        return portable_iterators.indexed(out, array, indices)
+        return portable_iterators.indexed(out, items, indices)

@@ -3,21 +3,29 @@
 import operator
 
 from guardjit.compiler import reasons
-from guardjit.compiler.capture.objects import constants, iteration, protocol
-from guardjit.compiler.capture.objects.containers import equality, heap_lists, slices
+from guardjit.compiler.capture.objects import (
+    boxing,
+    constants,
+    heap_calls,
+    iteration,
+    protocol,
+    references,
+)
+from guardjit.compiler.capture.objects.containers import equality, slices
 from guardjit.compiler.capture.objects.containers.sequence_iterators import Indexable
-from guardjit.compiler.capture.state import stores
+from guardjit.compiler.capture.state import profiles
 from guardjit.compiler.capture.state.machine import Machine, Outcome, will_raise
-from guardjit.compiler.capture.state.paths import Place, Space
-from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Record, Symbol, source_of
+from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Record, Ref, Symbol
+from guardjit.compiler.ir import primitives
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.materialisation import Make
-from guardjit.compiler.ir.types import Size, number_type
+from guardjit.compiler.ir.types import BOOL, Size
 from guardjit.compiler.reasons import Decline
-from guardjit.guards.values import is_self_contained
 
-_FEW_ITEMS = 8  # Up to this many, a run-time index is a branch for each item.
+_FEW_ITEMS = 8  # An input this short is unrolled, and a run-time index is a branch for each item.
+_FEW_OBJECTS = 3  # The same, for a list of containers or instances.
+_FEW_UNLIKE = 32  # The same, for items of so many kinds that one loop could not use them.
 
 
 class ItemSequence(Indexable):
@@ -33,6 +41,9 @@ class ItemSequence(Indexable):
 
     def sliced(self, m: Machine, this: Symbol, bounds: slice) -> Symbol:
         """A slice, as a tuple."""
+        if is_long(m, this):
+            call = Make(tuple.__getitem__, references.hold(m, this).handle, bounds)
+            return boxing.derive(m, tuple, call, this)
         cut = slices.specialise(m, bounds)
         return tuple(constants.fold(operator.getitem, items(m, this), cut))
 
@@ -40,15 +51,15 @@ class ItemSequence(Indexable):
         return length(m, this)
 
     def truth(self, m: Machine, this: Symbol) -> Truth:
-        if is_untouched(m, this) and not heap_lists.is_heap_list(m, this):
-            return bool(source_of(this).stored_length() > 0)
         return m.ints.less(0, length(m, this))
 
     def contains(self, m: Machine, this: Symbol, item: Symbol) -> Truth:
+        if is_long(m, this):
+            return search(m, this, item)
         return any(equality.same_or_equal(m, candidate, item) for candidate in items(m, this))
 
     def size(self, m: Machine, this: Symbol) -> Size:
-        return length(m, this, exact=not is_long(m, this))
+        return length(m, this)
 
     def item_at(self, m: Machine, this: Symbol, index: Size) -> Symbol:
         return get(m, this, index)
@@ -56,96 +67,115 @@ class ItemSequence(Indexable):
     def is_read_at_run_time(self, m: Machine, this: Symbol) -> bool:
         return is_long(m, this)
 
-    def is_unchanged(self, m: Machine, this: Symbol) -> bool:
-        return is_untouched(m, this)
+
+def is_long(m: Machine, item: Symbol) -> bool:
+    """Whether a sequence is read at run time, with no guard on its length or its items.
+
+    Only a short input whose length has not changed is unrolled instead.
+    """
+    if references.is_on_heap(m, item):
+        return True
+    if type(item) is not GuardedInput:
+        return False
+    if item not in m.hints.long_inputs:
+        m.hints.long_inputs[item] = _is_data(m, item)
+    return m.hints.long_inputs[item]
 
 
-def is_untouched(m: Machine, item: Symbol) -> bool:
-    """Whether this is an input sequence that has not been stored to."""
-    spaces = (Space.ELEMENT, Space.TAIL)
-    return type(item) is GuardedInput and not any(list(stores.changes(m, s, item)) for s in spaces)
+def _kinds_in(item: GuardedInput) -> set[profiles.Kind]:
+    return set(map(profiles.kind_of_object, profiles.some_items(item.source.peek(), profiles.ITEM)))
 
 
-def tail_of(m: Machine, item: GuardedInput) -> tuple[Symbol, ...]:
-    held = stores.held(m, Place(Space.TAIL, item, None))
-    return held if type(held) is tuple else ()
+def _has_usable_items(item: GuardedInput) -> bool:
+    kinds = _kinds_in(item)
+    return profiles.OPAQUE not in kinds and len(kinds) <= references.MOST_KINDS
+
+
+def _is_data(m: Machine, item: GuardedInput) -> bool:
+    size, is_list = item.source.stored_length().peek(), m.type_of(item) is list
+    if not _has_usable_items(item):
+        return size > _FEW_UNLIKE
+    pythons = [kind.python for kind in _kinds_in(item) if kind.detail is None]
+    nests = is_list and any(
+        p in profiles.CONTAINERS or profiles.is_instance_class(p) for p in pythons
+    )
+    if size > (_FEW_OBJECTS if nests else _FEW_ITEMS):
+        return True
+    return not m.inputs.sizes.keeps_length(item.source, size, 1 if is_list else 4)
 
 
 def _fixed_length(m: Machine, item: GuardedInput) -> int:
     size = item.source.stored_length()
     if not m.inputs.sizes.may_specialise(str(item.source), size.peek()):
         raise Decline(reasons.NOT_CONSTANT, f"the length of {item.source} keeps changing")
+    m.accesses.note_guarded_container(item)
     return int(size)
+
+
+def usual_items(m: Machine, item: Symbol, most: int) -> list[Symbol] | None:
+    """Everything in a sequence that is read at run time, if it has always had one small length."""
+    if (count := references.usual_length(m, item, most)) is None:
+        return None
+    return [references.load_item(m, item, index)[1] for index in range(count)]
 
 
 def items(m: Machine, item: Symbol) -> list[Symbol]:
     """Everything in a tuple or list, whose length must be known."""
-    if heap_lists.is_heap_list(m, item):
-        raise Decline(reasons.NOT_CONSTANT, "the length of a list that grows in a loop")
+    if references.is_on_heap(m, item):
+        if (found := usual_items(m, item, profiles.SHORT_TUPLE)) is None:
+            raise Decline(reasons.NOT_CONSTANT, f"the length of a {m.type_of(item).__name__}")
+        return found
     if type(item) is not GuardedInput:
         viewed = m.view(item)
         content = viewed.stored_items() if isinstance(viewed, Record) else viewed
         assert type(content) is tuple
         return list(content)
-    size = item.source.stored_length()
-    if size.peek() > iteration.MOST_ITEMS:
+    if item.source.stored_length().peek() > iteration.MOST_ITEMS:
         raise Decline(reasons.TOO_LONG, f"{item.source} has over {iteration.MOST_ITEMS} items")
-    count = _fixed_length(m, item)
-    found: list[Symbol] = [m.inputs.guarded(item.source.stored_item(i)) for i in range(count)]
-    for index, value in stores.changes(m, Space.ELEMENT, item):
-        found[index] = value  # type: ignore[call-overload]
-    return [*found, *tail_of(m, item)]
+    return [m.inputs.guarded(item.source.stored_item(i)) for i in range(_fixed_length(m, item))]
 
 
-def is_long(m: Machine, item: Symbol) -> bool:
-    """Whether a sequence is better read at run time, as a loop that rolls would read it."""
-    if heap_lists.is_heap_list(m, item):
-        return True
-    if type(item) is not GuardedInput or not is_untouched(m, item):
-        return False
-    size = item.source.stored_length()
-    if size.peek() <= _FEW_ITEMS or number_type(item.source.stored_item(0).peek()) is None:
-        return False
-    return bool(size > _FEW_ITEMS)
-
-
-def length(m: Machine, item: Symbol, exact: bool = False) -> Size:
-    """Unless `exact`, the length of an input list is fixed only as the size of an array is."""
-    if heap_lists.is_heap_list(m, item):
-        return heap_lists.measure(m, heap_lists.handle(m, item))
-    if type(item) is not GuardedInput:
-        return len(items(m, item))
-    size = item.source.stored_length()
-    if exact or (m.type_of(item) is not list and size.peek() <= iteration.MOST_ITEMS):
-        return _fixed_length(m, item) + len(tail_of(m, item))
-    if m.inputs.sizes.fixes(item.source, -1, size.peek()):
-        return int(size) + len(tail_of(m, item))
-    example = size.peek() + len(tail_of(m, item))
-    return heap_lists.measure(m, heap_lists.handle(m, item), example)
+def length(m: Machine, item: Symbol) -> Size:
+    if is_long(m, item):
+        return references.count(m, item)
+    return _fixed_length(m, item) if type(item) is GuardedInput else len(items(m, item))
 
 
 def get(m: Machine, item: Symbol, index: Size) -> Symbol:
-    if heap_lists.is_heap_list(m, item) or (isinstance(index, Value) and is_long(m, item)):
-        return heap_lists.fetch(m, item, index)
-    if isinstance(index, int) and type(item) is GuardedInput and m.type_of(item) is list:
-        m.builder.revalidate(index)
-    if isinstance(index, int) and is_untouched(m, item):
-        found = m.inputs.find(source_of(item).stored_item(index))
-        if found is MISSING:
+    is_input = type(item) is GuardedInput
+    if isinstance(index, Value) and type(item) is GuardedInput:
+        is_dynamic = is_long(m, item) or _is_uniform(item)
+    else:
+        is_dynamic = references.is_on_heap(m, item) or (is_input and _holds_objects(m, item))
+    if is_dynamic:
+        return references.load_item(m, item, index)[1]
+    if isinstance(index, int) and type(item) is GuardedInput:
+        if m.type_of(item) is list:
+            m.accesses.note_guarded_container(item)
+            m.builder.revalidate(index)
+        if (found := m.inputs.find(item.source.stored_item(index))) is MISSING:
             raise will_raise(IndexError)
         return found
-    if isinstance(index, int) and index < 0 and type(item) is GuardedInput:
-        if -index <= len(tail := tail_of(m, item)):
-            return tail[index]
     content = items(m, item)
     if isinstance(index, Value):
         m.prefer_unrolling()
         if len(content) > _FEW_ITEMS:
-            return _get_from_many(m, item, content, index)
+            return _get_from_many(m, item, index)
         index = _branch_on(m, index, len(content))
     if not -len(content) <= index < len(content):
         raise will_raise(IndexError)
     return content[index]
+
+
+def _is_uniform(item: GuardedInput) -> bool:
+    """Whether nothing is lost by reading any item with the same code."""
+    kinds = _kinds_in(item)
+    return _has_usable_items(item) and all(kind.detail is None for kind in kinds)
+
+
+def _holds_objects(m: Machine, item: Symbol) -> bool:
+    """Whether an item at a constant index is better read as a loop would read it."""
+    return is_long(m, item) and type(item) is GuardedInput and _is_uniform(item)
 
 
 def _branch_on(m: Machine, index: Value, size: int) -> int:
@@ -155,12 +185,32 @@ def _branch_on(m: Machine, index: Value, size: int) -> int:
     return next((i for i in range(size - 1) if m.choose(ints.equal(place, i))), size - 1)
 
 
-def _get_from_many(m: Machine, item: Symbol, content: list[Symbol], index: Value) -> Symbol:
-    if m.type_of(item) is list:
-        heap_lists.require_heap_list(m, item)
-    if not is_self_contained(tuple(content)):
-        raise Decline(reasons.NOT_CONSTANT, "an index into a long tuple")
-    found = m.builder.call(Make(operator.getitem, tuple(content), index), content[0])
-    return heap_lists.speculate(
-        m, found, list(dict.fromkeys(map(heap_lists.item_kind, content))), MISSING
-    )
+def _get_from_many(m: Machine, item: Symbol, index: Value) -> Symbol:
+    if type(item) is Ref:
+        references.require_heap(m, item)
+    if type(item) is not GuardedInput:
+        item = heap_calls.held(m, tuple(items(m, item)))
+    return references.load_item(m, item, index)[1]
+
+
+def position(m: Machine, sequence: Symbol, item: Symbol) -> Size:
+    """The index of the first equal item in a sequence that is read at run time, or -1."""
+    wanted = boxing.as_item(m, item)
+    found = references.operate(m, primitives.FIND_ITEM, sequence, wanted, reason=reasons.RUNS_CODE)
+    return m.ints.subtract(m.ints.assume(found, 0), 1)
+
+
+def search(m: Machine, sequence: Symbol, item: Symbol) -> Truth:
+    """`in`, for a sequence that is read at run time."""
+    if heap_calls.may_run_code(m, item, hooks=("__eq__",)):
+        return m.builder.unbox(heap_calls.call(m, operator.contains, (sequence, item)), BOOL)
+    return m.ints.at_most(0, position(m, sequence, item))
+
+
+def as_tuple(m: Machine, item: Symbol) -> Symbol:
+    """`tuple` of a list."""
+    if not is_long(m, item):
+        return tuple(items(m, item))
+    if (found := usual_items(m, item, _FEW_ITEMS)) is not None:
+        return tuple(found)
+    return boxing.derive(m, tuple, Make(tuple, references.hold(m, item).handle), item)

@@ -13,7 +13,7 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.deopt.materialisation import Materialiser
-from guardjit.compiler.capture.objects import constants, iteration, protocol
+from guardjit.compiler.capture.objects import boxing, constants, iteration, protocol, references
 from guardjit.compiler.capture.objects.containers import slices
 from guardjit.compiler.capture.objects.containers.sequence_iterators import (
     Indexable,
@@ -24,12 +24,12 @@ from guardjit.compiler.capture.objects.protocol import VirtualObject, represents
 from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.hints import Restart
 from guardjit.compiler.capture.state.machine import Machine, will_raise
-from guardjit.compiler.capture.state.symbols import GuardedInput, Ref, Symbol, record
-from guardjit.compiler.ir import ops
+from guardjit.compiler.capture.state.symbols import GuardedInput, HeapObject, Ref, Symbol, record
+from guardjit.compiler.ir import ops, primitives
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import LARGEST_SIZE, Truth, known
 from guardjit.compiler.ir.materialisation import Make
-from guardjit.compiler.ir.types import INT, Size
+from guardjit.compiler.ir.types import BOOL, INT, Size
 from guardjit.compiler.reasons import Decline
 
 KINDS = (str, bytes)
@@ -45,6 +45,9 @@ class StringObject(Indexable):
     def item(self, m: Machine, this: Symbol, key: Symbol) -> Symbol:
         if m.type_of(key) is not slice:
             return _subscript(m, this, protocol.integer(m, key))
+        if type(this) is HeapObject:
+            call = Make(operator.getitem, this.handle, slices.bounds(m, key))
+            return HeapObject(boxing.build(m, call), str)
         cut = slices.specialise(m, slices.bounds(m, key))
         part: str | bytes = constants.fold(operator.getitem, constants.value_of(m, this), cut)
         return part
@@ -52,12 +55,17 @@ class StringObject(Indexable):
     def length(self, m: Machine, this: Symbol) -> Size:
         return 1 if code_point(this) is not None else _length(m, _for_reading(m, this))
 
-    def truth(self, m: Machine, this: Symbol) -> bool:
+    def truth(self, m: Machine, this: Symbol) -> Truth:
+        if type(this) is HeapObject:
+            return m.ints.less(0, references.count(m, this))
         if type(this) is GuardedInput:
             return bool(this.source.stored_length() > 0)
         return code_point(this) is not None or bool(constants.value_of(m, this))
 
     def contains(self, m: Machine, this: Symbol, item: Symbol) -> Truth:
+        if HeapObject in (type(this), type(item)) and m.type_of(this) is m.type_of(item):
+            call = Make(operator.contains, boxing.tree(m, this), boxing.tree(m, item))
+            return m.builder.unbox(m.once(lambda: boxing.build(m, call)), BOOL)
         if m.type_of(this) is str and (code := code_point(item)) is not None:
             return is_among(m, code, constants.value_of(m, this))
         return bool(constants.fold(operator.contains, *constants.value_of(m, (this, item))))
@@ -72,7 +80,7 @@ class StringObject(Indexable):
         return _item_at(m, this, index)
 
     def is_read_at_run_time(self, m: Machine, this: Symbol) -> bool:
-        return type(this) is GuardedInput
+        return type(this) in (GuardedInput, HeapObject)
 
 
 @record
@@ -131,12 +139,16 @@ def _as_input(m: Machine, string: Symbol) -> GuardedInput:
 
 
 def _for_reading(m: Machine, string: Symbol) -> Symbol:
-    """A guarded input if the string is data, or else its value."""
+    """A guarded input or a heap object if the string is data, or else its value."""
+    if type(string) is HeapObject:
+        return string
     return _as_input(m, string) if _is_data(m, string) else constants.value_of(m, string)
 
 
 def _length(m: Machine, string: Symbol) -> Size:
     """The length of what `_for_reading` gave."""
+    if type(string) is HeapObject:
+        return references.count(m, string)
     if type(string) is not GuardedInput:
         return len(m.peek(string))
     # Measuring also gives a string from CPython 3.11's legacy API the form that machine code reads.
@@ -148,6 +160,9 @@ def _length(m: Machine, string: Symbol) -> Size:
 
 def _item_at(m: Machine, string: Symbol, index: Size) -> Symbol:
     """An item of what `_for_reading` gave, at an index that is in range and not negative."""
+    if type(string) is HeapObject:
+        found = references.operate(m, primitives.CODE_POINT, string, references.index(index))
+        return LazyString(chr, (m.ints.assume(found, 0, _LAST_CODE),))
     if type(string) is not GuardedInput:
         item: str | int = m.peek(string)[m.builder.fix(index)]
         return item
@@ -162,6 +177,8 @@ def _read(m: Machine, string: GuardedInput, index: Size) -> Size:
 
 
 def _subscript(m: Machine, string: Symbol, index: Size) -> Symbol:
+    if type(string) is HeapObject:
+        return _item_at(m, string, index)
     varies = isinstance(index, Value) and _may_be_data(m, string)
     string = _as_input(m, string) if varies else _for_reading(m, string)
     if type(string) is not GuardedInput:
@@ -189,6 +206,9 @@ def code_of(m: Machine, string: Symbol) -> Size | None:
     """The code point of a string of one character, or None for one of another length."""
     if (code := code_point(string)) is not None:
         return cast(Size, known(code))
+    if type(string) is HeapObject:
+        is_one = m.choose(m.ints.equal(references.count(m, string), 1), guard=False)
+        return code_point(_item_at(m, string, 0)) if is_one else None
     if type(string) is GuardedInput:
         return (
             _read(m, string, 0) if m.builder.decide(m.ints.equal(_length(m, string), 1)) else None

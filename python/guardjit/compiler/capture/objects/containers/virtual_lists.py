@@ -8,6 +8,7 @@ from guardjit.compiler.capture.deopt.materialisation import (
     Materialiser,
     entry_changes,
 )
+from guardjit.compiler.capture.state.profiles import ITEM
 from guardjit.compiler.capture.state.symbols import Symbol, record
 
 
@@ -18,6 +19,9 @@ class VirtualList(Materialisable):
 
     def stored_items(self) -> tuple[Symbol, ...]:
         return self.items
+
+    def slots(self) -> list[tuple[str, Symbol]]:
+        return [(ITEM, item) for item in self.items]
 
     def changes_since(self, old: Self) -> list[tuple[Any, ...]]:
         if len(self.items) == len(old.items):

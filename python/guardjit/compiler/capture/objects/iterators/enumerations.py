@@ -43,8 +43,8 @@ class EnumerateIterator(IteratorObject):
     def draws_from(self) -> tuple[Ref, ...]:
         return (self.inner,)
 
-    def position_field(self) -> str | None:
-        return None if self.shares_index else "count"
+    def position_fields(self) -> tuple[str, ...]:
+        return () if self.shares_index else ("count",)
 
     def can_roll(self, m: Machine) -> bool:
         return True

@@ -42,8 +42,8 @@ class ProductIterator(IteratorObject):
             item.insert(0, ints.add(first, ints.multiply(place, step, checked=True), checked=True))
         return tuple(item), replace(self, taken=ints.add(taken, 1))
 
-    def position_field(self) -> str:
-        return "taken"
+    def position_fields(self) -> tuple[str, ...]:
+        return ("taken",)
 
     def can_roll(self, m: Machine) -> bool:
         return True

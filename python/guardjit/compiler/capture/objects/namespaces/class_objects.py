@@ -9,14 +9,14 @@ from typing import Any
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode, Program
 from guardjit.compiler.capture.deopt import escapes
-from guardjit.compiler.capture.objects import calls, classes, descriptors, protocol
+from guardjit.compiler.capture.objects import boxing, calls, classes, descriptors, protocol
 from guardjit.compiler.capture.objects.callables import functions
 from guardjit.compiler.capture.objects.containers import sequences
 from guardjit.compiler.capture.objects.instances import Instance, PythonObject
 from guardjit.compiler.capture.objects.protocol import represents
-from guardjit.compiler.capture.state.inputs import is_permanent
 from guardjit.compiler.capture.state.machine import Control, Machine, Outcome, will_raise
 from guardjit.compiler.capture.state.paths import Mode, Place, Space
+from guardjit.compiler.capture.state.permanence import is_permanent
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     GuardedInput,
@@ -84,6 +84,8 @@ def _may_be_abstract(m: Machine, kind: GuardedInput) -> bool:
 def _construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Outcome:
     """Call a class of the user's."""
     metaclass, python = m.type_of(kind), classes.specialise(m, kind)
+    if id(python) in calls.FUNCTIONS:  # A class of the standard library that is written in Python.
+        return calls.invoke(m, calls.FUNCTIONS[id(python)], python.__name__, args, kwargs)
     if (
         type(kind) is not GuardedInput
         or classes.lookup(m, metaclass, "__call__") is not vars(type)["__call__"]
@@ -103,7 +105,9 @@ def _construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keyword
             )
     if bases or not classes.inherits(m, kind, "__new__", object):
         raise _refusal(m, kind)
-    made = m.new(Instance(kind, {}))
+    made: Symbol = (ref := m.new(Instance(kind, {})))
+    if ref.location in m.hints.on_heap:
+        made = boxing.escape(m, ref)
     if plain:
         if args or kwargs:
             raise will_raise(TypeError, f"as {python.__name__}() takes no arguments")

@@ -1,5 +1,6 @@
 """The bridge to `guardjit.compiler.lowering`, which does all that is done to numbers and arrays."""
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any, cast
@@ -7,14 +8,21 @@ from typing import Any, cast
 import numpy as np
 
 from guardjit.compiler import lowering, reasons
-from guardjit.compiler.capture.objects import classes, constants, enums
-from guardjit.compiler.capture.objects.containers import dicts, heap_lists, lists, sequences
-from guardjit.compiler.capture.objects.containers.heap_lists import HeapList
+from guardjit.compiler.capture.objects import (
+    boxing,
+    classes,
+    constants,
+    enums,
+    heap_calls,
+    references,
+)
+from guardjit.compiler.capture.objects.containers import dicts, lists, sequences
 from guardjit.compiler.capture.objects.containers.named_tuples import VirtualNamedTuple
 from guardjit.compiler.capture.objects.containers.ranges import VirtualRange
 from guardjit.compiler.capture.objects.numeric import list_arguments
 from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.machine import Machine
+from guardjit.compiler.capture.state.profiles import ITEM, VARIES, Kind
 from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Record, Symbol, Unknown
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
@@ -32,6 +40,13 @@ _ARRAY_HOOKS = [
     f"__array{name}__" for name in ("", "_ufunc", "_function", "_priority", "_interface", "_wrap")
 ]
 _DEEPEST = 8
+_FEW_ITEMS = 4  # A list that always has so few is read item by item.
+_MOST_LISTED = 16
+
+
+def _is_long(m: Machine, item: Symbol) -> bool:
+    """Whether this is a list that NumPy must convert at run time."""
+    return type(item) is not Value and m.type_of(item) is list and sequences.is_long(m, item)
 
 
 def _gather(m: Machine, function: Any, items: Symbol, *args: Any, **kwargs: Any) -> Value:
@@ -39,7 +54,8 @@ def _gather(m: Machine, function: Any, items: Symbol, *args: Any, **kwargs: Any)
     numpy_calls.require_plain(args, kwargs)
     if any(type(leaf) is Value for leaf in numpy_calls.leaves([*args, *kwargs.values()])):
         raise Decline(reasons.NOT_CONSTANT, f"an option of {function.__name__}")
-    found, example = heap_lists.plain_object(m, items)
+    found = heap_calls.require_plain(m, items)
+    example = heap_calls.example_of(m, references.contents(m, items))
     try:
         with quietly():
             result = function(example, *args, **kwargs)
@@ -62,10 +78,10 @@ def operand(m: Machine, item: Symbol, converted: bool = False, depth: int = 0) -
         return slice(*[operand(m, bound, depth=depth + 1) for bound in bounds])
     if kind is VirtualRange:
         return range(*map(m.builder.fix, (viewed.start, viewed.stop, viewed.step)))
-    if kind is HeapList:
-        if not converted:
-            raise Decline(reasons.NOT_CONSTANT, "the length of a list that grows in a loop")
-        return _gather(m, np.asarray, item)
+    if converted and _is_long(m, item):
+        if (parts := sequences.usual_items(m, item, _FEW_ITEMS)) is None:
+            return _gather(m, np.asarray, item)
+        return m.type_of(item)([operand(m, part, converted, depth + 1) for part in parts])
     python = m.type_of(item)
     if python is dict:
         entries = dicts.entries(m, item)
@@ -148,12 +164,12 @@ def call(
     m: Machine, function: Any, args: Sequence[Symbol], kwargs: dict[str, Symbol] | None = None
 ) -> Symbol:
     args, kwargs = enums.as_arguments(m, function, args), kwargs or {}
-    if function in list_arguments.GATHERERS and args and type(m.view(args[0])) is HeapList:
+    if function in list_arguments.GATHERERS and args and _is_long(m, args[0]):
         options, keywords = _operands(m, args[1:], kwargs, ())
         m.count(saved_work.ARRAY_OPERATION)
         return _gather(m, function, args[0], *options, **keywords)
     converted = list_arguments.converted(m, function, args, kwargs)
-    if function is operator.setitem and converted and type(m.view(args[-1])) is HeapList:
+    if function is operator.setitem and converted and _is_long(m, args[-1]):
         operands, keywords = _operands(m, args[:2], kwargs, converted)
         operands.append(_stored_list(m, operands[0], operands[1], args[-1]))
     else:
@@ -189,8 +205,23 @@ def method(
     m: Machine, owner: Symbol, name: str, args: Sequence[Symbol], kwargs: dict[str, Symbol]
 ) -> Symbol:
     value = operand(m, owner)
+    if name == "tolist" and not (args or kwargs) and type(value) is Value and value.is_array:
+        shape = value.array.shape
+        if any(type(size) is not int for size in shape) or math.prod(shape) > _MOST_LISTED:  # type: ignore[arg-type]
+            return _as_list(m, value)
     operands, keywords = _operands(m, args, kwargs, list_arguments.converted_by_method(name))
     start = len(m.builder.block.nodes)
     result = lowering.method(m.builder, value, name, operands, keywords)
     _count(m, [value], result, False, start)
     return absorb(m, result)
+
+
+def _as_list(m: Machine, array: Value) -> Symbol:
+    m.count(saved_work.ARRAY_OPERATION)
+    made = boxing.derive(m, list, Make(np.ndarray.tolist, array))
+    known = references.slot(m, made)
+    for _ in array.array.shape[1:]:
+        m.profiles.add_length(rows := m.profiles.add_kind(known, Kind(list)), VARIES)
+        known = m.profiles.slot(rows, ITEM)
+    m.profiles.add_objects(known, [array.dtype.type(1).item()])
+    return made

@@ -1,0 +1,49 @@
+// The items of containers: boxing, hashing and comparing them with none of the user's code.
+#pragma once
+
+#include <optional>
+
+#include "cpython/containers.h"
+#include "runtime/numpy_api.h"
+
+namespace guardjit::runtime {
+
+// An object, or a number that is boxed only if need be. Machine code passes it as two words.
+class Item {
+ public:
+  // `type` is null for an object. Otherwise `bits` is the memory of a number of that class.
+  Item(PyTypeObject* type, Word bits) : type_(type), bits_(bits) {}
+
+  // Null, with no error set, if there is no memory.
+  PyObject* object() const;
+  Ref<> reference() const { return retain(object()); }
+
+  // Changes a number of the same class that only its container holds. Nobody can tell.
+  bool overwrite(PyObject* old) const;
+
+  // A search for it in a dict or set, unless hashing it could run code or depends on a NaN.
+  std::optional<KeyTest> as_key() const;
+
+  // Identity, and then `==`, as containers compare.
+  Answer equals(PyObject* other) const;
+
+ private:
+  PyTypeObject* type_;
+  Word bits_;
+  mutable Ref<> boxed_;
+};
+
+Answer are_equal(PyObject* left, PyObject* right, int depth = 0);
+Answer is_less(PyObject* left, PyObject* right, int depth = 0);
+
+// Whether it is made of numbers, strings and arrays of numbers, in tuples and lists.
+bool is_plain_data(PyObject* object, int depth = 0);
+
+// Whether a container can let go of it with no finalizer running too early or too late. `held`
+// counts the references that the caller drops at once.
+bool may_drop(PyObject* item, int held = 0);
+
+// Stands for a missing key or attribute. It lives for good.
+PyObject* absent();
+
+}  // namespace guardjit::runtime

@@ -11,6 +11,7 @@ import pytest
 os.environ.setdefault("GUARDJIT_STRICT", "1")
 
 import guardjit
+from guardjit.compiler.llvm import target
 from guardjit.compiler.tiering import clock
 
 _PASSED = pytest.StashKey[bool]()
@@ -60,6 +61,15 @@ def no_leaks(request: pytest.FixtureRequest) -> Iterator[None]:
     # The traceback of a failed test keeps its variables alive.
     if request.node.stash.get(_PASSED, False):
         assert not leaked(), "native objects outlived the test"
+
+
+@pytest.fixture(params=[128, 256, 512], ids="{}-bit".format)
+def each_width(request: pytest.FixtureRequest) -> Iterator[None]:
+    """Run a test once for each width of vector that the machine has."""
+    if request.param not in (targets := target.runnable()):
+        pytest.skip("the processor has no such vectors")
+    with target.using(targets[request.param]):
+        yield
 
 
 @pytest.fixture(autouse=True)

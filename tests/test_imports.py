@@ -17,7 +17,7 @@ LAYERS = {
         " whole_program notebooks scopes"
         " debug commands __main__",
         "_cache errors guards cache decorators scopes debug __init__",
-        "_cache _runtime guards stress",
+        "_cache _runtime guards compiler stress",
     ],
     "stress": ["footprint foreign_hook loop_swapping sabotage fuzzing scenarios rounds command"],
     "compiler": [

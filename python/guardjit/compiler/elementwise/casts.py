@@ -60,7 +60,8 @@ def _float_to_integer(term: Term, dtype: DType) -> Term:
 def _integer_to_float(term: Term, dtype: DType) -> Term:
     if term.dtype.itemsize < 4:
         term = term.resize(INT32)
-    if term.dtype.itemsize == 8 and dtype == FLOAT64 and term.lanes.width > 1 and ON_X86:
+    is_avx2 = ON_X86 and term.lanes.width > 1 and not term.lanes.target.has_masks
+    if term.dtype.itemsize == 8 and dtype == FLOAT64 and is_avx2:
         # AVX2 has no such instruction. Each half is planted in a double; only the sum rounds.
         unsigned, bias = term.view(UINT64), 2**63 if term.dtype == INT64 else 0
         high = ((unsigned >> 32) ^ (0x4530000000000000 | bias >> 32)).view(dtype)

@@ -25,8 +25,6 @@ BIT = np.dtype(np.bool_)
 INT32, INT64, UINT64 = np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.uint64)
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
-_REGISTER_BYTES = 32
-
 NEAREST = ("metadata", '!"round.tonearest"')
 STRICT = ("metadata", '!"fpexcept.strict"')
 IGNORE = ("metadata", '!"fpexcept.ignore"')  # For operations that raise no flag but "inexact".
@@ -188,7 +186,8 @@ class Term:
         name = f"llvm.experimental.constrained.fcmp{'s' * signalling}.{lanes.suffix(self.dtype)}"
         arguments = self.argument, self.like(other).argument, ("metadata", f'!"{predicate}"')
         mask = self.named(lanes.writer.call(lanes.type(BIT), name, *arguments, STRICT), BIT)
-        if 1 < lanes.width <= _REGISTER_BYTES // self.dtype.itemsize:
+        fits = 1 < lanes.width <= lanes.target.vector_bytes // self.dtype.itemsize
+        if fits and not lanes.target.has_masks:
             # This costs nothing, and tells LLVM that the mask need not be repacked to be tested.
             return mask.convert("sext", integer_dtype("i", self.dtype)) < 0
         return mask

@@ -46,14 +46,25 @@ def _llvm() -> Any:
 
 
 @functools.cache
+def feature_string() -> str:
+    """All features that LLVM knows, each with a sign that says whether the host has it."""
+    try:
+        return str(_llvm().get_host_cpu_features().flatten())
+    except RuntimeError:
+        return ""
+
+
+@functools.cache
+def host_features() -> frozenset[str]:
+    return frozenset(name[1:] for name in feature_string().split(",") if name.startswith("+"))
+
+
+@functools.cache
 def _machine(level: int) -> Any:
     llvm = _llvm()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    try:
-        features = llvm.get_host_cpu_features().flatten()
-    except RuntimeError:
-        features = ""
+    features = feature_string()
     return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=llvm.get_host_cpu_name(), features=features, opt=level, reloc="pic", codemodel="small"
     )

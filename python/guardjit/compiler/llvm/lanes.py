@@ -59,6 +59,7 @@ class Lanes:
         flags_matter: bool = True,
     ) -> None:
         self.writer = writer
+        self.target = writer.module.target
         self.width = width
         self.any_order = (
             False  # Complex numbers may be loaded and stored in another order of lanes.
@@ -132,7 +133,7 @@ class Lanes:
     def _elements(self, dtype: DType) -> list[int]:
         """Which complex number of a run each lane holds."""
         half = 16 // dtype.itemsize  # In half of a 256-bit register.
-        if not self.any_order or self.width < 4 * half:
+        if not self.any_order or self.width < 4 * half or self.target.vector_bytes != 32:
             return list(range(self.width))
         # The order that unpacking two registers gives, as that moves nothing between halves.
         starts = [

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from guardjit.compiler.llvm import target
+
 
 class Module:
     """Function definitions and the declarations that they need."""
 
     def __init__(self, fastmath: bool = False) -> None:
         self.fastmath = fastmath
+        self.target = target.current()
         self._declarations: dict[str, str] = {}
         self._definitions: dict[tuple[str, str, str], str] = {}
 
@@ -38,7 +41,7 @@ class Module:
             f"define {result} @{name}({parameters}) #0 {{\n{body}\n}}"
             for (result, parameters, body), name in self._definitions.items()
         ]
-        attributes = "attributes #0 = { nounwind strictfp }"
+        attributes = f"attributes #0 = {{ nounwind strictfp {self.target.attributes}}}"
         unlikely = '!0 = !{!"branch_weights", i32 1, i32 100000}'
         return "\n".join([*definitions, *self._declarations.values(), attributes, unlikely, ""])
 
@@ -101,7 +104,7 @@ class Writer:
     def stack(self, size: int, name: str = "") -> str:
         """A pointer to `size` bytes in the function's frame. A `name` may already be in use."""
         name = name or "%" + self.fresh("s")
-        self._allocas.append(f"  {name} = alloca [{size} x i8], align {32 if size > 255 else 8}")
+        self._allocas.append(f"  {name} = alloca [{size} x i8], align {64 if size > 255 else 8}")
         return name
 
     def offset(self, pointer: str, distance: str | int) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from guardjit.compiler.llvm import target
 from guardjit.stress.fuzzing import inputs, intruders, phrases
 from guardjit.stress.fuzzing.holes import LARGEST_ARRAY, Holes
 
@@ -98,6 +99,7 @@ class Program:
     options: dict[str, Any]
     errors: Any  # The setting of `np.errstate`.
     intruder: str = ""  # A key of `intruders.INTRUDERS`.
+    vector_bits: int = 256  # A key of `target.runnable()`.
 
     def source(self) -> str:
         names = ", ".join(self.arguments)
@@ -109,7 +111,7 @@ class Program:
 
     def __repr__(self) -> str:
         settings = f"options={self.options} errors={self.errors} intruder={self.intruder!r}"
-        return f"{self.source()}\n# calls={self.calls} {settings}"
+        return f"{self.source()}\n# calls={self.calls} {settings} vector_bits={self.vector_bits}"
 
 
 def _is_unsigned(value: object) -> bool:
@@ -374,4 +376,6 @@ def write_program(random: Random, theme: str, length: int) -> Program:
         program.body = author.block(length, 0)
     program.results = [name for name in author.scope[:-1] if random.random() < 0.3]
     program.results.append(author.scope[-1])
+    widths = list(target.runnable())
+    program.vector_bits = random.choice([*widths, widths[-1]])
     return program

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import guardjit
+from guardjit.compiler.llvm import target
 from guardjit.stress.fuzzing.comparison import assert_same, observe
 from guardjit.stress.fuzzing.intruders import INTRUDERS
 from guardjit.stress.fuzzing.programs import Program, Statement
@@ -43,7 +44,8 @@ def compare(program: Program) -> str:
         warnings.simplefilter("ignore", SyntaxWarning)
         exec(compile(program.source(), "<fuzzed>", "exec"), namespace)
     function, build, ran = namespace["program"], namespace["build"], ""
-    with np.errstate(all=program.errors, under="ignore"):
+    processor = target.using(target.runnable()[program.vector_bits])
+    with processor, np.errstate(all=program.errors, under="ignore"):
         compiled, is_whole = _compiled(program, function, build(*program.calls[0]))
         for call in program.calls:
             want = _observe(program, function, build(*call))

@@ -1,6 +1,7 @@
 """What the compiler takes NumPy and the processor to do is checked, and followed if it differs."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from array_cases import Inputs, function_of, lines
 from guardjit.compiler.codegen.kernels import precise_loops
 from guardjit.compiler.elementwise import installation, probes
 from guardjit.compiler.elementwise.precise import formulas
+from guardjit.compiler.llvm import target
 from guardjit.stress.loop_swapping import DOWNWARD, constant_loop, loop_of, replaced_loop, rounding
 from oracle import assert_same, check, check_built, whole
 
@@ -108,7 +110,8 @@ def test_another_rounding_mode_runs_as_python(before):
 
 @pytest.mark.parametrize("symbol", sorted(formulas.ATTEMPTS))
 def test_a_vector_formula_is_used_only_if_it_agrees_with_the_loop(symbol, monkeypatch):
-    ufunc, verify = getattr(np, symbol), precise_loops._verified.__wrapped__
+    ufunc = getattr(np, symbol)
+    verify = partial(precise_loops._verified.__wrapped__, processor=target.current())
     if not (probes.library_is_nearly_exact() and probes.calls_library(ufunc.__name__, symbol)):
         pytest.skip("NumPy has a loop of its own here")
     loop = guardjit._runtime.inner_loop(ufunc, ufunc.types.index("d" * ufunc.nin + "->d"))

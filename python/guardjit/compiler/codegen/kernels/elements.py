@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
+from guardjit.compiler.codegen.kernels.masked import Prefix, can_reach, gap_of
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import INT, DType
 from guardjit.compiler.llvm.lanes import Lane, Lanes, part_type
 from guardjit.compiler.llvm.words import Word, Words
-
-_WIDEST_GAP = 4  # Elements up to this far apart are picked out of one wide load.
 
 
 class Strip(NamedTuple):
@@ -50,15 +49,16 @@ def _scalar(lanes: Lanes) -> Lanes:
     return Lanes(lanes.writer, 1, flags_matter=lanes.flags_matter)
 
 
-def load(lanes: Lanes, dtype: DType, strip: Strip, index: Word) -> Lane:
+def load(lanes: Lanes, dtype: DType, strip: Strip, index: Word, only: Prefix | None = None) -> Lane:
     words, width, step = Words(lanes.writer), lanes.width, strip.step
     first = words.step(strip.data, index, step)
+    if only and step != 0:
+        return only.load(dtype, first, step)
     if width == 1 or step == dtype.itemsize:
         return lanes.load(dtype, first)
     if step == 0:
         return lanes.splat(_scalar(lanes).load(dtype, first))
-    gap = step // dtype.itemsize if isinstance(step, int) and not step % dtype.itemsize else 0
-    if gap and abs(gap) <= _WIDEST_GAP and dtype.kind in "iuf":
+    if (gap := gap_of(dtype, step)) and dtype.kind in "iuf":
         # Exactly from the first element to the last, so that nothing outside the array is read.
         span = abs(gap) * (width - 1)
         lowest = first if gap > 0 else words.step(first, width - 1, step)
@@ -71,21 +71,26 @@ def load(lanes: Lanes, dtype: DType, strip: Strip, index: Word) -> Lane:
     )
 
 
-def store(lanes: Lanes, value: Lane, strip: Strip, index: Word) -> None:
+def store(lanes: Lanes, value: Lane, strip: Strip, index: Word, only: Prefix | None = None) -> None:
     words = Words(lanes.writer)
     first = words.step(strip.data, index, strip.step)
-    if lanes.width == 1 or strip.step == value.dtype.itemsize:
+    if not only and (lanes.width == 1 or strip.step == value.dtype.itemsize):
         lanes.store(value, first)
-        return
-    for k in range(lanes.width):
-        _scalar(lanes).store(lanes.element(value, k), words.step(first, k, strip.step))
+    elif only or (lanes.width > 2 and can_reach(lanes, value.dtype, strip.step)):
+        (only or Prefix(lanes, lanes.width)).store(value, first, strip.step)
+    else:
+        for k in range(lanes.width):
+            _scalar(lanes).store(lanes.element(value, k), words.step(first, k, strip.step))
 
 
 class Elements:
     """The values of a kernel's nodes from `index` on, in as many lanes as `lanes` has."""
 
-    def __init__(self, lanes: Lanes, operands: Operands, row: Row, index: Word) -> None:
+    def __init__(
+        self, lanes: Lanes, operands: Operands, row: Row, index: Word, only: Prefix | None
+    ) -> None:
         self._lanes, self._operands, self._row, self._index = lanes, operands, row, index
+        self._only = only
         self._values: dict[Value, Lane] = {}
 
     def __getitem__(self, value: Value) -> Lane:
@@ -94,10 +99,11 @@ class Elements:
             if value in self._operands.numbers:
                 self._values[value] = self._lanes.splat(self._operands.numbers[value])
             else:
-                self._values[value] = load(
-                    self._lanes, value.dtype, self._row.strips[value], self._index
-                )
+                self._values[value] = self.load(value)
         return self._values[value]
+
+    def load(self, value: Value) -> Lane:
+        return load(self._lanes, value.dtype, self._row.strips[value], self._index, self._only)
 
     def position(self) -> Lane:
         """The index of each lane along the innermost loop."""
@@ -106,9 +112,10 @@ class Elements:
         if lanes.width == 1:
             return first
         steps = ", ".join(f"i64 {k}" for k in range(lanes.width))
-        return Lane(
+        each = Lane(
             INT.dtype, (lanes.writer.let(f"add {lanes.type(INT.dtype)} {first.text}, <{steps}>"),)
         )
+        return self._only.select(each, first) if self._only else each
 
     def compute(self, node: Value) -> None:
         if isinstance(node.op, Elementwise):
@@ -120,7 +127,7 @@ class Elements:
         elif node.op is ops.GATHER:
             self._values[node] = self._gather(node)
         elif node.op is ops.ROLL:
-            self._values[node] = load(self._lanes, node.dtype, self._row.strips[node], self._index)
+            self._values[node] = self.load(node)
         else:
             assert node.op in (ops.WRITE, ops.REDUCE), f"{node.op} has no code for an element"
 

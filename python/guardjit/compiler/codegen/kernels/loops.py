@@ -6,8 +6,9 @@ import numpy as np
 
 from guardjit.compiler.codegen.context import Pointer, call_runtime
 from guardjit.compiler.codegen.kernels import reducers, searches
-from guardjit.compiler.codegen.kernels.elements import Elements, Operands, Row, Strip, load, store
+from guardjit.compiler.codegen.kernels.elements import Elements, Operands, Row, Strip, store
 from guardjit.compiler.codegen.kernels.inner_loops import binary_loop, call_on_strips, in_memory
+from guardjit.compiler.codegen.kernels.masked import Prefix, can_reach, gap_of
 from guardjit.compiler.codegen.kernels.nest import Nest
 from guardjit.compiler.codegen.kernels.reducers import Reducers, State
 from guardjit.compiler.codegen.kernels.stages import Stages
@@ -15,15 +16,15 @@ from guardjit.compiler.elementwise import reducing
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise
+from guardjit.compiler.ir.types import DType
 from guardjit.compiler.llvm.lanes import Lane, Lanes, part_count
 from guardjit.compiler.llvm.words import Word, Words
 
 Span = tuple[Word, Word]
 
-_VECTOR_BYTES = 32
+_PACKED_BYTES = 32  # Wider vectors gain nothing where they are put together from single elements.
 _SHORT_BODY = 12  # Nodes.
 _POLYNOMIAL = 20  # The least cost of a function that fastmath computes in line.
-_BUFFER_BYTES = 16384  # For all buffers of a kernel together.
 _BETWEEN_LOOKS = 2048  # Elements that `any` and `all` read before they see if they can stop.
 _LONGEST_BLOCK, _SHORTEST_BLOCK = 512, 128
 
@@ -41,6 +42,16 @@ def _wants_two_vectors(work: list[Value]) -> bool:
     return len(work) <= _SHORT_BODY or max(costs, default=0) >= _POLYNOMIAL
 
 
+def _accesses(work: list[Value], row: Row) -> set[tuple[DType, Word]]:
+    """The dtype and the step of all that a stage loads and stores."""
+    touched = [value for node in work for value in (node, *node.args) if value in row.strips]
+    return {((v.args[0] if v.op is ops.WRITE else v).dtype, row.strips[v].step) for v in touched}
+
+
+def _gathers(work: list[Value]) -> bool:
+    return any(node.op is ops.GATHER for node in work)
+
+
 class _Loops:
     def __init__(self, lanes: Lanes, nest: Nest, operands: Operands, unrolled: bool) -> None:
         self._scalar, self._writer, self._words = lanes, lanes.writer, Words(lanes.writer)
@@ -49,10 +60,11 @@ class _Loops:
         self._folds_rows = nest.is_folded(nest.loops[-1])
         self._reducers = Reducers(nest.reductions if self._folds_rows else ())
         self._is_pairwise = bool(self._folds_rows and nest.folding and nest.folding.run)
-        self._stores: list[tuple[Lanes, Lane, Strip, Word]] = []
+        self._stores: list[tuple[Lanes, Lane, Strip, Word, Prefix | None]] = []
         buffered = [node for node in self._stages.buffered if node not in self._stages.direct]
         per_element = sum(node.dtype.itemsize for node in buffered) or 1
-        self._block = min(_LONGEST_BLOCK, max(_SHORTEST_BLOCK, _BUFFER_BYTES // per_element & -64))
+        fitting = lanes.target.first_cache_bytes // 2 // per_element & -64
+        self._block = min(_LONGEST_BLOCK, max(_SHORTEST_BLOCK, fitting))
         self._stops_early = nest.stops_early()
         if self._stops_early and not buffered:
             self._block = _BETWEEN_LOOKS
@@ -101,7 +113,7 @@ class _Loops:
         else:
             self._words.loop(span, 1, trip)
 
-    def _directed(self, index: Word, span: Span, width: int) -> Word:
+    def _directed(self, index: Word, span: Span, width: Word) -> Word:
         """The index to work at when a loop has got to `index`, which differs going backwards."""
         if self._nest.direction >= 0:
             return index
@@ -223,24 +235,25 @@ class _Loops:
 
     # One stage over one block: vectors, and then what is left over.
 
-    def _width(self, work: list[Value], state: State, count: int | None) -> int:
+    def _width(self, work: list[Value], row: Row, state: State, count: int | None) -> int:
         if state and self._nest.folding and self._nest.folding.one_by_one:
             return 1
         if state and self._is_pairwise:
             return reducers.pairwise_width(state[0].dtype)
         dtypes = [v.dtype for node in work for v in (node, *node.args) if v.is_array]
         widest = max([d.itemsize // part_count(d) for d in dtypes + [s.dtype for s in state]])
-        width = min(32, _VECTOR_BYTES // widest * (2 if _wants_two_vectors(work) else 1))
+        register = self._scalar.target.vector_bytes
+        steps = [(d, step) for d, step in _accesses(work, row) if step not in (0, d.itemsize)]
+        if _gathers(work) or not all(gap_of(*access) for access in steps):
+            register = min(register, _PACKED_BYTES)
+        width = min(register, register // widest * (2 if _wants_two_vectors(work) else 1))
         return min(width, 1 << max(count.bit_length() - 1, 0)) if count is not None else width
 
     def _is_all_complex(self, work: list[Value], row: Row) -> bool:
         """Whether all that the stage loads and stores is runs of one complex dtype."""
         if not all(isinstance(n.op, Elementwise) or n.op in (ops.WRITE, ops.ROLL) for n in work):
             return False
-        touched = [value for node in work for value in (node, *node.args) if value in row.strips]
-        strips = {
-            ((v.args[0] if v.op is ops.WRITE else v).dtype, row.strips[v].step) for v in touched
-        }
+        strips = _accesses(work, row)
         return len(strips) == 1 and all(d.kind == "c" and step == d.itemsize for d, step in strips)
 
     def _sweep(self, work: list[Value], row: Row, span: Span, state: State) -> State:
@@ -248,20 +261,49 @@ class _Loops:
             return state
         start, stop = span
         count = stop - start if isinstance(start, int) and isinstance(stop, int) else None
-        width = self._width(work, state, count)
+        width = self._width(work, row, state, count)
         if width > 1 and (count is None or count >= width):
             lanes = self._lanes(width)
             lanes.any_order = not state and self._is_all_complex(work, row)
             wide = self._reducers.neutral(lanes) if state else []
             start, wide = self._steps(lanes, work, row, span, wide)
+            if is_finished := self._masks_rest(lanes, work, row, count, bool(state)):
+                wide = self._rest(lanes, work, row, (start, stop), wide)
             if state:
                 folded = self._reducers.across(lanes, wide)
                 is_first = all(lane.constant is not None for lane in state)
                 state = folded if is_first else self._reducers.combine(self._scalar, state, folded)
+            if is_finished:
+                return state
         while count is not None and not state and width > 2:
             width //= 2
             start, _ = self._steps(self._lanes(width), work, row, (start, stop), [])
         return self._steps(self._scalar, work, row, (start, stop), state)[1]
+
+    def _masks_rest(
+        self, lanes: Lanes, work: list[Value], row: Row, count: int | None, folds: bool
+    ) -> bool:
+        """Whether one masked step should do what is left after the whole vectors."""
+        if not lanes.target.has_masks or (folds and self._is_pairwise) or _gathers(work):
+            return False
+        if count is not None and (self._unrolled or (count % lanes.width).bit_count() <= 1):
+            return False
+        return all(step == 0 or can_reach(lanes, d, step) for d, step in _accesses(work, row))
+
+    def _rest(self, lanes: Lanes, work: list[Value], row: Row, span: Span, state: State) -> State:
+        count = self._words.subtract(span[1], span[0])
+        if isinstance(count, int):
+            lanes = lanes if state else self._lanes(1 << count.bit_length())
+            return self._step(lanes, work, row, span[0], state, Prefix(lanes, count))
+
+        def step() -> list[str]:
+            after = self._step(lanes, work, row, span[0], state, Prefix(lanes, count))
+            return [part for lane in after for part in lane.parts]
+
+        before = reducers.flatten(lanes, state)
+        kinds, unchanged = [kind for kind, _ in before], [part for _, part in before]
+        parts = self._writer.choose(self._words.less(0, count), kinds, step, lambda: unchanged)
+        return reducers.unflatten(state, parts)
 
     def _steps(
         self, lanes: Lanes, work: list[Value], row: Row, span: Span, state: State
@@ -282,23 +324,32 @@ class _Loops:
         reached, parts = self._words.loop(span, lanes.width, body, reducers.flatten(lanes, state))
         return reached, reducers.unflatten(state, parts)
 
-    def _step(self, lanes: Lanes, work: list[Value], row: Row, index: Word, state: State) -> State:
-        index = self._directed(index, (0, self._operands.sizes[-1]), lanes.width)
-        elements = Elements(lanes, self._operands, row, index)
+    def _step(
+        self,
+        lanes: Lanes,
+        work: list[Value],
+        row: Row,
+        index: Word,
+        state: State,
+        only: Prefix | None = None,
+    ) -> State:
+        count = only.count if only else lanes.width
+        index = self._directed(index, (0, self._operands.sizes[-1]), count)
+        elements = Elements(lanes, self._operands, row, index, only)
         for node in work:
             elements.compute(node)
             strip = row.strips.get(node)
             if strip and node in self._buffers:
-                self._stores.append((lanes, elements[node], strip, index))
+                self._stores.append((lanes, elements[node], strip, index, only))
             elif strip and node.op is ops.WRITE:
-                self._stores.append((lanes, elements[node.args[1]], strip, index))
+                self._stores.append((lanes, elements[node.args[1]], strip, index, only))
             elif strip and node.op is ops.REDUCE and not self._folds_rows:
-                total = load(lanes, node.dtype, strip, index)
-                total = reducers.fold(lanes, node, total, elements[node.args[0]])
-                self._stores.append((lanes, total, strip, index))
+                total = reducers.fold(lanes, node, elements.load(node), elements[node.args[0]])
+                self._stores.append((lanes, total, strip, index, only))
         if state:
             items = [elements[node.args[0]] for node in self._nest.reductions]
-            state = self._reducers.step(lanes, state, items, elements.position)
+            after = self._reducers.step(lanes, state, items, elements.position)
+            state = list(map(only.select, after, state)) if only else after
         # All loads come before any store, so a target may also be an operand.
         if not self._unrolled:
             self._flush_stores()

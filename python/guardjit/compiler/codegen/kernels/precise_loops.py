@@ -25,12 +25,12 @@ from guardjit.compiler.elementwise.precise.formulas import (
 )
 from guardjit.compiler.elementwise.terms import FLOAT64, INT64, Term, libm, repeat
 from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.llvm import target
 from guardjit.compiler.llvm.engine import MachineCode
 from guardjit.compiler.llvm.lanes import Lane, Lanes
 from guardjit.compiler.llvm.words import Word, Words
 from guardjit.compiler.llvm.writer import Module, Writer
 
-_WIDTH = 8
 _CHUNK = 64  # One bit for each in a word.
 _FEWEST_ELEMENTS = 32  # For which a loop is worth compiling.
 _PARAMETERS = ("%operands", "%sizes", "%steps", "%data")
@@ -44,7 +44,8 @@ class _Loop:
     def __init__(self, writer: Writer, symbol: str, attempt: Attempt) -> None:
         self._writer, self._words = writer, Words(writer)
         self._symbol, self._attempt = symbol, attempt
-        self._single, self._wide = Lanes(writer, 1), Lanes(writer, _WIDTH)
+        self._width = 2 * writer.module.target.vector_bytes // FLOAT64.itemsize
+        self._single, self._wide = Lanes(writer, 1), Lanes(writer, self._width)
         self._count = writer.let("load i64, ptr %sizes")
         count = 3 if symbol == "pow" else 2
         self._steps = [self._item("i64", "%steps", place) for place in range(count)]
@@ -63,7 +64,7 @@ class _Loop:
     def _load(self, run: tuple[str, Word], index: Word) -> Lane:
         if run[1] == 8:
             return self._wide.load(FLOAT64, self._place(run, index))
-        places = [self._place(run, self._words.add(index, lane)) for lane in range(_WIDTH)]
+        places = [self._place(run, self._words.add(index, lane)) for lane in range(self._width)]
         return self._wide.pack([self._single.load(FLOAT64, place) for place in places])
 
     def _call(self, operands: list[str], index: Word) -> None:
@@ -87,7 +88,9 @@ class _Loop:
         """Returns where the next chunk starts, and where the calls must take over."""
         words = self._words
         length = words.minimum(_CHUNK, words.subtract(stop, start))
-        _, (mask,) = words.loop((0, length), _WIDTH, partial(self._vector, start), [("i64", "0")])
+        _, (mask,) = words.loop(
+            (0, length), self._width, partial(self._vector, start), [("i64", "0")]
+        )
 
         def recompute(pending: Term) -> list[Term]:
             lane = pending.intrinsic("cttz", more=[("i1", "true")]).text
@@ -115,7 +118,7 @@ class _Loop:
             self._call([self._place(run, index) for run in self._runs[:-1]], index)
             return []
 
-        stop = self._writer.let(f"and i64 {self._count}, {-_WIDTH}")
+        stop = self._writer.let(f"and i64 {self._count}, {-self._width}")
         _, (done,) = self._words.repeat((0, stop), partial(self._chunk, stop), [("i64", "0")])
         self._words.loop((done, self._count), 1, one_by_one)
 
@@ -162,9 +165,13 @@ def _results(function: int, data: int, operands: Any) -> bytes:
 
 
 @cache
-def _verified(symbol: str, whole_exponent: int, function: int, data: int) -> MachineCode | None:
+def _verified(
+    symbol: str, whole_exponent: int, function: int, data: int, processor: target.Target
+) -> MachineCode | None:
     """One of a dozen loops that all plans share, or None if it differs from NumPy's `function`."""
-    code, operands = _compiled(symbol, whole_exponent, function), _test_operands(symbol)
+    with target.using(processor):
+        code = _compiled(symbol, whole_exponent, function)
+    operands = _test_operands(symbol)
     if whole_exponent:
         operands[1] = whole_exponent
     agrees = _results(code.address, data, operands) == _results(function, data, operands)
@@ -179,5 +186,5 @@ def quicker_loop(node: Value, function: int, data: int) -> tuple[int, int]:
         return function, data
     exponent = node.args[-1].constant if symbol == "pow" else None
     whole = int(exponent) if exponent is not None and is_small_exponent(exponent) else 0
-    code = _verified(symbol, whole, function, data)
+    code = _verified(symbol, whole, function, data, target.current())
     return function if code is None else code.address, data

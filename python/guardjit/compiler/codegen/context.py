@@ -139,13 +139,14 @@ class Context:
                 kind = sites.PYTHON_NUMBERS[value.dtype.kind] if value.type.python else sites.SCALAR
                 site.boxes.append((kind, value.dtype, offset))
                 self.lanes.store(self.number(value), self.spill((), offset))
-                offset += 1 + (value.dtype.itemsize > 8)
+                offset += (value.dtype.itemsize + 7) // 8
                 continue
             words: list[Word] = [self.handle(value)]
             if not value.is_array or _is_whole(value):
                 site.boxes.append((sites.OBJECT, None, offset))
             else:
                 kind = sites.READ_ONLY_ARRAY if value.array.readonly else sites.ARRAY
+                kind = sites.SUBCLASS_ARRAY if value.array.mapped else kind
                 site.boxes.append((kind, value.dtype, offset))
                 words += self.layout(value)
             self.spill(words, offset)

@@ -9,7 +9,7 @@ from guardjit.compiler.ir.types import DType
 from guardjit.compiler.reasons import Reason
 
 # The kinds of box, in the order of cpp/runtime/plan.h.
-OBJECT, BOOL, INT, FLOAT, COMPLEX, SCALAR, ARRAY, READ_ONLY_ARRAY = range(8)
+OBJECT, BOOL, INT, FLOAT, COMPLEX, SCALAR, ARRAY, READ_ONLY_ARRAY, SUBCLASS_ARRAY = range(9)
 PYTHON_NUMBERS = {"b": BOOL, "i": INT, "f": FLOAT, "c": COMPLEX}
 
 

@@ -35,7 +35,7 @@ from guardjit.compiler.ir.library_routines import LibraryRoutine
 from guardjit.compiler.ir.op import TABLE, Elementwise, Op
 from guardjit.compiler.ir.primitives import CALL_USER
 from guardjit.compiler.ir.routines import Routine
-from guardjit.compiler.ir.types import BOOL, INT, Number
+from guardjit.compiler.ir.types import BOOL, INT, Number, is_native
 from guardjit.compiler.llvm.lanes import Lane, Lanes
 
 Handler = Callable[[Context, Value], None]
@@ -101,6 +101,7 @@ def _input(context: Context, node: Value) -> None:
 @_writes(ops.IS_INSTANCE)
 def _is_instance(context: Context, node: Value) -> None:
     kind, boxed, writer = node.attrs["kind"], context.objects[node.args[0]], context.writer
+    assert is_native(kind[0]), "only its class is compared, which does not tell the dtype"
     if kind == INT:
         answer = references.is_int64(context, boxed)
     elif isinstance(kind, Number):
@@ -249,7 +250,10 @@ def _empty(context: Context, node: Value) -> None:
         context.exit_if(context.is_zero(data), node)
         context.arrays[node] = Held(address(slot << 2 | SLOT_BIT), data)
     else:
-        dtype = address(id(np.dtype(node.dtype.char)))  # NumPy's own, which lives for good.
+        # For a native dtype this is NumPy's own object, by which arrays are recycled.
+        kept = np.dtype(node.dtype.char) if is_native(node.dtype) else node.dtype
+        context.tables.keys.append(kept)
+        dtype = address(id(kept))
         array = Pointer(context.runtime("ptr", "new_array", dtype, context.spill(layout), zeroed))
         context.exit_if(context.is_zero(array), node)
         context.arrays[node] = Held(array, Pointer(context.field(array, "data")))
@@ -264,14 +268,14 @@ def element(context: Context, array: Value, index: list[Value]) -> str:
     return pointer
 
 
-@_writes(ops.VIEW, ops.RESHAPE, ops.PART)
+@_writes(ops.VIEW, ops.RESHAPE, ops.FIELD)
 def _view(context: Context, node: Value) -> None:
     base = node.args[0]
     data: str = context.arrays[base].data
     if node.op is ops.VIEW:
         data = element(context, base, node.args[1:])
-    elif node.attrs.get("which") == "imag":
-        data = context.writer.offset(data, node.dtype.itemsize)
+    elif node.op is ops.FIELD:
+        data = context.writer.offset(data, node.attrs["offset"])
     handle = context.handle(base)
     if not base.op.is_view:
         handle = _with_bits(context, handle, "or", VIEW_BIT)

@@ -13,7 +13,7 @@ import numpy as np
 
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.types import DType
+from guardjit.compiler.ir.types import DType, is_native
 
 _MOST_NODES = 24
 _SLACK = 1 + 2.0**-20  # More than any one rounding.
@@ -141,6 +141,8 @@ class _Search:
     def held(self, value: Value) -> Extent:
         """The extent of what is read from `value`."""
         dtype, number = value.dtype, value.constant
+        if not is_native(dtype):
+            return ANYTHING
         if dtype.kind == "c" or (number is not None and not math.isfinite(number)):
             return ANYTHING
         if number is not None:

@@ -18,7 +18,8 @@ from guardjit.compiler.ir.types import DType, Number
 Fusion: TypeAlias = tuple[int, int]
 UNFUSED: Fusion = (0, 0)
 
-HAS_FMA = not ON_X86 or vars(_core)["_multiarray_umath"].__cpu_features__.get("FMA3", False)
+CPU_FEATURES = vars(_core)["_multiarray_umath"].__cpu_features__
+HAS_FMA = not ON_X86 or CPU_FEATURES.get("FMA3", False)
 
 _SAMPLES = 4096  # Two good implementations of a function differ in some of so many results.
 _POWER_SAMPLES = 256

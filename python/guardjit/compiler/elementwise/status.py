@@ -16,6 +16,7 @@ ON_X86 = os.uname().machine == "x86_64"
 DIVIDE = (1.0, 0.0)
 INVALID = (0.0, 0.0)
 OVERFLOW = (sys.float_info.max, 0.5)
+UNDERFLOW = (sys.float_info.min, 3.0)
 
 _ENVIRONMENT_BYTES = 64  # Room for any platform's `fenv_t`.
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from guardjit.compiler.elementwise import complexes, extents, fast, installation, integral, reals
-from guardjit.compiler.elementwise.casts import cast
+from guardjit.compiler.elementwise import complexes, extents, fast, installation, integral, reals, storage
 from guardjit.compiler.elementwise.terms import Emit, Formula, Term, emitter, part_dtype
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise
@@ -66,6 +65,8 @@ def _evaluate(function: Callable[..., Any], node: Value, *operands: Any) -> Any:
 
 
 def _lower(name: str, node: Value) -> Emit | None:
+    if not is_native(node.args[0].dtype):
+        return emitter(partial(storage.apply, name, node.dtype))
     kind = node.args[0].dtype.kind
     if kind == "f" and node.attrs.get("fast") and (quicker := fast.choose(name, node)):
         return emitter(quicker)
@@ -75,6 +76,8 @@ def _lower(name: str, node: Value) -> Emit | None:
 
 
 def _may_raise(name: str, node: Value) -> bool:
+    if not is_native(node.args[0].dtype):
+        return storage.may_raise(name, node.args[0].dtype)
     kind = node.args[0].dtype.kind
     if kind == "c":
         return name not in _QUIET_ON_COMPLEX
@@ -123,7 +126,9 @@ def supports(ufunc: np.ufunc, dtypes: Sequence[DType]) -> bool:
         return True
     if ufunc is np.power and dtypes[1].kind == "i":
         return False
-    return all(map(is_native, dtypes)) and _loop_index(ufunc, tuple(dtypes)) is not None
+    if not all(map(is_native, dtypes)):
+        return storage.has_formula(ufunc.__name__, dtypes)
+    return _loop_index(ufunc, tuple(dtypes)) is not None
 
 
 def inner_loop(node: Value) -> int:
@@ -135,14 +140,16 @@ def inner_loop(node: Value) -> int:
 
 
 def _evaluate_cast(node: Value, operand: Any) -> Any:
-    (source,) = typed(node, [operand])
+    source = np.asarray(*typed(node, [operand]))
     if source.dtype.kind == "c" and node.dtype.kind not in "bc":
         source = source.real
-    return boxed(node, source.astype(node.dtype))
+    return boxed(node, source.astype(node.dtype)[()])
 
 
 def _cast_may_raise(node: Value) -> bool:
     source, target = part_dtype(node.args[0].dtype), part_dtype(node.dtype)
+    if target == storage.HALF:
+        return source != target
     if source.kind != "f" or target.kind == "b":
         return False
     if target.kind != "f":
@@ -153,7 +160,7 @@ def _cast_may_raise(node: Value) -> bool:
 CAST = Elementwise(
     "astype",
     _evaluate_cast,
-    lambda node: emitter(lambda term: cast(term, node.dtype)),
+    lambda node: emitter(lambda term: storage.cast(term, node.dtype)),
     flags=_cast_may_raise,
 )
 WHERE = Elementwise("where", partial(_evaluate, np.where), lambda node: emitter(Term.select))

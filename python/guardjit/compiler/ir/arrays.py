@@ -63,6 +63,8 @@ class Arrays:
             kind = self.dense(example.dtype, shape, range(example.ndim)[::-1])
         else:
             kind = self._strided(boxed, example, shape)
+        mapped = getattr(example, "_mmap", None) is not None
+        kind = kind._replace(aligned=example.flags.aligned, box=type(example), mapped=mapped)
         return builder.scalar(ops.UNBOX, (boxed,), kind)
 
     def _strided(self, boxed: Value, example: np.ndarray[Any, Any], shape: list[Size]) -> Array:
@@ -121,6 +123,7 @@ class Arrays:
             strides=tuple(strides),
             dense=all(size == 1 or found == wanted for size, found, wanted in pairs),
             readonly=readonly or source.readonly,
+            aligned=source.aligned,
         )
         return self._builder.emit(ops.VIEW, (base, *starts), kind, axes=tuple(axes), whole=whole)
 
@@ -140,13 +143,24 @@ class Arrays:
     ) -> Value:
         """The memory of a dense array under another shape with as many elements."""
         assert base.array.dense
-        kind = self.dense(base.dtype, shape, order)._replace(readonly=base.array.readonly)
+        kind = self.dense(base.dtype, shape, order)
+        kind = kind._replace(readonly=base.array.readonly, aligned=base.array.aligned)
         return self._builder.emit(ops.RESHAPE, (base,), kind)
 
-    def part(self, base: Value, which: str) -> Value:
-        """The "real" or "imag" view of a complex array."""
-        kind = base.array._replace(dtype=np.dtype(base.dtype.char.lower()), dense=False)
-        return self._builder.emit(ops.PART, (base,), kind, which=which)
+    def field(self, base: Value, dtype: DType, offset: int) -> Value:
+        """A view of what each element holds at `offset`. A dtype with a shape adds those axes."""
+        outer, inner = base.array, self.dense(dtype.base, dtype.shape)
+        known_alignment = base.dtype.alignment if outer.aligned else 1
+        kind = Array(
+            inner.dtype,
+            outer.shape + inner.shape,
+            outer.strides + inner.strides,
+            outer.order + tuple([outer.ndim + axis for axis in inner.order]),
+            dense=outer.dense and dtype.itemsize == base.dtype.itemsize,
+            readonly=outer.readonly,
+            aligned=not (known_alignment | offset) % dtype.alignment,
+        )
+        return self._builder.emit(ops.FIELD, (base,), kind, offset=offset)
 
     def map(self, op: Elementwise, operands: Sequence[Any], kind: Array, **attrs: Any) -> Value:
         """A new array. Operands are numbers, or arrays whose sizes equal those of `kind`."""

@@ -13,6 +13,7 @@ from guardjit.compiler.ir.evaluation import evaluate
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise, Failed
 from guardjit.compiler.ir.ops import NDArray, Shape
+from guardjit.compiler.ir.types import is_array_class
 from guardjit.compiler.reasons import NO_EXAMPLE, Decline
 
 MOST_ELEMENTS = 4096  # Of an array that is computed, or read in full, while compiling.
@@ -73,11 +74,11 @@ def corner(example: NDArray | Sample, side: int = 0) -> NDArray:
 
 
 def is_array_example(example: Any) -> bool:
-    return type(example) in (np.ndarray, Sample)
+    return type(example) in (np.ndarray, np.memmap, Sample)
 
 
 def _is_small(example: Any) -> bool:
-    return type(example) is not np.ndarray or example.size <= MOST_ELEMENTS
+    return not is_array_class(type(example)) or example.size <= MOST_ELEMENTS
 
 
 class Filled(NamedTuple):
@@ -145,7 +146,7 @@ class Examples:
         except (Failed, ArithmeticError, LookupError, ValueError, MemoryError):
             raise Decline(NO_EXAMPLE) from None
         if node.op is ops.EMPTY:
-            result.fill(0)
+            result[...] = np.zeros((), node.dtype)
         return result
 
     def _is_cheap(self, node: Value, operands: list[Any]) -> bool:
@@ -170,7 +171,7 @@ class Examples:
             return Sample.of(_estimate_elements(node, operands, shape), shape, strides)
         base, *starts = operands
         offset = sum(start * step for start, step in zip(starts, base.strides, strict=False))
-        offset += node.dtype.itemsize * (node.attrs.get("which") == "imag")
+        offset += node.attrs.get("offset", 0)
         elements = (_viewed if node.op is ops.VIEW else _estimate_elements)(node, operands, shape)
         return Sample(elements, shape, strides, base.address + offset)
 

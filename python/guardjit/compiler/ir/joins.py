@@ -20,7 +20,8 @@ def kind_of(value: Value) -> Hashable:
     # Broadcasting and layout are decided from these constants, so they may not come to vary.
     ones = tuple(size == 1 for size in kind.shape)
     zeros = tuple(stride == 0 for stride in kind.strides)
-    return kind.dtype, kind.order, kind.dense, kind.readonly, ones, zeros
+    storage = kind.dtype.char, kind.aligned, kind.box, kind.mapped
+    return kind.dtype, kind.order, kind.dense, kind.readonly, ones, zeros, storage
 
 
 def _extents(value: Value) -> tuple[Size, ...]:

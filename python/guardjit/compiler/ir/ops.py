@@ -86,8 +86,23 @@ def _character(node: Value, string: str | bytes, index: int) -> int:
 def _view(node: Value, base: NDArray, *starts: int, shape: Shape) -> NDArray:
     strides = [sum(base.strides[a] * step for a, step in walk) for walk in node.attrs["axes"]]
     index: tuple[Any, ...] = (*[slice(start, None) for start in starts], ...)
-    corner = base if 0 in shape else base[index]
-    return as_strided(corner, shape, strides, writeable=not node.array.readonly)
+    corner = np.asarray(base) if 0 in shape else np.asarray(base)[index]
+    view = as_strided(corner, shape, strides, writeable=not node.array.readonly)
+    return _derived(node, view, base)
+
+
+def _field(node: Value, base: NDArray, shape: Shape) -> NDArray:
+    dtype = np.dtype((node.dtype, node.array.shape[base.ndim :]))
+    view = np.asarray(base).getfield(dtype, node.attrs["offset"])
+    return _derived(node, view[(*map(slice, shape), ...)], base)
+
+
+def _derived(node: Value, view: NDArray, base: NDArray) -> NDArray:
+    """A plain view as one of the node's class, with the attributes of its base."""
+    if node.array.box is not np.ndarray:
+        view = view.view(node.array.box)
+        view.__array_finalize__(base)
+    return view
 
 
 def _reshape(node: Value, base: NDArray, shape: Shape) -> NDArray:
@@ -170,12 +185,8 @@ EMPTY = Op(
 )
 VIEW = Op("view", _view, required={"axes": tuple, "whole": bool}, result=Result.VIEW)
 RESHAPE = Op("reshape", _reshape, result=Result.VIEW)
-PART = Op(
-    "part",
-    lambda node, base, shape: getattr(base, node.attrs["which"]),
-    required={"which": str},
-    result=Result.VIEW,
-)
+# Some bytes of each element as another dtype: a field of records, or a part of complex numbers.
+FIELD = Op("field", _field, required={"offset": int}, result=Result.VIEW)
 LOAD = Op("load", lambda node, array, *index: array[index], reads=_DATA)
 # `fresh` says that the Python operation which writes the target also made it.
 STORE = Op("store", _store, optional={"fresh": bool}, writes=_DATA, has_target=True)

@@ -23,6 +23,13 @@ def is_native(dtype: DType) -> bool:
     return dtype.char in _NATIVE and dtype.isnative and dtype.metadata is None
 
 
+def is_supported(dtype: DType) -> bool:
+    """Whether a graph can hold an array of this dtype, if only to pass it to NumPy."""
+    if dtype.kind not in "biufcmMSUV" or dtype.hasobject or dtype.metadata is not None:
+        return False
+    return dtype.itemsize > 0 and dtype.type.__module__ == "numpy"
+
+
 class Number(NamedTuple):
     """An unboxed NumPy scalar or, if `python`, an int, float, bool or complex."""
 
@@ -58,8 +65,20 @@ def number_type(number: object) -> Number | None:
     return None
 
 
+def scalar_type(number: object) -> Number | None:
+    """As `number_type`, but also for a `float16`, a date or a duration."""
+    kind = type(number)
+    if kind is np.float16 or kind is np.datetime64 or kind is np.timedelta64:
+        return Number(np.asarray(number).dtype)
+    return number_type(number)
+
+
+def is_array_class(kind: type) -> bool:
+    return kind is np.ndarray or kind is np.memmap
+
+
 class Array(NamedTuple):
-    """An aligned, exact `ndarray`, laid out as plain NumPy would lay it out."""
+    """An array, laid out as plain NumPy would lay it out."""
 
     dtype: DType
     shape: tuple[Size, ...]
@@ -67,6 +86,9 @@ class Array(NamedTuple):
     order: tuple[int, ...]  # The axes, from the longest stride to the shortest.
     dense: bool  # Known to be contiguous in that order, with positive strides.
     readonly: bool = False  # Known to refuse writes, as a broadcast does.
+    aligned: bool = True  # Known to be. A field of packed records may not be.
+    box: type = np.ndarray  # Its exact class, which may also be `np.memmap`.
+    mapped: bool = False  # It is a `memmap` that still has its file, as a copy of one does not.
 
     @property
     def ndim(self) -> int:
@@ -83,3 +105,10 @@ OBJECT = Opaque("object")
 NOTHING = Opaque("nothing")
 
 Type: TypeAlias = Number | Array | Opaque
+
+
+def is_ordinary(kind: Type) -> bool:
+    """Whether every operation can take such a value, and not just those that know of storage."""
+    if type(kind) is Array:
+        return kind.aligned and kind.box is np.ndarray and is_native(kind.dtype)
+    return type(kind) is not Number or is_native(kind.dtype)

@@ -24,8 +24,11 @@ class Lane(NamedTuple):
 
 
 def part_type(dtype: DType) -> str:
-    """The LLVM type of one part of one element, in a register."""
-    if dtype.kind in "fc":
+    """The LLVM type of one part of one element, in a register.
+
+    A dtype that is computed as another, as `float16` is, has its stored bits held as an integer.
+    """
+    if dtype.char in "fdFD" and dtype.isnative:
         return "float" if dtype.char in "fF" else "double"
     return "i1" if dtype.kind == "b" else f"i{8 * dtype.itemsize}"
 
@@ -142,17 +145,17 @@ class Lanes:
         return [start + k for start in starts for k in range(half)]
 
     def load(self, dtype: DType, pointer: str) -> Lane:
-        """Read consecutive elements."""
-        let, align = self.writer.let, dtype.alignment
+        """Read consecutive elements, at any alignment."""
+        let = self.writer.let
         if dtype.kind == "b":
             stored = self.vector("i8")
             raw = let(f"load {stored}, ptr {pointer}, align 1")
             return Lane(dtype, (let(f"icmp ne {stored} {raw}, zeroinitializer"),))
         if dtype.kind != "c":
-            return Lane(dtype, (let(f"load {self.type(dtype)}, ptr {pointer}, align {align}"),))
+            return Lane(dtype, (let(f"load {self.type(dtype)}, ptr {pointer}, align 1"),))
         count = 2 * self.width
         kind = f"<{count} x {part_type(dtype)}>"
-        raw = let(f"load {kind}, ptr {pointer}, align {align}")
+        raw = let(f"load {kind}, ptr {pointer}, align 1")
         if self.width == 1:
             return Lane(dtype, tuple(let(f"extractelement {kind} {raw}, i32 {i}") for i in (0, 1)))
         halves = [
@@ -170,7 +173,7 @@ class Lanes:
             kind = self.vector("i8")
         elif dtype.kind == "c" and self.width == 1:
             second = self.writer.offset(pointer, dtype.itemsize // 2)
-            self.writer.do(f"store {kind} {value.parts[1]}, ptr {second}, align {dtype.alignment}")
+            self.writer.do(f"store {kind} {value.parts[1]}, ptr {second}, align 1")
         elif dtype.kind == "c":
             lanes = map(self._elements(dtype).index, range(self.width))
             picks = [lane + half for lane in lanes for half in (0, self.width)]
@@ -178,4 +181,4 @@ class Lanes:
             kind = f"<{2 * self.width} x {part_type(dtype)}>"
         # Volatile, or LLVM makes a select of the old elements a masked store, which is very slow.
         store = "store" if self.width == 1 else "store volatile"
-        self.writer.do(f"{store} {kind} {text}, ptr {pointer}, align {dtype.alignment}")
+        self.writer.do(f"{store} {kind} {text}, ptr {pointer}, align 1")

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import known
+from guardjit.compiler.ir.types import scalar_type
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import (
     calls,
@@ -20,10 +22,12 @@ from guardjit.compiler.lowering.core import (
 )
 from guardjit.compiler.lowering.core.options import is_array
 from guardjit.compiler.lowering.core.table import HANDLERS, Handler, Tree, bind, name_of, unhandled
-from guardjit.compiler.lowering.functions import pure
+from guardjit.compiler.lowering.functions import pure, storage
+from guardjit.compiler.lowering.scalars.operators import IN_PLACE
 from guardjit.compiler.reasons import Decline
 
 _UFUNC_CALL = Handler(ufuncs.call, folds=True)
+_EQUALITIES = ("operator.eq", "operator.ne")
 _CONVERSIONS = (bool, int, float, complex)
 
 
@@ -39,7 +43,7 @@ def _name(function: Any) -> str | None:
     if type(function) is type and options.names_dtype(function):
         if function in _CONVERSIONS:
             return f"builtins.{function.__name__}"
-        return "scalar type" if issubclass(function, np.number | np.bool_) else None
+        return "scalar type" if issubclass(function, np.number | np.bool_ | np.datetime64) else None
     name = name_of(function)
     if name is None or (name.startswith("ufunc.") and not _is_numeric(function.__self__)):
         return None
@@ -56,8 +60,11 @@ def call(builder: Builder, function: Any, args: Sequence[Tree], kwargs: Mapping[
     args = [known(item) for item in args]
     mark = builder.mark()
     try:
-        if scalars.knows(function) and not kwargs and all(map(scalars.is_number, args)):
-            return scalars.call(builder, function, args)
+        if scalars.knows(function) and not kwargs and all(map(_is_scalar, args)):
+            if any(map(storage.is_special_operand, args)):
+                return _on_stored_scalars(builder, function, args)
+            if all(map(scalars.is_number, args)):
+                return scalars.call(builder, function, args)
         name = _name(function)
         if name is None:
             raise unhandled(f"{function.__name__} of these arguments")
@@ -69,21 +76,35 @@ def call(builder: Builder, function: Any, args: Sequence[Tree], kwargs: Mapping[
         raise
 
 
+def _is_scalar(tree: Tree) -> bool:
+    if type(tree) is Value:
+        return not tree.is_array
+    return scalars.is_number(tree) or type(tree) in (np.datetime64, np.timedelta64, str, bytes)
+
+
+def _on_stored_scalars(builder: Builder, function: Any, args: list[Tree]) -> Tree:
+    function = IN_PLACE.get(function, function)
+    if (name := _name(function)) in storage.SCALAR_OPERATORS:
+        assert name is not None
+        return _lower(builder, name, function, args, {})
+    return storage.call_on_scalars(builder, function, args)
+
+
 def _require_array_operation(name: str, args: Sequence[Tree]) -> None:
     """An operator is NumPy's only if no sequence or string on its left takes it first."""
-    if not any(map(is_array, args)) or type(args[0]) in (str, range, dict):
+    if not any(map(is_array, args)) or (type(args[0]) in (str, range, dict) and name not in _EQUALITIES):
         raise unhandled(f"{name} of these arguments")
     takes_sequence = name.startswith("operator.i") or name.endswith(("item", "contains"))
     if (
         not is_array(args[0])
         and (takes_sequence or len(args) == 1)
-        and not scalars.is_number(args[0])
+        and not (scalars.is_number(args[0]) or storage.is_special_operand(args[0]))
     ):
         raise unhandled(f"{name} of these arguments")
 
 
 def _method_name(receiver: Tree, name: str) -> str | None:
-    kind = options.kind_of_number(receiver)
+    kind = options.kind_of_number(receiver) or scalar_type(receiver)
     if not is_array(receiver) and (kind is None or kind.python):
         return None
     full = f"ndarray.{name}" if kind is None else f"generic.{name}"
@@ -109,7 +130,7 @@ def method(
         full = _method_name(receiver, name)
         if full is None:
             raise unhandled(f"the method {name}")
-        owner = np.ndarray if is_array(receiver) else maps.dtype_of(receiver).type
+        owner = receiver.array.box if is_array(receiver) else receiver.dtype.type
         return _lower(builder, full, getattr(owner, name), [receiver, *args], dict(kwargs))
     except Decline:
         builder.roll_back(mark)
@@ -146,6 +167,8 @@ def _natively_or_by_call(
     builder: Builder, name: str, function: Any, args: list[Tree], kwargs: dict[str, Tree]
 ) -> Tree:
     handler = _UFUNC_CALL if name == "ufunc" and function.signature is None else HANDLERS.get(name)
+    if storage.is_involved(args, kwargs):
+        handler = storage.handler_for(name, handler, args, kwargs)
     obstacle = _obstacle_to_call(name, function, args, kwargs)
     if handler is not None and handler.folds and obstacle is None:
         if (result := calls.fold(builder, function, args, kwargs)) is not None:

@@ -56,7 +56,7 @@ def _identity(value: Any) -> tuple[str, bool | None]:
 
 def _sizes(value: Any) -> tuple[int, ...]:
     kind = type(value)
-    if kind is np.ndarray:
+    if kind is np.ndarray or kind is np.memmap:
         return tuple(value.shape)
     if kind is int:
         return (abs(value),) if abs(value) < 2**56 else ()
@@ -65,6 +65,6 @@ def _sizes(value: Any) -> tuple[int, ...]:
 
 def _symbolic_sizes(source: CaptureSource) -> list[SymInt]:
     kind, count = type(source.peek()), len(_sizes(source.peek()))
-    if kind is np.ndarray:
+    if kind is np.ndarray or kind is np.memmap:
         return [source.size(axis) for axis in range(count)]
     return [abs(source.integer()) if kind is int else source.stored_length()] if count else []

@@ -26,6 +26,7 @@ from guardjit.compiler.ir.types import FLOAT, INT
 from guardjit.compiler.lowering.core import calls as numpy_calls
 from guardjit.compiler.lowering.core import options, result_types
 from guardjit.compiler.lowering.core.assumptions import hint
+from guardjit.compiler.lowering.functions import storage
 from guardjit.compiler.lowering.random import distributions, numpy_methods
 from guardjit.compiler.reasons import Decline
 
@@ -115,6 +116,8 @@ class NumpyGenerator(PythonObject):
         operands = [arithmetic.operand(m, item, converted=True) for item in args]
         keywords = {key: arithmetic.operand(m, item, True) for key, item in kwargs.items()}
         numpy_calls.require_plain(operands, keywords)
+        if storage.is_involved(operands, keywords):
+            raise Decline(reasons.UNKNOWN_CALL, f"{m.describe(this)}.{name} of this kind of array")
         source = numpy_methods.Source(m.builder, family, m.inputs.forward(this))
         mark = m.builder.mark()
         try:

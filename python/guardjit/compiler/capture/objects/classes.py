@@ -19,6 +19,7 @@ from guardjit.compiler.capture.state.symbols import (
     Unknown,
     source_of,
 )
+from guardjit.compiler.ir.types import is_array_class
 from guardjit.compiler.reasons import Decline
 
 _PLAIN_METACLASSES = (type, abc.ABCMeta, enum.EnumType)
@@ -30,13 +31,13 @@ _PYTHON_NUMBERS = (bool, int, float, complex)
 
 def is_number(kind: type) -> bool:
     """Whether a class is that of Python's or NumPy's own numbers."""
-    if issubclass(kind, np.number | np.bool_):
+    if issubclass(kind, np.number | np.bool_ | np.datetime64):
         return is_permanent(kind)
     return any(kind is number for number in _PYTHON_NUMBERS)
 
 
 def is_numeric(kind: type) -> bool:
-    return kind is np.ndarray or is_number(kind)
+    return is_array_class(kind) or is_number(kind)
 
 
 def is_tuple(m: Machine, item: Symbol) -> bool:

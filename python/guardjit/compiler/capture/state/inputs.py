@@ -24,7 +24,7 @@ from guardjit.compiler.capture_frame import CaptureFrame, CaptureSource
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.types import INT, is_native, number_type
+from guardjit.compiler.ir.types import INT, is_array_class, is_supported, scalar_type
 from guardjit.compiler.options import Options
 from guardjit.compiler.reasons import Decline
 from guardjit.guards import values
@@ -61,7 +61,15 @@ def _is_library_function(found: Any) -> bool:
 
 
 def _has_laden_dtype(found: Any) -> bool:
-    return values.carries_objects(found.dtype if type(found) is np.ndarray else found)
+    return values.carries_objects(found.dtype if is_array_class(type(found)) else found)
+
+
+def _guard_field_names(dtype: CaptureSource) -> None:
+    """Unlike all else about a dtype, they can be assigned to."""
+    if dtype.peek().names is not None:
+        for name in dtype.attr("names").guard_value():
+            if dtype.peek()[name].base.names is not None:
+                _guard_field_names(dtype.item(name).attr("base"))
 
 
 class Sizes:
@@ -168,9 +176,9 @@ class Inputs:
     def is_numeric(self, item: GuardedInput) -> bool:
         """Whether `resolve` would give a number or an array. This adds no guard."""
         found = item.source.peek()
-        if type(found) is np.ndarray:
-            return is_native(found.dtype) and found.flags.aligned
-        return number_type(found) is not None
+        if is_array_class(type(found)):
+            return is_supported(found.dtype) and not _has_laden_dtype(found)
+        return scalar_type(found) is not None
 
     def resolve(self, item: GuardedInput) -> Symbol:
         """A value for a number or array, a constant if there is one, or else `item`."""
@@ -183,11 +191,11 @@ class Inputs:
         source = item.source
         found = source.peek()
         kind = type(found)
-        if (kind is np.ndarray or issubclass(kind, np.dtype)) and _has_laden_dtype(found):
+        if (is_array_class(kind) or issubclass(kind, np.dtype)) and _has_laden_dtype(found):
             self.type_of(item)
             source.guard_key(_has_laden_dtype)  # A guard on the dtype would keep its objects alive.
             raise Decline(reasons.UNKNOWN_ARRAY, f"the dtype of {source} carries other objects")
-        if kind is np.ndarray:
+        if is_array_class(kind):
             return self._array(item)
         if (kind is str or kind is bytes) and not self.sizes.may_specialise_string(source):
             self.type_of(item)
@@ -202,9 +210,11 @@ class Inputs:
             return slice(*bounds)
         if kind is int and not source.guard_fits_int64():
             raise Decline(reasons.OVERFLOW)
-        number = number_type(found)
+        number = scalar_type(found)
         if number is None:
             return item
+        if number.dtype.kind in "mM":  # The class does not tell the unit.
+            source.attr("dtype").guard_value()
         boxed = self.forward(item)
         with self.builder.at_entry():
             return self.builder.unbox(boxed, number)
@@ -212,9 +222,13 @@ class Inputs:
     def _array(self, item: GuardedInput) -> Value:
         builder, source = self.builder, item.source
         example = source.guard_array()
-        self._types[item] = np.ndarray
+        self._types[item] = type(example)
         if not self.is_numeric(item):
             raise Decline(reasons.UNKNOWN_ARRAY, f"{source} has dtype {example.dtype}")
+        if example.dtype.names is not None:
+            _guard_field_names(source.attr("dtype"))
+        if type(example) is np.memmap:
+            source.attr("_mmap").guard_type()
         fixed = [a for a, size in enumerate(example.shape) if self.sizes.fixes(source, a, size)]
         boxed = self.forward(item)
         with builder.at_entry():

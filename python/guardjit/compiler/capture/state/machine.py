@@ -7,8 +7,6 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar, cast
 
-import numpy as np
-
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode, Program
 from guardjit.compiler.capture.state import models
@@ -174,7 +172,7 @@ class Machine:
         return found
 
     def array(self, item: Symbol) -> Value:
-        """`resolve` of a symbol whose type is `np.ndarray`."""
+        """`resolve` of a symbol whose class is that of an array."""
         found = self.resolve(item)
         assert type(found) is Value
         return found
@@ -186,7 +184,7 @@ class Machine:
         if type(item) is Value:
             if isinstance(item.type, Number):
                 return item.type.box
-            return np.ndarray if item.is_array else Unknown
+            return item.array.box if item.is_array else Unknown
         if type(item) is not Ref and not isinstance(item, Record):
             return type(item)
         found = self.view(item)

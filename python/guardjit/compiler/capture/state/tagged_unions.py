@@ -11,7 +11,7 @@ from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State
 from guardjit.compiler.capture.state.symbols import GuardedInput, Symbol, TaggedUnion
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.types import Number, number_type
+from guardjit.compiler.ir.types import Number, is_ordinary, number_type
 
 FEW_VERSIONS = 4
 
@@ -27,7 +27,7 @@ def _kinds(m: Machine, item: Symbol) -> tuple[Number, ...]:
     if type(item) is TaggedUnion:
         return item.types
     kind = item.type if type(item) is Value else number_type(m.peek(item))
-    return (kind,) if isinstance(kind, Number) else ()
+    return (kind,) if isinstance(kind, Number) and is_ordinary(kind) else ()
 
 
 def find(m: Machine, versions: Sequence[State]) -> None:

@@ -63,7 +63,7 @@ def load(lanes: Lanes, dtype: DType, strip: Strip, index: Word, only: Prefix | N
         span = abs(gap) * (width - 1)
         lowest = first if gap > 0 else words.step(first, width - 1, step)
         kind = f"<{span + 1} x {part_type(dtype)}>"
-        wide = lanes.writer.let(f"load {kind}, ptr {lowest}, align {dtype.alignment}")
+        wide = lanes.writer.let(f"load {kind}, ptr {lowest}, align 1")
         picks = [k * gap + (span if gap < 0 else 0) for k in range(width)]
         return Lane(dtype, (lanes.shuffle(kind, wide, "poison", picks),))
     return lanes.pack(

@@ -1,6 +1,7 @@
 """Keeps an operation in the graph as a call of NumPy itself, and types the result."""
 
 import operator
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,13 +14,15 @@ from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.examples import MOST_ELEMENTS, elements_of
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make
-from guardjit.compiler.ir.types import BOOL, Array, Number, is_native, number_type
+from guardjit.compiler.ir.types import BOOL, Array, Number, is_array_class, is_native, is_supported, number_type, scalar_type
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import options, result_types
 from guardjit.compiler.lowering.core.quiet import quietly
 from guardjit.compiler.lowering.core.table import Tree, unhandled
+from guardjit.guards.values import carries_objects
 
-_PLAIN = (type(None), type(...), bool, int, float, complex, str, range)
+_PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, range)
+_CLOCK = re.compile("now|today", re.IGNORECASE)  # As a date, these are no constants.
 
 
 def leaves(trees: Iterable[Tree]) -> Iterable[Tree]:
@@ -39,11 +42,11 @@ def _is_plain(leaf: Tree) -> bool:
     if type(leaf) is Value:
         return isinstance(leaf.type, Array | Number)
     if issubclass(type(leaf), np.dtype):
-        return leaf.kind in "biufc" and leaf.metadata is None
+        return is_supported(leaf) and not carries_objects(leaf)
     if type(leaf) is type:
         return options.names_dtype(leaf) and leaf is not np.object_
     if issubclass(type(leaf), np.generic):
-        return options.names_dtype(type(leaf)) and leaf.dtype.kind in "biufc"
+        return options.names_dtype(type(leaf)) and leaf.dtype.kind in "biufcmMSU"
     return type(leaf) in _PLAIN
 
 
@@ -68,6 +71,8 @@ def fold(builder: Builder, function: Any, args: Sequence[Tree], kwargs: Mapping[
     if any(type(leaf) is Value for leaf in found):
         return None
     require_plain(args, kwargs)
+    if any(type(leaf) in (str, bytes) and _CLOCK.search(str(leaf)) for leaf in found):
+        return None
     if any(type(leaf) is range and leaf[MOST_ELEMENTS:] for leaf in found):
         return None
     if type(function) is np.ufunc and not all(
@@ -129,16 +134,31 @@ def adopt(builder: Builder, boxed: Value, example: Any) -> Tree:
     if kind is not None:
         builder.expect(boxed, kind)
         return builder.unbox(boxed, kind)
-    if type(example) is np.ndarray:
-        if not is_native(example.dtype) or not example.flags.aligned:
+    if (kind := scalar_type(example)) is not None:
+        _expect_alike(builder, boxed, example, [])
+        return builder.unbox(boxed, kind)
+    if is_array_class(type(example)):
+        if not is_supported(example.dtype) or carries_objects(example.dtype):
             raise unhandled(f"a result of dtype {example.dtype}")
         flags = example.flags
         contiguity = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
-        builder.expect(boxed, (example.dtype, example.ndim, contiguity))
+        if type(example) is np.ndarray and is_native(example.dtype) and flags.aligned:
+            builder.expect(boxed, (example.dtype, example.ndim, contiguity))
+        else:
+            names = ["ndim"] + ["flags.aligned"] * flags.aligned
+            names += [f"flags.{contiguity.lower()}_contiguous"] * (contiguity != "A")
+            names += ["_mmap.__class__"] * (type(example) is np.memmap)
+            _expect_alike(builder, boxed, example, names)
         return builder.arrays.adopt(boxed, example, ())
     if isinstance(example, tuple | list) and len(example) <= result_types.MOST_RESULTS:
         return _adopt_items(builder, boxed, example)
     raise unhandled(f"a result of type {type(example).__name__}")
+
+
+def _expect_alike(builder: Builder, boxed: Value, example: Any, names: list[str]) -> None:
+    """Check that a result has the class, the dtype and some more attributes of the example."""
+    read = operator.attrgetter("__class__", "dtype", "dtype.char", *names)
+    require_true(builder, Make(operator.eq, Make(read, boxed), read(example)), reasons.SPECULATION)
 
 
 def _adopt_items(builder: Builder, boxed: Value, example: Sequence[Any]) -> Tree:

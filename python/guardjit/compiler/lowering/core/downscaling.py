@@ -134,7 +134,7 @@ def strided(
 
 
 def is_integer(leaf: Any) -> bool:
-    return type(leaf) is int or isinstance(leaf, np.integer)
+    return type(leaf) is int or (isinstance(leaf, np.integer) and leaf.dtype.kind != "m")
 
 
 def _length(items: range) -> int:
@@ -161,18 +161,32 @@ def shapes_in(tree: Any) -> Iterator[Shape]:
 def _scaled_array(example: NDArray | Sample, scale: Scale, contents: Contents) -> NDArray:
     shape, dtype = scale.down_shape(example.shape), elements_of(example).dtype
     strides = strides_like(example, dtype.itemsize, shape)
-    array, elements = strided(shape, dtype, strides, bytearray), fitted(example, shape)
+    memory = bytearray if elements_of(example).flags.aligned else _unaligned
+    array, elements = strided(shape, dtype, strides, memory), fitted(example, shape)
     is_kept = contents is Contents.EXAMPLES or (
         contents is Contents.SYNTHETIC_FLOATS and dtype.kind not in "fc"
     )
     # The function may have cleaned its data by a write, and LAPACK can hang or print on the rest.
-    if not is_kept or not np.isfinite(elements).all():
+    if dtype.kind in "biufc" and not (is_kept and np.isfinite(elements).all()):
         elements = synthetic(shape, dtype, contents)
     elif dtype.kind in "iu":
         elements = scale.down_each(elements)
     array[...] = elements
     array.flags.writeable = False  # A function that would write to an argument then fails.
-    return array
+    return in_class_of(elements_of(example), array)
+
+
+def _unaligned(size: int) -> memoryview:
+    return memoryview(bytearray(size + 1))[1:]
+
+
+def in_class_of(model: NDArray, array: NDArray) -> NDArray:
+    """A plain array as one of the model's class, with the model's attributes."""
+    if type(model) is np.ndarray:
+        return array
+    derived = array.view(type(model))
+    vars(derived).update(vars(model))
+    return derived
 
 
 def scaled_down(leaf: Any, scale: Scale, contents: Contents) -> Any:
@@ -188,7 +202,7 @@ def scaled_down(leaf: Any, scale: Scale, contents: Contents) -> Any:
 
 
 def scaled_up(result: Any, scale: Scale) -> Any:
-    if type(result) is not np.ndarray:
+    if not isinstance(result, np.ndarray):
         return result
     shape = tuple(map(scale.up, result.shape))
     if shape == result.shape:

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from guardjit.compiler import elementwise
-from guardjit.compiler.elementwise import probes
+from guardjit.compiler.elementwise import probes, storage
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise
-from guardjit.compiler.ir.types import INT, Array, DType, Number, Size
+from guardjit.compiler.ir.types import INT, Array, DType, Number, Size, is_native
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import broadcasting, layout
 from guardjit.compiler.lowering.core.options import is_array, kind_of_number, require_room
 from guardjit.compiler.lowering.core.table import Tree, unhandled
 from guardjit.compiler.lowering.scalars.conversions import is_doubtful_cast
+from guardjit.compiler.lowering.scalars.storage import require_cast
 
 
 class Domain(NamedTuple):
@@ -68,7 +69,7 @@ def convert(builder: Builder, operand: Tree, dtype: DType, domain: Domain | None
     """An operand as a loop of `dtype` takes it. An array of that dtype is not copied."""
     if not is_array(operand):
         return scalars.convert(builder, operand, dtype)
-    if operand.dtype.char == dtype.char:
+    if operand.dtype.char == dtype.char and operand.dtype == dtype:
         return operand
     return copy(builder, operand, dtype, domain and domain.order)
 
@@ -80,6 +81,10 @@ def copy(
     dtype = array.dtype if dtype is None else dtype
     if array.dtype.kind == "c" and dtype.kind not in "cb":
         raise unhandled("a cast that drops the imaginary part")
+    if not (is_native(array.dtype) and is_native(dtype)):
+        if not array.array.ndim:
+            raise unhandled(f"a cast of one element from {array.dtype} to {dtype}")
+        require_cast(builder, array, dtype)
     if probes.negative_cast_varies(array.dtype, dtype):
         raise unhandled("a cast that NumPy varies with the length of the array")
     if is_doubtful_cast(builder, array.dtype, dtype):
@@ -129,6 +134,8 @@ def overwrite(builder: Builder, target: Value, source: Tree, fresh: bool = False
     """Write a number, or an array of the target's shape, casting an array as NumPy does."""
     if layout.repeated_axes(target.array) and not target.array.readonly:
         raise unhandled("a target whose elements overlap")
+    if storage.computed_dtype(target.dtype) is None:
+        raise unhandled(f"a target of dtype {target.dtype}")
     source = (
         convert(builder, source, target.dtype, domain_of(target)) if is_array(source) else source
     )

@@ -34,7 +34,7 @@ def operand(builder: Builder, tree: Tree) -> Tree:
     if options.kind_of_number(tree) is not None:
         return tree
     found = array(builder, tree)
-    return found if found.array.ndim else builder.arrays.load(found, ())
+    return found if found.array.ndim else scalars.load(builder, builder.arrays.load(found, ()))
 
 
 def strong(builder: Builder, tree: Tree) -> Tree:

@@ -1,7 +1,7 @@
 """Reads the arguments that are not data: axes, flags, dtypes, sizes."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -97,8 +97,8 @@ def names_dtype(tree: Tree) -> bool:
     return type(tree) is str or issubclass(type(tree), np.dtype)
 
 
-def dtype(tree: Tree, default: Any = None) -> DType:
-    """The dtype that an argument names, or `default` for None. Machine code must support it."""
+def dtype(tree: Tree, default: Any = None, allowed: Callable[[DType], bool] = is_native) -> DType:
+    """The dtype that an argument names, or `default` for None. It must be `allowed`."""
     tree = default if tree is None else tree
     if not names_dtype(tree):
         raise unhandled("an unsupported dtype")
@@ -106,7 +106,7 @@ def dtype(tree: Tree, default: Any = None) -> DType:
         found: DType = np.dtype(tree)
     except (TypeError, ValueError, SyntaxError, Warning):
         raise Decline(reasons.WILL_RAISE, "the dtype is not understood") from None
-    if not is_native(found):
+    if not allowed(found):
         raise unhandled(f"dtype {found}")
     return found
 

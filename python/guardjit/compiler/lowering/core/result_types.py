@@ -48,10 +48,15 @@ def _example(builder: Builder, leaf: Any) -> Any:
     if (example := hint(builder, leaf)) is not None:
         return example
     if isinstance(leaf.type, Number):
-        return leaf.type.box(1)
+        return leaf.type.box(1) if leaf.type.python else np.ones((), leaf.dtype)[()]
     shape = [builder.examples[s] if isinstance(s, Value) else s for s in leaf.array.shape]
     elements = ops.allocate(leaf, corner_shape(shape))
-    elements[...] = downscaling.synthetic(elements.shape, leaf.dtype, Contents.ZEROS)
+    is_numeric = leaf.dtype.kind in "biufc"
+    elements[...] = (
+        downscaling.synthetic(elements.shape, leaf.dtype, Contents.ZEROS)
+        if is_numeric
+        else np.zeros((), leaf.dtype)
+    )
     return Sample.of(elements, shape, strides_like(elements, elements.itemsize, shape))
 
 
@@ -78,9 +83,8 @@ def _address_space(size: int) -> mmap.mmap:
 def _sample_of_view(view: NDArray) -> Sample:
     shape = downscaling.UNIFORM.down_shape(view.shape)
     strides = strides_like(view, view.itemsize, shape)
-    return Sample.of(
-        downscaling.strided(shape, view.dtype, strides, bytearray), view.shape, view.strides
-    )
+    elements = downscaling.strided(shape, view.dtype, strides, bytearray)
+    return Sample.of(downscaling.in_class_of(view, elements), view.shape, view.strides)
 
 
 def _views(function: Any, source: Any, /, *options: Any, **kwargs: Any) -> Any:
@@ -89,7 +93,14 @@ def _views(function: Any, source: Any, /, *options: Any, **kwargs: Any) -> Any:
     if type(source) is not Sample:
         return function(source, *options, **kwargs)
     blank = downscaling.strided(source.shape, source.elements.dtype, source.strides, _address_space)
+    blank = downscaling.in_class_of(source.elements, blank)
     return _rebuild(function(blank, *options, **kwargs), _sample_of_view)
+
+
+def _as_strided(function: Any, x: Any, *options: Any, **kwargs: Any) -> Any:
+    """The strides may lead anywhere, so no element of the result is ever read."""
+    view = _views(function, x, *options, **kwargs)
+    return view if type(view) is Sample else _sample_of_view(view)
 
 
 def _split(function: Any, ary: Any, indices_or_sections: Any, *options: Any, **kwargs: Any) -> Any:
@@ -100,7 +111,7 @@ def _split(function: Any, ary: Any, indices_or_sections: Any, *options: Any, **k
 
 
 def _reshape(function: Any, source: Any, /, *options: Any, **kwargs: Any) -> Any:
-    if type(source) is np.ndarray and source.size <= MOST_ELEMENTS:
+    if isinstance(source, np.ndarray) and source.size <= MOST_ELEMENTS:
         return function(source, *options, **kwargs)
     if not kwargs.get("copy"):
         with suppress(ValueError):
@@ -136,6 +147,7 @@ def _arange(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 _RULES: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("array_split", "dsplit", "hsplit", "split", "vsplit"), _split),
     "arange": _arange,
+    "as_strided": _as_strided,
     "reshape": _reshape,
     "view": _views,
 }
@@ -168,7 +180,7 @@ def infer(builder: Builder, call: Make, name: str) -> Any:
             with quietly():
                 return _RULES[name](function, *args, **kwargs)
         except (ValueError, TypeError, LookupError, ArithmeticError, OSError) as error:
-            if name == "arange":
+            if name in ("arange", "as_strided"):
                 raise refusal(name, error) from None
     if name == "histogramdd" and args:  # Its work is the product of the bins along all axes.
         args, kwargs = (args[0], 2, *args[2:]), {k: v for k, v in kwargs.items() if k != "bins"}

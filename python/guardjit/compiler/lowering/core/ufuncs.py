@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import elementwise, reasons
+from guardjit.compiler.elementwise import storage
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import BOOL, INT, DType, is_native
@@ -25,6 +26,7 @@ from guardjit.compiler.lowering.core.maps import Domain
 from guardjit.compiler.lowering.core.options import is_array
 from guardjit.compiler.lowering.core.quiet import quietly
 from guardjit.compiler.lowering.core.table import Tree, handles, unhandled
+from guardjit.compiler.lowering.scalars.storage import is_tested, require_no_overflow
 from guardjit.compiler.reasons import Decline
 
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
@@ -49,19 +51,29 @@ def _promoted_as(ufunc: np.ufunc, inputs: Sequence[Tree]) -> list[Any]:
     return found
 
 
+def _require_silent(ufunc: np.ufunc, given: tuple[Any, ...], forced: dict[str, Any]) -> None:
+    with quietly() as listener:
+        ufunc.resolve_dtypes(given, **forced)
+    if listener.heard:
+        raise unhandled(f"{ufunc.__name__} warns of these dtypes")
+
+
 def resolve(
     ufunc: np.ufunc, inputs: Sequence[Tree], out: Value | None = None, dtype: DType | None = None
 ) -> tuple[DType, ...]:
     """The dtypes of the loop that NumPy picks: those of the inputs, then of the result."""
     given = (*_promoted_as(ufunc, inputs), None if out is None else out.dtype)
     forced: dict[str, Any] = {} if dtype is None else {"signature": (*[None] * ufunc.nin, dtype)}
+    is_stored = any(isinstance(item, np.dtype) and not is_native(item) for item in given)
     try:
+        if is_stored:
+            _require_silent(ufunc, given, forced)
         loop = ufunc.resolve_dtypes(given, **forced)
-    except TypeError as error:
+    except (TypeError, OverflowError) as error:
         raise Decline(reasons.WILL_RAISE, str(error)) from None
     # Mixed comparisons name their inputs `longlong`, where that is another name for int64.
     loop = (*[np.dtype(item.str) if item.kind in "iu" else item for item in loop[:-1]], loop[-1])
-    if not all(map(is_native, loop)):
+    if not is_stored and not all(map(is_native, loop)):
         raise unhandled(f"{ufunc.__name__} in dtype {loop[-1]}")
     return loop
 
@@ -69,6 +81,12 @@ def resolve(
 def _is_native(builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], loop: Any) -> bool:
     if not scalars.rely_on(builder, ufunc, loop[0]):
         return False
+    if not all(map(is_native, loop)):
+        # An integer that NumPy takes for a duration is left to it, as releases differ on that.
+        pairs = zip(map(maps.dtype_of, inputs), loop, strict=False)
+        if any(storage.is_time(given) != storage.is_time(taken) for given, taken in pairs):
+            return False
+        return elementwise.supports(ufunc, loop) and is_tested(builder, loop[0])
     if ufunc is np.power and loop[-1].kind == "i":
         # The loop raises for a negative exponent.
         if maps.dtype_of(inputs[1]).kind in "bu":
@@ -81,12 +99,24 @@ def _is_native(builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], loop: 
     return elementwise.for_ufunc(ufunc) is not None and elementwise.supports(ufunc, loop)
 
 
+def _loop_operand(
+    builder: Builder, operand: Tree, dtype: DType, domain: Domain
+) -> Tree:
+    """An operand as NumPy's buffers would give it to a loop: of its dtype, and aligned."""
+    if is_array(operand) and not operand.array.aligned:
+        return maps.copy(builder, operand, dtype, domain.order)
+    return maps.convert(builder, operand, dtype, domain)
+
+
 def _compute(
     builder: Builder, ufunc: np.ufunc, aligned: Sequence[Tree], loop: Any, domain: Domain
 ) -> Value:
     op = elementwise.for_ufunc(ufunc)
     assert op is not None
-    converted = [maps.convert(builder, x, d, domain) for x, d in zip(aligned, loop, strict=False)]
+    converted = [_loop_operand(builder, x, d, domain) for x, d in zip(aligned, loop, strict=False)]
+    if storage.is_time(loop[0]) and ufunc in (np.add, np.subtract):
+        for operand in converted:
+            require_no_overflow(builder, operand, 2)
     return maps.compute(builder, op, converted, loop[-1], domain)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from guardjit.compiler import reasons
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.types import Size
+from guardjit.compiler.ir.types import Size, is_ordinary, is_supported
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import calls, maps, operands, options, ufuncs, views
 from guardjit.compiler.lowering.core.options import is_array
@@ -39,7 +39,8 @@ def _part(which: str, builder: Builder, tree: Tree) -> Tree:
     if not is_array(tree):
         return scalars.attribute(builder, tree, which)
     if tree.dtype.kind == "c":
-        return builder.arrays.part(tree, which)
+        dtype = np.dtype(tree.dtype.char.lower())
+        return builder.arrays.field(tree, dtype, dtype.itemsize * (which == "imag"))
     return tree if which == "real" else calls.pure(builder, np.imag, [tree])
 
 
@@ -61,23 +62,35 @@ ATTRIBUTES: dict[str, Callable[[Builder, Tree], Tree]] = {
 
 
 def is_descriptor(constant: object) -> bool:
-    """Whether it is a numeric dtype or the limits of one: a constant that `attribute` can read."""
+    """Whether it is a dtype or the limits of one: a constant that `attribute` can read."""
     if issubclass(type(constant), np.dtype):
         assert isinstance(constant, np.dtype)
-        return constant.kind in "biufc" and constant.metadata is None
+        return is_supported(constant)
     return type(constant) in (np.finfo, np.iinfo)
+
+
+def _depends_on_storage(tree: Tree, name: str) -> bool:
+    if type(tree) is not Value or is_ordinary(tree.type):
+        return False
+    if not tree.is_array:
+        return tree.dtype.kind in "SU" or name in ("real", "imag", "mT")  # A string has its own width.
+    return name in ("real", "imag") or (name in ("T", "mT") and tree.array.box is not np.ndarray)
 
 
 def attribute(builder: Builder, tree: Tree, name: str) -> Tree:
     """An attribute, other than a method, of an array, a number or a descriptor."""
     kind = options.kind_of_number(tree)
     if is_array(tree) or (kind is not None and not kind.python):
+        if name in ATTRIBUTES and _depends_on_storage(tree, name):
+            return calls.pure(builder, getattr, [tree, name])
         if name in ATTRIBUTES:
             return ATTRIBUTES[name](builder, tree)
     if scalars.is_number(tree):
         return scalars.attribute(builder, tree, name)
     fields = _DTYPE_FIELDS if isinstance(tree, np.dtype) else _LIMIT_FIELDS
     if is_descriptor(tree) and name in fields and hasattr(tree, name):
+        if name == "fields" and tree.fields is not None:
+            raise unhandled("the mapping of a dtype's fields")
         return getattr(tree, name)
     raise unhandled(f"the attribute {name}")
 

@@ -2,6 +2,7 @@
 
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.types import is_supported
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import axes, layout, maps, operands, options
 from guardjit.compiler.lowering.core.options import is_array
@@ -15,9 +16,11 @@ def _convert(builder: Builder, tree: Tree, dtype: Tree, order: Tree, copy: bool)
             raise unhandled("a list in this memory order")
         return result
     assert isinstance(tree, Value)
-    kind, wanted = tree.array, options.dtype(dtype, tree.dtype)
+    kind, wanted = tree.array, options.dtype(dtype, tree.dtype, is_supported)
     arrangement = layout.named_order(order, kind.ndim, kind)
     if not copy and wanted == kind.dtype:
+        if wanted.char != kind.dtype.char:
+            raise unhandled("another name for the same dtype")
         if order == "K" or layout.is_contiguous(builder, kind, arrangement):
             return tree
     return maps.copy(builder, tree, wanted, arrangement)
@@ -72,7 +75,7 @@ def copy_method(builder: Builder, array: Value, /, order: Tree = "C") -> Value:
 def as_type(
     builder: Builder, array: Value, /, dtype: Tree, order: Tree = "K", *, copy: Tree = True
 ) -> Value:
-    return _convert(builder, array, options.dtype(dtype, float), order, options.flag(builder, copy))
+    return _convert(builder, array, float if dtype is None else dtype, order, options.flag(builder, copy))
 
 
 @handles("astype")

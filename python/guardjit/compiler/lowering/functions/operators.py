@@ -58,7 +58,7 @@ def _unary(ufunc: np.ufunc, builder: Builder, array: Tree, /) -> Tree:
 
 
 def _in_place(ufunc: np.ufunc, builder: Builder, left: Tree, right: Tree, /) -> Tree:
-    if scalars.is_number(left):
+    if options.kind_of_number(left) is not None:
         return ufuncs.apply(builder, ufunc, left, right)
     return ufuncs.apply_into(builder, ufunc, [left, right], left)
 
@@ -140,7 +140,7 @@ def power(builder: Builder, base: Tree, exponent: Tree, /) -> Tree:
 
 @handles("operator.ipow")
 def power_in_place(builder: Builder, base: Tree, exponent: Tree, /) -> Tree:
-    if scalars.is_number(base):
+    if options.kind_of_number(base) is not None:
         return power(builder, base, exponent)
     return ufuncs.apply_into(builder, *_power_call(builder, base, exponent), base)
 

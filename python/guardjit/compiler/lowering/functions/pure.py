@@ -33,7 +33,7 @@ _GROUPS = {
         rfft rfft2 rfftfreq rfftn
     """,
     "lib.scimath.": "arccos arcsin arctanh log log10 log2 logn power sqrt",
-    "lib.stride_tricks.": "sliding_window_view",
+    "lib.stride_tricks.": "as_strided sliding_window_view",
     "polynomial.polynomial.": "polyder polyfit polyint polymul polyval polyval2d polyvander",
     "polynomial.chebyshev.": "chebder chebfit chebval chebvander",
     "polynomial.legendre.": "legder legfit leggauss legval legvander",
@@ -44,7 +44,7 @@ _GROUPS = {
         round searchsorted squeeze std sum swapaxes take trace transpose var view
     """,
     "generic.": """
-        all any astype clip copy flatten max mean min prod ravel reshape round squeeze sum view
+        all any astype clip copy flatten item max mean min prod ravel reshape round squeeze sum view
     """,
     "ufunc.": "accumulate outer reduce reduceat",
     "operator.": """

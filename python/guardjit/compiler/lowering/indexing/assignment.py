@@ -58,7 +58,7 @@ def _source(builder: Builder, target: Value, tree: Tree) -> Tree:
 
 
 def _is_same_view(left: Value, right: Value) -> bool:
-    if left.op is not ops.VIEW or right.op is not ops.VIEW:
+    if left.op is not right.op or left.op not in (ops.VIEW, ops.FIELD) or left.dtype != right.dtype:
         return False
     return (left.args, left.attrs, left.array.shape) == (right.args, right.attrs, right.array.shape)
 

@@ -38,9 +38,12 @@ def get_item(builder: Builder, base: Tree, index: Tree, /) -> Value:
     found = subscripts.parse(builder, base, index)
     if found.is_element:
         return builder.arrays.load(base, found.starts)
+    return select(builder, base, found) if found.arrays else found.view(builder, base)
+
+
+def select(builder: Builder, base: Value, found: subscripts.Subscript) -> Value:
+    """The new array that a subscript with masks or integer arrays gives."""
     view = found.view(builder, base)
-    if not found.arrays:
-        return view
     (first, index), *others = found.arrays.items()
     if index.dtype == BOOL.dtype and not first and not others and _can_compress(view, index):
         selection.require_mask_fits(builder, view, 0, index)

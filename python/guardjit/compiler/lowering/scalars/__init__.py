@@ -13,14 +13,16 @@ from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import known
 from guardjit.compiler.lowering.scalars import functions, maths, operators
-from guardjit.compiler.lowering.scalars.conversions import assign, cast, convert, index, truth
+from guardjit.compiler.lowering.scalars.conversions import index, truth
 from guardjit.compiler.lowering.scalars.folding import fold
 from guardjit.compiler.lowering.scalars.members import attribute, has_method, method
 from guardjit.compiler.lowering.scalars.nodes import NUMBER_TYPES, Rule, Scalar, is_number, kind_of
+from guardjit.compiler.lowering.scalars.storage import as_value, assign, cast, convert, load
 from guardjit.compiler.lowering.scalars.ufunc_loops import rely_on
 from guardjit.compiler.reasons import Decline
 
 __all__ = [
+    "as_value",
     "assign",
     "attribute",
     "call",
@@ -30,6 +32,7 @@ __all__ = [
     "index",
     "is_number",
     "knows",
+    "load",
     "method",
     "rely_on",
     "truth",

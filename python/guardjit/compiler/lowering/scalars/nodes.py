@@ -10,7 +10,7 @@ from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.op import Elementwise
-from guardjit.compiler.ir.types import INT, Number, number_type
+from guardjit.compiler.ir.types import INT, Number, is_native, number_type
 from guardjit.compiler.reasons import Decline
 
 Scalar: TypeAlias = Any  # A value of type `Number`, a Python number or a NumPy scalar.
@@ -25,7 +25,7 @@ NUMBER_TYPES = reasons.reason(
 
 def is_number(tree: object) -> bool:
     if isinstance(tree, Value):
-        return isinstance(tree.type, Number)
+        return isinstance(tree.type, Number) and is_native(tree.dtype)
     if isinstance(tree, np.number | np.bool_):
         return type(tree) is tree.dtype.type and tree.dtype.kind in "biufc"
     return type(tree) in (int, float, bool, complex)
@@ -35,6 +35,8 @@ def kind_of(number: Scalar) -> Number:
     """The type of a number. A constant int is an INT however large it is."""
     kind = number.type if isinstance(number, Value) else number_type(number)
     if isinstance(kind, Number):
+        if not is_native(kind.dtype):
+            raise Decline(NUMBER_TYPES, kind.box.__name__)
         return kind
     if type(number) is int:
         return INT

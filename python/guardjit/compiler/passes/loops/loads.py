@@ -6,7 +6,7 @@ from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.editing import appending_to, replace
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
-from guardjit.compiler.ir.types import NOTHING, Number
+from guardjit.compiler.ir.types import NOTHING, Number, is_native
 from guardjit.compiler.passes.properties import Property, graph_pass
 
 Place = tuple[Value, ...]  # An array, and then an index.
@@ -61,7 +61,7 @@ def _recurrences(
     """The loads of what a store wrote on the trip before, each with that store."""
     pairs = []
     for load in body.nodes:
-        if load.op is not ops.LOAD or load.args[0] in counter.inside:
+        if load.op is not ops.LOAD or load.args[0] in counter.inside or not is_native(load.dtype):
             continue
         writers = [node for node in body.nodes if aliasing.may_write(node, load.args[0])]
         if not writers or body.nodes.index(writers[0]) < body.nodes.index(load):

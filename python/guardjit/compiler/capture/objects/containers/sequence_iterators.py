@@ -7,8 +7,6 @@ import itertools
 import operator
 from dataclasses import replace
 
-import numpy as np
-
 from guardjit import _cache
 from guardjit.compiler.capture.deopt import portable_iterators
 from guardjit.compiler.capture.deopt.materialisation import Materialiser
@@ -31,7 +29,7 @@ from guardjit.compiler.capture.state.symbols import (
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import LARGEST, Truth
 from guardjit.compiler.ir.materialisation import Make
-from guardjit.compiler.ir.types import Size
+from guardjit.compiler.ir.types import Size, is_array_class
 
 _RESIZABLE = (list, array.array, bytearray)
 
@@ -86,7 +84,7 @@ class SequenceIterator(IteratorObject):
 
     def take(self, m: Machine) -> tuple[Symbol, IteratorObject]:
         kind, sequence = self._kind(m), self.sequence
-        limit = kind.size(m, sequence) if m.type_of(sequence) is np.ndarray else LARGEST
+        limit = kind.size(m, sequence) if is_array_class(m.type_of(sequence)) else LARGEST
         index = m.ints.confine(self.next_index, (0, 0), (limit, -1))
         item = kind.item_at(m, sequence, index)
         return item, replace(self, next_index=m.ints.add(index, 1 if self.forwards else -1))
@@ -102,7 +100,7 @@ class SequenceIterator(IteratorObject):
         return self._kind(m).is_read_at_run_time(m, self.sequence)
 
     def remaining(self, m: Machine) -> int | None:
-        if m.type_of(self.sequence) is not np.ndarray:
+        if not is_array_class(m.type_of(self.sequence)):
             return None
         return iteration.count_of(self.next_index, *self._stop_and_step(m))
 

@@ -33,6 +33,7 @@ from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import calls as numpy_calls
 from guardjit.compiler.lowering.core.quiet import quietly
+from guardjit.compiler.lowering.functions import storage
 from guardjit.compiler.reasons import Decline
 from guardjit.guards.values import is_scalar
 
@@ -183,6 +184,11 @@ def call(
         element = indexes and not (type(moved) is Value and moved.is_array)
         _count(m, operands, result, element and not _has_slice(operands[1]), start)
     return absorb(m, result)
+
+
+def field(m: Machine, records: Value, name: str) -> Value:
+    """One field of an array of records, as a plain array."""
+    return storage.field(m.builder, records, name)
 
 
 def grid(m: Machine, name: str, key: Symbol) -> Symbol:

@@ -8,7 +8,7 @@ import numpy as np
 from guardjit.compiler.capture.deopt.materialisation import Materialiser
 from guardjit.compiler.capture.objects import protocol
 from guardjit.compiler.capture.objects.containers.sequence_iterators import Indexable
-from guardjit.compiler.capture.objects.numeric import arithmetic
+from guardjit.compiler.capture.objects.numeric import arithmetic, records
 from guardjit.compiler.capture.objects.numeric.numbers import NumberObject
 from guardjit.compiler.capture.objects.protocol import VirtualObject, represents
 from guardjit.compiler.capture.state.machine import Machine, Outcome, will_raise
@@ -16,21 +16,27 @@ from guardjit.compiler.capture.state.symbols import Ref, Symbol, record
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import Truth, known
 from guardjit.compiler.ir.materialisation import Make
-from guardjit.compiler.ir.types import Size
+from guardjit.compiler.ir.types import Size, is_ordinary
 from guardjit.compiler.lowering.core import layout
 
 
-@represents(np.ndarray)
+@represents(np.ndarray, np.memmap)
 class ArrayObject(NumberObject, Indexable):
     def attribute(self, m: Machine, this: Symbol, name: str) -> Symbol:
-        if name not in ("flags", "flat", "strides"):
+        is_own = m.type_of(this) is not np.ndarray and (name == "__dict__" or not hasattr(np.ndarray, name))
+        if not is_own and name not in ("flags", "flat", "strides"):
             return super().attribute(m, this, name)
         array = m.array(this)
-        if name == "flat" and layout.is_c_dense(array.array):
+        if name == "flat" and is_ordinary(array.type) and layout.is_c_dense(array.array):
             return FlatView(array)
         if name == "flat" or (given := m.inputs.origin(array)) is None:
             raise protocol.unknown_attribute(m, this, name)
+        if is_own and name not in ("filename", "mode", "offset"):
+            raise protocol.unknown_attribute(m, this, name)
         return m.inputs.guarded(given.source.attr(name))
+
+    def item(self, m: Machine, this: Symbol, key: Symbol) -> Symbol:
+        return records.element_or_item(m, this, key)
 
     def set_item(self, m: Machine, this: Symbol, key: Symbol, value: Symbol) -> None:
         arithmetic.call(m, operator.setitem, (this, key, value))

@@ -12,7 +12,7 @@ from guardjit.compiler.capture.objects import classes
 from guardjit.compiler.capture.objects.instances import PythonObject
 from guardjit.compiler.capture.objects.methods import BuiltinMethod
 from guardjit.compiler.capture.objects.numeric import arithmetic
-from guardjit.compiler.capture.objects.protocol import represents
+from guardjit.compiler.capture.objects.protocol import CapturedObject, represents
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.symbols import MISSING, Constant, Keywords, Symbol
 from guardjit.compiler.ir.graph import Value
@@ -49,6 +49,11 @@ class NumberObject(PythonObject):
         self, m: Machine, this: Symbol, name: str, args: Sequence[Symbol], kwargs: Keywords
     ) -> Symbol:
         return arithmetic.method(m, this, name, args, kwargs)
+
+
+@represents(np.str_, np.bytes_)
+class StringScalar(CapturedObject):
+    """An element of an array of strings. It can be compared, stored and passed to NumPy."""
 
 
 def _convert(m: Machine, item: Symbol, function: Callable[[Any], Any], wanted: Number) -> Any:

@@ -95,9 +95,10 @@ Ref<> Activation::box_array(const Box& how, const Word* words) {
   const bool writeable = how.kind != Box::Kind::kReadOnlyArray &&
                          (handle.is_slot() || PyArray_ISWRITEABLE(as_array(base.get())));
   PyObject* model = how.kind == Box::Kind::kSubclassArray ? base.get() : nullptr;
-  Ref<> view = steal(PyArray_NewFromDescr(
-      model ? Py_TYPE(model) : &PyArray_Type, Ref<PyArray_Descr>(how.dtype).release(), layout.rank(), layout.shape(),
-      layout.strides(), layout.data(), writeable ? NPY_ARRAY_WRITEABLE : 0, model));
+  Ref<> view = steal(PyArray_NewFromDescr(model ? Py_TYPE(model) : &PyArray_Type,
+                                          Ref<PyArray_Descr>(how.dtype).release(), layout.rank(),
+                                          layout.shape(), layout.strides(), layout.data(),
+                                          writeable ? NPY_ARRAY_WRITEABLE : 0, model));
   if (!view || PyArray_SetBaseObject(as_array(view.get()), base.release()) < 0) return {};
   return view;
 }

@@ -18,7 +18,17 @@ class Activation;
 // How to turn some spilled words into an object. The numbers are those of codegen/sites.py.
 struct Box {
   // A view of a subclass has the class of the array that it views, which passes on its attributes.
-  enum class Kind { kObject, kBool, kInt, kFloat, kComplex, kScalar, kArray, kReadOnlyArray, kSubclassArray };
+  enum class Kind {
+    kObject,
+    kBool,
+    kInt,
+    kFloat,
+    kComplex,
+    kScalar,
+    kArray,
+    kReadOnlyArray,
+    kSubclassArray
+  };
 
   Kind kind;
   Ref<PyArray_Descr> dtype;

@@ -155,7 +155,7 @@ UNKNOWN_ATTRIBUTE = reason(
 )
 UNKNOWN_ARRAY = reason(
     "unknown-array",
-    "the array is unaligned, or its dtype is not a native bool, integer, float or complex",
+    "the dtype of the array holds objects, metadata or strings of variable width",
     "Convert it with astype() before the call.",
 )
 UNKNOWN_ITERATOR = reason(
@@ -176,7 +176,7 @@ RAISES = reason(
 NUMPY_USE = reason(
     "numpy-use",
     "this use of NumPy cannot go into a graph",
-    "Avoid callbacks, object or string dtypes, float16, and options that overwrite an argument.",
+    "Avoid callbacks, object dtypes, and options that overwrite an argument.",
 )
 
 # Reasons to call a function of NumPy that could have been fused.

@@ -278,13 +278,13 @@ def test_a_disabled_log_call_is_dropped_until_it_is_enabled(caplog):
         ("f([x[0] - 1]) if x[0] > 0 else None", "recursi"),
         ("saved.append(v for v in x)", "generator"),
         ("[v for v in open_ended]", "open_ended"),
-        ("x.astype(np.float16) + half", "float16"),
+        ("x + boxed", "dtype"),
     ],
 )
 def test_a_break_says_where_and_why(statement, words):
     m = module(f"def f(x):\n    y = x * 2\n    {statement}\n    return y\n")
     m.skipped, m.saved = guardjit.skip(lambda x: x), []
-    m.open_ended, m.half = iter([1]), np.ones(11, np.float16)
+    m.open_ended, m.boxed = iter([1]), np.ones(11, object)
     with pytest.raises(guardjit.Unsupported, match=f"<string>:3: .*{words}"):
         whole(m.f)(X)
 

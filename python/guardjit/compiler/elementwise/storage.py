@@ -29,6 +29,7 @@ from guardjit.compiler.elementwise.terms import (
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import DType, is_native
+from guardjit.compiler.llvm.lanes import Lane, Lanes
 
 HALF = np.dtype(np.float16)
 NOT_A_TIME = -(2**63)
@@ -36,6 +37,8 @@ NOT_A_TIME = -(2**63)
 _LEAST_NORMAL_HALF = 2.0**-14
 _BEYOND_SINGLE = 2**29 - 1  # The bits of a double's fraction that a single has no room for.
 _HAS_HALF_CONVERSIONS = not ON_X86 or probes.CPU_FEATURES.get("F16C", False)
+# LLVM aborts on a constrained conversion to half precision that does not fit one register.
+_MOST_NARROWED = 8
 
 # Each unit of time as a multiple of the next. Years and months have no fixed length.
 _STEPS = {"W": 7, "D": 24, "h": 60, "m": 60, "s": 1000, "ms": 1000, "us": 1000, "ns": 1}
@@ -89,12 +92,20 @@ def can_cast(source: DType, target: DType) -> bool:
 
 def _between_floats(term: Term, name: str, source: str, target: str) -> str:
     lanes, suffixes = term.lanes, {"half": "f16", "float": "f32"}
-    given, wanted = lanes.vector(source), lanes.vector(target)
+    given, wanted, width = lanes.vector(source), lanes.vector(target), lanes.width
     if not lanes.flags_matter:
         return lanes.writer.let(f"{name} {given} {term.text} to {wanted}")
-    width = f"v{lanes.width}" if lanes.width > 1 else ""
-    full = f"llvm.experimental.constrained.{name}.{width}{suffixes[target]}.{width}{suffixes[source]}"
+    if name == "fptrunc" and width > _MOST_NARROWED:
+        narrower, halves = Lanes(lanes.writer, width // 2), []
+        for start in (0, width // 2):
+            text = lanes.shuffle(given, term.text, "poison", [*range(start, start + width // 2)])
+            piece = Term(narrower, Lane(term.dtype, (text,)))
+            halves.append(_between_floats(piece, name, source, target))
+        return lanes.shuffle(narrower.vector(target), halves[0], halves[1], [*range(width)])
+    count = f"v{width}" if width > 1 else ""
+    types = f"{count}{suffixes[target]}.{count}{suffixes[source]}"
     modes = (NEAREST, STRICT) if name == "fptrunc" else (STRICT,)
+    full = f"llvm.experimental.constrained.{name}.{types}"
     return lanes.writer.call(wanted, full, (given, term.text), *modes)
 
 

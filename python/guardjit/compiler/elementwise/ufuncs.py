@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from guardjit.compiler.elementwise import complexes, extents, fast, installation, integral, reals, storage
+from guardjit.compiler.elementwise import (
+    complexes,
+    extents,
+    fast,
+    installation,
+    integral,
+    reals,
+    storage,
+)
 from guardjit.compiler.elementwise.terms import Emit, Formula, Term, emitter, part_dtype
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise

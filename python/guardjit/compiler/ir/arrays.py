@@ -147,6 +147,11 @@ class Arrays:
         kind = kind._replace(readonly=base.array.readonly, aligned=base.array.aligned)
         return self._builder.emit(ops.RESHAPE, (base,), kind)
 
+    def part(self, base: Value, which: str) -> Value:
+        """The "real" or "imag" view of a complex array."""
+        dtype = np.dtype(base.dtype.char.lower())
+        return self.field(base, dtype, dtype.itemsize * (which == "imag"))
+
     def field(self, base: Value, dtype: DType, offset: int) -> Value:
         """A view of what each element holds at `offset`. A dtype with a shape adds those axes."""
         outer, inner = base.array, self.dense(dtype.base, dtype.shape)

@@ -94,7 +94,8 @@ def _view(node: Value, base: NDArray, *starts: int, shape: Shape) -> NDArray:
 def _field(node: Value, base: NDArray, shape: Shape) -> NDArray:
     dtype = np.dtype((node.dtype, node.array.shape[base.ndim :]))
     view = np.asarray(base).getfield(dtype, node.attrs["offset"])
-    return _derived(node, view[(*map(slice, shape), ...)], base)
+    index: tuple[Any, ...] = (*map(slice, shape), ...)
+    return _derived(node, view[index], base)
 
 
 def _derived(node: Value, view: NDArray, base: NDArray) -> NDArray:

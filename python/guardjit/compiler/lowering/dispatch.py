@@ -92,7 +92,9 @@ def _on_stored_scalars(builder: Builder, function: Any, args: list[Tree]) -> Tre
 
 def _require_array_operation(name: str, args: Sequence[Tree]) -> None:
     """An operator is NumPy's only if no sequence or string on its left takes it first."""
-    if not any(map(is_array, args)) or (type(args[0]) in (str, range, dict) and name not in _EQUALITIES):
+    if not any(map(is_array, args)) or (
+        type(args[0]) in (str, range, dict) and name not in _EQUALITIES
+    ):
         raise unhandled(f"{name} of these arguments")
     takes_sequence = name.startswith("operator.i") or name.endswith(("item", "contains"))
     if (

@@ -18,7 +18,10 @@ def assert_same(got: Any, want: Any, where: str = "result") -> None:
     elif isinstance(want, np.ndarray | np.generic | float | complex):
         got, want = np.asarray(got), np.asarray(want)
         assert (got.dtype, got.shape) == (want.dtype, want.shape), f"{where}: dtype or shape"
-        np.testing.assert_array_equal(got, want, err_msg=where)
+        for name in want.dtype.names or ():
+            assert_same(got[name], want[name], f"{where}[{name!r}]")
+        if want.dtype.names is None:
+            np.testing.assert_array_equal(got, want, err_msg=where)
         assert all(got.flags[flag] == want.flags[flag] for flag in "CFW"), f"{where}: layout"
         if want.dtype.kind in "fc":
             for part in (np.real, np.imag):

@@ -14,7 +14,16 @@ from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.examples import MOST_ELEMENTS, elements_of
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make
-from guardjit.compiler.ir.types import BOOL, Array, Number, is_array_class, is_native, is_supported, number_type, scalar_type
+from guardjit.compiler.ir.types import (
+    BOOL,
+    Array,
+    Number,
+    is_array_class,
+    is_native,
+    is_supported,
+    number_type,
+    scalar_type,
+)
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import options, result_types
 from guardjit.compiler.lowering.core.quiet import quietly

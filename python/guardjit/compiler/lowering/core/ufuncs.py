@@ -99,9 +99,7 @@ def _is_native(builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], loop: 
     return elementwise.for_ufunc(ufunc) is not None and elementwise.supports(ufunc, loop)
 
 
-def _loop_operand(
-    builder: Builder, operand: Tree, dtype: DType, domain: Domain
-) -> Tree:
+def _loop_operand(builder: Builder, operand: Tree, dtype: DType, domain: Domain) -> Tree:
     """An operand as NumPy's buffers would give it to a loop: of its dtype, and aligned."""
     if is_array(operand) and not operand.array.aligned:
         return maps.copy(builder, operand, dtype, domain.order)

@@ -39,8 +39,7 @@ def _part(which: str, builder: Builder, tree: Tree) -> Tree:
     if not is_array(tree):
         return scalars.attribute(builder, tree, which)
     if tree.dtype.kind == "c":
-        dtype = np.dtype(tree.dtype.char.lower())
-        return builder.arrays.field(tree, dtype, dtype.itemsize * (which == "imag"))
+        return builder.arrays.part(tree, which)
     return tree if which == "real" else calls.pure(builder, np.imag, [tree])
 
 
@@ -72,8 +71,12 @@ def is_descriptor(constant: object) -> bool:
 def _depends_on_storage(tree: Tree, name: str) -> bool:
     if type(tree) is not Value or is_ordinary(tree.type):
         return False
-    if not tree.is_array:
-        return tree.dtype.kind in "SU" or name in ("real", "imag", "mT")  # A string has its own width.
+    if not tree.is_array:  # A string has its own width.
+        return tree.dtype.kind in "SU" or name in (
+            "real",
+            "imag",
+            "mT",
+        )
     return name in ("real", "imag") or (name in ("T", "mT") and tree.array.box is not np.ndarray)
 
 

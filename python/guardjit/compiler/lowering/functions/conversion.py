@@ -75,7 +75,9 @@ def copy_method(builder: Builder, array: Value, /, order: Tree = "C") -> Value:
 def as_type(
     builder: Builder, array: Value, /, dtype: Tree, order: Tree = "K", *, copy: Tree = True
 ) -> Value:
-    return _convert(builder, array, float if dtype is None else dtype, order, options.flag(builder, copy))
+    return _convert(
+        builder, array, float if dtype is None else dtype, order, options.flag(builder, copy)
+    )
 
 
 @handles("astype")

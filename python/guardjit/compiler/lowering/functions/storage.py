@@ -88,7 +88,7 @@ def handler_for(
     has_array = any(map(is_array, args))
     if name in (ARRAY_OPERATORS if has_array else SCALAR_OPERATORS) or name == "ufunc":
         given = [*args, *kwargs.values()]
-        kinds = [kind.dtype.kind for item in args if (kind := options.kind_of_number(item))]
+        kinds = [found.dtype.kind for item in args if (found := options.kind_of_number(item))]
         is_native_form = "where" not in kwargs and (has_array or "c" not in kinds)
         if is_native_form and all(map(_is_computable, given)):
             return Handler(partial(_on_values, usual.build), usual.folds)
@@ -104,7 +104,9 @@ def handler_for(
     return usual if name in MEASURES or (name in REDUCTIONS and is_reducible) else None
 
 
-def _on_values(build: Callable[..., Tree], builder: Builder, /, *args: Tree, **kwargs: Tree) -> Tree:
+def _on_values(
+    build: Callable[..., Tree], builder: Builder, /, *args: Tree, **kwargs: Tree
+) -> Tree:
     operands = [scalars.as_value(builder, item) for item in args]
     return bind(build, "an operator", builder, *operands, **kwargs)
 
@@ -145,7 +147,11 @@ def _plain_index(builder: Builder, index: Tree) -> Tree:
         return tuple([_plain_index(builder, item) for item in index])
     if is_array(index) and is_special_operand(index) and index.dtype.kind in "biu":
         plain = axes.arrange(builder, index, range(index.array.ndim))
-        return plain if is_ordinary(plain.type) else maps.copy(builder, plain, np.dtype(index.dtype.char))
+        return (
+            plain
+            if is_ordinary(plain.type)
+            else maps.copy(builder, plain, np.dtype(index.dtype.char))
+        )
     if is_involved([index], {}):
         raise unhandled("this index")
     return index

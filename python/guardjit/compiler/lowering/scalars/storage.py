@@ -82,7 +82,9 @@ def load(builder: Builder, element: Value) -> Value:
 def _to_half(builder: Builder, number: Scalar) -> Value:
     if not kind_of(number).python:
         return _recast(builder, number, storage.HALF)
-    if not (storage.can_cast(kind_of(number).dtype, storage.HALF) and is_tested(builder, storage.HALF)):
+    if not (
+        storage.can_cast(kind_of(number).dtype, storage.HALF) and is_tested(builder, storage.HALF)
+    ):
         raise Decline(NUMBER_TYPES, f"{kind_of(number).box.__name__} to float16")
     number = conversions.to_float(builder, number)
     if type(number) is float and abs(number) <= np.finfo(np.float16).max.item():

@@ -23,7 +23,9 @@ from guardjit.compiler.lowering.core import layout
 @represents(np.ndarray, np.memmap)
 class ArrayObject(NumberObject, Indexable):
     def attribute(self, m: Machine, this: Symbol, name: str) -> Symbol:
-        is_own = m.type_of(this) is not np.ndarray and (name == "__dict__" or not hasattr(np.ndarray, name))
+        is_own = m.type_of(this) is not np.ndarray and (
+            name == "__dict__" or not hasattr(np.ndarray, name)
+        )
         if not is_own and name not in ("flags", "flat", "strides"):
             return super().attribute(m, this, name)
         array = m.array(this)

@@ -50,9 +50,9 @@ An operation runs in one of three ways. All three give NumPy's results.
 | Call | NumPy's own, with no break | Any other use of a function on this page, if it is pure |
 | Python | A break in the graph | The rest; `guardjit.explain` gives a [reason](#reasons) |
 
-Arrays must be exact, aligned `ndarray`s of bool, integers, float32, float64, complex64 or
-complex128, in native byte order. [How NumPy is lowered](numpy.md) has the conditions under which a
-native function becomes a call.
+The tables are for plain arrays of bool, integers, float32, float64, complex64 or complex128.
+[Records, dates and other kinds of array](dtypes.md) have fewer native operations.
+[How NumPy is lowered](numpy.md) has the conditions under which a native function becomes a call.
 
 ## Ufuncs
 

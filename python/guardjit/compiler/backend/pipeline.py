@@ -30,6 +30,7 @@ from guardjit.compiler.passes.memory.ownership import place_ownership
 from guardjit.compiler.passes.memory.planning import plan_memory
 from guardjit.compiler.passes.properties import Pass, check_order
 from guardjit.compiler.passes.scalar.annotations import mark_fast, mark_signed_zeros, mark_unwritten
+from guardjit.compiler.passes.scalar.checks import expect_natural_indices, remove_checks
 from guardjit.compiler.passes.scalar.control_flow import simplify_control
 from guardjit.compiler.passes.scalar.dead_code import remove_dead
 from guardjit.compiler.passes.scalar.flag_checks import check_flags
@@ -137,8 +138,9 @@ def stages(
         place_revalidations,
         *[mark_fast] * fastmath,
         *[check_flags] * checks_flags,
-        convert_ifs,
+        remove_checks,
         reuse_loads,
+        convert_ifs,
         hoist_from_loops,
         remove_dead,
         memoise_calls,
@@ -156,6 +158,7 @@ def stages(
         fuse.using(separate_writes=separate_writes),
         isolate_broadcasts,
         prune_exits.using(kept=kept_exits),
+        expect_natural_indices,
         remove_dead,
         mark_dependences,
     ]

@@ -7,7 +7,11 @@ import numpy as np
 
 from guardjit.compiler.elementwise import status
 from guardjit.compiler.elementwise.casts import cast
-from guardjit.compiler.elementwise.terms import BIT, FLOAT64, INT32, Formula, Term, repeat
+from guardjit.compiler.elementwise.terms import BIT, FLOAT64, INT32, Formula, Term, rarely, repeat
+
+_SMALL = 2**51
+# The last bits of this double are an integer of that size, so adding converts either way.
+_PLANTED, _PLANTED_BITS = 1.5 * 2**52, 0x4338000000000000
 
 
 def _width(term: Term) -> int:
@@ -46,6 +50,36 @@ def floor_divide(left: Term, right: Term, report: bool = True) -> Term:
             return left.binary("udiv", right)
         sign = left >> (_width(left) - 1)
         return (left ^ sign).binary("udiv", right) ^ sign
+    return _if_small(left, right, _small_quotient, lambda: _any_quotient(left, right, report))
+
+
+def _if_small(left: Term, right: Term, quick: Formula, general: Callable[[], Term]) -> Term:
+    """Nearly every division has a positive divisor and operands well within 64 bits."""
+    if _width(left) < 64:
+        return general()
+    if left.lanes.width == 1:
+        is_odd = (left.bits() < 0) | (right.bits() < 1)
+    else:
+        shifted = left + _SMALL // 2 if left.dtype.kind == "i" else left
+        is_odd = (shifted | right | right - 1).bits("u") >= _SMALL
+    return rarely(is_odd, left.dtype, general, lambda: quick(left, right))
+
+
+def _small_quotient(left: Term, right: Term) -> Term:
+    if left.lanes.width == 1:
+        return left.binary("udiv", right)
+    # Rounding cannot take a quotient of such numbers to the next integer.
+    dividend, divisor = [(x + _PLANTED_BITS).view(FLOAT64) - _PLANTED for x in (left, right)]
+    return ((dividend / divisor).rounded("floor") + _PLANTED).view(left.dtype) - _PLANTED_BITS
+
+
+def _small_remainder(left: Term, right: Term) -> Term:
+    if left.lanes.width == 1:
+        return left.binary("urem", right)
+    return left - _small_quotient(left, right) * right
+
+
+def _any_quotient(left: Term, right: Term, report: bool) -> Term:
     safe, zero, overflow = _harmless(left, right)
     quotient = _truncated(left, safe)
     if left.dtype.kind == "i":
@@ -72,6 +106,10 @@ def remainder(left: Term, right: Term, report: bool = True) -> Term:
         if divisor.bit_count() == 1:
             return left & (divisor - 1)
         return left - floor_divide(left, right) * right
+    return _if_small(left, right, _small_remainder, lambda: _any_remainder(left, right, report))
+
+
+def _any_remainder(left: Term, right: Term, report: bool) -> Term:
     rest = fmod(left, right, report)
     return rest if left.dtype.kind == "u" else _wrong_side(rest, right).select(rest + right, rest)
 

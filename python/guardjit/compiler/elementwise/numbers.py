@@ -184,6 +184,12 @@ def _natural_remainder(left: Term, right: Term) -> Term:
     return left.binary("urem", right if right.constant else right.intrinsic("umax", 1))
 
 
+def _cyclic_remainder(left: Term, right: Term) -> Term:
+    is_far = left.bits("u") >= right.intrinsic("smax", 0).bits("u")
+    general = partial(integral.remainder, left, right, report=False)
+    return terms.rarely(is_far, left.dtype, general, lambda: left)
+
+
 FLOOR_DIVIDE = _python(
     "int.floor_divide",
     _or_zero(operator.floordiv),
@@ -196,6 +202,10 @@ REMAINDER = _python(
 # For operands that are known not to be negative.
 NATURAL_REMAINDER = _python(
     "int.natural_remainder", _or_zero(operator.mod), _natural_remainder, cost=10
+)
+# For a dividend that is nearly always its own remainder, as in `(i + 1) % n`.
+CYCLIC_REMAINDER = _python(
+    "int.cyclic_remainder", _or_zero(operator.mod), _cyclic_remainder, cost=10
 )
 POWER = _python("int.power", _power, _emit_power, cost=12, may=May.EXIT)
 # Of two ints as floats. It can meet no condition unless the divisor is zero.
@@ -276,9 +286,16 @@ def _pick(beats: Formula, best: Term, other: Term) -> Term:
     def pick(best: Term, other: Term) -> Term:
         return beats(other, best).select(other, best)
 
-    if best.dtype.kind == "f" and best.lanes.flags_matter:
+    if best.dtype.kind != "f" or not best.lanes.flags_matter:
+        return pick(best, other)
+    if not status.ON_X86:
         return terms.branchless(pick, best, other)
-    return pick(best, other)
+
+    def by_one_instruction() -> Term:  # It reports a NaN as invalid, so none may reach it.
+        pair = (other, best) if beats is operator.lt else (best, other)
+        return pair[0].compare("olt", pair[1], signalling=True).select(other, best)
+
+    return terms.rarely(best.compare("uno", other), best.dtype, lambda: best, by_one_instruction)
 
 
 def _join(real: Any, imag: Any) -> Any:

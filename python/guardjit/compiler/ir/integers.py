@@ -29,14 +29,17 @@ _MOST_TERMS = 8
 
 
 class IntegerOp(Op):
-    """An operation on 64-bit integers and truths. A `checked` one exits if it overflows."""
+    """An operation on 64-bit integers and truths. A `checked` one exits if it overflows.
+
+    That may take a truth as a third operand. While this is false, it gives any number instead.
+    """
 
     cost = 1
 
     def __init__(self, name: str, meaning: Callable[..., Any], checked: bool = False) -> None:
         def evaluate(node: Value, *operands: int) -> Any:
-            result = meaning(*operands)
-            if checked and not SMALLEST <= result <= LARGEST:
+            result = meaning(*operands[: 2 if checked else None])
+            if checked and not SMALLEST <= result <= LARGEST and all(operands[2:]):
                 raise Failed
             return result
 
@@ -58,6 +61,18 @@ CONFINE = IntegerOp("confine", operator.pos)  # The same integer, with limits.
 NOT = IntegerOp("not", operator.not_)
 AND = IntegerOp("and", operator.and_)
 OR = IntegerOp("or", operator.or_)
+
+UNCHECKED: dict[Op, Op] = {CHECKED_ADD: ADD, CHECKED_SUBTRACT: SUBTRACT, CHECKED_MULTIPLY: MULTIPLY}
+
+
+def _position(node: Value, index: int, size: int) -> int:
+    if not -size <= index < size:
+        raise Failed
+    return index + size if index < 0 else index
+
+
+# An index counted from the front, and checked. Machine code expects that it already is.
+POSITION = Op("int.position", _position, may=May.EXIT)
 
 
 def _sum(left: Polynomial, right: Polynomial, sign: int) -> Polynomial:

@@ -73,7 +73,7 @@ _RULES: dict[object, Callable[..., Bounds]] = {
     elementwise.for_ufunc(np.right_shift): _shifted,
 }
 _TESTS = integers.LESS, integers.EQUAL, integers.WITHIN
-_REMAINDERS = numbers.REMAINDER, numbers.NATURAL_REMAINDER
+_REMAINDERS: tuple[object, ...] = numbers.REMAINDER, numbers.NATURAL_REMAINDER
 
 
 class Ranges:
@@ -175,7 +175,7 @@ class Ranges:
             return exact
         return _meet(exact, ANY) if op.exits else ANY
 
-    def _key(self, test: Value) -> Hashable:
+    def _key(self, test: Value) -> tuple[object, ...]:
         operands = [self._same.get(arg, arg) for arg in test.args]
         return test.op, *[arg if arg.constant is None else arg.constant for arg in operands]
 
@@ -193,7 +193,7 @@ class Ranges:
             return int(a == b == c == d), int(a <= d and c <= b)
         if op is integers.LESS:
             return int(b < c), int(a < d)
-        _, index, size = self._key(test)  # type: ignore[misc]
+        _, index, size = self._key(test)
         is_below = b < c or self._facts.get((integers.LESS, index, size)) == (1, 1)
         if type(index) is Value and index.op in _REMAINDERS:
             is_below |= c > 0 and self._same.get(index.args[1], index.args[1]) is size

@@ -63,6 +63,7 @@ class Context:
         self.in_loop = False
         # Since the last step that may have let other code run: whether these are known.
         self.holds_gil = self.is_validated = False
+        self.keeps_gil = True  # Whether its loops need it.
         self.budget: Word | None = None  # The work left until the next poll, if there are polls.
         # Ends the function with what the executor made of an exit or a result.
         self.end_with: Callable[[str], None] = lambda made: self.writer.do(f"ret ptr {made}")
@@ -105,6 +106,10 @@ class Context:
         """Count work towards the next poll."""
         if self.budget is not None and self.in_loop:
             self.budget = self.words.subtract(self.budget, work)
+
+    def ask_to_exit(self) -> Word:
+        """At a poll whose budget is spent: a word that is not zero if the function must leave."""
+        return self.runtime("i64", "poll", int(not self.keeps_gil))
 
     def can_poll(self, node: Value) -> bool:
         """Whether long work may first serve signals, and leave for Python to raise from there."""

@@ -1,22 +1,20 @@
 """Writes the functions of a plan: their blocks and the flow between them."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from guardjit.compiler.codegen import calls as convention
+from guardjit.compiler.codegen import polls
 from guardjit.compiler.codegen.context import Context, address, call_runtime
-from guardjit.compiler.codegen.kernels.reducers import unflatten
 from guardjit.compiler.codegen.sites import Tables
-from guardjit.compiler.codegen.steps import element, write_step
+from guardjit.compiler.codegen.steps import write_step
 from guardjit.compiler.ir import calls, ops
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
-from guardjit.compiler.llvm.lanes import part_type
 from guardjit.compiler.llvm.words import Word
 from guardjit.compiler.llvm.writer import Module, Phi
 
-# The work, in elements or trips, between two looks at the clock: some tens of microseconds.
-_BUDGET = 50_000
+Label = Block | polls.StripMinedLoop  # The latter stands for the start of each strip.
+
 _PARAMETERS = ", ".join(f"ptr {name}" for name in convention.PLAN_POINTERS)
 
 
@@ -50,29 +48,36 @@ class _Function:
         self._main, self._is_callee = main, graph is not main
         self._context, self._writer, self._timing = context, context.writer, timing
         self._flow = Flow(graph)
-        self._labels = {block: self._writer.fresh("block") for block in self._flow.order}
         self._polls = bool(main.functions) or any(node.op is ops.POLL for node in graph.nodes())
-        self._needs_gil = any(node.op.needs_gil for b in self._flow.looping for node in b.nodes)
-        self._needs_gil |= bool(main.functions)  # Each call would have to take it back.
-        self._phis: dict[Block, list[Phi]] = {}
+        needs_gil = any(node.op.needs_gil for b in self._flow.looping for node in b.nodes)
+        context.keeps_gil = needs_gil or bool(main.functions)  # A call would have to take it back.
+        self._strips = polls.strip_mined_loops(self._flow)
+        self._block = self._flow.order[0]
+        labelled: list[Label] = [*self._flow.order, *dict.fromkeys(self._strips.values())]
+        self._labels = {label: self._writer.fresh("block") for label in labelled}
+        self._phis: dict[Label, list[Phi]] = {}
         # For each block: the label of each edge to it, and what that edge passes.
-        self._edges: dict[Block, list[tuple[str, list[str]]]] = {b: [] for b in self._flow.order}
+        self._edges: dict[Label, list[tuple[str, list[str]]]] = {label: [] for label in labelled}
 
     def write(self) -> None:
-        self._context.budget = _BUDGET if self._polls else None
+        self._context.budget = polls.BUDGET if self._polls else None
         if self._main.functions:
             self._prepare_calls()
         if not self._is_callee:
             self._tick(0)
-        self._go(self._flow.order[0], [])
-        self._writer.jump(self._labels[self._flow.order[0]])
+        self._writer.jump(self._go(self._flow.order[0], []))
         for block in self._flow.order:
             self._begin(block)
-            for node in block.nodes[:-1]:
+            strip = self._strips.get(block)
+            is_header = strip and block is strip.header
+            for node in block.nodes[: -2 if is_header else -1]:
                 self._step(node)
-            self._end(block.nodes[-1])
-        for block, phis in self._phis.items():
-            for label, passed in self._edges[block]:
+            if strip and is_header:
+                self._test_strip(strip)
+            else:
+                self._end(block.nodes[-1])
+        for target, phis in self._phis.items():
+            for label, passed in self._edges[target]:
                 for phi, value in zip(phis, passed, strict=True):
                     phi.add(value, label)
         self._context.finish()
@@ -88,11 +93,23 @@ class _Function:
             )
 
     def _begin(self, block: Block) -> None:
-        context, writer = self._context, self._writer
-        writer.start(self._labels[block])
+        context, strip = self._context, self._strips.get(block)
         context.in_loop = self._is_callee or block in self._flow.looping
         context.holds_gil = context.is_validated = False
-        phis = self._phis[block] = []
+        if strip and block is strip.header:
+            self._receive(strip, block)
+            strip.find_limit(context)
+            self._writer.jump(self._pass(block, block.parameters, context.budget))
+        self._receive(block, block)
+        self._block = block
+        for source in self._flow.predecessors[block]:
+            if not strip and source in self._strips:
+                context.budget = self._strips[source].budget_left(context)
+
+    def _receive(self, label: Label, block: Block) -> None:
+        context, writer = self._context, self._writer
+        writer.start(self._labels[label])
+        phis = self._phis[label] = []
 
         def receive(kind: str) -> str:
             phis.append(writer.phi(kind))
@@ -103,12 +120,36 @@ class _Function:
         if self._polls:
             context.budget = receive("i64")
 
-    def _go(self, target: Block, arguments: list[Value]) -> None:
-        context = self._context
-        passed = [text for _, text in convention.registers(context, arguments)]
-        if self._polls:
-            passed.append(str(context.budget))
-        self._edges[target].append((self._writer.label, passed))
+    def _pass(self, target: Label, arguments: list[Value], budget: Word | None) -> str:
+        passed = [text for _, text in convention.registers(self._context, arguments)]
+        self._edges[target].append((self._writer.label, passed + [str(budget)] * self._polls))
+        return self._labels[target]
+
+    def _go(self, target: Block, arguments: list[Value]) -> str:
+        """Note an edge from here, and give the label that it leads to."""
+        strip, budget = self._strips.get(target), self._context.budget
+        if not strip or self._block in strip.blocks:
+            return self._pass(target, arguments, budget)
+        assert budget is not None
+        return self._pass(strip, arguments, strip.deadline(self._context, arguments, budget))
+
+    def _test_strip(self, strip: polls.StripMinedLoop) -> None:
+        context, writer, header = self._context, self._writer, strip.header
+        if strip.is_short:
+            self._end(header.nodes[-1])
+            return
+        (body, after), ended, spent = header.successors, writer.fresh(), writer.fresh()
+        writer.branch(strip.is_before(context, strip.limit), self._go(body, []), ended)
+        writer.start(ended)
+        goes_on = strip.is_before(context, context.word(strip.counter.stop))
+        writer.branch(goes_on, spent, self._go(after, []), rare=True)
+        writer.start(spent)
+        reloaded = polls.serve(context, header.nodes[-2])
+        held = {value: context.numbers[value] for value in reloaded}
+        context.numbers |= reloaded
+        deadline = strip.deadline(context, header.parameters, polls.BUDGET)
+        writer.jump(self._pass(strip, header.parameters, deadline))
+        context.numbers |= held
 
     def _end(self, node: Value) -> None:
         if node.op is calls.RETURN:
@@ -121,10 +162,8 @@ class _Function:
                 node.attrs["materialisation"], node.args, node.attrs.get("unwind", ()), -1
             )
             return
-        targets = node.attrs["targets"]
-        for target in targets:
-            self._go(target, node.args if node.op is ops.JUMP else [])
-        labels = [self._labels[target] for target in targets]
+        arguments = node.args if node.op is ops.JUMP else []
+        labels = [self._go(target, arguments) for target in node.attrs["targets"]]
         if node.op is ops.JUMP:
             self._writer.jump(labels[0])
         else:
@@ -132,7 +171,7 @@ class _Function:
 
     def _step(self, node: Value) -> None:
         if node.op is ops.POLL:
-            self._poll(node)
+            polls.write_poll(self._context, node)
             self._context.holds_gil = self._context.is_validated = False
         elif node.op is calls.INVOKE:
             convention.write_invoke(self._context, node, self._main.functions[node.attrs["callee"]])
@@ -149,41 +188,3 @@ class _Function:
     def _tick(self, step: int) -> None:
         if self._timing:
             call_runtime(self._writer, "void", "tick", address(self._timing.clock), step)
-
-    def _poll(self, node: Value) -> None:
-        context = self._context
-        assert context.budget is not None
-        left: Word = context.words.subtract(context.budget, 1)
-
-        def serve() -> list[str]:
-            must_exit = context.runtime("i64", "poll", int(not self._needs_gil))
-            context.exit_if(context.is_set(must_exit), node)
-            return [str(_BUDGET), *[part for item in reloads for part in self._reload(*item)]]
-
-        reloads = _reloads(node)
-        lanes = [context.number(carried) for _, carried, *_ in reloads]
-        kinds = ["i64", *[part_type(lane.dtype) for lane in lanes for _ in lane.parts]]
-        kept = [str(left), *[part for lane in lanes for part in lane.parts]]
-        spent = context.words.less(left, 0)
-        context.budget, *parts = self._writer.choose(spent, kinds, serve, lambda: kept, True)
-        for (_, carried, *_), lane in zip(reloads, unflatten(lanes, parts), strict=True):
-            context.numbers[carried] = lane
-
-    def _reload(self, exists: Value, carried: Value, array: Value, *index: Value) -> Sequence[str]:
-        context, held = self._context, self._context.number(carried)
-        return self._writer.choose(
-            context.number(exists).text,
-            [part_type(held.dtype)] * len(held.parts),
-            lambda: context.lanes.load(held.dtype, element(context, array, list(index))).parts,
-            lambda: held.parts,
-        )
-
-
-def _reloads(poll: Value) -> list[list[Value]]:
-    """For each element that the loop carries: if it exists, its parameter, array and index."""
-    rest, found = poll.args[1:], []
-    while rest:
-        length = 3 + rest[2].array.ndim
-        found.append(rest[:length])
-        rest = rest[length:]
-    return found

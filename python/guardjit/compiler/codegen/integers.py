@@ -25,6 +25,7 @@ _CHECKED: dict[Op, str] = {
     integers.CHECKED_SUBTRACT: "ssub",
     integers.CHECKED_MULTIPLY: "smul",
 }
+_BY_SHIFTING = {"3", "4", "5", "8", "9"}  # Factors that take one shift and at most one addition.
 
 OPS = (*_INSTRUCTIONS, *_CHECKED, integers.POSITION)
 
@@ -51,6 +52,8 @@ def write_integer(context: Context, node: Value) -> None:
         intrinsic = f"llvm.{_CHECKED[node.op]}.with.overflow.i64"
         pair = writer.call("{i64, i1}", intrinsic, *[("i64", text) for text in operands[:2]])
         result = writer.let(f"extractvalue {{i64, i1}} {pair}, 0")
+        if node.op is integers.CHECKED_MULTIPLY and {*operands[:2]} & _BY_SHIFTING:
+            result = writer.let("mul i64 {}, {}".format(*operands))  # The test need not be awaited.
         overflows = writer.let(f"extractvalue {{i64, i1}} {pair}, 1")
         if len(operands) == 2:
             context.exit_if(overflows, node)

@@ -20,7 +20,7 @@ def _repeats(graph: Graph) -> bool:
 
 @graph_pass(needs=Property.REACHABLE, precedes=Property.FUSED, invalidates=Property.NO_DEAD_CODE)
 def remove_checks(graph: Graph) -> None:
-    """What is proved of a node holds where its result is used, so later passes may still move it."""
+    """What is proved of a node holds where its result is used, so it may still be moved."""
     if not _repeats(graph):
         return
     flow = Flow(graph)

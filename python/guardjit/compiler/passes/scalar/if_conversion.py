@@ -1,6 +1,6 @@
 """If-conversion: a branch between two cheap arms becomes a select, which cannot be mispredicted.
 
-Both arms then run. In the one that was not chosen, no overflow exits and no operation raises a flag.
+Both arms then run. In the one that was not chosen, nothing exits and nothing raises a flag.
 """
 
 import operator
@@ -26,7 +26,7 @@ _MOST_SELECTS = 4
 _MOST_NODES = 24  # Of one arm, with those that the other has too.
 
 # As the right operand, this number keeps the operation from raising a flag.
-_NEUTRAL = {
+_NEUTRAL: dict[object, int] = {
     op: neutral
     for ufunc, function, neutral in [
         (np.add, operator.add, 0),

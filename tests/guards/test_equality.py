@@ -127,15 +127,20 @@ def test_objects_are_shown_by_a_safe_repr():
         def __repr__(self):
             raise ValueError
 
-    class Calling:
+    class Lines:
         def __repr__(self):
-            return f"Calling(\n{function(self)})"
+            return "Lines(\n    1)"
+
+    class Calling:
+        def __repr__(self):  # This call misses too, and its entry is made with no second `repr`.
+            return f"Calling({function(self)})"
 
     function = answering(lambda frame: frame.local("x").guard_identity() and None)
-    objects = [Tile(2), Broken(), Calling(), list(range(10**5)), np.ones(1)]
+    objects = [Tile(2), Broken(), Lines(), list(range(10**5)), np.ones(1), Calling()]
     for each in objects:
         function(each)
     shown = [entry.guards[0].removeprefix("x is ") for entry in guardjit.cache_entries(function)]
-    assert shown[:3] == ["Tile(width=2)", f"<Broken at {id(objects[1]):#x}>", "Calling( None)"]
+    assert shown[:3] == ["Tile(width=2)", f"<Broken at {id(objects[1]):#x}>", "Lines( 1)"]
     assert len(shown[3]) <= 80 and shown[4].startswith("<ndarray(float64, 1-D")
+    assert shown[5] == f"<Calling at {id(objects[5]):#x}>"
     assert "another Tile(width=2)" in str(guardjit.why(function, Tile(2)))

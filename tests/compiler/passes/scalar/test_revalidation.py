@@ -13,7 +13,8 @@ LINES = {
     "load": "revalidate | key='count', reason='interrupted', exit=['%0']",
     "store": "store_field %0, %n | key='count', materialisation='$0', reason='store-declined',"
     " exit=['%0']",
-    "draw": "%d: object = draw %0 | materialisation='$0', reason='will-raise', exit=['%0']",
+    "draw": "%d: object = call_generator %0 | materialisation='$0', reason='will-raise',"
+    " exit=['%0']",
     "snapshot": "snapshot | exit=['%0']",
 }
 

@@ -141,7 +141,7 @@ TOO_MANY_VERSIONS = reason(
 UNKNOWN_STATEMENT = reason(
     "unknown-statement",
     "this kind of statement is left to Python",
-    "Move imports, class definitions, `match`, `del` and `with` out of the hot code.",
+    "Move first imports, class definitions, `match` and `with` out of the hot code.",
 )
 UNKNOWN_OPERATION = reason(
     "unknown-operation",

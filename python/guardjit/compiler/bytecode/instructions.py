@@ -94,7 +94,11 @@ class Opcode(Enum):
     RAISE = auto()  # arg (0 to 2) values --         exception, cause
     YIELD = auto()  # value -- value sent
 
-    # Everything else: imports, classes, `match`, the machinery of handlers. arg is CPython's name.
+    # Imports. arg is a name.
+    IMPORT = auto()  # level names -- module          as `__import__` gives it
+    IMPORT_FROM = auto()  # module -- module value
+
+    # Everything else: classes, `match`, the machinery of handlers. arg is CPython's name.
     UNSUPPORTED = auto()
 
 

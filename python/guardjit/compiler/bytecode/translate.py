@@ -22,6 +22,7 @@ from guardjit.compiler.bytecode.stack import (
 )
 
 VALUE = Slot.VALUE
+_EAGER = 2  # The mode of an import that is never lazy.
 
 
 class Translation:
@@ -146,6 +147,7 @@ _RULES |= {
     "DELETE_GLOBAL": _fixed(Opcode.DELETE_GLOBAL, 0, 0, _name),
     "STORE_ATTR": _fixed(Opcode.STORE_ATTR, 2, 0, _name),
     "DELETE_ATTR": _fixed(Opcode.DELETE_ATTR, 1, 0, _name),
+    "IMPORT_FROM": _fixed(Opcode.IMPORT_FROM, 0, 1, _name),
     "BINARY_SUBSCR": _fixed(Opcode.LOAD_ITEM, 2, 1),
     "STORE_SUBSCR": _fixed(Opcode.STORE_ITEM, 3, 0),
     "DELETE_SUBSCR": _fixed(Opcode.DELETE_ITEM, 2, 0),
@@ -255,6 +257,15 @@ def _load_attribute(site: Translation) -> Meaning:
         name, is_method = site.arg, site.name == "LOAD_METHOD"
     site.replace(1, *(METHOD if is_method else [VALUE]))
     return Opcode.LOAD_ATTR, site.code.co_names[name]
+
+
+@_translates("IMPORT_NAME")
+def _import(site: Translation) -> Meaning:
+    name, mode = divmod(site.arg, 4) if VERSION >= (3, 15) else (site.arg, _EAGER)
+    if mode != _EAGER:
+        return _unsupported(site)
+    site.replace(2, VALUE)
+    return Opcode.IMPORT, site.code.co_names[name]
 
 
 # Operators and containers.

@@ -16,6 +16,7 @@ from guardjit.compiler.capture.library import (  # noqa: F401
 from guardjit.compiler.capture.opcodes import (  # noqa: F401
     attributes,
     control,
+    imports,
     invocations,
     literals,
     operators,

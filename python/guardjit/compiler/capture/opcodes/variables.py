@@ -123,25 +123,34 @@ def store_cell(m: Machine, name: str) -> None:
     cells.write(m, _cell(m, name), m.pop())
 
 
-def _home(m: Machine) -> Symbol:
+@handles(Opcode.DELETE_CELL)
+def delete_cell(m: Machine, name: str) -> None:
+    cell = _cell(m, name)
+    if type(cell) is not Ref or cell in m.state.escaped:
+        raise Decline(reasons.UNKNOWN_STATEMENT, f"del {name}")
+    _drop(m, read_cell(m, name))
+    cells.write(m, cell, MISSING)
+
+
+def home_of(m: Machine) -> Symbol:
     """The input function, or the model, whose globals the innermost frame has."""
     function = m.frame.function
     return m.record(function, Closure).home if type(function) is Ref else function
 
 
-def _globals(m: Machine) -> GuardedInput:
-    return m.inputs.guarded(source_of(_home(m)).globals())
+def globals_of(m: Machine) -> GuardedInput:
+    return m.inputs.guarded(source_of(home_of(m)).globals())
 
 
 @handles(Opcode.LOAD_GLOBAL)
 def load_global(m: Machine, name: str) -> None:
-    home = _home(m)
+    home = home_of(m)
     item: Symbol = MISSING
     if type(home) is FunctionType:
         m.push(home.__globals__[name] if name in home.__globals__ else getattr(builtins, name))
         return
     if stores.holds(m, Space.ITEM, name):
-        item = stores.held(m, Place(Space.ITEM, _globals(m), name))
+        item = stores.held(m, Place(Space.ITEM, globals_of(m), name))
         if item is MISSING and not source_of(home).globals().stored_item(name).guard_exists():
             fallback = m.inputs.guarded(source_of(home).attr("__builtins__"))
             item = stores.held(m, Place(Space.ITEM, fallback, name))
@@ -154,7 +163,7 @@ def load_global(m: Machine, name: str) -> None:
 
 @handles(Opcode.STORE_GLOBAL)
 def store_global(m: Machine, name: str) -> None:
-    if m.type_of(scope := _globals(m)) is not dict:
+    if m.type_of(scope := globals_of(m)) is not dict:
         m.refuse("a store to the globals", scope)
     dicts.assign(m, scope, name, m.pop())
 
@@ -174,4 +183,4 @@ def make_function(m: Machine, function: Function) -> None:
     )
     number = [constant is function.code for constant in m.frame.code.co_consts].index(True)
     code = m.inputs.guarded(parent.attr("co_consts").stored_item(number))
-    m.push(m.new(Closure(_home(m), code, given)))
+    m.push(m.new(Closure(home_of(m), code, given)))

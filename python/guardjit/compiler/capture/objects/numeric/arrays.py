@@ -1,7 +1,7 @@
 """NumPy arrays, and their `flat` attribute."""
 
 import operator
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from guardjit.compiler.capture.objects import protocol
 from guardjit.compiler.capture.objects.containers.sequence_iterators import Indexable
 from guardjit.compiler.capture.objects.numeric import arithmetic, records
 from guardjit.compiler.capture.objects.numeric.numbers import NumberObject
+from guardjit.compiler.capture.objects.numeric.shape_assignment import assign_shape
 from guardjit.compiler.capture.objects.protocol import VirtualObject, represents
 from guardjit.compiler.capture.state.machine import Machine, Outcome, will_raise
 from guardjit.compiler.capture.state.symbols import Ref, Symbol, record
@@ -36,6 +37,13 @@ class ArrayObject(NumberObject, Indexable):
         if is_own and name not in ("filename", "mode", "offset"):
             raise protocol.unknown_attribute(m, this, name)
         return m.inputs.guarded(given.source.attr(name))
+
+    def set_attribute(
+        self, m: Machine, this: Symbol, name: str, value: Symbol, setter: Any
+    ) -> None:
+        if name != "shape":
+            raise protocol.unknown_attribute(m, this, name)
+        assign_shape(m, m.array(this), value)
 
     def item(self, m: Machine, this: Symbol, key: Symbol) -> Symbol:
         return records.element_or_item(m, this, key)

@@ -9,7 +9,7 @@
 #include <utility>
 
 #ifdef __SSE2__
-#include <emmintrin.h>
+#include <immintrin.h>
 #endif
 
 #include "runtime/strided.h"
@@ -71,9 +71,54 @@ void with_size(Word size, Action action) {
   action(size);
 }
 
+#ifdef __x86_64__
+// With AVX-512, for elements of four or eight bytes. Lanes outside a mask are never touched.
+template <bool kPacks, Word kSize>
+[[gnu::target("avx512f,avx512bw,popcnt,bmi")]] void move_by_vectors(char* spread, Strided mask,
+                                                                    char* dense, Word most) {
+  constexpr Word kLanes = 64 / kSize;
+  const Word size = mask.bytes();
+  const char* marks = mask.data();
+  for (Word start = 0; start < size; start += 64) {
+    const std::uint64_t present = ~std::uint64_t{0} >> std::max<Word>(0, start + 64 - size);
+    const __m512i bytes = _mm512_maskz_loadu_epi8(present, marks + start);
+    std::uint64_t bits = _mm512_test_epi8_mask(bytes, bytes);
+    if (!bits) continue;
+    if ((most -= std::popcount(bits)) < 0) return;  // Another thread has changed the mask.
+    for (Word lane = 0; lane < 64; lane += kLanes, bits >>= kLanes) {
+      const unsigned chosen = bits & ((1u << kLanes) - 1), count = std::popcount(chosen);
+      const unsigned run = (1u << count) - 1;
+      char* far = spread + (start + lane) * kSize;
+      if constexpr (kPacks && kSize == 8) {
+        const __m512i items = _mm512_maskz_loadu_epi64(chosen, far);
+        _mm512_mask_storeu_epi64(dense, run, _mm512_maskz_compress_epi64(chosen, items));
+      } else if constexpr (kPacks) {
+        const __m512i items = _mm512_maskz_loadu_epi32(chosen, far);
+        _mm512_mask_storeu_epi32(dense, run, _mm512_maskz_compress_epi32(chosen, items));
+      } else if constexpr (kSize == 8) {
+        const __m512i items = _mm512_maskz_loadu_epi64(run, dense);
+        _mm512_mask_storeu_epi64(far, chosen, _mm512_maskz_expand_epi64(chosen, items));
+      } else {
+        const __m512i items = _mm512_maskz_loadu_epi32(run, dense);
+        _mm512_mask_storeu_epi32(far, chosen, _mm512_maskz_expand_epi32(chosen, items));
+      }
+      dense += count * kSize;
+    }
+  }
+}
+#endif
+
 template <bool kPacks>
 void move_selected(Strided whole, Strided mask, Strided packed) {
   if (packed.bytes() == 0) return;
+#ifdef __x86_64__
+  constexpr Word kSparsest = 16;  // Vectors win if more than one element in so many is selected.
+  const Word count = packed.shape()[0], row = packed.bytes() / count;
+  if (count > mask.bytes() / kSparsest && __builtin_cpu_supports("avx512bw")) {
+    if (row == 4) return move_by_vectors<kPacks, 4>(whole.data(), mask, packed.data(), count);
+    if (row == 8) return move_by_vectors<kPacks, 8>(whole.data(), mask, packed.data(), count);
+  }
+#endif
   with_size(packed.bytes() / packed.shape()[0], [&](auto size) {
     char *spread = whole.data(), *dense = packed.data();
     for_each_true(mask, packed.shape()[0], [=](Word position, Word rank, auto length) {

@@ -37,6 +37,7 @@ def test_imports_of_loaded_modules(package):
 
         for i in range(len(x)):
             import math
+
             from numpy import linalg, sqrt
 
             x[i] = math.floor(sqrt(x[i])) * shop.prices.rate + prices.rate

@@ -18,6 +18,7 @@ from guardjit.compiler.passes.fusion.dependences import mark_dependences
 from guardjit.compiler.passes.fusion.forwarding import overwrites_to_values, unify_views
 from guardjit.compiler.passes.fusion.grouping import fuse
 from guardjit.compiler.passes.fusion.isolation import isolate_broadcasts, isolate_operands
+from guardjit.compiler.passes.fusion.selections import fuse_selections
 from guardjit.compiler.passes.fusion.slicing import push_views
 from guardjit.compiler.passes.loops.loads import carry_recurrences, reuse_loads
 from guardjit.compiler.passes.loops.loop_invariants import hoist_from_loops
@@ -152,6 +153,7 @@ def stages(
         mark_unwritten,
         hoist_in_blocks,
         remove_dead,
+        fuse_selections,
         push_views,
         mark_signed_zeros,
         isolate_operands,

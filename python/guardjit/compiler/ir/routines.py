@@ -60,8 +60,8 @@ COMPRESS = Routine("compress", lambda node, base, mask, shape: base[mask])
 # (target, mask, values): `target[mask] = values`, with values of the shape that COMPRESS gives.
 EXPAND = Routine("expand", _expand, writes=True)
 
-# (mask) -> as many int64 as its COUNT.
-FLATNONZERO = Routine("flatnonzero", lambda node, mask, shape: np.flatnonzero(mask))
+# (mask) -> the first true positions, as int64: at most as many as its COUNT.
+FLATNONZERO = Routine("flatnonzero", lambda node, mask, shape: np.flatnonzero(mask)[: shape[0]])
 
 # (target, offsets, values): in turn, stores each value, or one number, at an int64 byte offset.
 SCATTER = Routine("scatter", _scatter, writes=True)

@@ -9,7 +9,7 @@ from guardjit.compiler.ir.graph import Block, Exit, Graph, Value
 from guardjit.compiler.passes.properties import Property, graph_pass
 
 
-def _is_identity(view: Value) -> bool:
+def is_identity(view: Value) -> bool:
     base = view.args[0].array
     if view.op is not ops.VIEW or view.array.shape != base.shape:
         return False
@@ -29,7 +29,7 @@ def unify_views(graph: Graph) -> None:
                 args = [same.get(arg, arg) for arg in node.args]
                 starts = [arg if arg.constant is None else arg.constant for arg in args]
                 key = (node.op, *starts, node.type, *node.attrs.items())
-                same[node] = args[0] if _is_identity(node) else first.setdefault(key, node)
+                same[node] = args[0] if is_identity(node) else first.setdefault(key, node)
             elif node.op.uses_elements:
                 node.args = [same.get(arg, arg) for arg in node.args]
             # `a[i:j] += x` ends by assigning a view to itself.

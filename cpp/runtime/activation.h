@@ -64,6 +64,12 @@ class Activation {
   // The locks of random generators that were found free since other code last ran.
   FreeLocks& free_locks() { return free_locks_; }
 
+  // Whether the interpreter has no other thread. Needs no GIL.
+  bool is_only_thread() {
+    PyThreadState* const own = thread();
+    return PyInterpreterState_ThreadHead(own->interp) == own && !PyThreadState_Next(own);
+  }
+
   // Whether a loop of NumPy's has set an error. Needs no GIL.
   bool has_stray_error() { return has_error(thread()); }
 

@@ -86,6 +86,8 @@ bool are_aliases(const FileRange& a, const FileRange& b) {
 
 }  // namespace
 
+bool is_foreign(Handle handle) { return foreign_owner(handle); }
+
 bool may_be_mapped_twice(Access first, Access second) {
   PyObject* const owner = foreign_owner(first.handle());
   if (!owner) return false;

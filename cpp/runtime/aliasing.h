@@ -19,6 +19,9 @@ class Access {
   const Word* words_;
 };
 
+// Whether the memory is not NumPy's or Python's own, so that another process may share it.
+bool is_foreign(Handle handle);
+
 // False only if no byte of one is also in the other under another address, as it can be in two
 // mappings of one file. Needs no GIL.
 bool may_be_mapped_twice(Access first, Access second);

@@ -11,6 +11,7 @@
 #include "runtime/memo.h"
 #include "runtime/numpy_loops.h"
 #include "runtime/routines.h"
+#include "runtime/shared_loops.h"
 
 namespace guardjit::runtime {
 namespace {
@@ -210,6 +211,8 @@ std::span<const EntryPoint> entry_points() {
       named("character", character),
       named("disjoint", are_disjoint),
       named("launch", launch_kernel),
+      named("share_trips", share_trips),
+      named("must_give_up", must_give_up),
       named("loop", call_loop),
       named("reduce_with_loop", reduce_with_loop),
       named("search", search_run),

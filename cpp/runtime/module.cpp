@@ -242,6 +242,7 @@ PYBIND11_MODULE(_runtime, module, py::mod_gil_not_used()) {
   module.def("limit_threads", [](int count, std::uintptr_t current_limit) {
     limit_threads(count, reinterpret_cast<ThreadCount>(current_limit));
   });
+  module.def("has_threads", [] { return most_threads() > 1; });
   module.def("parallel_launches", parallel_launches);
   module.def("idle_bytes", ArenaPool::idle_bytes);
   module.def("live_objects", live_objects);

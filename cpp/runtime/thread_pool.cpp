@@ -154,6 +154,11 @@ void limit_threads(int count, ThreadCount current_limit) {
   changing_limit.store(current_limit);
 }
 
+int most_threads() {
+  const int limit = thread_limit();
+  return limit < 2 ? limit : std::min(limit, usable_cores());
+}
+
 std::uint64_t parallel_launches() { return launches.load(); }
 
 void run_in_parallel(Kernel kernel, const Word* arguments, Word count, Word grain) {

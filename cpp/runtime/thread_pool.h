@@ -16,6 +16,9 @@ using ThreadCount = int (*)();
 // `current_limit` unless it is null. That is called for each large kernel, without the GIL.
 void limit_threads(int count, ThreadCount current_limit);
 
+// The least of those limits, as they are now.
+int most_threads();
+
 // Runs `kernel` over [0, count), in pieces that are multiples of `grain`, and leaves the
 // floating-point flags of all pieces in this thread. While other threads are in here too, their
 // cores are left to them.

@@ -60,6 +60,10 @@ class Aliasing:
         """Whether a write to the array could be seen by the caller."""
         return _OUTSIDE in self._of(ops.root(array))
 
+    def is_private(self, array: Value) -> bool:
+        """Whether no other code has been able to get hold of the array."""
+        return self._of(ops.root(array)).isdisjoint({_OUTSIDE, *self._called})
+
     def may_write(self, node: Value, array: Value) -> bool:
         """Whether the elements of `array` may change at the node."""
         op = node.op

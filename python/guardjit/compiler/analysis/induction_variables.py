@@ -30,6 +30,17 @@ class Affine(NamedTuple):
         return total
 
 
+def unwrapped(position: Value, size: Size) -> Value | None:
+    """The index, if `position` is `index + size if index < 0 else index`."""
+    if position.op is not integers.SELECT:
+        return None
+    test, from_end, index = position.args
+    if test.op is not integers.LESS or test.args[0] is not index or test.args[1].constant != 0:
+        return None
+    is_sum = from_end.op is integers.ADD and from_end.args[0] is index
+    return index if is_sum and integers.known(from_end.args[1]) == integers.known(size) else None
+
+
 def values_in(loop: Loop) -> set[Value]:
     return {value for block in loop.blocks for value in block.parameters + block.nodes}
 

@@ -52,6 +52,8 @@ class Held(NamedTuple):
 
 
 class Context:
+    is_worker = False  # The function runs on the executor's threads, and its arrays are apart.
+
     def __init__(self, module: Module, tables: Tables) -> None:
         self.module, self.tables = module, tables
         self.writer = Writer(module)
@@ -63,6 +65,7 @@ class Context:
         self.in_loop = False
         # Since the last step that may have let other code run: whether these are known.
         self.holds_gil = self.is_validated = False
+        self.has_polled = ""  # The address of a word that polls set, if a loop asks for it.
         self.keeps_gil = True  # Whether its loops need it.
         self.budget: Word | None = None  # The work left until the next poll, if there are polls.
         # Ends the function with what the executor made of an exit or a result.
@@ -109,6 +112,8 @@ class Context:
 
     def ask_to_exit(self) -> Word:
         """At a poll whose budget is spent: a word that is not zero if the function must leave."""
+        if self.has_polled:
+            store_words(self.writer, self.has_polled, [1])
         return self.runtime("i64", "poll", int(not self.keeps_gil))
 
     def can_poll(self, node: Value) -> bool:

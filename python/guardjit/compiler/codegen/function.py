@@ -2,9 +2,11 @@
 
 from functools import partial
 
+from guardjit import _runtime
+from guardjit.compiler.analysis.independent_trips import IndependentLoop, independent_loops
 from guardjit.compiler.codegen import calls as convention
-from guardjit.compiler.codegen import polls
-from guardjit.compiler.codegen.context import Context, address, call_runtime
+from guardjit.compiler.codegen import polls, threads
+from guardjit.compiler.codegen.context import Context, address, call_runtime, store_words
 from guardjit.compiler.codegen.sites import Tables
 from guardjit.compiler.codegen.steps import write_step
 from guardjit.compiler.ir import calls, ops
@@ -44,14 +46,22 @@ def write_plan(
 
 
 class _Function:
-    def __init__(self, context: Context, graph: Graph, main: Graph, timing: Timing | None) -> None:
+    def __init__(
+        self,
+        context: Context,
+        graph: Graph,
+        main: Graph,
+        timing: Timing | None,
+        flow: Flow | None = None,
+    ) -> None:
         self._main, self._is_callee = main, graph is not main
         self._context, self._writer, self._timing = context, context.writer, timing
-        self._flow = Flow(graph)
+        self._flow = flow or Flow(graph)
         self._polls = bool(main.functions) or any(node.op is ops.POLL for node in graph.nodes())
         needs_gil = any(node.op.needs_gil for b in self._flow.looping for node in b.nodes)
         context.keeps_gil = needs_gil or bool(main.functions)  # A call would have to take it back.
         self._strips = polls.strip_mined_loops(self._flow)
+        self._shared: dict[Block, threads.SharedLoop] = {}
         self._block = self._flow.order[0]
         labelled: list[Label] = [*self._flow.order, *dict.fromkeys(self._strips.values())]
         self._labels = {label: self._writer.fresh("block") for label in labelled}
@@ -65,22 +75,57 @@ class _Function:
             self._prepare_calls()
         if not self._is_callee:
             self._tick(0)
+        if self._flow.loops and not (self._is_callee or self._timing) and _runtime.has_threads():
+            self._prepare_sharing()
         self._writer.jump(self._go(self._flow.order[0], []))
-        for block in self._flow.order:
+        self._write_blocks(self._flow.order)
+
+    def _prepare_sharing(self) -> None:
+        context = self._context
+        for header, loop in independent_loops(self._main, self._flow).items():
+            self._shared[header] = threads.SharedLoop(context, loop)
+        if self._shared:
+            context.has_polled = store_words(self._writer, self._writer.stack(8), [0])
+
+    def _write_blocks(self, blocks: list[Block]) -> None:
+        for block in blocks:
             self._begin(block)
-            strip = self._strips.get(block)
-            is_header = strip and block is strip.header
-            for node in block.nodes[: -2 if is_header else -1]:
-                self._step(node)
-            if strip and is_header:
-                self._test_strip(strip)
-            else:
-                self._end(block.nodes[-1])
+            self._write_block(block)
         for target, phis in self._phis.items():
             for label, passed in self._edges[target]:
                 for phi, value in zip(phis, passed, strict=True):
                     phi.add(value, label)
         self._context.finish()
+
+    def _write_block(self, block: Block) -> None:
+        strip = self._strips.get(block)
+        is_header = strip and block is strip.header
+        for node in block.nodes[: -2 if is_header else -1]:
+            self._step(node)
+        if strip and is_header:
+            self._test_strip(strip)
+            return
+        if block in self._shared:
+            # Threads are worth asking for only once the loop has spent a budget.
+            has_polled = self._writer.let(f"load i64, ptr {self._context.has_polled}")
+            with self._writer.when(self._context.is_set(has_polled), rare=True):
+                store_words(self._writer, self._context.has_polled, [0])
+                self._share(block)
+        self._end(block.nodes[-1])
+
+    def _share(self, header: Block) -> None:
+        """If threads make some trips, go back to the header, and poll there."""
+        context, writer, shared = self._context, self._writer, self._shared[header]
+        worker = shared.new_worker()
+        _Trips(worker, self._main, self._main, None, self._flow).write_trips(shared.loop)
+        reached, (counter,) = shared.share(worker), header.parameters
+        moved, stayed = writer.fresh(), writer.fresh()
+        writer.branch(context.words.less(context.word(counter), reached), moved, stayed)
+        writer.start(moved)
+        strip = self._strips.get(header)
+        self._edges[strip or header].append((moved, [reached, reached if strip else "0"]))
+        writer.jump(self._labels[strip or header])
+        writer.start(stayed)
 
     def _prepare_calls(self) -> None:
         counts = [len(n.args) for n in self._main.all_nodes() if n.op is calls.RETURN]
@@ -145,6 +190,8 @@ class _Function:
         writer.branch(goes_on, spent, self._go(after, []), rare=True)
         writer.start(spent)
         reloaded = polls.serve(context, header.nodes[-2])
+        if header in self._shared:
+            self._share(header)
         held = {value: context.numbers[value] for value in reloaded}
         context.numbers |= reloaded
         deadline = strip.deadline(context, header.parameters, polls.BUDGET)
@@ -188,3 +235,29 @@ class _Function:
     def _tick(self, step: int) -> None:
         if self._timing:
             call_runtime(self._writer, "void", "tick", address(self._timing.clock), step)
+
+
+class _Trips(_Function):
+    """An independent loop alone, from the trip `%start` up to `%stop`."""
+
+    def write_trips(self, loop: IndependentLoop) -> None:
+        self._loop, header = loop, loop.blocks[0]
+        self._strips = {b: s for b, s in self._strips.items() if s.header is not header}
+        self._edges[header].append((self._writer.label, ["%start", str(polls.BUDGET)]))
+        self._writer.jump(self._labels[header])
+        self._write_blocks(loop.blocks)
+
+    def _write_block(self, block: Block) -> None:
+        if block is not self._loop.blocks[0]:
+            super()._write_block(block)
+            return
+        for node in block.nodes[:-2]:  # The executor keeps a span of trips short.
+            self._step(node)
+        goes_on = self._context.words.less(self._context.word(block.parameters[0]), "%stop")
+        self._writer.branch(goes_on, self._go(block.successors[0], []), threads.FINISHED)
+
+    def _go(self, target: Block, arguments: list[Value]) -> str:
+        if target in self._loop.counter.loop.blocks:
+            return super()._go(target, arguments)
+        assert isinstance(self._context, threads.WorkerContext)
+        return self._context.give_up()

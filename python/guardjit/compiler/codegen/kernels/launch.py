@@ -38,7 +38,7 @@ def write_kernel(context: Context, kernel: Value, may_poll: bool = True) -> None
     is_light = context.in_loop and len(nest.shape) == 1 and _cost(nest) <= _LIGHT
     is_short = is_light if size is None else size <= _IN_LINE
     elements = context.words.product(operands.sizes)
-    if is_short and not hazard:
+    if context.is_worker or (is_short and not hazard):
         write_loops(context.lanes, nest, operands, (0, operands.sizes[0]), unrolled)
     else:
         polls = may_poll and context.can_poll(kernel)

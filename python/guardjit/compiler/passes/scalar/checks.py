@@ -1,5 +1,6 @@
 """Removes the checks in loops that cannot fail, and makes those of indices cheap."""
 
+from guardjit.compiler.analysis.induction_variables import unwrapped
 from guardjit.compiler.analysis.ranges import Ranges
 from guardjit.compiler.elementwise import numbers
 from guardjit.compiler.ir import integers, ops
@@ -63,21 +64,6 @@ def expect_natural_indices(graph: Graph) -> None:
             elif node.op in (numbers.REMAINDER, numbers.NATURAL_REMAINDER):
                 if node.args[1].constant is None and _is_neighbour(node.args[0]):
                     node.op = numbers.CYCLIC_REMAINDER
-
-
-def _is_same(left: Value, right: Value) -> bool:
-    return left is right or (left.constant is not None and left.constant == right.constant)
-
-
-def unwrapped(position: Value, size: Value) -> Value | None:
-    """The index, if `position` is `index + size if index < 0 else index`."""
-    if position.op is not integers.SELECT:
-        return None
-    test, from_end, index = position.args
-    if test.op is not integers.LESS or test.args[0] is not index or test.args[1].constant != 0:
-        return None
-    is_sum = from_end.op is integers.ADD and from_end.args[0] is index
-    return index if is_sum and _is_same(from_end.args[1], size) else None
 
 
 def _is_neighbour(value: Value) -> bool:

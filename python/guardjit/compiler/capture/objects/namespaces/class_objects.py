@@ -97,7 +97,8 @@ def _construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keyword
         raise Decline(reasons.UNKNOWN_CALL, f"{m.describe(kind)}, which has a __del__")
     bases = [base for base in classes.order(m, kind)[:-1] if is_permanent(base)]
     plain = classes.inherits(m, kind, "__init__", object)
-    if bases == [tuple] and plain:
+    is_prange = (python.__module__, python.__name__) == ("numba.misc.special", "prange")
+    if plain and (bases == [tuple] or is_prange):  # Its `__new__` gives a range.
         new = classes.lookup(m, kind, "__new__")
         if m.type_of(new) is staticmethod:
             return calls.call(

@@ -15,6 +15,7 @@ from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.client import BuiltInClient, BuiltInCompiler
 from guardjit.compiler.options import Options, check_count
 from guardjit.compiler.tiering.budget import Budget
+from guardjit.compiler.work import Compiling
 from guardjit.guards.describe import describe
 from guardjit.wrapper import wrap
 
@@ -28,6 +29,11 @@ def load_compiler() -> BuiltInCompiler:
     return cast(BuiltInCompiler, driver.compile_frame)
 
 
+def _load_ahead() -> None:
+    with Compiling():
+        load_compiler()
+
+
 def compile_frame(frame: CaptureFrame, options: Options) -> object:
     return load_compiler()(frame, options)
 
@@ -35,7 +41,8 @@ def compile_frame(frame: CaptureFrame, options: Options) -> object:
 def client_for_hook(after: int, budget: Budget | None = None) -> BuiltInClient:
     """Load the built-in compiler, for functions that have no decorator."""
     if not settings.DISABLE:
-        _cache.call_unhooked(load_compiler)  # Or the first miss might be inside an import.
+        # Or the first miss might be inside an import.
+        _cache.call_unhooked(defer_interrupts, _load_ahead)
     return BuiltInClient(compile_frame, Options(), after, budget)
 
 

@@ -77,8 +77,11 @@ class BuiltInClient(Client):
         return compile_lock.PROCESS_WIDE
 
     def _compile(self, miss: Miss, locked: bool) -> Answer:
+        return defer_interrupts(self._compile_uninterrupted, miss) if locked else None
+
+    def _compile_uninterrupted(self, miss: Miss) -> Answer:
         with Compiling():
-            return defer_interrupts(self._compile_locked, miss) if locked else None
+            return self._compile_locked(miss)
 
     def _compile_locked(self, miss: Miss) -> Answer:
         if miss.stats.held >= self.max_entries:

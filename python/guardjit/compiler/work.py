@@ -1,7 +1,12 @@
 """The work of a compile, counted in units that do not depend on the machine."""
 
+import _thread
+import gc
+import sys
 import time
 from enum import Enum, auto
+
+_FROZEN_BY_CPYTHON = 1000  # Fewer than these. A program that calls `gc.freeze` freezes far more.
 
 
 class Work(Enum):
@@ -34,12 +39,25 @@ class Meter:
 
 
 class Compiling:
-    """Marks a block as compiling, and sums the processor time of all such blocks."""
+    """Marks a block as compiling, and sums the processor time of all such blocks.
+
+    The block must be free of interrupts. It makes many objects and little garbage, so the
+    collector is paused, unless there is another thread that could see or change that.
+    """
 
     seconds = 0.0
 
     def __enter__(self) -> None:
-        self._began = time.thread_time()
+        self._began, self._modules = time.thread_time(), len(sys.modules)
+        self._pauses = gc.isenabled() and not _thread._count()
+        if self._pauses:
+            gc.disable()
 
     def __exit__(self, *exception: object) -> None:
+        if self._pauses:
+            if len(sys.modules) > self._modules and gc.get_freeze_count() < _FROZEN_BY_CPYTHON:
+                # Modules stay. This moves them to the oldest generation, unexamined.
+                gc.freeze()
+                gc.unfreeze()
+            gc.enable()
         Compiling.seconds += time.thread_time() - self._began

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 class Opcode(Enum):
     """What an instruction does. `arg` is the instruction's argument."""
 
+    __hash__ = object.__hash__  # That of `Enum` runs Python.
+
     # The stack.
     NOP = auto()  # --
     LOAD_CONST = auto()  # -- arg

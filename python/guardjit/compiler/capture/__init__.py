@@ -7,7 +7,6 @@ from guardjit.compiler.capture.library import (  # noqa: F401
     builtins,
     collections,
     construction,
-    loggers,
     mappings,
     maths,
     random,

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import program_of
-from guardjit.compiler.capture import callees
+from guardjit.compiler.capture import callees, library
 from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.interpreter import MOST_STEPS, Interpreter
 from guardjit.compiler.capture.objects.iterators import resumption
@@ -29,6 +29,7 @@ def capture(
     # An instruction takes two bytes, and the caches that follow it a few times as many.
     if len((start.code if start else frame.code).co_code) > 6 * MOST_STEPS:
         raise Decline(reasons.TOO_LONG)
+    library.load_for_imported_modules()
     with closing((hints := Hints()).profiles):
         return _attempts(frame, start, feedback, options, hints)
 

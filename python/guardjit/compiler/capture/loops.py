@@ -13,7 +13,7 @@ from guardjit.compiler.capture.objects import iteration, references
 from guardjit.compiler.capture.state import flattening, merging, stores, tagged_unions
 from guardjit.compiler.capture.state.flattening import Dead, Layout
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.paths import State, SymbolicFrame
+from guardjit.compiler.capture.state.paths import Space, State, SymbolicFrame
 from guardjit.compiler.capture.state.symbols import Location
 from guardjit.compiler.ir import joins
 from guardjit.compiler.ir.graph import Block
@@ -225,6 +225,11 @@ def _guesses(m: Machine, loop: Loop, layout: Layout) -> Iterator[tuple[Hashable,
             yield ((depth, name), 0), False
     for place in m.hints.carried.get(m.state.location, ()):
         yield place, False
+    body = [frame.program.instructions[index] for index in loop.body]
+    fields = {each.arg for each in body if each.op is Opcode.STORE_ATTR}
+    for place in m.state.stores:
+        if place.space is Space.ATTRIBUTE and place.key in fields:
+            yield place, False
     if frame.instruction.op is Opcode.FOR_ITER:
         for ref, part in iteration.positions(m, frame.stack[-1]):
             yield (layout.homes[ref], part), False

@@ -3,15 +3,15 @@
 `builder.ints` does integer arithmetic and `builder.arrays` makes the nodes that touch arrays.
 """
 
-from collections import ChainMap
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from guardjit.compiler import reasons
 from guardjit.compiler.ir import heap, ops
 from guardjit.compiler.ir.arrays import Arrays
 from guardjit.compiler.ir.examples import Examples
+from guardjit.compiler.ir.facts import Facts
 from guardjit.compiler.ir.graph import NOWHERE, Block, Exit, Graph, Value
 from guardjit.compiler.ir.integers import NOT, Integers, Truth, known
 from guardjit.compiler.ir.materialisation import Make, flatten
@@ -29,11 +29,11 @@ class Oracle(Protocol):
         """Guard a number on its present value and return that, or None if no guard can."""
 
 
-class Mark(NamedTuple):
-    block: Block
-    length: int
-    facts: int
-    snapshot: Exit | None
+class Mark:
+    __slots__ = ("block", "facts", "length", "snapshot")
+
+    def __init__(self, block: Block, length: int, facts: int, snapshot: Exit | None) -> None:
+        self.block, self.length, self.facts, self.snapshot = block, length, facts, snapshot
 
 
 class Builder:
@@ -56,7 +56,7 @@ class Builder:
         self.examples = Examples()
         self._constants: dict[Hashable, Value] = {}
         # What is known in each block: nodes that can be reused, and the outcomes of tests.
-        self._facts: dict[Block, ChainMap[Hashable, Any]] = {self.graph.blocks[0]: ChainMap()}
+        self._facts = Facts(self.graph.blocks[0])
         self._inherited: dict[Block, Exit | None] = {}
         self.block = self.new_block(self.graph.blocks[0])
         self.state: Exit | None = None
@@ -92,7 +92,7 @@ class Builder:
         if op.exits and self.state is None:
             raise Decline(reasons.AFTER_WRITE)
         assert not attrs or attrs.keys() <= op.attributes.keys(), f"{op} got {list(attrs)}"
-        operands = [self.constant(arg) for arg in args]
+        operands = [arg if isinstance(arg, Value) else self.constant(arg) for arg in args]
         node = Value(op, operands, type, attrs, self.origin, self.state if op.exits else None)
         self.block.nodes.append(node)
         return node
@@ -101,14 +101,16 @@ class Builder:
         self, op: Op, args: Sequence[Any], type: Type, key: Hashable = None, /, **attrs: Any
     ) -> Value:
         """Append a node that reads no memory, unless an equal one is at hand."""
-        operands = [self.constant(arg) for arg in args]
+        operands = [arg if isinstance(arg, Value) else self.constant(arg) for arg in args]
         key = key or (op, tuple(operands), type, *attrs.items())
-        facts = self._facts[self.block]
-        node: Value | None = facts.get(key) or facts.get((key, self._writing_calls))
+        facts, block = self._facts, self.block
+        node: Value | None = facts.get(block, key)
+        if node is None and op.sets_flags:
+            node = facts.get(block, (key, self._writing_calls))
         if node is None:
             node = self.emit(op, operands, type, **attrs)
             # A call may enter or leave an `errstate`, after which a condition is reported anew.
-            facts[(key, self._writing_calls) if op.raises_flags(node) else key] = node
+            facts.add(block, (key, self._writing_calls) if op.raises_flags(node) else key, node)
         return node
 
     def input(self, index: int, example: object) -> Value:
@@ -170,7 +172,7 @@ class Builder:
         if condition.op is NOT:
             inner = self.recall(condition.args[0])
             return not inner if isinstance(inner, bool) else condition
-        outcome: Truth = self._facts[self.block].get(condition, condition)
+        outcome: Truth = self._facts.get(self.block, condition, condition)
         return outcome
 
     def check(self, condition: Truth, reason: Reason, *subject: Value) -> None:
@@ -212,19 +214,17 @@ class Builder:
     def _learn(self, block: Block, condition: Value, outcome: bool) -> None:
         if condition.op is NOT:
             condition, outcome = condition.args[0], not outcome
-        self._facts[block][condition] = outcome
+        self._facts.add(block, condition, outcome)
 
     def mark(self) -> Mark:
-        facts = self._facts[self.block].maps[0]
-        return Mark(self.block, len(self.block.nodes), len(facts), self.state)
+        block = self.block
+        return Mark(block, len(block.nodes), self._facts.count(block), self.state)
 
     def roll_back(self, mark: Mark) -> None:
         """Forget the nodes of an operation that was declined half-way. Inputs stay."""
         assert mark.block is self.block
         del self.block.nodes[mark.length :]
-        facts = self._facts[self.block].maps[0]
-        for key in list(facts)[mark.facts :]:
-            del facts[key]
+        self._facts.truncate(self.block, mark.facts)
         self.state = mark.snapshot
 
     # Control flow.
@@ -233,13 +233,11 @@ class Builder:
         """A block that every path reaches through the whole of `dominator`."""
         block = Block()
         self.graph.blocks.append(block)
-        self._facts[block] = self._facts[dominator].new_child()
+        self._facts.add_block(block, dominator)
         return block
 
     def common_dominator(self, blocks: Sequence[Block]) -> Block:
-        shared = set.intersection(*[set(map(id, self._facts[b].maps)) for b in blocks])
-        nearest = next(facts for facts in self._facts[blocks[0]].maps if id(facts) in shared)
-        return next(block for block, facts in self._facts.items() if facts.maps[0] is nearest)
+        return self._facts.common_dominator(blocks)
 
     def enter(self, block: Block) -> None:
         """Go on in `block`. The arms of a branch keep its snapshot; a merge needs a new one."""

@@ -39,7 +39,7 @@ class Exit:
 class Value:
     """A node and its result. Values compare by identity."""
 
-    __slots__ = ("args", "attrs", "exit", "op", "origin", "type")
+    __slots__ = ("args", "attrs", "constant", "exit", "op", "origin", "type")
 
     def __init__(
         self,
@@ -56,11 +56,8 @@ class Value:
         self.attrs = attrs or {}
         self.origin = origin
         self.exit = exit
-
-    @property
-    def constant(self) -> Any:
-        """The number that this is known to be, or None."""
-        return self.attrs.get("constant")
+        # The number that this is known to be, or None.
+        self.constant: Any = attrs.get("constant") if attrs else None
 
     @property
     def is_array(self) -> bool:
@@ -118,7 +115,8 @@ class Graph:
         """Every node, with the members of a kernel just before it."""
         for block in self.blocks:
             for node in block.nodes:
-                yield from node.attrs.get("body", ())
+                if "body" in node.attrs:
+                    yield from node.attrs["body"]
                 yield node
 
     def all_nodes(self) -> Iterator[Value]:

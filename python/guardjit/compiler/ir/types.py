@@ -39,7 +39,7 @@ class Number(NamedTuple):
     @property
     def box(self) -> type:
         """The class of the object that Python would hold."""
-        return type(self.dtype.type(0).item()) if self.python else self.dtype.type
+        return _PYTHON_CLASSES[self.dtype.kind] if self.python else self.dtype.type
 
 
 INT = Number(np.dtype(np.int64), True)
@@ -47,6 +47,7 @@ FLOAT = Number(np.dtype(np.float64), True)
 BOOL = Number(np.dtype(np.bool_), True)
 COMPLEX = Number(np.dtype(np.complex128), True)
 _PYTHON_NUMBERS = {int: INT, float: FLOAT, bool: BOOL, complex: COMPLEX}
+_PYTHON_CLASSES = {number.dtype.kind: box for box, number in _PYTHON_NUMBERS.items()}
 
 
 def number_type(number: object) -> Number | None:

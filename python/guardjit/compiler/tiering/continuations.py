@@ -95,7 +95,7 @@ class ContinuationTable(dict[int, CodeType]):
         if index not in self._iterator_slots:
             self._iterator_slots[index] = forecast.iterator_slots(self.program, [index])
         waiting.forecast.observe(waiting.python_time, frame, self._iterator_slots[index])
-        return 1 + waiting.pace(where, clock.now())
+        return 1 + waiting.pace(where, clock.now(), parameters.REQUEST_INTERVAL)
 
     def is_entered_in_loops(self) -> bool:
         """Whether calls that start as Python find compiled code at a loop header."""

@@ -30,6 +30,7 @@ EXPECTED_PRICE_OF_NODE = 100_000  # From the passes to level 0.
 
 # While a function waits, it asks for its budget about this often, apart from the first few times.
 REQUEST_INTERVAL = 15_000_000
+MISS_INTERVAL = 60_000_000  # The same for requests that take a whole miss.
 UNPACED_REQUESTS = 16
 LONGEST_STRIDE = 2**16  # The calls or trips between two requests.
 # A shorter call is not entered in the middle, as code for the start serves the next calls better.
@@ -46,7 +47,7 @@ LONGEST_FORECAST_CODE = 16_000  # Bytes of a caller's code. More would take too 
 
 # The levels of machine code.
 
-TINY_UNIT = 400  # Lines of LLVM text that start at level 2, while this much is left to spend:
+TINY_UNIT = 400  # Lines of LLVM text with a loop that start at level 2, while this much is left:
 RESERVE = 220_000_000
 HOT_SHARE_OF_PRICE = 0.25  # Code is rebuilt once it has run for this share of what that takes.
 REVIEW_INTERVAL = 2_000_000

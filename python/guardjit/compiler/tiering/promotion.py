@@ -48,7 +48,9 @@ class Unit:
         self._is_hot = vars(_reentry).pop("is_set", False) or frame.eager
         self._gain = cost_model.least_gain(frame, captured)
         nodes = list(captured.graph.all_nodes())
-        self._may_leave = all(_is_easy_to_reenter(node) for node in nodes if node.op is ops.POLL)
+        polls = [node for node in nodes if node.op is ops.POLL]
+        self._may_leave = all(map(_is_easy_to_reenter, polls))
+        self._may_run_long = bool(polls or captured.graph.functions)
         attempt = self._attempt
         price = attempt.spent + len(nodes) * parameters.EXPECTED_PRICE_OF_NODE
         if price > attempt.limit + parameters.OVERDRAFT:
@@ -65,7 +67,7 @@ class Unit:
         # A function with many tiny cases needs the rest of its allowance for those to come.
         is_tiny = lines <= parameters.TINY_UNIT and left >= parameters.RESERVE
         fits = price_of(lines, OPTIMISED) <= left + parameters.OVERDRAFT
-        level = OPTIMISED if is_tiny or (self._is_hot and fits) else QUICK
+        level = OPTIMISED if (is_tiny and self._may_run_long) or (self._is_hot and fits) else QUICK
         attempt.charge(price_of(lines, level))
         return level
 

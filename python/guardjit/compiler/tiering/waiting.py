@@ -47,12 +47,12 @@ class Waiting:
         self._sampled_at, self._untimed_calls = clock.now(), untimed_calls
         self._before_sample = self._collected
 
-    def pace(self, point: EntryPoint, now: int) -> int:
+    def pace(self, point: EntryPoint, now: int, aim: int = parameters.MISS_INTERVAL) -> int:
         """Give the arrivals that may pass without asking, so that asking costs next to nothing."""
         interval, point.asked_at = now - point.asked_at, now
         point.times_asked += 1
         if point.times_asked > parameters.UNPACED_REQUESTS:
-            wanted = (point.stride + 1) * parameters.REQUEST_INTERVAL // max(interval, 1)
+            wanted = (point.stride + 1) * aim // max(interval, 1)
             point.stride = min(max(wanted - 1, 0), 2 * point.stride + 1, parameters.LONGEST_STRIDE)
         return point.stride
 

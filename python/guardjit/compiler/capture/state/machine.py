@@ -105,11 +105,14 @@ class Machine:
 
     def locate(self) -> Origin:
         """Mark the nodes and guards that follow as coming from the user's present line."""
-        frame = next(f for f in reversed(self.state.frames) if not models.is_model(f.code))
-        line = frame.code.co_filename, frame.instruction.line
-        if line != self.builder.origin[:2]:
-            self.guards.at(*line)
-        self.builder.origin = origin = Origin(*line, frame.code.co_name, self.state.location)
+        state, last = self.state, self.builder.origin
+        frame = state.frames[-1]
+        if models.is_model(frame.code):
+            frame = next(f for f in reversed(state.frames) if not models.is_model(f.code))
+        file, line = frame.code.co_filename, frame.instruction.line
+        if line != last.line or file != last.file:
+            self.guards.at(file, line)
+        self.builder.origin = origin = Origin(file, line, frame.code.co_name, state.location)
         return origin
 
     # The stack.

@@ -15,6 +15,8 @@ from guardjit.compiler.ir.graph import Block, Exit, Value
 class Mode(Enum):
     """What becomes of the result of a frame."""
 
+    __hash__ = object.__hash__  # That of `Enum` runs Python.
+
     PUSH = auto()  # It goes on the caller's stack.
     DISCARD = auto()  # The caller's stack is complete without it.
     INITIALISE = auto()  # The same, but it must be None.
@@ -62,6 +64,8 @@ class SymbolicFrame:
 
 class Space(Enum):
     """The kinds of place that a store can change."""
+
+    __hash__ = object.__hash__  # That of `Enum` runs Python.
 
     ATTRIBUTE = auto()
     CLASS = auto()
@@ -120,6 +124,8 @@ class State:
 
     @property
     def location(self) -> Location:
+        if len(self.frames) == 1:
+            return (self.frames[0].index + self.scope.offset,)
         indices = [frame.index for frame in self.frames]
         indices[0] += self.scope.offset
         return tuple(indices)

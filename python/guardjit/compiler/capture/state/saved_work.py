@@ -35,4 +35,7 @@ class SavedWork:
 
 
 def loops_around(state: State) -> int:
-    return state.scope.loops + sum([len(frame.loops) for frame in state.frames])
+    count = state.scope.loops
+    for frame in state.frames:
+        count += len(frame.loops)
+    return count

@@ -7,8 +7,8 @@ copied by copying its tables. No constant is an object of the user's.
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from types import EllipsisType
 from typing import Any, ClassVar, Final, Self, TypeAlias, TypeVar, dataclass_transform
@@ -129,8 +129,21 @@ _Record = TypeVar("_Record", bound=type[Record])
 @dataclass_transform(eq_default=False)
 def record(kind: _Record) -> _Record:
     """Declare a subclass of `Record`, whose annotations are its fields."""
-    dataclass(kind, eq=False, repr=False)
-    kind.children = tuple([name for name in vars(kind)["__match_args__"] if name not in kind.fixed])
+    # Generating a constructor, and a docstring from it, would be most of the time of an import.
+    kind.__doc__ = kind.__doc__ or kind.__name__
+    fields = dataclasses.fields(dataclasses.dataclass(kind, init=False, eq=False, repr=False))  # type: ignore[arg-type]
+    names = [field.name for field in fields]
+    factories = {f.name: f.default_factory for f in fields if callable(f.default_factory)}
+
+    def initialise(self: Record, /, *args: Any, **kwargs: Any) -> None:
+        assert len(args) <= len(names)
+        values = vars(self)  # A field that is not given finds its default in the class.
+        for name, factory in factories.items():
+            values[name] = factory()
+        values.update(zip(names, args, strict=False), **kwargs)
+
+    kind.__init__ = initialise  # type: ignore[method-assign]
+    kind.children = tuple([name for name in names if name not in kind.fixed])
     return kind
 
 

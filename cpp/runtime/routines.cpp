@@ -112,7 +112,7 @@ template <bool kPacks>
 void move_selected(Strided whole, Strided mask, Strided packed) {
   if (packed.bytes() == 0) return;
 #ifdef __x86_64__
-  constexpr Word kSparsest = 16;  // Vectors win if more than one element in so many is selected.
+  constexpr Word kSparsest = 8;  // Vectors win if more than one element in so many is selected.
   const Word count = packed.shape()[0], row = packed.bytes() / count;
   if (count > mask.bytes() / kSparsest && __builtin_cpu_supports("avx512bw")) {
     if (row == 4) return move_by_vectors<kPacks, 4>(whole.data(), mask, packed.data(), count);

@@ -32,6 +32,7 @@ from guardjit.compiler.passes.memory.planning import plan_memory
 from guardjit.compiler.passes.properties import Pass, check_order
 from guardjit.compiler.passes.scalar.annotations import mark_fast, mark_signed_zeros, mark_unwritten
 from guardjit.compiler.passes.scalar.checks import expect_natural_indices, remove_checks
+from guardjit.compiler.passes.scalar.compared_moduli import cheapen_compared_moduli
 from guardjit.compiler.passes.scalar.control_flow import simplify_control
 from guardjit.compiler.passes.scalar.dead_code import remove_dead
 from guardjit.compiler.passes.scalar.flag_checks import check_flags
@@ -153,6 +154,7 @@ def stages(
         mark_unwritten,
         hoist_in_blocks,
         remove_dead,
+        cheapen_compared_moduli,
         fuse_selections,
         push_views,
         mark_signed_zeros,

@@ -56,8 +56,8 @@ bool forward_afresh(ThreadContext& context, const Entry& entry, const Inputs& in
   return with_registers(program.register_counts(), inputs, check) == Verdict::kPass;
 }
 
-[[gnu::noinline]] Ref<> run_profiled(ThreadContext& context, Entry& entry, const Inputs& inputs,
-                                     RefStack& outgoing) {
+[[gnu::noinline]] Ref<> run_profiled(ThreadContext& context, const Caller& caller, Entry& entry,
+                                     const Inputs& inputs, RefStack& outgoing) {
   Ref<PyCodeObject> code =
       retain(reinterpret_cast<PyCodeObject*>(PyFunction_GET_CODE(inputs.function.get())));
   const Ref<> continuations = attachment_of(code);
@@ -65,17 +65,17 @@ bool forward_afresh(ThreadContext& context, const Entry& entry, const Inputs& in
     code = profiler_alias_of(code);
   }
   if (!code || !announce_call(code)) return {};
-  return announce_return(code, run_entry(context, entry, inputs, outgoing));
+  return announce_return(code, run_entry(context, caller, entry, inputs, outgoing));
 }
 
 }  // namespace
 
-Ref<> run_with_shadow_frame(ThreadContext& context, Entry& entry, const Call& call,
-                            RefStack& outgoing) {
+Ref<> run_with_shadow_frame(ThreadContext& context, const Caller& caller, Entry& entry,
+                            const Call& call, RefStack& outgoing) {
   if (!entry.callable()) return {};
   const ShadowFrame frame(call.inputs.function, call.code);
-  if (frame.is_profiled()) return run_profiled(context, entry, call.inputs, outgoing);
-  return run_entry(context, entry, call.inputs, outgoing);
+  if (frame.is_profiled()) return run_profiled(context, caller, entry, call.inputs, outgoing);
+  return run_entry(context, caller, entry, call.inputs, outgoing);
 }
 
 bool poll(ThreadContext& context, Entry& entry) {
@@ -83,9 +83,9 @@ bool poll(ThreadContext& context, Entry& entry) {
   return bool(steal(PyObject_CallMethod(entry.object(), "_poll", nullptr)));
 }
 
-Ref<> run_forwarding(ThreadContext& context, Entry& entry, const Inputs& inputs,
-                     RefStack& outgoing) {
-  RecheckLoan loan(entry, inputs, outgoing.view().subspan(inputs.arguments.size()));
+Ref<> run_forwarding(ThreadContext& context, const Caller& caller, Entry& entry,
+                     const Inputs& inputs, RefStack& outgoing) {
+  RecheckLoan loan(caller, entry, inputs, outgoing.view().subspan(inputs.arguments.size()));
   for (size_t i = inputs.arguments.size(); i < outgoing.size(); ++i) {
     if (outgoing[i] == nullptr) outgoing.fill(i, loan.begin());
     if (outgoing[i] == nullptr) return {};
@@ -118,14 +118,14 @@ Ref<> run_miss(ThreadContext& context, const Caller& caller, const Call& call) {
     const Ref<Entry> held = retain(&entry);
     answer.reset();  // Its values would outlive the stores that replace them.
     if (!entry.callable() || !forward_afresh(context, entry, call.inputs, outgoing)) return {};
-    return run_with_shadow_frame(context, entry, call, outgoing);
+    return run_with_shadow_frame(context, caller, entry, call, outgoing);
   }
   for (size_t i = 0; i < forwards.size(); ++i) {
     PyObject* value = PyTuple_GetItem(values, static_cast<Py_ssize_t>(i));
     if (value == nullptr) return {};
     outgoing.push(forwards[i] == GuardProgram::kRecheck ? Ref<>() : retain(value));
   }
-  return run_entry(context, entry, call.inputs, outgoing);
+  return run_entry(context, caller, entry, call.inputs, outgoing);
 }
 
 Ref<> finish_if_resumed(ThreadContext& context, const Caller& caller, Ref<> result) {

@@ -12,12 +12,12 @@ namespace guardjit {
 Ref<> run_miss(ThreadContext& context, const Caller& caller, const Call& call);
 
 // `outgoing` has the arguments and then the forwarded values, with null for a recheck.
-Ref<> run_forwarding(ThreadContext& context, Entry& entry, const Inputs& inputs,
-                     RefStack& outgoing);
+Ref<> run_forwarding(ThreadContext& context, const Caller& caller, Entry& entry,
+                     const Inputs& inputs, RefStack& outgoing);
 
 // Runs an entry of a transparent client so that profilers charge its time to the user's function.
-Ref<> run_with_shadow_frame(ThreadContext& context, Entry& entry, const Call& call,
-                            RefStack& outgoing);
+Ref<> run_with_shadow_frame(ThreadContext& context, const Caller& caller, Entry& entry,
+                            const Call& call, RefStack& outgoing);
 
 // If compiled code has left early, runs the rest of the call.
 Ref<> finish_if_resumed(ThreadContext& context, const Caller& caller, Ref<> result);
@@ -47,13 +47,14 @@ inline bool must_run_plain(const ThreadContext& context, const Client& client,
   return result;
 }
 
-[[gnu::always_inline]] inline Ref<> run_entry(ThreadContext& context, Entry& entry,
-                                              const Inputs& inputs, RefStack& outgoing) {
+[[gnu::always_inline]] inline Ref<> run_entry(ThreadContext& context, const Caller& caller,
+                                              Entry& entry, const Inputs& inputs,
+                                              RefStack& outgoing) {
   if (!entry.callable()) [[unlikely]] {
     if ((entry.pending() && !poll(context, entry)) || !entry.callable()) return {};
   }
   if (outgoing.size() > inputs.arguments.size()) {
-    return run_forwarding(context, entry, inputs, outgoing);
+    return run_forwarding(context, caller, entry, inputs, outgoing);
   }
   return call_exempt(context, entry.callable(), inputs.arguments.data(), inputs.arguments.size());
 }
@@ -67,8 +68,9 @@ inline bool must_run_plain(const ThreadContext& context, const Client& client,
   const int64_t now = call.entry_list->clock.get() + 1;
   call.entry_list->clock.set(now);
   entry.last_used.set(now);
-  if (caller.client->transparent) return run_with_shadow_frame(context, entry, call, outgoing);
-  return run_entry(context, entry, call.inputs, outgoing);
+  if (caller.client->transparent)
+    return run_with_shadow_frame(context, caller, entry, call, outgoing);
+  return run_entry(context, caller, entry, call.inputs, outgoing);
 }
 
 // The entry and the forwarded values are released when this returns.

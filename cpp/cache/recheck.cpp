@@ -150,6 +150,12 @@ PyObject* call(PyObject* self, PyObject* arguments, PyObject*) {
 
 }  // namespace
 
+const Caller* caller_of(Borrowed<> callable) {
+  if (!Py_IS_TYPE(callable.get(), NativeType<Recheck>::get())) return nullptr;
+  const auto* recheck = reinterpret_cast<Recheck*>(callable.get());
+  return recheck->thread == &thread_context ? &recheck->loan->caller() : nullptr;
+}
+
 bool define_recheck_type() {
   return NativeType<Recheck>::define("guardjit._cache.Recheck", 0,
                                      {{Py_tp_call, reinterpret_cast<void*>(call)}});

@@ -5,7 +5,12 @@
 
 namespace guardjit {
 
+struct Caller;
+
 bool define_recheck_type();
+
+// Who is running the entry that has lent this callable. Null if the loan has ended.
+const Caller* caller_of(Borrowed<> recheck);
 
 // The callable may be given the caller's own changes, which guards would fail on: a flat list of
 // owners and keys. It then passes over each read of such a place, and whatever rests on that alone.
@@ -14,12 +19,15 @@ bool define_recheck_type();
 // Lends an entry's recheck to one call. Once the loan ends, the callable answers False.
 class RecheckLoan {
  public:
-  RecheckLoan(Entry& entry, const Inputs& inputs, std::span<PyObject* const> forwarded)
-      : entry_(entry), inputs_(inputs), forwarded_(forwarded) {}
+  RecheckLoan(const Caller& caller, Entry& entry, const Inputs& inputs,
+              std::span<PyObject* const> forwarded)
+      : caller_(caller), entry_(entry), inputs_(inputs), forwarded_(forwarded) {}
   RecheckLoan(const RecheckLoan&) = delete;
   ~RecheckLoan() {
     if (callable_) end();
   }
+
+  const Caller& caller() const { return caller_; }
 
   // Null with an error set.
   Ref<> begin();
@@ -31,6 +39,7 @@ class RecheckLoan {
  private:
   void end();
 
+  const Caller& caller_;
   Entry& entry_;
   const Inputs& inputs_;
   std::span<PyObject* const> forwarded_;

@@ -77,6 +77,8 @@ void RunningFrame::set(size_t slot, Ref<> value) {
 #endif
 }
 
+bool RunningFrame::has_object() const { return frame_->frame_obj != nullptr; }
+
 bool RunningFrame::is_observed() const {
   PyFrameObject* object = frame_->frame_obj;
   // The variables of a module outlast any frame.

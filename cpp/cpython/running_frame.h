@@ -30,6 +30,8 @@ class RunningFrame {
 
   // Whether anything holds the frame object or its dict of locals, or is tracing it.
   bool is_observed() const;
+  // Whether anything has asked for the frame object.
+  bool has_object() const;
 
  private:
   explicit RunningFrame(_PyInterpreterFrame* frame) : frame_(frame) {}

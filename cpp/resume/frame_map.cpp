@@ -78,6 +78,15 @@ void FrameMap::fill(RunningFrame frame, Borrowed<> values) const {
   }
 }
 
+bool FrameMap::has_locals(RunningFrame frame, Borrowed<> values) const {
+  for (size_t place = 0; place < locals_.size(); ++place) {
+    if (or_unbound(frame.get(place)).get() != PyTuple_GET_ITEM(values.get(), locals_[place])) {
+      return false;
+    }
+  }
+  return true;
+}
+
 Ref<> FrameMap::stack_value(RunningFrame frame, size_t base, size_t position) const {
   const size_t slot = base + position;
   const Borrowed<> value = frame.get(slot);

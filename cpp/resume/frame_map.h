@@ -22,6 +22,9 @@ class FrameMap {
   // `values` is a tuple of that size. The frame's stack must be all NULL, and as deep as the map's.
   void fill(RunningFrame frame, Borrowed<> values) const;
 
+  // Whether the frame's locals are still those that it was filled with.
+  bool has_locals(RunningFrame frame, Borrowed<> values) const;
+
   // Gives the tuple of values, and leaves objects in all stack slots so that they can be popped.
   // On an error the frame is unchanged.
   Ref<> take(RunningFrame frame) const;

@@ -1,5 +1,6 @@
 #include "resume/handover.h"
 
+#include "resume/call_out.h"
 #include "resume/constructor.h"
 
 namespace guardjit {
@@ -9,13 +10,6 @@ namespace {
 struct Prologue : NativeObject {
   FrameMap map;
 };
-
-// Null unless the trampoline is running that frame.
-Resume* resume_of(const std::optional<RunningFrame>& frame) {
-  const Borrowed<> cargo = frame ? cargo_of(frame->function()) : Borrowed<>();
-  if (!cargo || !is_resume(cargo)) return nullptr;
-  return reinterpret_cast<Resume*>(cargo.get());
-}
 
 PyObject* misused() {
   PyErr_SetString(PyExc_SystemError, "a continuation was run without the values of its frame");
@@ -75,6 +69,7 @@ PyObject* fill_frame(PyObject* self) {
     return misused();
   }
   map.fill(*frame, resume->values);
+  if (resume->call_out) resume->call_out->frames.push_back({*frame, &map, resume->values});
   resume->values.reset();
   // The original function would not have cost what it took to get here.
   if (resume->timed.is_plain) resume->timed.began = tiering_clock.now();
@@ -212,6 +207,12 @@ PyMethodDef osr_entry_methods[] = {
     {}};
 
 }  // namespace
+
+Resume* resume_of(const std::optional<RunningFrame>& frame) {
+  const Borrowed<> cargo = frame ? cargo_of(frame->function()) : Borrowed<>();
+  if (!cargo || !is_resume(cargo)) return nullptr;
+  return reinterpret_cast<Resume*>(cargo.get());
+}
 
 bool add_handover_types(Borrowed<> module) {
   constexpr unsigned long kFlags = Py_TPFLAGS_IMMUTABLETYPE;

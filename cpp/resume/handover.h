@@ -13,6 +13,8 @@
 
 namespace guardjit {
 
+struct CallOut;
+
 // An instruction index and a role, encoded as bytecode/points.py does.
 class Point {
  public:
@@ -28,7 +30,7 @@ class Point {
   Point as(Role role) const { return Point(encoded_ - encoded_ % kRoles + role); }
 
  private:
-  static constexpr long kRoles = 8;
+  static constexpr long kRoles = 16;
 
   long encoded_ = 0;
 };
@@ -62,6 +64,7 @@ struct Resume : NativeObject {
   Ref<Stopwatch> stopwatch;  // If there is one, it runs while the continuation does.
 
   const Caller* caller = nullptr;  // Set while the continuation runs.
+  CallOut* call_out = nullptr;     // Set if a plan is waiting beneath the frames.
   Ref<OsrEntry> osr_entry;         // The one by which it has left.
   Counted<Kind::kResume> counted;
 };
@@ -73,6 +76,12 @@ inline bool is_resume(Borrowed<> object) {
 
 // Runs a frame to its end.
 Ref<> finish(const Caller& caller, Ref<Resume> resume);
+
+// Runs a frame as Python. If that comes to an OSR entry, gives the Resume that goes on from there.
+Ref<> run_until_osr_entry(const Caller& caller, Resume& resume);
+
+// Null unless the trampoline is running that frame.
+Resume* resume_of(const std::optional<RunningFrame>& frame);
 
 bool add_handover_types(Borrowed<> module);
 

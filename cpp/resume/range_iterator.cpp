@@ -7,6 +7,7 @@ namespace {
 
 struct RangeIterator : NativeObject {
   RangeState state;
+  Ref<> last_read[3];  // Of each attribute. A recheck compares what was forwarded by identity.
 };
 
 RangeState& state_of(PyObject* self) { return reinterpret_cast<RangeIterator*>(self)->state; }
@@ -37,14 +38,17 @@ PyObject* advance(PyObject* self) {
   return PyLong_FromLongLong(item);
 }
 
-template <int64_t RangeState::* field>
+template <int64_t RangeState::* field, int place>
 PyObject* read(PyObject* self, void*) {
-  return PyLong_FromLongLong(state_of(self).*field);
+  const int64_t number = state_of(self).*field;
+  Ref<>& last = reinterpret_cast<RangeIterator*>(self)->last_read[place];
+  if (!last || PyLong_AsLongLong(last.get()) != number) last = steal(PyLong_FromLongLong(number));
+  return Ref<>(last).release();
 }
 
-PyGetSetDef attributes[] = {{"next", read<&RangeState::next>, nullptr, nullptr, nullptr},
-                            {"stop", read<&RangeState::stop>, nullptr, nullptr, nullptr},
-                            {"step", read<&RangeState::step>, nullptr, nullptr, nullptr},
+PyGetSetDef attributes[] = {{"next", read<&RangeState::next, 0>, nullptr, nullptr, nullptr},
+                            {"stop", read<&RangeState::stop, 1>, nullptr, nullptr, nullptr},
+                            {"step", read<&RangeState::step, 2>, nullptr, nullptr, nullptr},
                             {}};
 
 }  // namespace

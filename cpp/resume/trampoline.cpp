@@ -4,6 +4,7 @@
 #include "cache/extra_state.h"
 #include "cpython/objects.h"
 #include "cpython/stack.h"
+#include "resume/call_out.h"
 #include "resume/handover.h"
 #include "resume/range_iterator.h"
 #include "resume/resume.h"
@@ -90,6 +91,7 @@ class Trampoline {
       Ref<> result = run_as_python(*resume.get());
       const Ref<OsrEntry> entry = std::move(resume->osr_entry);
       if (!entry || !result) return result;
+      resume->call_out = nullptr;
       result = run_compiled(*resume.get(), *entry.get());
       if (!result) {
         resume->point = entry->point.as(Point::kOnward);
@@ -100,6 +102,14 @@ class Trampoline {
         return result;
       }
     }
+  }
+
+  Ref<> run_once(Resume& resume) {
+    Ref<> result = run_as_python(resume);
+    const Ref<OsrEntry> entry = std::move(resume.osr_entry);
+    if (!entry || !result) return result;
+    resume.point = entry->point.as(Point::kPoll);
+    return retain(resume.object());
   }
 
  private:
@@ -171,8 +181,12 @@ Ref<> finish(const Caller& caller, Ref<Resume> resume) {
   return trampoline.run(std::move(resume));
 }
 
+Ref<> run_until_osr_entry(const Caller& caller, Resume& resume) {
+  return check_stack() ? Trampoline(caller, resume.function).run_once(resume) : Ref<>();
+}
+
 bool add_resume_types(Borrowed<> module) {
-  if (!add_handover_types(module)) return false;
+  if (!add_handover_types(module) || !add_call_outs(module)) return false;
   exit_handler = {NativeType<Resume>::get(), run_trampoline};
   return add_unbound(module) && add_range_iterator(module) && add_timing(module) &&
          add_stopwatch(module) && PyModule_AddFunctions(module, functions) == 0;

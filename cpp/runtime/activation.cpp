@@ -210,14 +210,17 @@ void Activation::count_time(bool is_over) {
 void Activation::count_failure(Word check) {
   if (plan_.hot_failures == 0) return;
   std::atomic<std::uint32_t>& failures = plan_.failures[check];
-  if ((failures.fetch_add(1, std::memory_order_relaxed) + 1) % plan_.hot_failures != 0) return;
-  if (std::uint64_t{plan_.hot_one_in} * failures.load() < plan_.runs.load()) return;
+  const bool is_hot =
+      (failures.fetch_add(1, std::memory_order_relaxed) + 1) % plan_.hot_failures == 0 &&
+      std::uint64_t{plan_.hot_one_in} * failures.load() >= plan_.runs.load();
+  if (!is_hot && call_out_end_ != CallOutEnd::kTooDense) return;
   PyObject* react = plan_.on_hot_exit.get();
   if (!steal(PyObject_CallFunction(react, missed_ ? "nO" : "n", check, missed_.get())))
     keep_error();
 }
 
 PyObject* Activation::leave(const SpillSite& site, const Word* spill, Word check) {
+  if (call_out_end_ == CallOutEnd::kFinished) return leave_after_call_out(site, spill);
   need_gil();
   keep_stray_error();
   flush_stores();

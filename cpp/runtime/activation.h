@@ -7,6 +7,7 @@
 #include <span>
 
 #include "cpython/activity.h"
+#include "cpython/call_out_api.h"
 #include "runtime/free_locks.h"
 #include "runtime/plan.h"
 #include "runtime/strided.h"
@@ -42,7 +43,7 @@ enum class StoreMode : Word {
 
 // Other code can run only while an activation is *exposed*. `expose` first completes every store.
 // From then on nothing read from the heap may be relied on, until `revalidate` has passed.
-class Activation {
+class Activation final : WaitingPlan {
  public:
   Activation(Plan& plan, std::span<PyObject* const> arguments)
       : plan_(plan), arguments_(arguments) {}
@@ -95,6 +96,8 @@ class Activation {
 
   // Calls and exits. `check` is the index of the check that failed, or -1.
   PyObject* call(const SpillSite& site, const Word* spill, CallKind kind, bool writes);
+  // Null means that the plan must exit, perhaps because Python has finished the call.
+  PyObject* call_out(const SpillSite& site, const Word* spill, bool is_watched);
   PyObject* leave(const SpillSite& site, const Word* spill, Word check);
   PyObject* out_of_memory(const Word* owned, std::size_t count);
   bool must_exit_at_poll(bool needs_no_gil);
@@ -114,10 +117,13 @@ class Activation {
   }
   void begin_exposure();
   void flush_stores();
-  Word hash_arguments() const;
+  static Word hash_layouts(std::span<PyObject* const> objects);
   bool assumptions_hold();
   Ref<> list_own_changes() const;
   bool may_replace(PyObject* old) const;
+
+  bool can_go_on() override;
+  PyObject* leave_after_call_out(const SpillSite& site, const Word* spill);
 
   void serve_signals();
   void keep_stray_error();
@@ -151,6 +157,11 @@ class Activation {
   Word argument_layouts_ = 0;
   std::span<Place> places_;
   Ref<> own_changes_;  // Kept until another place is stored to.
+
+  CallOutEnd call_out_end_ = CallOutEnd::kReturned;
+  Ref<> outcome_;  // Of the whole call, if Python has gone on from a call-out.
+  std::span<PyObject* const> shown_arrays_;  // Those in the frames of the present call-out.
+  Word shown_layouts_ = 0;
 
   std::unique_ptr<Arena> arena_;
   std::size_t unplanned_bytes_ = 0;

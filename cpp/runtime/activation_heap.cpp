@@ -10,7 +10,7 @@ void Activation::begin_exposure() {
   for (Place& place : places_) {
     if (place.stored) place.stored_hash = contents_hash(place.stored.get());
   }
-  if (!has_hashed_arguments_) argument_layouts_ = hash_arguments();
+  if (!has_hashed_arguments_) argument_layouts_ = hash_layouts(arguments_);
   has_hashed_arguments_ = true;
   mark_.set(thread());
   is_exposed_ = true;
@@ -26,12 +26,6 @@ void Activation::flush_stores() {
   }
 }
 
-Word Activation::hash_arguments() const {
-  std::uint64_t hash = 0;
-  for (PyObject* argument : arguments_) hash = hash * 31 + layout_hash(argument);
-  return static_cast<Word>(hash);
-}
-
 bool Activation::revalidate() {
   need_gil();
   keep_stray_error();
@@ -43,7 +37,7 @@ bool Activation::revalidate() {
 
 bool Activation::assumptions_hold() {
   free_locks_.clear();  // A guard may run Python.
-  if (plan_.recheck < 0 || hash_arguments() != argument_layouts_) return false;
+  if (plan_.recheck < 0 || hash_layouts(arguments_) != argument_layouts_) return false;
   const auto is_intact = [](const Place& place) { return !place.stored || place.is_intact(); };
   if (!std::ranges::all_of(places_, is_intact)) return false;
   if (!own_changes_ && !(own_changes_ = list_own_changes())) return false;

@@ -40,6 +40,10 @@ PyObject* call(Activation* activation, Word site, const Word* spill, CallKind ki
   return activation->call(activation->site(site), spill, kind, writes);
 }
 
+PyObject* call_out(Activation* activation, Word site, const Word* spill, Word is_watched) {
+  return activation->call_out(activation->site(site), spill, is_watched);
+}
+
 Word store(Activation* activation, Word place, PlaceKind kind, PyObject* owner, PyObject* key,
            Word site, const Word* spill, StoreMode mode) {
   return activation->store(place, kind, owner, key, activation->site(site), spill, mode);
@@ -193,6 +197,7 @@ std::span<const EntryPoint> entry_points() {
       named("retain", retain_handle),
       named("release", release_handle),
       named("call", call),
+      named("call_out", call_out),
       named("need_gil", need_gil),
       named("build", build),
       named("note_miss", note_miss),

@@ -204,6 +204,12 @@ class RangeIterator:
 class Prologue:
     def __new__(cls, frame_map: tuple[Any, ...], /) -> Prologue: ...
 
+CALL_OUT: object
+
+@final
+class ReturnGate:
+    def __new__(cls, kind: int, depth: int, /) -> ReturnGate: ...
+
 @final
 class OsrEntry:
     def __new__(cls, point: int, frame_map: tuple[Any, ...], key: CodeType, /) -> OsrEntry: ...

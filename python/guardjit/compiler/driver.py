@@ -18,7 +18,7 @@ from guardjit.compiler.options import Options
 from guardjit.compiler.reasons import Decline, Reason
 from guardjit.compiler.tiering import admission, fallbacks, osr, policy, promotion, provisional
 from guardjit.compiler.tiering.continuations import ContinuationTable, table_of
-from guardjit.compiler.tiering.cost_model import ordinary_breaks
+from guardjit.compiler.tiering.cost_model import ordinary_breaks, watch_call_outs
 from guardjit.compiler.tiering.feedback import hot_exit_handler
 from guardjit.compiler.tiering.policy import Decision
 from guardjit.compiler.tiering.states import EntryPoint, Event
@@ -168,6 +168,7 @@ def _build(
     backend = importlib.import_module("guardjit.compiler.backend")
     _note_breaks(frame, table, captured)
     _note_calls(frame, captured.graph)
+    watch_call_outs(captured)
     frame.guard_environment(installation.loop_pointers(captured.graph.inner_loops))
     if settings.logs("graph"):
         settings.log("graph", show(captured.graph))

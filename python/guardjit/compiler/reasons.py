@@ -67,6 +67,11 @@ INTERRUPTED = reason(
     "a signal arrived, or something that had been read was changed",
     "None needed: the call goes on from where it was.",
 )
+DENSE_BREAKS = reason(
+    "dense-breaks",
+    "a loop does too little between its breaks",
+    "Move what breaks out of the loop, or do it on fewer trips.",
+)
 STORE_DECLINED = reason(
     "store-declined",
     "a store frees an object that has a finalizer, or other code has changed what was read",

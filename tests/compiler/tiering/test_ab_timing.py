@@ -48,7 +48,7 @@ def slow_plans(monkeypatch, advance):
 def test_a_loop_that_is_slower_compiled_closes_its_osr_entry(slow_plans):
     def f(x):
         for _ in range(1000):
-            x = opaque(np.sin(x) * x + 1)
+            (x,) = opaque((np.sin(x) * x + 1,))
         return x
 
     assert_same(guardjit.compile(f)(X), f(X))

@@ -74,7 +74,8 @@ def test_a_function_that_does_not_fit_is_compiled_once_its_calls_have_earned_it(
 def test_a_long_call_is_compiled_in_the_middle(make):
     made = make("while n:", "n -= 1")
     got = made.f(X, 2000)
-    assert len(made.trips) == 2000 and sum(entry.hits for entry in plans(made.f)) > 100
+    assert len(made.trips) == 2000
+    assert any("= call_out " in entry.dump("graph") for entry in plans(made.f))
     assert_within_budget(made)
     assert_same(got, made.plain(X, 2000))
 

@@ -229,8 +229,7 @@ def test_a_rare_break_leaves_the_rest_of_a_loop_compiled():
 
     compiled = guardjit.compile(f)
     check(compiled, X, [])
-    # One re-entry after each break, and none for the trips between.
-    assert 4 <= sum(entry.hits for entry in guardjit.cache_entries(compiled)) <= 16
+    assert [entry.hits for entry in guardjit.cache_entries(compiled)] == [1]  # It never left.
 
 
 def test_an_exception_being_handled_outside_is_still_the_context():

@@ -14,10 +14,12 @@ class Role(IntEnum):
     THROW = 5  # Raises. A point that comes with an exception takes this role.
     ONWARD = 6  # Runs as Python up to the next OSR entry; this one has no compiled code.
     PLAIN = 7  # Runs the rest of the call as Python, with no OSR entry at all.
+    CALL_OUT = 8  # Runs the instruction, and gives its result to the plan if that can go on.
+    CALL_OUT_STATEMENT = 9  # The same for the rest of an expression statement, with no result.
 
 
 # cpp/resume/handover.h has the same encoding.
-_ROLES = 8
+_ROLES = 16
 
 
 def point(index: int, role: Role) -> int:

@@ -5,7 +5,7 @@ from contextlib import closing
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import program_of
 from guardjit.compiler.capture import callees, library
-from guardjit.compiler.capture.deopt import exits
+from guardjit.compiler.capture.deopt import call_outs, exits
 from guardjit.compiler.capture.interpreter import MOST_STEPS, Interpreter
 from guardjit.compiler.capture.objects.iterators import resumption
 from guardjit.compiler.capture.state.hints import Hints, Restart, TooLong
@@ -30,6 +30,8 @@ def capture(
     if len((start.code if start else frame.code).co_code) > 6 * MOST_STEPS:
         raise Decline(reasons.TOO_LONG)
     library.load_for_imported_modules()
+    if start is not None:
+        call_outs.note_result(feedback, start)
     with closing((hints := Hints()).profiles):
         return _attempts(frame, start, feedback, options, hints)
 
@@ -37,6 +39,7 @@ def capture(
 def _attempts(
     frame: CaptureFrame, start: Start | None, feedback: Feedback, options: Options, hints: Hints
 ) -> Captured:
+    may_call_out = feedback.calls_out and options.backend == "native" and not options.fullgraph
     sizes = Sizes(feedback, hints, start.index if start else -1, options)
     for _ in range(_MOST_ATTEMPTS):
         if hints.steps > _MOST_STEPS:
@@ -45,7 +48,7 @@ def _attempts(
         state = State([_first_frame(inputs, start)], inputs.builder.block)
         m = Machine(inputs, hints, feedback, state)
         try:
-            captured = _attempt(m, resumed=start is not None)
+            captured = _attempt(m, start is not None, may_call_out)
         except TooLong:
             break
         except RecursionError:
@@ -74,14 +77,14 @@ def _first_frame(inputs: Inputs, start: Start | None) -> SymbolicFrame:
     return frame
 
 
-def _attempt(m: Machine, resumed: bool) -> Captured | None:
+def _attempt(m: Machine, resumed: bool, may_call_out: bool) -> Captured | None:
     frame = m.frame
     if frame.program.is_generator:
         raise Decline(reasons.UNKNOWN_STATEMENT, "yield or await")
     m.locate()
     m.profiles.begin_attempt()
     scope = m.inputs.guarded(source_of(frame.function).globals())
-    interpreter = Interpreter(m)
+    interpreter = Interpreter(m, may_call_out)
     try:
         exits.snapshot(m)
         if resumed:

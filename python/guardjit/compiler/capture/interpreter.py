@@ -6,7 +6,7 @@ from contextlib import suppress
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture import callees, loops
-from guardjit.compiler.capture.deopt import breaks, escapes, exits
+from guardjit.compiler.capture.deopt import breaks, call_outs, escapes, exits
 from guardjit.compiler.capture.objects import calls, references
 from guardjit.compiler.capture.objects.containers import strings
 from guardjit.compiler.capture.opcodes import exceptions
@@ -55,8 +55,9 @@ def _position(state: State) -> Position:
 class Interpreter:
     """Always advances the earliest paths, so that none passes a place where another will come."""
 
-    def __init__(self, m: Machine) -> None:
+    def __init__(self, m: Machine, may_call_out: bool) -> None:
         self.m = m
+        self._may_call_out = may_call_out
         self._ready: list[State] = []  # These run on before anything is merged.
         self._waiting: dict[Position, list[State]] = {}
         self._steps = 0
@@ -227,6 +228,8 @@ class Interpreter:
                 m.prefer_unrolling()
                 strings.specialise(m, strings.in_progress(m))
             if exceptions.catch(m, signal):
+                return True
+            if self._may_call_out and call_outs.attempt(m, signal.reason, signal.detail):
                 return True
             breaks.leave(m, signal.reason, signal.detail)
             return False

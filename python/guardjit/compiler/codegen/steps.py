@@ -185,6 +185,13 @@ def _memo(context: Context, node: Value) -> None:
     _receive(context, node, context.runtime("ptr", "new_memo"), 0)
 
 
+@_writes(heap.CALL_OUT)
+def _call_out(context: Context, node: Value) -> None:
+    site = context.site(node.attrs["materialisation"], node.args)
+    result = context.runtime("ptr", "call_out", site, Pointer(SPILL), int("watched" in node.attrs))
+    _receive(context, node, result, _LIGHT_WORK)
+
+
 @_writes(ops.RETAIN)
 def _retain(context: Context, node: Value) -> None:
     (value,) = node.args

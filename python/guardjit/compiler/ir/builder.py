@@ -129,7 +129,7 @@ class Builder:
         self.check(self.scalar(ops.IS_INSTANCE, (boxed,), BOOL, kind=kind), reasons.SPECULATION)
 
     def call(
-        self, call: object, example: Any = NO_EXAMPLE, op: ops.Call = ops.CALL, **attrs: Any
+        self, call: object, example: Any = NO_EXAMPLE, op: Op = ops.CALL, **attrs: Any
     ) -> Value:
         """Run a tree of calls that are none of the user's. `op` says what it reads and writes."""
         materialisation, values = flatten(call)

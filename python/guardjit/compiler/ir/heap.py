@@ -8,11 +8,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from guardjit.compiler.ir.effects import Heap, May
+from guardjit.compiler.ir.effects import Heap, May, Result
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Materialisation
 from guardjit.compiler.ir.op import Op
 from guardjit.compiler.ir.ops import Call
+
+_EVERYTHING = Heap.ARRAY_DATA | Heap.OBJECTS | Heap.RANDOM_STATE | Heap.ERROR_STATE
 
 
 class Store(Op):
@@ -44,6 +46,19 @@ STORE_CELL = Store("store_cell", Heap.CELLS, setattr)
 
 # Changes an object that the graph made, and has since stored.
 UPDATE = Call("update", writes=Heap.OBJECTS, light=True)
+
+# Has Python run some instructions in the frames that its materialisation builds, and revalidates.
+# If Python goes on from there instead, the exit gives the outcome. One that is `watched` also exits
+# if call-outs come too close together.
+CALL_OUT = Op(
+    "call_out",
+    required={"materialisation": Materialisation},
+    optional={"watched": bool},
+    reads=_EVERYTHING,
+    writes=_EVERYTHING,
+    may=May.RAISE | May.RUN_CODE | May.NEED_GIL | May.BOX_OPERANDS | May.KEEP_OPERANDS,
+    result=Result.OWNED,
+)
 
 # Exits if other code has run and has changed anything that was read. `key` names the place that
 # is about to be loaded, if that is the occasion.

@@ -12,6 +12,7 @@ from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Program, Role, point, program_of, split_point
 from guardjit.compiler.bytecode.continuation import build_continuation
 from guardjit.compiler.bytecode.frames import frame_map, osr_key
+from guardjit.compiler.bytecode.statements import call_out_end
 from guardjit.compiler.capture import Feedback
 from guardjit.compiler.tiering import clock, forecast, osr, parameters
 from guardjit.compiler.tiering.states import EntryPoint, Event, State
@@ -122,6 +123,8 @@ class ContinuationTable(dict[int, CodeType]):
         index, role = split_point(encoded)
         if role is Role.BREAK:
             self.expect_break(index)
+        elif role in (Role.CALL_OUT, Role.CALL_OUT_STATEMENT):
+            self.expect_break(call_out_end(self.program, index, role) - 1)
         entries = {later: self._osr_entry(code, later) for later in self._open_places(index, role)}
         if role is Role.POLL:
             self._enter_at_once(index)

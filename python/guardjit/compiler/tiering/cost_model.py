@@ -4,12 +4,13 @@ from guardjit.compiler.bytecode import Opcode, Program, program_of
 from guardjit.compiler.capture import Break, Captured
 from guardjit.compiler.capture.state.saved_work import (
     ARRAY_OPERATION,
+    CALL_OUT,
     DRAW,
     SCALAR_OPERATION,
     WRAPPER,
 )
 from guardjit.compiler.capture_frame import CaptureFrame
-from guardjit.compiler.ir import ops
+from guardjit.compiler.ir import heap, ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.library_routines import LibraryRoutine
 from guardjit.compiler.ir.routines import Routine
@@ -24,6 +25,19 @@ def net_saving(captured: Captured) -> int:
     )
 
 
+def watch_call_outs(captured: Captured) -> None:
+    """Have call-outs timed, unless the graph would pay even if each were made on every trip."""
+    made = sum(
+        count * costs.ASSUMED_TRIPS**depth
+        for (kind, depth), count in captured.work.counts.items()
+        if kind == CALL_OUT
+    )
+    if made and net_saving(captured) < made * costs.CALL_OUT:
+        for node in captured.graph.nodes():
+            if node.op is heap.CALL_OUT:
+                node.attrs["watched"] = True
+
+
 def is_profitable(captured: Captured, resumed: bool) -> bool:
     """Whether a graph saves more than it costs to enter and leave, or leads to code that may."""
     if captured.work.loops:
@@ -31,6 +45,7 @@ def is_profitable(captured: Captured, resumed: bool) -> bool:
     operations = ARRAY_OPERATION, SCALAR_OPERATION, DRAW, WRAPPER
     saving = sum(costs.SAVINGS[kind] * captured.work.total(kind) for kind in operations)
     cost = costs.TRANSITIONS[resumed + (not captured.returns)]
+    cost += costs.CALL_OUT * bool(captured.work.total(CALL_OUT))
     if not has_array_work(captured):
         cost += costs.SCALAR_CALL
     return saving > cost or any(map(_callee_has_work, ordinary_breaks(captured)))

@@ -7,6 +7,7 @@ SAVINGS = {
     saved_work.INSTRUCTION: 3,
     saved_work.SCALAR_OPERATION: 25,
     saved_work.ARRAY_OPERATION: 400,
+    saved_work.CALL_OUT: 0,  # How often one is made is not known, so it is watched as it runs.
     saved_work.DRAW: 400,
     saved_work.WRAPPER: 1000,
     saved_work.KEPT_CALL: -15,
@@ -22,6 +23,7 @@ ASSUMED_TRIPS = 30  # Of a loop that is not unrolled, and the calls of a recursi
 # By the number of transitions between Python and compiled code in the middle of a call. The second
 # is cheaper, since between two breaks of a loop the continuation's function is used again.
 TRANSITIONS = (0, 450, 750)
+CALL_OUT = 750
 GUARD = 12
 FORWARDED_VALUE = 25
 SCALAR_CALL = 500  # The lookup and the boxing, for a graph with no array in it.

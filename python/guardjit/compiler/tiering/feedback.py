@@ -39,6 +39,9 @@ def _learn(
     table: ContinuationTable, origin: Origin, reason: Reason, missed: tuple[object, ...]
 ) -> bool:
     """Note a check that keeps failing. Gives whether another compile would differ."""
+    if reason is reasons.DENSE_BREAKS:
+        table.feedback.calls_out = False
+        return True
     table.hot_exits += 1
     if table.hot_exits > parameters.MOST_HOT_EXITS:
         return False

@@ -9,8 +9,9 @@ from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.state.hints import Abandon, Restart, Unresumable
 from guardjit.compiler.capture.state.interface import Break
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.paths import MAIN
+from guardjit.compiler.capture.state.paths import MAIN, State
 from guardjit.compiler.capture.state.symbols import GuardedInput
+from guardjit.compiler.ir.graph import Origin
 from guardjit.compiler.reasons import Reason
 
 RAISING = (reasons.WILL_RAISE, reasons.RAISES, reasons.OUT_OF_RANGE)
@@ -25,9 +26,7 @@ def leave(m: Machine, reason: Reason, detail: str = "") -> None:
         m.hints.uncallable[state.frames[0].program] = reason, detail
         raise Restart
     if not raises:
-        _keep_what_a_callee_may_read(m)
-        if _callee_is_idle(m):
-            exits.break_earlier(m, state.location[:-1], reason, detail, origin)
+        prepare(m, reason, detail)
     try:
         exits.leave(m, Role.SIDE if reason is reasons.RAISES else Role.BREAK, complete=not cold)
     except Unresumable as obstacle:
@@ -37,8 +36,18 @@ def leave(m: Machine, reason: Reason, detail: str = "") -> None:
             exits.break_earlier(m, obstacle.location, reason, detail, origin)
         m.state = state.fallback
         exits.leave(m, Role.SIDE, complete=False)
-    if state.scope is not MAIN:
-        return
+    if state.scope is MAIN:
+        note(m, reason, detail, cold, state, origin)
+
+
+def prepare(m: Machine, reason: Reason, detail: str) -> None:
+    """Abandon the path if its break needs more locals, or is better made at a call."""
+    _keep_what_a_callee_may_read(m)
+    if _callee_is_idle(m):
+        exits.break_earlier(m, m.state.location[:-1], reason, detail, m.builder.origin)
+
+
+def note(m: Machine, reason: Reason, detail: str, cold: bool, state: State, origin: Origin) -> None:
     if (early := m.hints.breaks.get(state.location)) and early[2] is not None:
         origin = early[2]
     inlined = tuple([(frame.code, frame.index) for frame in state.frames[1:]])

@@ -33,7 +33,7 @@ def hand_over(
     materialiser.builds_generators = role is not Role.BREAK
     materialiser.commit()
     roles = [Role.CALLER if f.mode is Mode.PUSH else Role.CALLER_DISCARD for f in state.frames[1:]]
-    arguments: list[Any] = [None if role is Role.BREAK else THROWN]
+    arguments: list[Any] = [THROWN if role in (Role.SIDE, Role.POLL) else None]
     variables = [
         _locals(m, state, materialiser, depth, complete) for depth in range(len(state.frames))
     ]

@@ -35,6 +35,8 @@ class Feedback:
         self.misses: dict[Hashable, list[Outline]] = {}  # By load: the items that failed its check.
         self.runs_code: set[Hashable] = set()  # Where hashing or comparing has met the user's code.
         self.shares_containers = False  # A guarded list or dict was changed under another name.
+        self.results: dict[int, object] = {}  # By call that Python makes: an example of its result.
+        self.calls_out = True  # Until call-outs prove too close together to pay.
 
 
 class Break(NamedTuple):

@@ -7,6 +7,7 @@ from guardjit.compiler.capture.state.paths import State
 # The kinds of work. Each has a row in tiering/costs.py.
 INSTRUCTION = "instruction"
 SCALAR_OPERATION = "scalar operation"
+CALL_OUT = "call-out"
 ARRAY_OPERATION = "array operation"
 DRAW = "draw"  # Made natively from one of NumPy's generators.
 WRAPPER = "wrapper"  # The Python around one of NumPy's routines, besides the array operation.

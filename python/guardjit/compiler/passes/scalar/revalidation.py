@@ -72,7 +72,7 @@ def _place(
             since = _Since.NOTHING
         elif isinstance(node.op, ops.Call) and node.op.writes:
             since = _Since.WRITING_CALL
-        elif isinstance(node.op, heap.Store | ops.Call):
+        elif isinstance(node.op, heap.Store | ops.Call) or node.op is heap.CALL_OUT:
             since = _Since.NOTHING
         elif node.op is calls.INVOKE and not node.attrs.get("quiet"):
             since = _Since.WRITING_CALL

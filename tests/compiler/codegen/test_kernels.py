@@ -127,3 +127,20 @@ def test_any_and_all_stop_early_and_still_see_every_element(place):
     mask = np.arange(9000) == place
     check(compiled, mask, mask * 2.0)
     check(compiled, mask & False, mask * 0.5)
+
+
+@pytest.mark.parametrize("order", [(0, 2, 1), (2, 1, 0), (1, 2, 0)])
+def test_an_operand_that_lies_across_the_result(order):
+    def f(a, b):
+        a += b.transpose(order) * np.arange(a.shape[-1])
+        a[:] = a.transpose(order) - 1
+
+    check(whole(f), *RNG.random((2, 35, 35, 35)).copy())
+
+
+def test_numpys_loops_are_called_down_the_long_axis():
+    def f(a, b):
+        a[1:] = np.exp(a[:-1] * b)
+        return np.arctan2(a, b)
+
+    check(whole(f), RNG.random((1000, 3)), RNG.random(3))

@@ -55,6 +55,11 @@ def targets(body: Sequence[Value]) -> list[Value]:
     return [node.args[0] for node in body if node.op.has_target]
 
 
+def is_sweep(body: Sequence[Value]) -> bool:
+    """Whether each index along the first axis must see what those before it have written."""
+    return any("sweep" in node.attrs for node in body)
+
+
 def indexed_axes(body: Sequence[Value]) -> set[int]:
     """The axes along which some member needs to know its index."""
     return {node.attrs["axis"] for node in body if _fusion(node).uses_index}

@@ -20,6 +20,7 @@ from guardjit.compiler.passes.fusion.grouping import fuse
 from guardjit.compiler.passes.fusion.isolation import isolate_broadcasts, isolate_operands
 from guardjit.compiler.passes.fusion.selections import fuse_selections
 from guardjit.compiler.passes.fusion.slicing import push_views
+from guardjit.compiler.passes.fusion.sweeps import fuse_sweeps
 from guardjit.compiler.passes.loops.loads import carry_recurrences, reuse_loads
 from guardjit.compiler.passes.loops.loop_invariants import hoist_from_loops
 from guardjit.compiler.passes.loops.memoisation import memoise_calls
@@ -151,6 +152,7 @@ def stages(
         simplify_control,
         unify_views,
         overwrites_to_values,
+        *[fuse_sweeps] * (not separate_writes),
         mark_unwritten,
         hoist_in_blocks,
         remove_dead,

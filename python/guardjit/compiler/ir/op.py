@@ -139,4 +139,5 @@ class Elementwise(Op):
 
 def takes_scalar(node: Value, place: int) -> bool:
     """Whether NumPy would get a scalar as this operand of an elementwise node."""
-    return not node.args[place].is_array or "as_scalars" in node.attrs
+    operand = node.args[place]
+    return not operand.is_array or "as_scalars" in node.attrs or "as_scalars" in operand.attrs

@@ -198,6 +198,7 @@ WRITE = Op(
         "fresh": bool,
         "private": bool,  # The target is the buffer for a result of the same kernel.
         "direction": int,  # Elements must go in turn: upwards (1) or downwards (-1).
+        "sweep": bool,  # The kernel runs on each index of its first axis in turn.
         "hazards": tuple,  # The places, among the kernel's reads, of those it may overlap.
     },
     reads=_DATA,

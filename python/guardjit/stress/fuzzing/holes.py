@@ -63,6 +63,7 @@ class Holes:
             "D": lambda: f"np.{choice(phrases.CASTS)}",
             "E": self._element,
             "W": self._window,
+            "C": self._column,
             "sum": lambda: choice("++-*"),
             "latest": lambda: self.author.scope[-1],
             "S": self._number,
@@ -99,6 +100,15 @@ class Holes:
             ["1:-1", "1:-1", "2:", ":-2"], k=self.author.values[name].ndim
         )
         return f"{name}[{', '.join(windows)}]"
+
+    def _column(self) -> str:
+        """A slice that moves with the innermost counter, along an axis that goes with its name."""
+        name = self.random.choice([n for n in self.author.names(is_array) if n.startswith("a")])
+        counter, ndim = self.author.counters[-1], self.author.values[name].ndim
+        items = self.random.choices(["1:-1", "2:", ":-2"], [20, 1, 1], k=ndim)
+        forms = [counter, f"{counter} - 1", f"{counter} + 1", "0", "-1"]
+        (items[int(counter[1:]) % ndim],) = self.random.choices(forms, [8, 5, 3, 1, 1])
+        return f"{name}[{', '.join(items)}]"
 
     def _part(self) -> str:
         target = eval(f"{self.array}[{self.subscript}]", self.author.values)

@@ -90,6 +90,11 @@ ELEMENTS = [
     *["{A}[{element}] = np.{unary}({E})", "{A}[{element}] = {S}", "{A}[{element}] = {E}"],
 ]
 READS = ["{E}", "{E} {sum} {E}", "{E} {op} {S}", "{S} {sum} {E}", "{E} if {E} > 0 else {S}"]
+SWEEPS = [
+    *["{C} = {C} {sum} {C}", "{C} {sum}= {C} {op} {S}", "{C} {sum}= {C} {sum} {C}"] * 2,
+    *["{C} = {C}", "{C} = np.{unary}({C})", "{C} = np.{binary}({C}, {S} * {A}[0, {I}])"],
+    *["{C} = {C} {op} {A}[1, {I}]", "{C}, {C} = {C} + 1, {C} * 2", "{C} = {S}"],
+]
 SHIFTS = ["{W} = {W}", "{W} {sum}= {W}", "{W} {sum}= {S}", "np.add({W}, {W}, out={W})"]
 WINDOWS = ["{W} {sum} {W}", "{W} {sum} {W}", "{W} * {S}", "{W}", "{W}.sum({reduce})"]
 BREAKS = ["opaque({A})", "opaque({S})", "opaque()"]

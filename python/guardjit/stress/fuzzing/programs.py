@@ -54,11 +54,13 @@ THEMES["long"] = THEMES["arrays"] | {"library": 1, "write": 2}
 THEMES["library"] = THEMES["loops"] | {"library": 6, "effect": 3, "loop": 1.5, "break": 0.3}
 THEMES["elements"] = {"element": 6, "read": 2, "rebind": 1, "if": 0.5, "loop": 1.5}
 THEMES["stencils"] = {"shift": 4, "window": 4, "elementwise": 2, "rebind": 1, "loop": 1, "fill": 3}
+THEMES["sweeps"] = {"sweep": 3, "shift": 1}
 THEMES["callbacks"] = THEMES["library"] | {"tick": 5, "effect": 5, "guard": 0.5}
 THEMES["signals"] = THEMES["library"] | {"tick": 12, "loop": 4}
 THEMES["recursion"] = THEMES["loops"] | {"scalar": 4, "loop": 1, "recursion": 6, "guard": 0.3}
 THEMES["generators"] = THEMES["loops"] | {"scalar": 4, "loop": 1, "generator": 6, "guard": 0.3}
-_ALIKE = ("elements", "stencils")
+# The shapes for themes in which all arrays are alike.
+_ALIKE = dict.fromkeys(["elements", "stencils"], ("(n,)", "(n, n)")) | {"sweeps": ("(n, n)",)}
 _COMMANDS = {
     "write": phrases.WRITES,
     "break": phrases.BREAKS,
@@ -281,6 +283,16 @@ class _Author:
         self.counters.pop()
         return [*before, Statement(header, first + body)]
 
+    def _sweep(self, depth: int) -> list[Statement]:
+        counter = self.fresh("i")
+        self.values[counter] = 1
+        self.counters.append(counter)
+        lines = [self.fill(phrases.SWEEPS) for _ in range(self.random.randint(1, 3))]
+        self.counters.pop()
+        body = [statement for line in lines for statement in self._command(line)]
+        self.budget -= len(body)
+        return [Statement(f"for {counter} in {self.fill(phrases.INTERIORS)}:", body)]
+
     @contextmanager
     def _function(self) -> Iterator[list[str]]:
         """Write the body of a function, whose parameters are named as its first arguments are."""
@@ -344,7 +356,7 @@ def _draw_arguments(random: Random, theme: str) -> dict[str, str]:
     arrays: list[str] = []
     draw = partial(inputs.draw_argument, random)
     if theme in _ALIKE:
-        dtype, shape = random.choice(inputs.COMMON), random.choice(["(n,)", "(n, n)"])
+        dtype, shape = random.choice(inputs.COMMON), random.choice(_ALIKE[theme])
         draw = partial(inputs.draw_alike, random, dtype, shape)
     for place in range(random.randint(2, 5)):
         source = draw(arrays)
@@ -358,6 +370,7 @@ def _draw_arguments(random: Random, theme: str) -> dict[str, str]:
 def write_program(random: Random, theme: str, length: int) -> Program:
     arguments = _draw_arguments(random, theme)
     sizes = {"long": _LONG_SIZES, "elements": [17, 40, 50], "stencils": [5, 12, 35, 70]}
+    sizes["sweeps"] = [20, 37, 70]
     n, m = random.choice(sizes.get(theme, SIZES[3:])), random.choice(SIZES[3:])
     calls: list[tuple[Any, ...]] = [(n, m, 0, False), (n, m, 1, True)]
     calls += [(*random.choices(SIZES, k=2), seed, seed == 3) for seed in (2, 3)]

@@ -20,6 +20,7 @@ _UNROLLED = 16  # Up to this many elements are all read before any is written.
 _IN_LINE = 256
 _LIGHT = 24
 _GRAIN = 1024  # Threads get whole multiples of this many elements of a single run.
+_SWEEP_GRAIN = 64
 
 
 def write_kernel(context: Context, kernel: Value, may_poll: bool = True) -> None:
@@ -31,7 +32,7 @@ def write_kernel(context: Context, kernel: Value, may_poll: bool = True) -> None
         _clear_results(context, nest, places)
     operands = _operands(context, nest, places)
     size = kernel_groups.static_size(nest.shape)
-    plain = not (nest.reductions or nest.rolls or any(map(is_called, nest.body)))
+    plain = not (nest.reductions or nest.rolls or nest.is_sweep or any(map(is_called, nest.body)))
     unrolled = plain and size is not None and size <= _UNROLLED
     hazard = None if unrolled else next((n for n in nest.writes if "hazards" in n.attrs), None)
     # A light pass over a vector inside a loop is likely to be short, and gains little from threads.
@@ -39,7 +40,7 @@ def write_kernel(context: Context, kernel: Value, may_poll: bool = True) -> None
     is_short = is_light if size is None else size <= _IN_LINE
     elements = context.words.product(operands.sizes)
     if context.is_worker or (is_short and not hazard):
-        write_loops(context.lanes, nest, operands, (0, operands.sizes[0]), unrolled)
+        write_loops(context.lanes, nest, operands, (0, operands.sizes[nest.cut]), unrolled)
     else:
         polls = may_poll and context.can_poll(kernel)
         done = _launch(context, nest, operands, hazard, elements, polls)
@@ -157,7 +158,7 @@ def _launch(
         trips, grain = pieces.count(context.words, operands.sizes[0]), 1
         pieces.write_pieces(lanes, nest, inner, span)
     else:
-        trips, grain = operands.sizes[0], _grain(nest)
+        trips, grain = operands.sizes[nest.cut], _grain(nest)
         write_loops(lanes, nest, inner, span if grain else (0, inner.sizes[0]))
     writer.do("ret void")
     name = context.module.define("kernel", "void", "ptr %arguments, i64 %start, i64 %stop", writer)
@@ -180,7 +181,9 @@ def _cost(nest: Nest) -> int:
 
 
 def _grain(nest: Nest) -> int:
-    """The outermost loop may be cut at multiples of this, or not at all if it is zero."""
+    """The shared loop may be cut at multiples of this, or not at all if it is zero."""
+    if nest.is_sweep:
+        return 1 if len(nest.loops) > 2 else _SWEEP_GRAIN
     if nest.direction or nest.is_folded(nest.loops[0]):
         return 0
     return 1 if len(nest.loops) > 1 else _GRAIN

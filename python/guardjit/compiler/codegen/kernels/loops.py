@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from guardjit.compiler.codegen.context import Pointer, call_runtime
-from guardjit.compiler.codegen.kernels import reducers, searches
+from guardjit.compiler.codegen.kernels import reducers, searches, tiling
 from guardjit.compiler.codegen.kernels.elements import Elements, Operands, Row, Strip, store
 from guardjit.compiler.codegen.kernels.inner_loops import binary_loop, call_on_strips, in_memory
 from guardjit.compiler.codegen.kernels.masked import Prefix, can_reach, gap_of
@@ -32,7 +32,7 @@ _LONGEST_BLOCK, _SHORTEST_BLOCK = 512, 128
 def write_loops(
     lanes: Lanes, nest: Nest, operands: Operands, span: Span, unrolled: bool = False
 ) -> None:
-    """Write the part of a kernel that `span` picks from its outermost loop."""
+    """Write the part of a kernel that `span` picks from the loop `nest.cut`."""
     _Loops(lanes, nest, operands, unrolled).write(span)
 
 
@@ -57,6 +57,7 @@ class _Loops:
         self._scalar, self._writer, self._words = lanes, lanes.writer, Words(lanes.writer)
         self._nest, self._operands, self._unrolled = nest, operands, unrolled
         self._stages = Stages(nest.body)
+        self._order, self._tile = tiling.schedule(nest, operands, lanes.target)
         self._folds_rows = nest.is_folded(nest.loops[-1])
         self._reducers = Reducers(nest.reductions if self._folds_rows else ())
         self._is_pairwise = bool(self._folds_rows and nest.folding and nest.folding.run)
@@ -68,13 +69,15 @@ class _Loops:
         self._stops_early = nest.stops_early()
         if self._stops_early and not buffered:
             self._block = _BETWEEN_LOOKS
-        if isinstance(size := operands.sizes[-1], int):
+        if isinstance(size := operands.sizes[self._order[-1]], int):
             self._block = min(self._block, max(size, 1))
         self._buffers = {n: self._writer.stack(self._block * n.dtype.itemsize) for n in buffered}
 
     def write(self, span: Span) -> None:
         streams = self._operands.streams
-        self._nested(0, span, {key: stream.data for key, stream in streams.items()}, {})
+        spans: dict[int, Span] = {k: (0, size) for k, size in enumerate(self._operands.sizes)}
+        data = {key: stream.data for key, stream in streams.items()}
+        self._nested(self._order, spans | {self._nest.cut: span}, data, {})
         self._flush_stores()
 
     def _flush_stores(self) -> None:
@@ -87,12 +90,30 @@ class _Loops:
 
     # Outer loops.
 
-    def _nested(self, depth: int, span: Span, data: dict[Value, str], at: dict[int, Word]) -> None:
-        loop, streams = self._nest.loops[depth], self._operands.streams
-        if depth + 1 == len(self._nest.loops):
-            strips = {key: Strip(data[key], streams[key].strides[-1]) for key in data}
-            self._row(Row(strips, at, loop[-1] if loop else None), span)
-            return
+    def _nested(
+        self, order: list[int], spans: dict[int, Span], data: dict[Value, str], at: dict[int, Word]
+    ) -> None:
+        inner, words = order[-1], self._words
+
+        def tile(start: Word, _: list[str]) -> tuple[Word, list[str]]:
+            stop = words.minimum(spans[inner][1], words.add(start, self._tile))
+            self._outer(order, spans | {inner: (start, stop)}, data, at)
+            return stop, []
+
+        if len(order) == 1:
+            loop, streams = self._nest.loops[inner], self._operands.streams
+            strips = {key: Strip(data[key], streams[key].strides[inner]) for key in data}
+            self._row(Row(strips, at, loop[-1] if loop else None), spans[inner])
+        elif len(order) == 2 and self._tile:
+            words.repeat(spans[inner], tile)
+        else:
+            self._outer(order, spans, data, at)
+
+    def _outer(
+        self, order: list[int], spans: dict[int, Span], data: dict[Value, str], at: dict[int, Word]
+    ) -> None:
+        depth, streams = order[0], self._operands.streams
+        loop, span = self._nest.loops[depth], spans[depth]
 
         def trip(count: Word, _: list[str]) -> list[str]:
             index = self._directed(count, span, 1)
@@ -102,9 +123,10 @@ class _Loops:
                 )
                 for key, start in data.items()
             }
-            self._nested(
-                depth + 1, (0, self._operands.sizes[depth + 1]), moved, at | {loop[-1]: index}
-            )
+            if len(order) == 2 and self._tile and self._nest.is_sweep:
+                current = {key: streams[key]._replace(data=moved[key]) for key in streams}
+                tiling.prefetch(self._writer, current, index, spans[order[1]][0], self._tile)
+            self._nested(order[1:], spans, moved, at | {loop[-1]: index})
             return []
 
         if self._unrolled:

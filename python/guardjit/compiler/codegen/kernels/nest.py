@@ -30,7 +30,13 @@ class Nest:
             *[space.shape for space in spaces + [s.array for s in self.streams]], strict=True
         )
         self.shape = [min(same, key=lambda size: isinstance(size, Value)) for same in sizes]
-        self.loops = self._loops(self.folding.order if self.folding else spaces[0].order)
+        order = self.folding.order if self.folding else spaces[0].order
+        self.is_sweep = kernel_groups.is_sweep(self.writes)
+        if self.is_sweep:
+            self.loops = [(0,), *self._loops([axis for axis in order if axis != 0])]
+        else:
+            self.loops = self._loops(order)
+        self.cut = int(self.is_sweep)  # The loop that threads may share.
 
     def stops_early(self) -> bool:
         """Whether the kernel is only an `any` or an `all`, so that one element can settle it."""

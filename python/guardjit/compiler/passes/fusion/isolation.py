@@ -46,7 +46,8 @@ def isolate_broadcasts(graph: Graph) -> None:
         nodes: list[Value] = []
         for node in block.nodes:
             body = node.attrs.get("body", ())
-            roots = set(map(ops.root, kernel_groups.targets(body)))
+            written = [] if kernel_groups.is_sweep(body) else kernel_groups.targets(body)
+            roots = set(map(ops.root, written))
             for array, in_step in dict.fromkeys(kernel_groups.reads(body) if roots else ()):
                 if in_step and ops.root(array) in roots and _repeats(array):
                     copy = _compact_copy(appending_to(nodes), array, node.exit)

@@ -7,7 +7,7 @@ from guardjit.compiler.ir import integers, ops
 from guardjit.compiler.ir.graph import Exit, Value
 from guardjit.compiler.ir.types import BOOL, NOTHING, Size
 
-_MOST_TESTS = 40
+MOST_TESTS = 40
 _TINY = 64  # Elements. Below this, testing for overlap costs more than a second pass.
 
 Pair = tuple[Value, Value]
@@ -83,7 +83,7 @@ class KernelMerger:
             return False
         if tests:
             tiny = (kernel_groups.static_size(shape) or _TINY) < _TINY
-            if tiny or self._separate_writes or not self._state or len(tests) > _MOST_TESTS:
+            if tiny or self._separate_writes or not self._state or len(tests) > MOST_TESTS:
                 return False
         for node in self.nodes[self.nodes.index(earlier) :]:
             if node.op is ops.EMPTY:  # The kernel moves past it.

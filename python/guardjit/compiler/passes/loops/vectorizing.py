@@ -46,7 +46,7 @@ def vectorize(graph: Graph, reassociate: bool = False) -> None:
             graph.blocks[place:place] = candidate.rewrite()
 
 
-def _has_lanes(node: Value) -> bool:
+def has_lanes(node: Value) -> bool:
     """Whether the node means the same on arrays, and needs no call for each element."""
     op = node.op
     if not isinstance(op, Elementwise) or any(v.dtype.kind == "c" for v in (node, *node.args)):
@@ -74,7 +74,7 @@ class _Candidate:
                     return False
             elif node.type == INT and counter.affine(node):
                 continue
-            elif not _has_lanes(node):
+            elif not has_lanes(node):
                 return False
             if not data.issuperset(counter.inside.intersection(self._numbers(node))):
                 return False

@@ -37,6 +37,9 @@ class Meter:
     def check(self, nodes: int) -> None:
         """Stop here, unless there is enough left to build a graph of this size."""
 
+    def retry(self, is_repeat: bool) -> None:
+        """Capture begins again. Stop if that repeats the last attempt, and is sure to overrun."""
+
 
 class Compiling:
     """Marks a block as compiling, and sums the processor time of all such blocks.

@@ -7,6 +7,7 @@ import pytest
 
 import guardjit
 from guardjit import _cache, decorators
+from guardjit.compiler.capture.interpreter import Interpreter
 from guardjit.compiler.client import BuiltInClient
 from guardjit.compiler.options import Options
 from guardjit.compiler.tiering import clock, parameters
@@ -41,6 +42,16 @@ def make(advance):
         return types.SimpleNamespace(f=f, plain=names["f"], trips=trips, budget=f._client.budget)
 
     return make
+
+
+@pytest.fixture
+def begun(monkeypatch):
+    """What had been spent when each attempt at a capture began."""
+    spent, run = [], Interpreter.run
+    monkeypatch.setattr(
+        Interpreter, "run", lambda i: spent.append(i.m.guards.meter.spent) or run(i)
+    )
+    return spent
 
 
 def plans(function):
@@ -194,3 +205,33 @@ def test_one_budget_can_serve_a_whole_program(advance):
     assert 0 < run() < 6
     advance(2000 * MILLISECOND)
     assert run() == 12
+
+
+def test_a_second_attempt_that_cannot_fit_is_not_begun(monkeypatch, begun):
+    source = (
+        f"def f(x, n, box):\n    for _ in range(n):{STEPS}\n        box['n'] += 1\n    return x"
+    )
+    exec(source, names := {})
+    monkeypatch.setattr(parameters, "ALLOWANCE", 10**9)
+    whole = guardjit.compile(names["f"])
+    whole(X, 9, {"n": 0})
+    _, first_cost = begun
+    monkeypatch.setattr(parameters, "ALLOWANCE", 2 * first_cost)
+    exec(source, names)
+    f = guardjit.compile(names["f"])
+    assert_same(f(X, 9, {"n": 0}), names["f"](X, 9, {"n": 0}))
+    assert len(begun) == 3 and not plans(f)
+
+
+def test_a_loop_that_assigns_fields_takes_one_attempt(begun):
+    def f(body, n):
+        body.time = 0.0
+        for _ in range(n):
+            body.time += 0.5
+            body.steps += 1
+            if n < 0:
+                body.unused = 2
+
+    body = types.SimpleNamespace(steps=1, unused=1)
+    guardjit.compile(f, fullgraph=True)(body, 9)
+    assert vars(body) == {"steps": 10, "unused": 1, "time": 4.5} and len(begun) == 1

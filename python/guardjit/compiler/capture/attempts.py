@@ -58,7 +58,7 @@ def _attempts(
         if captured is not None:
             return captured
         frame.clear()
-        frame.meter.check(0)
+        frame.meter.retry(is_repeat=m.invalidated and not m.incomplete)
     raise Decline(reasons.TOO_LONG)
 
 
@@ -93,6 +93,7 @@ def _attempt(m: Machine, resumed: bool, may_call_out: bool) -> Captured | None:
             frame.stack = [resumption.take_back(m, item) for item in frame.stack]
         interpreter.run()
     except Restart:
+        m.incomplete = True
         return None
     finally:
         interpreter.report_work()

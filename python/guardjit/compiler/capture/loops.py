@@ -13,10 +13,13 @@ from guardjit.compiler.capture.objects import iteration, references
 from guardjit.compiler.capture.state import flattening, merging, stores, tagged_unions
 from guardjit.compiler.capture.state.flattening import Dead, Layout
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.paths import Space, State, SymbolicFrame
-from guardjit.compiler.capture.state.symbols import Location
+from guardjit.compiler.capture.state.paths import Place, Space, State, SymbolicFrame
+from guardjit.compiler.capture.state.permanence import is_inert
+from guardjit.compiler.capture.state.profiles import is_instance_class
+from guardjit.compiler.capture.state.symbols import GuardedInput, Location
 from guardjit.compiler.ir import joins
 from guardjit.compiler.ir.graph import Block
+from guardjit.compiler.ir.types import number_type
 from guardjit.compiler.reasons import Decline
 
 _FEW_TRIPS = 4  # A range this short is unrolled if its body is small.
@@ -77,9 +80,31 @@ def begin(m: Machine, states: list[State]) -> None:
         # While a generator is suspended, the frames outside it assign their locals.
         rolled = RolledLoop(loop, group[0].location, dominator, {} if frame.hidden else dead, short)
         m.rolled_loops.append(rolled)
+        if rolled.location not in m.hints.carried:
+            m.hints.carried[rolled.location] = _numeric_fields_assigned(frame, loop)
         for state in group:
             state.frames[-1].loops += (rolled,)
             state.closing = False
+
+
+def _numeric_fields_assigned(frame: SymbolicFrame, loop: Loop) -> list[Place]:
+    """A guess at what the loop carries: the fields that it assigns through an unchanging local."""
+    instructions, places = frame.program.instructions, []
+    for index in sorted(loop.body):
+        # `owner.name += ...` begins by copying the owner.
+        is_update = instructions[index - 1].op is Opcode.COPY
+        load, store = instructions[index - 1 - is_update], instructions[index]
+        wanted = Opcode.LOAD_ATTR if is_update else Opcode.STORE_ATTR
+        if store.op is not wanted or load.op is not Opcode.LOAD_LOCAL:
+            continue
+        owner = None if load.arg in loop.assigned else frame.locals.get(load.arg)
+        if type(owner) is not GuardedInput or not owner.source.exists():
+            continue
+        kind, field = type(owner.source.peek()), owner.source.own_attr(store.arg)
+        if is_inert(kind) and is_instance_class(kind) and field.exists():
+            if number_type(field.peek()) is not None:
+                places.append(Place(Space.ATTRIBUTE, owner, store.arg))
+    return list(dict.fromkeys(places))
 
 
 def _trips(m: Machine) -> int | None:

@@ -5,11 +5,11 @@ A register holds the stored bits of such an element, as an integer. `float16` is
 durations in `int64`, whose lowest value is "not a time".
 """
 
+import math
 import operator
 from collections.abc import Sequence
-from fractions import Fraction
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,15 +68,23 @@ def _nanoseconds(dtype: DType) -> int | None:
     return length
 
 
-def unit_ratio(source: DType, target: DType) -> Fraction | None:
+class Ratio(NamedTuple):
+    """In lowest terms. `fractions` takes long to import."""
+
+    numerator: int
+    denominator: int
+
+
+def unit_ratio(source: DType, target: DType) -> Ratio | None:
     """How many of the target's unit of time make one of the source's, if that is fixed."""
     if source == target:
-        return Fraction(1)
+        return Ratio(1, 1)
     lengths = _nanoseconds(source), _nanoseconds(target)
     if lengths[0] is None or lengths[1] is None:
         return None
-    ratio = Fraction(lengths[0], lengths[1])
-    return ratio if max(ratio.as_integer_ratio()) < 2**56 else None
+    common = math.gcd(lengths[0], lengths[1])
+    ratio = Ratio(lengths[0] // common, lengths[1] // common)
+    return ratio if max(ratio) < 2**56 else None
 
 
 def can_cast(source: DType, target: DType) -> bool:
@@ -141,7 +149,7 @@ def _decoded(term: Term) -> Term:
     return term if term.dtype.isnative else _swapped(term, np.dtype(term.dtype.char))
 
 
-def _rescaled(count: Term, ratio: Fraction) -> Term:
+def _rescaled(count: Term, ratio: Ratio) -> Term:
     scaled = count * ratio.numerator
     if ratio.denominator > 1:
         scaled = (count < 0).select(scaled - (ratio.denominator - 1), scaled)

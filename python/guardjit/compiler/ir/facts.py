@@ -10,7 +10,8 @@ class Facts:
     """A table scoped by the dominator tree: a block sees its own entries and its dominators'."""
 
     def __init__(self, entry: Block) -> None:
-        self._dominators = {entry: (entry,)}  # From the entry to the block itself.
+        # Of each block, from the entry to the block itself.
+        self._dominators: dict[Block, tuple[Block, ...]] = {entry: (entry,)}
         self._keys: dict[Block, list[Hashable]] = {entry: []}  # In the order of their addition.
         self._entries: dict[Hashable, dict[Block, Any]] = {}
 

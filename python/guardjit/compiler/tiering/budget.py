@@ -89,6 +89,7 @@ class Attempt(Meter):
     def __init__(self, budget: Budget, limit: int) -> None:
         self.budget, self.limit, self.spent = budget, limit, 0
         self._began = clock.now()
+        self._spent_before_retry = self._nodes = 0
 
     def add(self, kind: Work, count: int = 1) -> None:
         self.charge(parameters.PRICES[kind] * count)
@@ -101,7 +102,17 @@ class Attempt(Meter):
         self.budget.note_time(self.spent, clock.now() - self._began)
 
     def check(self, nodes: int) -> None:
-        if self.spent + nodes * parameters.EXPECTED_PRICE_OF_NODE > self.limit:
+        self._nodes = nodes
+        self._require(nodes * parameters.EXPECTED_PRICE_OF_NODE)
+
+    def retry(self, is_repeat: bool) -> None:
+        again = self.spent - self._spent_before_retry
+        again += self._nodes * parameters.EXPECTED_PRICE_OF_NODE
+        self._require(max(0, again - parameters.OVERDRAFT) if is_repeat else 0)
+        self._spent_before_retry, self._nodes = self.spent, 0
+
+    def _require(self, price: int) -> None:
+        if self.spent + price > self.limit:
             # The true price is unknown. Growth by a factor bounds what all the retries waste.
             raise OverBudget(int(self.limit * parameters.RETRY_GROWTH))
 

@@ -142,7 +142,7 @@ def record(kind: _Record) -> _Record:
             values[name] = factory()
         values.update(zip(names, args, strict=False), **kwargs)
 
-    kind.__init__ = initialise  # type: ignore[method-assign]
+    kind.__init__ = initialise  # type: ignore[method-assign, assignment]
     kind.children = tuple([name for name in names if name not in kind.fixed])
     return kind
 

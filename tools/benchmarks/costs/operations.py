@@ -86,7 +86,7 @@ def speedup(statement: str, available: dict[str, Any]) -> float | None:
                 function(*arguments)
                 best[function] = min(best[function], time.thread_time() - start)
             ratio: float = best[scope["alone"]] / best[compiled]
-            if trial and (ratio >= 1 or (trial > 4 and ratio < 0.7)):  # Else rule out noise.
+            if trial > 5 and (ratio >= 1 or ratio < 0.7):  # Else rule out noise.
                 break
     except (TypeError, ValueError, guardjit.Unsupported):
         return None

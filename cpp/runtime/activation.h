@@ -75,7 +75,7 @@ class Activation final : WaitingPlan {
   bool has_stray_error() { return has_error(thread()); }
 
   // Memory, in activation_memory.cpp. Allocations give null on failure, and set no error.
-  char* acquire(std::size_t slot, Word bytes);
+  char* acquire(std::size_t slot, Word bytes, bool zeroed = false);
   char* scratch(Word bytes) { return acquire(plan_.slot_count, bytes); }
   PyObject* new_array(PyArray_Descr* dtype, Strided layout, bool zeroed);
   void release(Handle handle, bool recycle);

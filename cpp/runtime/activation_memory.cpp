@@ -27,9 +27,10 @@ bool has_layout(PyArrayObject* array, PyArray_Descr* dtype, Strided layout) {
          std::equal(layout.strides(), layout.strides() + rank, PyArray_STRIDES(array));
 }
 
-bool is_in_c_order(Strided layout) {
+bool is_in_order(Strided layout, bool is_fortran) {
   Word stride = layout.item_size();
-  for (int axis = layout.rank() - 1; axis >= 0; --axis) {
+  for (int place = 0; place < layout.rank(); ++place) {
+    const int axis = is_fortran ? place : layout.rank() - 1 - place;
     if (layout.strides()[axis] != stride) return false;
     stride *= layout.shape()[axis];
   }
@@ -38,11 +39,12 @@ bool is_in_c_order(Strided layout) {
 
 }  // namespace
 
-char* Activation::acquire(std::size_t slot, Word bytes) {
+char* Activation::acquire(std::size_t slot, Word bytes, bool zeroed) {
   if (!arena_) arena_ = plan_.arenas.lease(plan_.slot_count + 1);
   if (!arena_ || bytes < 0) return nullptr;
   unplanned_bytes_ += bytes;
-  return arena_->slots[slot].acquire(bytes);
+  Slot& place = arena_->slots[slot];
+  return zeroed ? place.acquire_zeroed(bytes) : place.acquire(bytes);
 }
 
 void Activation::end_lease() {
@@ -57,7 +59,8 @@ PyObject* Activation::new_array(PyArray_Descr* dtype, Strided layout, bool zeroe
   const Word bytes = layout.bytes();
   if (bytes < 0) return nullptr;
   PyObject* array = nullptr;
-  for (std::size_t i = spare_count_; i-- > 0 && !array;) {
+  const bool may_recycle = !zeroed || std::size_t(bytes) < kNeverCleared;
+  for (std::size_t i = spare_count_; may_recycle && i-- > 0 && !array;) {
     if (!has_layout(as_array(spares_[i].get()), dtype, layout)) continue;
     std::swap(spares_[i], spares_[--spare_count_]);
     array = spares_[spare_count_].release();
@@ -66,8 +69,9 @@ PyObject* Activation::new_array(PyArray_Descr* dtype, Strided layout, bool zeroe
     need_gil();
     if (bytes >= kLazilyZeroed) drop_spares();
     PyArray_Descr* given = retain(dtype).release();
-    if (zeroed && bytes >= kLazilyZeroed && is_in_c_order(layout)) {
-      array = PyArray_Zeros(layout.rank(), layout.shape(), given, 0);
+    const bool is_lazy = zeroed && bytes >= kLazilyZeroed;
+    if (is_lazy && (is_in_order(layout, false) || is_in_order(layout, true))) {
+      array = PyArray_Zeros(layout.rank(), layout.shape(), given, !is_in_order(layout, false));
       zeroed = false;
     } else {
       array = PyArray_NewFromDescr(&PyArray_Type, given, layout.rank(), layout.shape(),

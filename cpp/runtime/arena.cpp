@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <new>
 
 namespace guardjit::runtime {
@@ -33,26 +34,37 @@ std::unique_ptr<Arena> wake(Arena* arena) {
 
 }  // namespace
 
-IntrusivePtr<Storage> Storage::allocate(std::size_t bytes) {
+IntrusivePtr<Storage> Storage::allocate(std::size_t bytes, bool zeroed) {
   bytes = (bytes / kAlignment + 1) * kAlignment;
-  char* data = static_cast<char*>(std::aligned_alloc(kAlignment, bytes));
-  if (!data) return {};
+  std::size_t room = bytes + kAlignment;
+  void* const block = zeroed ? std::calloc(room, 1) : std::aligned_alloc(kAlignment, bytes);
+  if (!block) return {};
+  void* start = block;
+  char* const data = static_cast<char*>(std::align(kAlignment, bytes, start, room));
   ask_for_huge_pages(data, bytes);
-  Storage* storage = new (std::nothrow) Storage(data, bytes);
-  if (!storage) std::free(data);
+  Storage* storage = new (std::nothrow) Storage(block, data, bytes);
+  if (!storage) std::free(block);
   return IntrusivePtr<Storage>::adopt(storage);
 }
 
-Storage::~Storage() { std::free(data); }
+Storage::~Storage() { std::free(block_); }
 
-char* Slot::replace(std::size_t bytes) {
+char* Slot::acquire_zeroed(std::size_t bytes) {
+  if (bytes > used) used = bytes;
+  reclaim();
+  if (bytes >= kNeverCleared) sole_ = {};
+  if (!sole_ || sole_->capacity < bytes) return replace(bytes, true);
+  return static_cast<char*>(std::memset(sole_->data, 0, bytes));
+}
+
+char* Slot::replace(std::size_t bytes, bool zeroed) {
   reclaim();
   const std::size_t before = capacity();
   if (sole_ && before >= bytes) return sole_->data;
   sole_ = {};
   // A temporary that grows a little on each trip of a loop must not reallocate on each.
   if (bytes < kHuge && bytes < 2 * before) bytes = 2 * before;
-  sole_ = ExclusivelyOwned<Storage>(Storage::allocate(bytes));
+  sole_ = ExclusivelyOwned<Storage>(Storage::allocate(bytes, zeroed));
   return sole_ ? sole_->data : nullptr;
 }
 

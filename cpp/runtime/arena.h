@@ -12,17 +12,25 @@
 
 namespace guardjit::runtime {
 
+// From this size on, `calloc` gives untouched pages, which cost nothing until they are used. Below
+// it, memory that is used again must be cleared, by `calloc` as by us.
+constexpr std::size_t kNeverCleared = std::size_t{32} << 20;
+
 // A block of aligned memory. Needs no GIL.
 class Storage : public Shareable {
  public:
-  static IntrusivePtr<Storage> allocate(std::size_t bytes);  // Null if there is no memory.
+  // Null if there is no memory.
+  static IntrusivePtr<Storage> allocate(std::size_t bytes, bool zeroed = false);
   ~Storage();
 
   char* const data;
   const std::size_t capacity;
 
  private:
-  Storage(char* memory, std::size_t bytes) : data(memory), capacity(bytes) {}
+  Storage(void* block, char* aligned, std::size_t bytes)
+      : data(aligned), capacity(bytes), block_(block) {}
+
+  void* const block_;
   Tally<Storage> tally_;
 };
 
@@ -35,6 +43,8 @@ class Slot {
     return sole_ && sole_->capacity >= bytes ? sole_->data : replace(bytes);
   }
 
+  char* acquire_zeroed(std::size_t bytes);
+
   IntrusivePtr<Storage> lend();
 
   // Takes lent storage back if Python has let go of it, and otherwise leaves it to Python.
@@ -45,7 +55,7 @@ class Slot {
   std::size_t used = 0;  // The most asked for in this lease.
 
  private:
-  char* replace(std::size_t bytes);
+  char* replace(std::size_t bytes, bool zeroed = false);
 
   ExclusivelyOwned<Storage> sole_;
   IntrusivePtr<Storage> lent_;

@@ -17,10 +17,7 @@ namespace guardjit::runtime {
 namespace {
 
 char* acquire(Activation* activation, Word slot, const Word* layout, Word zeroed) {
-  const Word bytes = Strided(layout).bytes();
-  char* data = activation->acquire(slot, bytes);
-  if (data && zeroed) std::memset(data, 0, bytes);
-  return data;
+  return activation->acquire(slot, Strided(layout).bytes(), zeroed);
 }
 
 PyObject* new_array(Activation* activation, PyArray_Descr* dtype, const Word* layout, Word zeroed) {
@@ -234,6 +231,8 @@ std::span<const EntryPoint> entry_points() {
       named("cumsum_of_floats", routine<cumsum_of_floats>),
       named("cumprod_of_integers", routine<cumprod_of_integers>),
       named("cumprod_of_floats", routine<cumprod_of_floats>),
+      named("skip_false", skip_false),
+      named("skip_marked", skip_marked),
       named("library_routine", library_routine),
       named("new_memo", new_memo),
       named("has_result", has_result),

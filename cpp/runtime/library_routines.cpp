@@ -4,8 +4,11 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <functional>
+#include <memory>
 #include <numeric>
 
+#include "runtime/contractions.h"
 #include "runtime/float_errors.h"
 #include "runtime/numpy_loops.h"
 
@@ -212,6 +215,79 @@ bool correlate(Callee callee, const Word* layouts, Word) {
   return true;
 }
 
+// Operands: the bins, the length of the result, and perhaps weights.
+bool bincount(Callee, const Word* layouts, Word count) {
+  const Strided bins(layouts), length(bins.end()), third(length.end());
+  const Strided result(count == 3 ? third.end() : length.end());
+  const auto add = [&](auto* totals, auto weight_of) {
+    const auto places = elements<const std::size_t>(bins);
+    const std::size_t size = result.shape()[0];
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      const std::size_t place = places[i];
+      if (place >= size) return false;  // Another thread has changed it.
+      totals[place] += weight_of(i);
+    }
+    return true;
+  };
+  if (count == 2) return add(elements<Word>(result).data(), [](std::size_t) { return 1; });
+  const double* weights = elements<double>(third).data();
+  return add(elements<double>(result).data(), [=](std::size_t i) { return weights[i]; });
+}
+
+// Calls `visit(index, bin)` for each value within the edges. Like NumPy it estimates the bin, and
+// corrects that by at most one.
+template <typename Visit>
+void for_each_bin(std::span<const double> values, std::span<const double> edges, Visit visit) {
+  const Word bins = std::ssize(edges) - 1;
+  const double first = edges.front(), last = edges.back(), width = last - first, scale = bins;
+  constexpr std::size_t kBatch = 256;  // Visits would stall if their bins were still being found.
+  Word found[kBatch];
+  for (std::size_t start = 0; start < values.size(); start += kBatch) {
+    const std::size_t count = std::min(kBatch, values.size() - start);
+    for (std::size_t i = 0; i < count; ++i) {
+      const double value = values[start + i];
+      Word bin = -1;
+      if (std::isgreaterequal(value, first) && std::islessequal(value, last)) {
+        bin = std::min(static_cast<Word>((value - first) / width * scale), bins - 1);
+        bin -= value < edges[bin];
+        bin += (value >= edges[bin + 1]) & (bin != bins - 1);
+      }
+      found[i] = bin;
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      if (found[i] >= 0) visit(start + i, found[i]);
+    }
+  }
+}
+
+// Operands: the values, the edges, and perhaps weights, which NumPy adds up a block at a time.
+bool histogram(Callee, const Word* layouts, Word count) {
+  constexpr std::size_t kBlock = 65536;
+  const Strided first(layouts), second(first.end()), third(second.end());
+  const auto values = elements<const double>(first), edges = elements<const double>(second);
+  if (!std::isfinite(edges.back() - edges.front())) return false;
+  if (std::ranges::adjacent_find(edges, std::not_fn(std::less())) != edges.end()) return false;
+  if (count == 2) {
+    Word* counts = elements<Word>(third).data();
+    for_each_bin(values, edges, [=](std::size_t, Word bin) { ++counts[bin]; });
+    return true;
+  }
+  const auto totals = elements<double>(Strided(third.end()));
+  std::unique_ptr<double[]> partial;
+  if (values.size() > kBlock) partial.reset(new (std::nothrow) double[totals.size()]());
+  if (values.size() > kBlock && !partial) return false;
+  for (std::size_t start = 0; start < values.size(); start += kBlock) {
+    const double* weights = elements<double>(third).data() + start;
+    double* sums = start ? partial.get() : totals.data();
+    for_each_bin(values.subspan(start, std::min(kBlock, values.size() - start)), edges,
+                 [=](std::size_t i, Word bin) { sums[bin] += weights[i]; });
+    for (std::size_t bin = 0; start && bin < totals.size(); ++bin) {
+      totals[bin] += std::exchange(sums[bin], 0.0);
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 LibraryRoutine find_library_routine(std::string_view name) {
@@ -228,6 +304,11 @@ LibraryRoutine find_library_routine(std::string_view name) {
       {"searchsorted_int32", searchsorted<std::int32_t>},
       {"interp", quietly<interp>},
       {"correlate", quietly<correlate>},
+      {"bincount", quietly<bincount>},
+      {"histogram", quietly<histogram, kConditions>},
+      {"contract_float64", quietly<contract<double>>},
+      {"contract_float32", quietly<contract<float>>},
+      {"contract_int64", contract<std::uint64_t>},
   };
   for (const auto& [known, routine] : kTable) {
     if (known == name) return routine;

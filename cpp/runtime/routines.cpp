@@ -42,6 +42,17 @@ std::uint64_t bits_for(const char* bytes, Word count) {
   return bits;
 }
 
+constexpr Word kChunk = 64;
+
+template <Word kSize = kChunk>
+bool is_all_false(const char* chunk) {
+  std::uint64_t words[kSize / 8], any = 0;
+  std::memcpy(words, chunk, kSize);
+#pragma GCC unroll 8
+  for (const std::uint64_t word : words) any |= word;
+  return !any;
+}
+
 // Calls `visit(position, rank, length)` for the true elements, up to `most` of them. Going by the
 // bits of 64 at a time leaves one unpredictable branch for all of those.
 template <typename Visit>
@@ -49,6 +60,7 @@ Word for_each_true(Strided mask, Word most, Visit visit) {
   const Word size = mask.bytes();
   Word rank = 0;
   for (Word start = 0; start < size && rank < most; start += 64) {
+    while (start + kChunk < size && is_all_false(mask.data() + start)) start += kChunk;
     std::uint64_t bits = bits_for(mask.data() + start, std::min<Word>(64, size - start));
     if (bits == ~std::uint64_t{0} && rank + 64 <= most) {
       visit(start, std::exchange(rank, rank + 64), std::integral_constant<Word, 64>());
@@ -153,6 +165,19 @@ void accumulate_floats(const Word* layouts, Combine combine) {
 }
 
 }  // namespace
+
+Word skip_false(const char* mask, Word start, Word stop) {
+  while (start + kChunk <= stop && is_all_false(mask + start)) start += kChunk;
+  if (start + kChunk > stop) return start;
+  return start + std::countr_zero(bits_for(mask + start, kChunk)) % kChunk / 16 * 16;
+}
+
+Word skip_marked(const char* mask, Word start, Word stop, Word grain) {
+  const Word limit = std::min(stop, start + 64 * kChunk);  // What is scanned stays in the cache.
+  start += grain;
+  while (start + kChunk <= limit && !is_all_false<16>(mask + start)) start += kChunk;
+  return start + kChunk <= stop ? start : stop;
+}
 
 void count_true(const Word* layouts) {
   using Bytes = std::uint8_t __attribute__((vector_size(16)));

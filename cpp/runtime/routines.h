@@ -18,4 +18,9 @@ void cumsum_of_floats(const Word* layouts);
 void cumprod_of_integers(const Word* layouts);
 void cumprod_of_floats(const Word* layouts);
 
+// For kernels that write under a mask. The first passes over false elements, by multiples of 16.
+// The second passes over `grain` elements, and goes on until it notices a stretch of false ones.
+Word skip_false(const char* mask, Word start, Word stop);
+Word skip_marked(const char* mask, Word start, Word stop, Word grain);
+
 }  // namespace guardjit::runtime

@@ -29,11 +29,12 @@ LAYOUTS: dict[str, Callable[[Any], Any]] = {
     "narrow": lambda array: array.reshape(-1, 4)[:, :3],
 }
 
-# `a`, `b` and the target `o` are matrices, and `v` is a vector. `m` is a mask that holds at random,
-# and `few` one that holds in a short run. `i` is indices into `v`, and `k` a Python int.
+# `a`, `b` and the target `o` are matrices, and `v` is a vector. The masks `m` and `rare` hold at
+# random, and `few` in one short run. `i` is indices into `v`, and `k` a Python int.
 OPERATIONS = """
 a // k; a % k; a * k; a >> k; a ** 2; a ** k; a > k; np.maximum(a, k); np.clip(a, 2, k)
 np.add(a, b, out=o); np.add(a, b, out=o, where=m); np.add(a, b, out=o, where=few)
+np.add(a, b, out=o, where=rare); np.exp(a, out=o, where=rare); np.einsum("ij,ij->i", a, b)
 np.exp(a, out=o, where=m); np.exp(a, out=o, where=few); np.divide(a, b, out=o, where=few)
 np.copyto(o, a); np.copyto(o, a, where=m); np.copyto(o, a, where=few); o.fill(k)
 np.where(m, a, b); np.where(few, a, k); a.copy(); a.T.copy(); a.ravel(); a.round(); a.round(2)
@@ -66,6 +67,7 @@ def operands(dtype: str, layout: str, side: int) -> dict[str, Any]:
     a, b, o, v = (rng.uniform(1, 9, (side, side)).astype(dtype) for _ in range(4))
     m, few = rng.random(a.shape) < 0.5, np.arange(a.size).reshape(a.shape) < side // 2
     arrays = {"a": a, "b": b, "o": o, "v": v.ravel(), "m": m, "few": few}
+    arrays["rare"] = rng.random(a.shape) < 0.01
     found = {name: lay_out(array) for name, array in arrays.items()}
     found["v"] = found["v"] if found["v"].ndim == 1 else found["v"][:, 0]
     return found | {"i": rng.integers(0, len(found["v"]), len(found["v"])), "k": 7}

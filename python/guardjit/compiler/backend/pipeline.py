@@ -41,6 +41,7 @@ from guardjit.compiler.passes.scalar.hoisting import hoist_in_blocks
 from guardjit.compiler.passes.scalar.identity import box_shared_views
 from guardjit.compiler.passes.scalar.if_conversion import convert_ifs
 from guardjit.compiler.passes.scalar.revalidation import place_revalidations
+from guardjit.compiler.passes.scalar.strength_reduction import reduce_divisions
 
 
 class Request(NamedTuple):
@@ -153,6 +154,7 @@ def stages(
         unify_views,
         overwrites_to_values,
         *[fuse_sweeps] * (not separate_writes),
+        reduce_divisions,
         mark_unwritten,
         hoist_in_blocks,
         remove_dead,

@@ -4,6 +4,7 @@ Results are dense and in C order, and so are operands unless a comment says othe
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,11 +39,12 @@ class LibraryRoutine(Op):
         *,
         flags: Callable[[Value], bool] | None = None,
         power: int = 1,
+        adds_to_zeros: bool = False,
     ) -> None:
         def evaluate(node: Value, *operands: Any, shape: Any = None) -> Any:
             try:
                 return meaning(node.attrs["variant"], *operands)
-            except np.linalg.LinAlgError:
+            except ValueError:  # As a `LinAlgError` is too.
                 raise Failed from None
 
         super().__init__(
@@ -57,6 +59,7 @@ class LibraryRoutine(Op):
         )
         self.meaning, self.bind = meaning, bind
         self.power = power  # How many more times the work grows with the first axis, plus one.
+        self.adds_to_zeros = adds_to_zeros  # The memory for its result must hold zeros.
 
 
 def _linalg_gufunc(name: str) -> np.ufunc:
@@ -128,4 +131,60 @@ CORRELATE = LibraryRoutine(
     "correlate",
     lambda mode, signal, kernel: np.correlate(signal, kernel, mode),
     lambda _, dtype: Binding("correlate", _runtime.dot_function(dtype)),
+)
+
+
+def _bincount(_: str, bins: Any, length: Any, weights: Any = None) -> Any:
+    return np.bincount(bins, weights, int(length))[: int(length)]
+
+
+# (int64 bins from zero up, the length of the result, perhaps float64 weights)
+BINCOUNT = LibraryRoutine("bincount", _bincount, lambda *_: Binding("bincount"), adds_to_zeros=True)
+
+
+def _histogram(_: str, values: Any, edges: Any, weights: Any = None) -> Any:
+    with np.errstate(all="raise"):
+        try:
+            return np.histogram(values, len(edges) - 1, (edges[0], edges[-1]), weights=weights)[0]
+        except FloatingPointError:
+            raise Failed from None
+
+
+# (values, evenly spaced edges, perhaps weights), all float64. It exits where NumPy would warn too.
+HISTOGRAM = LibraryRoutine(
+    "histogram", _histogram, lambda *_: Binding("histogram"), adds_to_zeros=True
+)
+
+
+def _fold_terms(lanes: int, terms: Any) -> Any:
+    """Add along the last axis as cpp/runtime/contractions.cpp does."""
+    count, sums = terms.shape[-1], np.zeros((lanes, *terms.shape[:-1]), terms.dtype)
+    unrolled = count - count % (4 * lanes) if lanes > 1 else 0
+    for place in range(count):
+        term = place ^ 3 * lanes if place < unrolled else place
+        sums[term % lanes] += terms[..., term]
+    while len(sums) > 1:
+        sums = sums[::2] + sums[1::2]
+    return sums[0]
+
+
+# How a sum over two axes goes: row by row or as one run, and in turn or in the lanes of a vector.
+SUMMATIONS = ("rows", "rows in lanes", "run", "run in lanes")
+
+
+def _contract(summation: str, *factors: Any) -> Any:
+    with np.errstate(all="ignore"):
+        terms = reduce(np.multiply, factors)
+        if summation.startswith("run"):
+            terms = terms.reshape(*terms.shape[:-2], 1, -1)
+        lanes = 16 // terms.itemsize if summation.endswith("lanes") else 1
+        return _fold_terms(1, _fold_terms(lanes, terms))
+
+
+# (one to four factors of one shape and dtype, with any strides) -> their products, summed over the
+# last two axes. Lanes need two factors, and a run in lanes needs one stride in each.
+CONTRACT = LibraryRoutine(
+    "contract",
+    _contract,
+    lambda summation, dtype: Binding(f"contract_{dtype.name}", 0, SUMMATIONS.index(summation)),
 )

@@ -1,5 +1,6 @@
 """Estimates what a captured graph saves and costs, by pricing its work from the cost table."""
 
+from guardjit.compiler.analysis.kernel_groups import static_size
 from guardjit.compiler.bytecode import Opcode, Program, program_of
 from guardjit.compiler.capture import Break, Captured
 from guardjit.compiler.capture.state.saved_work import (
@@ -57,6 +58,20 @@ def is_uncertain(frame: CaptureFrame, captured: Captured) -> bool:
         bool(ordinary_breaks(captured))
         or any(depth > 0 and costs.SAVINGS[kind] < 0 for kind, depth in captured.work.counts)
         or guard_cost(frame) > parameters.TIMED_GUARD_COST
+    )
+
+
+def may_lose_to_numpy(captured: Captured) -> bool:
+    """Whether a graph has little to fuse, and may have a large array that is not in C order."""
+    if captured.work.loops or captured.work.total(ARRAY_OPERATION) > parameters.LONE_OPERATIONS:
+        return False
+    arrays = [
+        node.array for node in captured.graph.nodes() if node.op is ops.UNBOX and node.is_array
+    ]
+    return any(
+        not (kind.dense and list(kind.order) == sorted(kind.order))
+        and static_size(kind.shape) is None
+        for kind in arrays
     )
 
 

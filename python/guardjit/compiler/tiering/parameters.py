@@ -136,6 +136,7 @@ class TimingRules(NamedTuple):
     tolerance_percent: int  # Python wins only if it is faster by more than this.
 
 
+LONE_OPERATIONS = 3  # On arrays. An entry with no more is timed unless they are all in C order.
 TIMED_GUARD_COST = 1200  # An entry whose guards cost more is timed.
 LAST_TIMED_CALL = 256
 MOST_SLOWER_CASES = 16  # Verdicts for Python that one function remembers.

@@ -49,7 +49,10 @@ def decide(
     if options.fullgraph:
         return Decision.COMPILE
     if cost_model.is_profitable(captured, resumed=False):
-        is_timed = options.backend != "numpy" and cost_model.is_uncertain(frame, captured)
+        is_doubtful = cost_model.is_uncertain(frame, captured) or cost_model.may_lose_to_numpy(
+            captured
+        )
+        is_timed = options.backend != "numpy" and is_doubtful
         return Decision.COMPILE_AND_TIME if is_timed else Decision.COMPILE
     breaks = cost_model.ordinary_breaks(captured)
     if not point.is_given_up and any(osr.has_work_after(table.program, b.index) for b in breaks):

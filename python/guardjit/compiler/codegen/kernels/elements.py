@@ -2,13 +2,18 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from guardjit.compiler.codegen.kernels.masked import Prefix, can_reach, gap_of
+from guardjit.compiler.elementwise.terms import Term
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import INT, DType
 from guardjit.compiler.llvm.lanes import Lane, Lanes, part_type
 from guardjit.compiler.llvm.words import Word, Words
+
+_BYTE = np.dtype(np.uint8)
 
 
 class Strip(NamedTuple):
@@ -49,6 +54,16 @@ def _scalar(lanes: Lanes) -> Lanes:
     return Lanes(lanes.writer, 1, flags_matter=lanes.flags_matter)
 
 
+def _truth(lanes: Lanes, raw: Lane) -> Lane:
+    """Booleans are put together as bytes, which is far quicker than bit by bit."""
+    return Term(lanes, raw).truth().lane
+
+
+def _reversed(lanes: Lanes, value: Lane) -> Lane:
+    kind, picks = lanes.type(value.dtype), list(range(lanes.width))[::-1]
+    return Lane(value.dtype, tuple(lanes.shuffle(kind, p, "poison", picks) for p in value.parts))
+
+
 def load(lanes: Lanes, dtype: DType, strip: Strip, index: Word, only: Prefix | None = None) -> Lane:
     words, width, step = Words(lanes.writer), lanes.width, strip.step
     first = words.step(strip.data, index, step)
@@ -58,6 +73,10 @@ def load(lanes: Lanes, dtype: DType, strip: Strip, index: Word, only: Prefix | N
         return lanes.load(dtype, first)
     if step == 0:
         return lanes.splat(_scalar(lanes).load(dtype, first))
+    if dtype.kind == "b":
+        return _truth(lanes, load(lanes, _BYTE, strip, index))
+    if step == -dtype.itemsize:
+        return _reversed(lanes, lanes.load(dtype, words.step(first, width - 1, step)))
     if (gap := gap_of(dtype, step)) and dtype.kind in "iuf":
         # Exactly from the first element to the last, so that nothing outside the array is read.
         span = abs(gap) * (width - 1)
@@ -76,6 +95,8 @@ def store(lanes: Lanes, value: Lane, strip: Strip, index: Word, only: Prefix | N
     first = words.step(strip.data, index, strip.step)
     if not only and (lanes.width == 1 or strip.step == value.dtype.itemsize):
         lanes.store(value, first)
+    elif not only and strip.step == -value.dtype.itemsize:
+        lanes.store(_reversed(lanes, value), words.step(first, lanes.width - 1, strip.step))
     elif only or (lanes.width > 2 and can_reach(lanes, value.dtype, strip.step)):
         (only or Prefix(lanes, lanes.width)).store(value, first, strip.step)
     else:
@@ -154,13 +175,14 @@ class Elements:
             step = words.add(step, stride)
         if not moving:
             return load(lanes, node.dtype, Strip(data, step), self._index)
-        elements = []
+        elements, stored = [], _BYTE if node.dtype.kind == "b" else node.dtype
         for k in range(lanes.width):
             place = words.step(data, words.add(self._index, k), step) if along else data
             for index, stride, size in moving:
                 place = words.step(place, words.wrap(self._pick(index, k), size), stride)
-            elements.append(_scalar(lanes).load(node.dtype, place))
-        return lanes.pack(elements)
+            elements.append(_scalar(lanes).load(stored, place))
+        packed = lanes.pack(elements)
+        return _truth(lanes, packed) if node.dtype.kind == "b" else packed
 
     def _is_fixed(self, index: Value) -> bool:
         strip = self._row.strips.get(index)

@@ -1,13 +1,11 @@
 """Writes the nest of loops of one kernel."""
 
 from collections.abc import Sequence
+from functools import partial
 
-import numpy as np
-
-from guardjit.compiler.codegen.context import Pointer, call_runtime
-from guardjit.compiler.codegen.kernels import reducers, searches, tiling
+from guardjit.compiler.codegen.kernels import masked_rows, reducers, searches, tiling
 from guardjit.compiler.codegen.kernels.elements import Elements, Operands, Row, Strip, store
-from guardjit.compiler.codegen.kernels.inner_loops import binary_loop, call_on_strips, in_memory
+from guardjit.compiler.codegen.kernels.inner_loops import call_on_strips, in_memory
 from guardjit.compiler.codegen.kernels.masked import Prefix, can_reach, gap_of
 from guardjit.compiler.codegen.kernels.nest import Nest
 from guardjit.compiler.codegen.kernels.reducers import Reducers, State
@@ -23,6 +21,7 @@ from guardjit.compiler.llvm.words import Word, Words
 Span = tuple[Word, Word]
 
 _PACKED_BYTES = 32  # Wider vectors gain nothing where they are put together from single elements.
+_MOST_OFFSETS = 8  # Multiples of a stride that is not constant. More do not fit in registers.
 _SHORT_BODY = 12  # Nodes.
 _POLYNOMIAL = 20  # The least cost of a function that fastmath computes in line.
 _BETWEEN_LOOKS = 2048  # Elements that `any` and `all` read before they see if they can stop.
@@ -159,10 +158,14 @@ class _Loops:
     # The innermost loop, in blocks.
 
     def _row(self, row: Row, span: Span) -> None:
-        if not self._folds_rows:
+        length = self._tile or self._operands.sizes[self._order[-1]]
+        if mask := masked_rows.mask_of(self._nest, row, length):
+            stretch = partial(self._blocks, row, state=[])
+            masked_rows.write(self._writer, self._nest, row, span, mask, stretch)
+        elif not self._folds_rows:
             self._blocks(row, span, [])
         elif searches.suits(self._nest, row, span[1]):
-            searches.write(self._scalar, self._nest, row, span[1], lambda: self._fold(row, span))
+            searches.write(self._scalar, self._nest, row, span, lambda: self._fold(row, span))
         else:
             self._fold(row, span)
 
@@ -196,11 +199,7 @@ class _Loops:
         if node.attrs.get("signed_zeros"):
             # Which of two zeros wins depends on how NumPy's loop happens to use its vectors.
             def ask_numpy() -> Sequence[str]:
-                strip, place = row.strips[node.args[0]], Pointer(self._writer.stack(8))
-                loop = binary_loop(getattr(np, node.attrs["how"]), node.dtype)
-                extent = Pointer(strip.data), count, strip.step, node.dtype.itemsize
-                call_runtime(self._writer, "void", "reduce_with_loop", *loop, place, *extent)
-                return scalar.load(node.dtype, place).parts
+                return searches.extreme(scalar, node, row.strips[node.args[0]], count).parts
 
             is_zero = reducing.equal(scalar, result, scalar.constant(node.dtype, 0.0)).text
             kinds, found = [scalar.type(node.dtype)], result.parts
@@ -269,6 +268,8 @@ class _Loops:
         if _gathers(work) or not all(gap_of(*access) for access in steps):
             register = min(register, _PACKED_BYTES)
         width = min(register, register // widest * (2 if _wants_two_vectors(work) else 1))
+        if not all(isinstance(step, int) for _, step in steps):
+            width = min(width, _MOST_OFFSETS)
         return min(width, 1 << max(count.bit_length() - 1, 0)) if count is not None else width
 
     def _is_all_complex(self, work: list[Value], row: Row) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from guardjit.compiler import elementwise, reasons
 from guardjit.compiler.elementwise import storage
+from guardjit.compiler.ir import ops, routines
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import BOOL, INT, DType, is_native
@@ -16,6 +17,7 @@ from guardjit.compiler.lowering.core import (
     axes,
     broadcasting,
     calls,
+    layout,
     maps,
     masks,
     operands,
@@ -31,6 +33,8 @@ from guardjit.compiler.reasons import Decline
 
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 _WEAK_TYPES = {"i": int, "f": float, "c": complex}
+_DEAR = 12  # The cost from which it pays to pick out the elements under a mask.
+_FEW = 64  # Elements.
 
 
 def _promoted_as(ufunc: np.ufunc, inputs: Sequence[Tree]) -> list[Any]:
@@ -118,9 +122,25 @@ def _compute(
     return maps.compute(builder, op, converted, loop[-1], domain)
 
 
+def _as_narrow(builder: Builder, number: Tree, other: Tree) -> Tree:
+    """A Python int in the dtype of the array that it is compared with, if a guard shows it fits."""
+    if type(number) is not Value or number.type != INT or not is_array(other):
+        return number
+    if other.dtype.kind not in "iu" or other.dtype.itemsize == INT.dtype.itemsize:
+        return number
+    ints, limits = builder.ints, np.iinfo(other.dtype)
+    if builder.guard(ints.at_most(limits.min, number)) and builder.guard(
+        ints.at_most(number, limits.max)
+    ):
+        return scalars.cast(builder, number, other.dtype)
+    return number
+
+
 def apply(builder: Builder, ufunc: np.ufunc, *arguments: Tree, dtype: DType | None = None) -> Tree:
     """The new array, or the number, that a ufunc with one result gives."""
     inputs = [operands.operand(builder, item) for item in arguments]
+    if ufunc in _COMPARISONS:
+        inputs = [_as_narrow(builder, *pair) for pair in (inputs, inputs[::-1])]
     loop = resolve(ufunc, inputs, dtype=dtype)
     has_loop = _is_native(builder, ufunc, inputs, loop)
     if not has_loop or scalar_paths.may_apply(builder, ufunc, inputs, loop):
@@ -161,9 +181,40 @@ def apply_into(
         aligned = broadcasting.stretch_all(builder, inputs, domain.shape)
         result = _compute(builder, ufunc, aligned, loop, domain)
     else:
-        result = _masked(builder, ufunc, inputs, loop, out, operands.operand(builder, where))
+        mask = operands.operand(builder, where)
+        if _update_selection(builder, ufunc, inputs, loop, out, mask):
+            return out
+        result = _masked(builder, ufunc, inputs, loop, out, mask)
     maps.overwrite(builder, out, maps.convert(builder, result, out.dtype, domain))
     return out
+
+
+def _update_selection(
+    builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], loop: Any, out: Value, mask: Tree
+) -> bool:
+    """Apply a dear ufunc only to the elements that the mask selects, if they can be picked out."""
+    op, shape = elementwise.for_ufunc(ufunc), out.array.shape
+    if op is None or op.cost < _DEAR or out.dtype != loop[-1] or out.dtype.kind not in "fc":
+        return False
+    if not is_array(mask) or mask.dtype != BOOL.dtype or not any(map(is_array, inputs)):
+        return False
+    if builder.ints.at_most(builder.ints.product(shape), _FEW) is True:
+        return False
+    mask, *aligned = broadcasting.stretch_all(builder, [mask, *inputs], shape)
+    arrays = [item for item in (out, mask, *aligned) if is_array(item)]
+    if not all(layout.is_c_dense(item.array) for item in arrays) or not _takes_ones(ufunc, loop):
+        return False
+    if any(
+        is_array(item) and not np.can_cast(item.dtype, d)
+        for item, d in zip(aligned, loop, strict=False)
+    ):
+        return False
+    if not ops.root(mask).op.is_new and not ops.root(out).op.is_new:
+        builder.check(builder.emit(ops.DISJOINT, (out, mask), BOOL), reasons.INTERLEAVED)
+    picked = [masks.compress(builder, x, mask) if is_array(x) else x for x in aligned]
+    result = _compute(builder, ufunc, picked, loop, Domain([masks.count(builder, mask)], [0]))
+    builder.arrays.update(routines.EXPAND, out, mask, result)
+    return True
 
 
 def _masked(

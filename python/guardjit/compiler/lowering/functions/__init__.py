@@ -5,6 +5,7 @@ Importing the package enters its handlers in the table.
 
 from guardjit.compiler.lowering.functions import (
     attributes,
+    binning,
     compositions,
     conversion,
     convolution,
@@ -22,6 +23,7 @@ from guardjit.compiler.lowering.functions import (
 
 __all__ = [
     "attributes",
+    "binning",
     "compositions",
     "conversion",
     "convolution",

@@ -12,7 +12,7 @@ from guardjit.compiler.ir.integers import LARGEST_SIZE
 from guardjit.compiler.ir.types import FLOAT, INT, Array, Size
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import axes, layout, maps, operands, options, ufuncs
-from guardjit.compiler.lowering.core.assumptions import is_special, require
+from guardjit.compiler.lowering.core.assumptions import hint, is_special, require
 from guardjit.compiler.lowering.core.maps import Domain
 from guardjit.compiler.lowering.core.table import Tree, handles, unhandled
 from guardjit.compiler.lowering.indexing import assignment
@@ -122,6 +122,12 @@ def _banded(
 ) -> Value:
     options.require_wide((N, M))
     kind = _kind(builder, (N, N if M is None else M), dtype, "C")
+    # NumPy leaves the pages of a large one untouched. A small one fuses with what uses it.
+    if compare is np.equal and type(k) is int and k == 0 and hint(builder, kind.shape[1], 0) > 64:
+        result = _holding(builder, kind, False)
+        ones = axes.diagonal(builder, result, 0, 0, 1, False)
+        maps.overwrite(builder, ones, kind.dtype.type(1), fresh=True)
+        return result
     return maps.copy(
         builder, diagonal_mask(builder, compare, kind.shape[0], kind.shape[1], k), kind.dtype
     )
@@ -210,7 +216,6 @@ def linspace(
         options.integer(builder, num),
         options.flag(builder, endpoint),
     )
-    index = _counting(builder, count)
     steps = ints.subtract(count, int(closed))
     if is_special(builder, ints.less(steps, 1)):
         raise unhandled("a range with no steps")
@@ -225,10 +230,16 @@ def linspace(
     vanishes = scalars.truth(builder, scalars.call(builder, operator.eq, [step, 0.0]))
     if is_special(builder, vanishes):
         raise unhandled("a step of zero")
+    return progression(builder, start, step, count, stop if closed else None)
+
+
+def progression(builder: Builder, start: Tree, step: Tree, count: Size, last: Tree) -> Value:
+    """What `linspace` makes of a step that is not zero. `last`, unless None, ends it."""
+    index = _counting(builder, count)
     result: Value = ufuncs.apply(
         builder, np.add, ufuncs.apply(builder, np.multiply, index, step), start
     )
-    if not closed:
+    if last is None:
         return result
-    is_last = ufuncs.apply(builder, np.equal, index, steps)
-    return maps.choose(builder, is_last, stop, result, maps.domain_of(result))
+    is_last = ufuncs.apply(builder, np.equal, index, builder.ints.subtract(count, 1))
+    return maps.choose(builder, is_last, last, result, maps.domain_of(result))

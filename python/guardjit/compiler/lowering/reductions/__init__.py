@@ -3,6 +3,12 @@
 Importing the package enters its handlers in the table.
 """
 
-from guardjit.compiler.lowering.reductions import missing_values, moments, products, reducing
+from guardjit.compiler.lowering.reductions import (
+    contractions,
+    missing_values,
+    moments,
+    products,
+    reducing,
+)
 
-__all__ = ["missing_values", "moments", "products", "reducing"]
+__all__ = ["contractions", "missing_values", "moments", "products", "reducing"]

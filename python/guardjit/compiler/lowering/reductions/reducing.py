@@ -66,15 +66,11 @@ def restore_axes(builder: Builder, result: Value, gone: Sequence[int]) -> Value:
     return maps.filled(builder, result, builder.arrays.dense(result.dtype, [1] * len(gone)))
 
 
-def _is_stored_mask(array: Value) -> bool:
+def _is_stored_bytes(array: Value) -> bool:
     """Whether it can be counted many bytes at a time. One that is being computed fuses instead."""
     kind = array.array
-    is_stored = not ops.root(array).op.is_new
     return (
-        is_stored
-        and kind.dtype == BOOL.dtype
-        and kind.dense
-        and list(kind.order) == sorted(kind.order)
+        not ops.root(array).op.is_new and kind.dtype.char in "?bB" and kind.dense and kind.ndim > 0
     )
 
 
@@ -99,7 +95,8 @@ def fold(
     if (
         ufunc is np.add
         and len(along) == kind.ndim
-        and _is_stored_mask(array)
+        and kind.dtype == BOOL.dtype
+        and _is_stored_bytes(array)
         and dtype == INT.dtype
     ):
         return builder.emit(elementwise.CAST, [masks.count(builder, array)], Number(dtype))
@@ -201,8 +198,12 @@ handles("amin", folds=True)(partial(_selected, np.minimum))
 
 @handles("count_nonzero", folds=True)
 def count_nonzero(builder: Builder, a: Tree, axis: Tree = None, *, keepdims: Tree = False) -> Tree:
-    marks = maps.convert(builder, operands.array(builder, a), BOOL.dtype)
-    count = reduce(builder, np.add, marks, axis, INT.dtype, keepdims)
+    array = operands.array(builder, a)
+    if axis is None and keepdims is False and _is_stored_bytes(array):
+        count = builder.emit(elementwise.CAST, [masks.count(builder, array)], Number(INT.dtype))
+    else:
+        marks = maps.convert(builder, array, BOOL.dtype)
+        count = reduce(builder, np.add, marks, axis, INT.dtype, keepdims)
     # Before NumPy 2.3 the count of a whole array was a Python int.
     if axis is None and not count.is_array and not hasattr(np.count_nonzero([0]), "dtype"):
         return scalars.index(builder, count)

@@ -6,6 +6,7 @@ from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.editing import substitute
 from guardjit.compiler.ir.effects import Result
 from guardjit.compiler.ir.graph import Graph, Value
+from guardjit.compiler.ir.library_routines import LibraryRoutine
 from guardjit.compiler.ir.types import NOTHING
 from guardjit.compiler.passes.properties import Property, graph_pass
 
@@ -47,10 +48,10 @@ def _outside_operands(node: Value) -> list[Value]:
     return [value for value in operands if value not in members and value.constant is None]
 
 
-def _is_zeros(body: list[Value]) -> bool:
-    if len(body) != 1 or body[0].op is not elementwise.CAST or body[0].args[0].constant is None:
+def _is_zeros(node: Value) -> bool:
+    if node.op is not elementwise.CAST or node.args[0].constant is None:
         return False
-    fill, size = body[0].args[0], kernel_groups.static_size(body[0].array.shape)
+    fill, size = node.args[0], kernel_groups.static_size(node.array.shape)
     return not any(fill.dtype.type(fill.constant).tobytes()) and (size is None or size > _SMALL)
 
 
@@ -60,16 +61,21 @@ def _with_buffers(node: Value, wanted: set[Value], buffers: dict[Value, Value]) 
         return buffers[result]
 
     if node.is_array and node.op.result is Result.BUFFERED:
-        node.args.append(allocate(node))
+        adds_to_zeros = isinstance(node.op, LibraryRoutine) and node.op.adds_to_zeros
+        node.args.append(allocate(node, zeroed=True) if adds_to_zeros else allocate(node))
         node.exit = node.exit if ops.can_leave(node) else None
         return [node.args[-1], node]
     if node.op is not ops.KERNEL:
         return [node]
     body = node.attrs["body"]
-    if _is_zeros(body):
-        return [allocate(body[0], zeroed=True)]
+    used = {operand for member in body for operand in member.args}
+    zeros = [member for member in body if member not in used and _is_zeros(member)]
+    cleared = [allocate(member, zeroed=True) for member in zeros]
+    body[:] = [member for member in body if member not in zeros]
+    if not body:
+        return cleared
     results = [m for m in body if m.is_array and (m in wanted or m.op is ops.REDUCE)]
     made = [allocate(result) for result in results]
     for buffer, result in zip(made, results, strict=True):
         body.append(Value(ops.WRITE, (buffer, result), NOTHING, {"private": True}, result.origin))
-    return [*made, node]
+    return [*cleared, *made, node]

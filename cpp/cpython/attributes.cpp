@@ -123,6 +123,7 @@ std::optional<AttributePlace> place_of_attribute(Borrowed<> object, Borrowed<> n
 }
 
 std::optional<FieldPath> field_path(PyTypeObject* type, Borrowed<> name) {
+  if (type == &PyCell_Type) return FieldPath{.offset = offsetof(PyCellObject, ob_ref)};
   const Ref<> inherited = type_attribute(type, name);
   if (inherited && Py_IS_TYPE(inherited.get(), &PyMemberDescr_Type)) {
     const PyMemberDef* member = reinterpret_cast<PyMemberDescrObject*>(inherited.get())->d_member;

@@ -105,6 +105,7 @@ struct ContentsHash {
 }  // namespace
 
 Ref<> read_field(PyObject* owner, PyObject* name) {
+  if (PyCell_Check(owner)) return steal(PyCell_Get(owner));
   const Ref<> inherited = type_attribute(Py_TYPE(owner), name);
   if (inherited && Py_IS_TYPE(inherited.get(), &PyMemberDescr_Type)) {
     return steal(PyMemberDescr_Type.tp_descr_get(inherited.get(), owner, nullptr));

@@ -13,6 +13,7 @@ from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Program, Role
 from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.deopt.handover import hand_over
+from guardjit.compiler.capture.objects import boxing
 from guardjit.compiler.capture.objects.callables import functions
 from guardjit.compiler.capture.state import flattening, inlining, merging, saved_work, stores
 from guardjit.compiler.capture.state.flattening import Layout
@@ -24,9 +25,11 @@ from guardjit.compiler.capture.state.symbols import GuardedInput, Location, Symb
 from guardjit.compiler.ir import calls, heap, ops
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.types import INT, OBJECT
+from guardjit.compiler.reasons import Decline
 
 _MOST_SIGNATURES = 8  # Of one function.
 _MOST_OUTCOMES = 8
+_DEEPEST_TUPLE = 2  # Of a result. A deeper one is taken for a tree.
 _MOST_INSTRUCTIONS = 1 << 20  # No code that is captured has so many.
 
 
@@ -160,7 +163,7 @@ def give_back(m: Machine) -> list[State]:
     state, frame = m.state, m.frame
     callee: Callee = m.callees[state.scope.number]
     holder = SymbolicFrame(frame.code, frame.program, None, {})
-    holder.stack = [m.pop()]
+    holder.stack = [_pop_result(m)]
     layout = Layout(inlining.with_frame(state, holder))
     name = frame.code.co_qualname
     if state.uncommitted or not callee.signature.layout.homes.keys().isdisjoint(layout.homes):
@@ -170,12 +173,30 @@ def give_back(m: Machine) -> list[State]:
             m.builder.emit(calls.RETURN, operands, outcome=number)
             return []
     merging.move_lists_to_heap(m, [layout, *[outcome.layout for outcome in callee.outcomes]])
+    if _depth(holder.stack[0]) > _DEEPEST_TUPLE and frame.program in m.hints.recursive:
+        m.hints.nested_results.add(frame.program)
+        raise Restart
     if (number := len(callee.outcomes)) >= _MOST_OUTCOMES:
         _give_up(m, frame.program, f"{name} has too many types of result")
     outcome = Signature(m, layout, lambda leaf: True, callee.outcomes)
     m.builder.emit(calls.RETURN, outcome.operands(m, layout) or (), outcome=number)
     callee.outcomes.append(outcome)
     return [_add_arm(m, site, callee, number) for site in callee.sites]
+
+
+def _pop_result(m: Machine) -> Symbol:
+    program = m.frame.program
+    if program not in m.hints.nested_results or type(m.frame.stack[-1]) is not tuple:
+        return m.pop()
+    exits.keep_snapshot_current(m)
+    try:
+        return boxing.escape_tuple(m, m.pop(), program)
+    except Decline:
+        _give_up(m, program, f"{m.frame.code.co_qualname} gives tuples that cannot be built")
+
+
+def _depth(item: Symbol) -> int:
+    return 1 + max(map(_depth, item), default=0) if type(item) is tuple else 0
 
 
 def _add_arm(m: Machine, site: CallSite, callee: Callee, number: int) -> State:

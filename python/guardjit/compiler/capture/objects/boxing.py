@@ -4,7 +4,7 @@ An object that the function made stays virtual until then. Afterwards it is a `H
 references to it may turn up anywhere.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -81,6 +81,13 @@ def escape(m: Machine, ref: Ref, pending: tuple[Ref, ...] = ()) -> HeapObject:
         observe(m, m.profiles.slot(known, name) if known else m.profiles.field(python, name), part)
     m.put(ref, held := references.adopt(m, handle, python, known))
     return held
+
+
+def escape_tuple(m: Machine, item: Symbol, origin: Hashable) -> HeapObject:
+    """Build a tuple. Those of one origin share a profile."""
+    known = m.profiles.root(origin, Slot)
+    handle = as_item(m, item, known)
+    return references.adopt(m, handle, tuple, m.profiles.add_kind(known, Kind(tuple)))
 
 
 def tree(m: Machine, item: Symbol) -> Any:

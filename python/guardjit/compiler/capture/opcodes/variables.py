@@ -8,7 +8,6 @@ from guardjit._cache import UNBOUND
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Function, Opcode
 from guardjit.compiler.capture.objects.callables import cells
-from guardjit.compiler.capture.objects.callables.cells import Cell
 from guardjit.compiler.capture.objects.callables.closures import Closure
 from guardjit.compiler.capture.objects.containers import dicts, sequences
 from guardjit.compiler.capture.state import stores
@@ -89,7 +88,7 @@ def clear_local(m: Machine, name: str) -> None:
 
 @handles(Opcode.MAKE_CELL)
 def make_cell(m: Machine, name: str) -> None:
-    m.frame.locals[name] = m.new(Cell(_local(m, name)))
+    m.frame.locals[name] = cells.new(m, name, _local(m, name))
 
 
 def _cell(m: Machine, name: str) -> Symbol:
@@ -103,7 +102,7 @@ def _cell(m: Machine, name: str) -> Symbol:
 
 
 def read_cell(m: Machine, name: str) -> Symbol:
-    if (item := cells.read(m, _cell(m, name))) is MISSING:
+    if (item := cells.read(m, _cell(m, name), name)) is MISSING:
         raise will_raise(NameError, name)
     return item
 
@@ -120,7 +119,7 @@ def load_cell(m: Machine, name: str) -> None:
 
 @handles(Opcode.STORE_CELL)
 def store_cell(m: Machine, name: str) -> None:
-    cells.write(m, _cell(m, name), m.pop())
+    cells.write(m, _cell(m, name), name, m.pop())
 
 
 @handles(Opcode.DELETE_CELL)
@@ -129,7 +128,7 @@ def delete_cell(m: Machine, name: str) -> None:
     if type(cell) is not Ref or cell in m.state.escaped:
         raise Decline(reasons.UNKNOWN_STATEMENT, f"del {name}")
     _drop(m, read_cell(m, name))
-    cells.write(m, cell, MISSING)
+    cells.write(m, cell, name, MISSING)
 
 
 def home_of(m: Machine) -> Symbol:

@@ -88,8 +88,12 @@ class HeapAccesses:
         for block in self._inputs.builder.graph.blocks:
             if block.nodes and (last := block.nodes[-1]).op is ops.JUMP:
                 for pair in zip(block.successors[0].parameters, last.args, strict=True):
-                    if all(map(self._is_container, pair)):
-                        self._hints.profiles.merge(*map(self.contents, pair))
+                    self.unite(*pair)
+
+    def unite(self, first: Value, second: Value) -> None:
+        """Note that one parameter takes both. If they are containers, they share a profile."""
+        if self._is_container(first) and self._is_container(second):
+            self._hints.profiles.merge(self.contents(first), self.contents(second))
 
     def _is_container(self, value: Value | None) -> bool:
         while value is not None and value not in self._contents:

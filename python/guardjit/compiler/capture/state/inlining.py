@@ -9,6 +9,7 @@ from guardjit.compiler.capture.state.flattening import Layout
 from guardjit.compiler.capture.state.hints import Restart
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State, SymbolicFrame
+from guardjit.compiler.capture.state.symbols import Location
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
@@ -58,7 +59,7 @@ def should_call(m: Machine, frame: SymbolicFrame) -> bool:
     is_copied_much = nodes > _MOST_COPIED and nodes > copies * _small(state)
     is_hinted = called.get(program, 0) > _small(state) or program in m.hints.recursive
     if must_call or is_hinted or is_unrolled_far or is_copied_much:
-        if (obstacle := _obstacle(m, frame)) is None:
+        if (obstacle := _obstacle(m, frame, must_call or is_unrolled_far)) is None:
             if repeats:
                 m.hints.recursive.add(program)
             if not is_hinted and (not must_call or len(repeats) > 1):
@@ -88,14 +89,23 @@ def _small(state: State) -> int:
     return _SMALL_IN_LOOP if any(frame.loops for frame in state.frames) else _SMALL
 
 
-def _obstacle(m: Machine, frame: SymbolicFrame) -> Decline | None:
-    """Why the function cannot be called from here, if there is a reason."""
+def _obstacle(m: Machine, frame: SymbolicFrame, is_needed: bool) -> Decline | None:
+    """Why the function cannot be called from here, if there is a reason.
+
+    If the call `is_needed`, the objects that both sides could change are first moved to the heap.
+    """
     name = frame.code.co_qualname
     if frame.program in m.hints.uncallable:
         return Decline(*m.hints.uncallable[frame.program])
     if frame.hidden or m.state.uncommitted or m.state.location in m.hints.inlined:
         return Decline(reasons.TOO_DEEP, name)
+    shared: list[Location] = []
+    refusal = Decline(reasons.TOO_DEEP, f"{name} shares an object that its caller made")
     for ref in Layout(start_of(m, frame)).homes:
-        if ref in m.state.escaped or not m.state.heap[ref].may_be_duplicated():
-            return Decline(reasons.TOO_DEEP, f"{name} shares an object that its caller made")
-    return None
+        if ref in m.state.escaped or (parts := m.state.heap[ref].shared_parts(ref)) is None:
+            return refusal
+        shared += [part.location for part in parts]
+    if is_needed and not all(map(m.hints.on_heap.__contains__, shared)):
+        m.hints.on_heap.update(dict.fromkeys(shared))
+        raise Restart
+    return refusal if shared else None

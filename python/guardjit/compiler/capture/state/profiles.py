@@ -312,6 +312,9 @@ class Profiles:
             self._changed(second)
         second.merged = first
         for kind, held in list(second.kinds.items()):
+            if has_contents(kind) and kind not in (root := first.find()).kinds:
+                root.kinds[kind] = held  # A new node would unroll a cycle without end.
+                self._changed(root)
             ours = self.add_kind(first, kind, held, second.shapes.get(kind))
             if has_contents(kind):
                 self.merge(ours, held)

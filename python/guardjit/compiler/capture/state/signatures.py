@@ -79,6 +79,7 @@ class Signature:
             value = m.builder.constant(m.resolve(layout.leaves[number]))
             if not _differences(m, like, value).issubset(places):
                 return None
+            m.accesses.unite(like, value)
             found += [*[_extents(value)[place] for place in places], value]
         return found
 

@@ -115,9 +115,9 @@ class Record:
         """A name for messages, if there is a better one than that of the class."""
         return None
 
-    def may_be_duplicated(self) -> bool:
-        """For a mutable object: whether a callee could work on a copy, and nothing could tell."""
-        return False
+    def shared_parts(self, this: Ref) -> list[Ref] | None:
+        """What must be on the heap for a callee to work on a copy of the rest, if that would do."""
+        return None if self.slots() is None else [this]
 
     def check_usable(self) -> None:
         """Raise if capture no longer knows enough about the object to operate on it."""

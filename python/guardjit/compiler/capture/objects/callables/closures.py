@@ -43,9 +43,10 @@ class Closure(FunctionObject, VirtualObject):
     def defaults(self, m: Machine, this: Symbol, by_name: bool) -> Symbol:
         return self.given.get("kwdefaults" if by_name else "defaults")
 
-    def may_be_duplicated(self) -> bool:
+    def shared_parts(self, this: Ref) -> list[Ref]:
         code = self.code_input.source.peek()
-        return not _assigns(code, set(code.co_freevars))
+        named = zip(code.co_freevars, self.cells, strict=True)
+        return [cell for name, cell in named if type(cell) is Ref and _assigns(code, {name})]
 
     @property
     def cells(self) -> tuple[Symbol, ...]:

@@ -90,6 +90,6 @@ def evidence_in(code: CodeType, nest: Nest | None, is_library: bool) -> Evidence
 
 
 def line_at(code: CodeType, offset: int) -> int:
-    """Give the line of an instruction, or of the next one that has a line."""
-    lines = (line for _, end, line in code.co_lines() if line and end > 2 * offset)
-    return next(lines, code.co_firstlineno)
+    """Give the line of an instruction, or of the last one before it that has a line."""
+    lines = [line for start, _, line in code.co_lines() if line and start <= 2 * offset]
+    return lines[-1] if lines else code.co_firstlineno

@@ -6,11 +6,15 @@
 #include <unistd.h>
 
 #include <cstddef>
+#include <utility>
+#include <vector>
 
 namespace guardjit {
 namespace {
 
 constexpr Py_ssize_t kMostFrames = 48;
+// CPython passes over a frame that stands before its first instruction.
+constexpr Py_ssize_t kHiddenOffset = -2;
 
 // The kernel makes the copy, so memory that has been unmapped gives 0 and no fault.
 uintptr_t peek([[maybe_unused]] uintptr_t object, [[maybe_unused]] size_t field) {
@@ -71,6 +75,7 @@ Ref<> read_call_stack(uintptr_t& peeked) {
   Ref<> frames = steal(PyList_New(0));
   _PyInterpreterFrame* frame = frame_when_peeked(visible(top_frame(PyThreadState_Get())), peeked);
   while (frames && frame && PyList_GET_SIZE(frames.get()) < kMostFrames) {
+    if (offset_of(frame) == kHiddenOffset) break;
     const Ref<> pair = steal(Py_BuildValue("On", code_of(frame), offset_of(frame)));
     if (!pair || PyList_Append(frames.get(), pair.get()) < 0) return {};
     frame = visible(frame->previous);
@@ -81,6 +86,23 @@ Ref<> read_call_stack(uintptr_t& peeked) {
 Borrowed<PyCodeObject> running_code() {
   _PyInterpreterFrame* frame = visible(top_frame(PyThreadState_Get()));
   return frame ? code_of(frame) : nullptr;
+}
+
+Ref<> call_as_outermost(Borrowed<> function, Borrowed<> arguments) {
+  PyThreadState* thread = PyThreadState_Get();
+  std::vector<std::pair<_PyInterpreterFrame*, _Py_CODEUNIT*>> hidden;
+  for (auto* frame = visible(top_frame(thread)); frame; frame = visible(frame->previous)) {
+    hidden.emplace_back(frame, instruction_of(frame));
+  }
+  for (const auto& [frame, _] : hidden) {
+    instruction_of(frame) = first_instruction_of(frame) + kHiddenOffset;
+  }
+  const int depth = recursion_depth();
+  recursion_remaining(thread) += depth;
+  Ref<> result = steal(PyObject_CallObject(function, arguments));
+  recursion_remaining(thread) -= depth;
+  for (const auto& [frame, instruction] : hidden) instruction_of(frame) = instruction;
+  return result;
 }
 
 int recursion_depth() { return Py_GetRecursionLimit() - recursion_remaining(PyThreadState_Get()); }

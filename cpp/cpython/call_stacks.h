@@ -22,6 +22,10 @@ Ref<> read_call_stack(uintptr_t& peeked);
 // The code of this thread's innermost frame, if it has one.
 Borrowed<PyCodeObject> running_code();
 
+// Calls a function as if nothing had called this: the frames below do not show, and use up no
+// recursion. They stay linked, since the collector may need them.
+Ref<> call_as_outermost(Borrowed<> function, Borrowed<> arguments);
+
 // The levels of recursion that this thread has used.
 int recursion_depth();
 

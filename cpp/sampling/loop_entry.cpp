@@ -35,13 +35,16 @@ struct Plan {
   }
 };
 
-// What is left of the outermost loop over a range, or -1.
+// What is left of the outermost `for` loop if it is over a range or a list, or else -1.
 long long trips_left(const RunningFrame& frame, size_t depth) {
   for (size_t position = 0; position < depth; ++position) {
     const Borrowed<> value = frame.get(frame.stack_base() + position);
-    if (const auto range = value ? range_state(value) : std::nullopt) {
+    if (!value) continue;
+    if (const auto range = range_state(value)) {
       return static_cast<long long>((__int128{range->stop} - range->next) / range->step);
     }
+    if (Py_IS_TYPE(value.get(), &PyListIter_Type)) return PyObject_LengthHint(value, -1);
+    if (PyIter_Check(value) || PySequence_Check(value)) break;
   }
   return -1;
 }

@@ -2,6 +2,7 @@
 
 #include "cache/extra_state.h"
 #include "cache/hook_entry.h"
+#include "cpython/call_stacks.h"
 #include "cpython/safe_points.h"
 #include "sampling/chosen_calls.h"
 #include "sampling/loop_entry.h"
@@ -14,6 +15,9 @@ void guardjit::bind_sampling(pybind11::module_& module) {
   prepare_safe_points({take_sample, arrive_at_header});
   unclaimed_frame_handler = offer_if_chosen;
 
+  module.def("call_as_outermost", [](Ref<> function, const pybind11::args& arguments) {
+    return checked(call_as_outermost(function, arguments.ptr()));
+  });
   module.def("set_policy", set_policy);
   module.def("set_sampling_client", set_sampling_client);
   module.def("sample_this_thread", sample_this_thread);
@@ -21,6 +25,7 @@ void guardjit::bind_sampling(pybind11::module_& module) {
   module.def("start_sampling", start_sampling);
   module.def("pause_sampling", pause_ticker);
   module.def("stop_sampling", stop_ticker);
+  module.def("unreviewed_time", unreviewed_time);
   module.def("take_samples", [] { return checked(take_samples()); });
 
   module.def("choose", [](Code code, int choice) {

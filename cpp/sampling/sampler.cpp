@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include <algorithm>
+
 #include "cpython/call_stacks.h"
 #include "cpython/interrupts.h"
 #include "cpython/objects.h"
@@ -128,6 +130,10 @@ Ref<> take_samples() {
   Ref<> taken = samples ? steal(PyList_AsTuple(samples.get())) : Ref<>();
   if (taken && PyList_SetSlice(samples.get(), 0, PY_SSIZE_T_MAX, nullptr) < 0) return {};
   return taken;
+}
+
+int64_t unreviewed_time() {
+  return this_thread.unreviewed + std::max<int64_t>(processor_time() - this_thread.clock, 0);
 }
 
 void set_policy(Ref<> policy) { shared().policy.exchange(std::move(policy)); }

@@ -23,5 +23,7 @@ void sample_this_thread(bool sampled);
 void sample_all_threads(bool sampled);
 void start_sampling();
 Ref<> take_samples();
+// The processor time of this thread since the last review, in nanoseconds.
+int64_t unreviewed_time();
 
 }  // namespace guardjit

@@ -267,6 +267,10 @@ def pause_sampling() -> None: ...
 def stop_sampling() -> None:
     """End the sampler's thread, and wait for it."""
 
+def call_as_outermost(function: Callable[..., _Result], /, *arguments: Any) -> _Result:
+    """The frames that are running do not show in the call, and use up no recursion."""
+
+def unreviewed_time() -> int: ...
 def take_samples() -> tuple[tuple[int, int, list[tuple[CodeType, int]]], ...]:
     """Those of this thread that have not been reviewed."""
 

@@ -61,7 +61,7 @@ def _place_of(selection: Selection, code: CodeType, offset: int) -> Place:
     original = _original(code)
     line = code.co_firstlineno if offset < 0 else outline.line_at(code, offset)
     sampled = selection.spots.of(original)
-    whole = Place(original, None, sampled.spot_at(-1))
+    whole = Place(original, None, sampled.whole)
     for nest in sampled.nests:
         spans = (each for each in original.co_lines() if 2 * nest.start < each[1] <= 2 * nest.end)
         lines = [each for _, _, each in spans if each]
@@ -80,12 +80,8 @@ def _cost(entry_lists: list[EntryList]) -> float:
 
 
 def _why_untried(selection: Selection, place: Place) -> tuple[str, str]:
-    spot = root = place.spot
-    seen = set()
-    while root.root is not None and root not in seen:
-        seen.add(root)
-        root = root.root
-    if root is not spot and (caller := root.owner.link()) is not None:
+    spot, root = place.spot, place.spot.owner.root
+    if root is not None and (caller := root.owner.link()) is not None:
         outer = _place_of(selection, caller, root.nest.start if root.nest else 0)
         if _has_machine_code(outer.entry_lists()):
             return "inlined", f"into the {outer.name()}" if outer.lines else f"into {outer.name()}"
@@ -151,6 +147,8 @@ def report(selection: Selection) -> Report:
     ]
     if rest := ranked[_MOST_PLACES:]:
         rows.append(Row(f"{sum(time for _, time in rest) / 1e9:6.2f} s", f"{len(rest)} more"))
+    if selection.import_time:
+        rows.append(Row(f"{selection.import_time / 1e9:6.2f} s", "importing libraries"))
     if names := _unsampled(list(places.values())):
         more = f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
         rows.append(Row("", f"in no sample: {', '.join(names[:_MOST_NAMES])}{more}"))

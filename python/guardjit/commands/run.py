@@ -11,10 +11,10 @@ import pkgutil
 import runpy
 import sys
 from collections.abc import Callable
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import NamedTuple
 
-from guardjit import whole_program
+from guardjit import _cache, whole_program
 
 _USAGE_ERROR = 2
 
@@ -32,13 +32,15 @@ def run(target: Target, wants_report: bool) -> int:
     if not target.is_module and not os.path.exists(target.name):
         print(f"guardjit: there is no file {os.path.abspath(target.name)!r}", file=sys.stderr)
         return _USAGE_ERROR
+    ours = vars(sys.modules["__main__"])
+    names: dict[str, object] = {"__annotations__": {}} if "__annotations__" in ours else {}
     # The module stays in place afterwards, for threads, pickles and exit handlers.
     main = sys.modules["__main__"] = ModuleType("__main__")
-    vars(main)["__builtins__"] = builtins
+    vars(main).update(names, __builtins__=builtins, __loader__=importlib.machinery.BuiltinImporter)
     try:
         start = _prepare(target, main)
         _begin_sampling(wants_report)
-        start()
+        _cache.call_as_outermost(start)
     except BaseException:
         sys.excepthook = _without_our_frames(sys.excepthook)
         raise
@@ -76,10 +78,12 @@ def _prepare(target: Target, main: ModuleType) -> Callable[[], object]:
     if not sys.flags.safe_path:
         sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
     main.__file__ = path
+    if "__cached__" in globals():
+        vars(main)["__cached__"] = None
     main.__loader__ = importlib.machinery.SourceFileLoader("__main__", path)
     with open(path, "rb") as file:
         code = compile(file.read(), path, "exec", dont_inherit=True)
-    return functools.partial(exec, code, vars(main))
+    return FunctionType(code, vars(main))
 
 
 def _without_our_frames(hook: Callable[..., object]) -> Callable[..., object]:

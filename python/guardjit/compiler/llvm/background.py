@@ -6,6 +6,7 @@ import contextlib
 import os
 from collections.abc import Callable
 
+from guardjit import _cache
 from guardjit.cache.interrupts import defer_interrupts
 
 _STACK_BYTES = 8 * 2**20  # LLVM recurses, and the program may have asked for small stacks.
@@ -20,7 +21,7 @@ def start(job: Callable[[], None]) -> bool:
         return False
     previous = _thread.stack_size(_STACK_BYTES)
     try:
-        _thread.start_new_thread(_run, (job,))
+        _thread.start_new_thread(_cache.call_unhooked, (_run, job))
     except RuntimeError:
         _busy.release()
         return False

@@ -63,6 +63,7 @@ class ProgramBudget(Budget):
 
     def reset(self) -> None:
         super().reset()
+        self.foreseen = 0  # Time that the program is sure to run for yet, as Python.
         self._began = clock.now() - Budget.time_in_all_compiles
 
     def earn(self, python_time: int) -> None:
@@ -70,7 +71,7 @@ class ProgramBudget(Budget):
 
     def balance(self, to_come: int = 0) -> int:
         running = max(0, clock.now() - Budget.time_in_all_compiles - self._began)
-        return super().balance(running + to_come)
+        return super().balance(running + max(to_come, self.foreseen))
 
 
 class NoBudget(Budget):

@@ -7,7 +7,7 @@ from guardjit.compiler.work import Work
 # The budget.
 
 ALLOWANCE = 270_000_000  # What a decorated function may spend before it has earned anything.
-PROGRAM_ALLOWANCE = 100_000_000  # The same for a whole program, which also loads the compiler.
+PROGRAM_ALLOWANCE = 170_000_000  # The same for a whole program, which also loads the compiler.
 SHARE_OF_PYTHON = 0.12  # The rest of the promised 15% is for waiting itself.
 OVERDRAFT = 50_000_000  # A compile that is nearly done may go this far past its limit.
 RETRY_GROWTH = 1.5
@@ -56,28 +56,16 @@ REENTRY_MARGIN = 1.25
 
 # Whole programs. These times are sampled processor time.
 
-
-class Hotness(NamedTuple):
-    """A spot is compiled once it has taken so long as Python, or is forecast to."""
-
-    past: int
-    ahead: int
-
-
-# By whether the compiler is loaded, and whether the code looks numeric.
-HOTNESS = {
-    (False, True): Hotness(150_000_000, 400_000_000),
-    (False, False): Hotness(4_000_000_000, 4_000_000_000),
-    (True, True): Hotness(30_000_000, 100_000_000),
-    (True, False): Hotness(500_000_000, 1_000_000_000),
-}
-WARM = 8_000_000  # From here on a spot's calls are counted, and its loops visited.
-LEAST_SHARE = 0.04  # Of all the time since a spot was first sampled.
-BRIEF_CALL = 30_000  # A function whose calls are shorter is compiled as a part of its caller,
-DEEPEST_INLINING = 6  # with so many levels in all.
-PRICE_OF_NUMPY = 70_000_000  # Importing it, for a program that has not.
-LONGEST_FORECAST = 3_000_000_000
-FIRST_VISITS, VISIT_INTERVAL = 8, 100_000_000  # Of running loops, for the forecast.
+WARM = 8_000_000  # From here on a spot's loops are visited, or entered if they have code.
+HOT = 30_000_000  # From here on it is weighed for compiling.
+NUMERIC_SAVING, OTHER_SAVING = 0.8, 0.15  # The share of its time that compiling is taken to save.
+COMPILED_CALL = 1_500  # What a call through the hook costs, with its guards and arguments.
+FUTURE_PER_PAST = 2  # With no forecast, code is taken to run on for so many times its age.
+EXPECTED_PRICE_OF_INSTRUCTION = 400_000  # Of the bytecode of a spot and its callees.
+DEEPEST_INLINING = 6
+PRICE_OF_COMPILER, PRICE_OF_NUMPY = 80_000_000, 60_000_000  # Importing them.
+LONGEST_FORECAST = 10_000_000_000
+FIRST_VISITS, VISIT_INTERVAL = 12, 100_000_000  # Of running loops, for the forecast.
 SEARCH_PAUSE = 200  # A search of the user's modules is not repeated for so many times its length.
 HOOKED_CALL = 50  # What an installed hook adds to each Python call.
 HOOK_PERIOD = 100_000_000

@@ -1,27 +1,25 @@
-"""How much longer the program will run, judged by the progress of its loops over ranges."""
+"""How much longer the program will run, judged by the progress of its `for` loops."""
 
-import time
-from types import CodeType
+from collections.abc import Hashable
 
 from guardjit.compiler.tiering import parameters
 
 
 class Forecast:
-    """A loop may stop early, so a forecast is capped, and is used up as time passes."""
+    """Times are in nanoseconds of sampled time."""
 
     def __init__(self) -> None:
-        self._first_visits: dict[int, tuple[int, int]] = {}  # The time, and the trips left.
-        self._end = 0
+        self._first_visits: dict[Hashable, tuple[int, int]] = {}  # The time, and the trips left.
+        self._ends: dict[Hashable, int] = {}
 
-    def note(self, code: CodeType, trips_left: int, now: int) -> None:
-        """A running loop has been visited, after `now` nanoseconds of sampled time."""
-        clock = time.thread_time_ns()
-        then, trips_then = self._first_visits.get(id(code), (0, -1))
-        if not 0 <= trips_left <= trips_then or clock < then:
-            self._first_visits[id(code)] = clock, trips_left
-        elif trips_left < trips_then:
-            ahead = trips_left * (clock - then) // (trips_then - trips_left)
-            self._end = max(self._end, now + min(ahead, parameters.LONGEST_FORECAST))
+    def note(self, loop: Hashable, trips_left: int, now: int) -> None:
+        """A loop that runs to its end has been visited. The count is negative if it is unknown."""
+        then, trips_then = self._first_visits.get(loop, (0, -1))
+        if not 0 <= trips_left <= trips_then:
+            self._first_visits[loop] = now, trips_left
+        elif trips_then - trips_left >= parameters.FORECAST_SAMPLES:
+            ahead = parameters.FORESEEN * trips_left * (now - then) / (trips_then - trips_left)
+            self._ends[loop] = now + min(int(ahead), parameters.LONGEST_FORECAST)
 
     def time_left(self, now: int) -> int:
-        return max(self._end - now, 0)
+        return max([now, *self._ends.values()]) - now

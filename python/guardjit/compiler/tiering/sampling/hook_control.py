@@ -2,7 +2,7 @@
 
 from guardjit import _cache
 from guardjit.compiler.tiering import parameters
-from guardjit.compiler.tiering.sampling.spots import Choice, Sampled, Spot
+from guardjit.compiler.tiering.sampling.spots import CallCount, Choice, Sampled, Spot
 
 
 class HookControl:
@@ -10,7 +10,7 @@ class HookControl:
 
     def __init__(self) -> None:
         self.displacements = 0  # How often another tool has removed the hook.
-        self.counted: Spot | None = None
+        self._counted: dict[Sampled, tuple[int, int]] = {}  # With its calls and heat before.
         self._chosen: dict[Sampled, tuple[Spot, float]] = {}  # With its share of the time then.
         self._begin_period(0)
 
@@ -20,8 +20,24 @@ class HookControl:
 
     def apply(self, is_active: bool) -> None:
         """Turn the hook on or off, and put it back if it has been displaced."""
-        is_wanted = is_active and bool(self._chosen or self.counted)
+        is_wanted = is_active and bool(self._chosen or self._counted)
         self.displacements += _cache.hook_chosen_calls(is_wanted)
+
+    def begin_count(self, sampled: Sampled) -> None:
+        """Count a function's calls until `end_counts`."""
+        self._counted[sampled] = sampled.calls(), sampled.whole.heat
+        sampled.choose(max(sampled.choice, Choice.COUNT))
+
+    def end_counts(self, now: int) -> None:
+        """A count holds for as long again as its function has been running, so counts are few."""
+        while self._counted:
+            sampled, (calls, heat) = self._counted.popitem()
+            if sampled.choice is Choice.COUNT:
+                sampled.choose(Choice.IGNORE)
+            whole = sampled.whole
+            if whole.heat > heat:
+                expiry = 2 * now - whole.first_seen
+                sampled.count = CallCount(sampled.calls() - calls, whole.heat - heat, expiry)
 
     def choose(self, spot: Spot, now: int) -> None:
         """Compile the calls of a spot's function from now on."""

@@ -12,6 +12,7 @@ _FRACTIONAL = (4, 8, 11, 17, 21, 24)  # @, ** and /
 _NUMERIC_MODULES = frozenset({"np", "numpy", "math", "cmath"})
 _TEXT_METHODS = frozenset(dir(str)) - frozenset(dir(list))
 _ENOUGH_ARITHMETIC = 4
+_PADDING = frozenset({"PRECALL", "PUSH_NULL", "NOP", "NOT_TAKEN", "KW_NAMES", "TO_BOOL"})
 
 
 class Evidence(IntEnum):
@@ -61,6 +62,26 @@ def nests_of(code: CodeType) -> list[Nest]:
                 nest = Nest(min(inner.start, nest.start), end, inner.headers | nest.headers)
             nests.append(nest)
     return nests
+
+
+def size_of(code: CodeType, nest: Nest | None) -> int:
+    """Count the instructions of a loop, or of all the code, apart from those that do no work."""
+    ends = (end for end, name, _ in _instructions(code) if name not in _PADDING)
+    return sum(nest is None or nest.start < end <= nest.end for end in ends)
+
+
+def runs_to_its_end(code: CodeType, nest: Nest) -> bool:
+    """Whether this is a `for` loop that only an exception can end early."""
+    ahead = [each for each in _instructions(code) if each[0] > nest.start]
+    first_end, name, argument = ahead[0]
+    body = [each for each in ahead[1:] if each[0] <= first_end + argument]
+    if name != "FOR_ITER" or not body or body[-1][1] == "POP_TOP":  # A `break` that falls through.
+        return False
+    return not any(
+        name.startswith("RETURN")
+        or ("JUMP" in name and "BACKWARD" not in name and end + distance >= first_end + argument)
+        for end, name, distance in body
+    )
 
 
 def evidence_in(code: CodeType, nest: Nest | None, is_library: bool) -> Evidence:

@@ -15,12 +15,18 @@ from guardjit.compiler.tiering.budget import Budget, ProgramBudget
 from guardjit.compiler.tiering.sampling import user_code
 from guardjit.compiler.tiering.sampling.forecast import Forecast
 from guardjit.compiler.tiering.sampling.hook_control import HookControl
-from guardjit.compiler.tiering.sampling.outline import Evidence
 from guardjit.compiler.tiering.sampling.spots import Choice, Spot, Spots
 from guardjit.compiler.tiering.sampling.user_code import SampledFrame
 
 # Processor time in nanoseconds; the address of a callee that has just returned, or 0; the frames.
 Sample = tuple[int, int, list[SampledFrame]]
+
+
+def _can_be_reached(spot: Spot) -> bool:
+    """A function must be called again, and a loop be in a call that goes on for some time."""
+    owner = spot.owner
+    calls = owner.count.calls if owner.count else 0
+    return calls <= 1 if spot.nest else calls > 0 or owner.entries > 1
 
 
 class Selection:
@@ -34,13 +40,14 @@ class Selection:
         self.load_time = 0
         self.obstacle = ""  # Why nothing can be compiled, if that is so.
         self.profile: collections.Counter[tuple[int, int]] | None = None  # By code and offset.
+        self.import_time = 0  # Of libraries.
         self.profiled: dict[int, CodeType] = {}
         self._load_compiler = load_compiler
         self._loop_entry: Any = None  # The module, once the compiler is loaded.
         self._forecast = Forecast()
         self._visits = 0
         self._entering: dict[int, Spot] = {}  # By thread.
-        self._count_began = 0, 0
+        self._warm: set[Spot] = set()  # All that have heat.
         self._next_search = 0
         self._lock = _thread.allocate_lock()
 
@@ -54,15 +61,13 @@ class Selection:
             return
         try:
             _cache.stop_watching_loops()
-            self._entering.pop(_thread.get_ident(), None)
+            if missed := self._entering.pop(_thread.get_ident(), None):
+                missed.patience *= 2  # Its header may be far off, and a watch has its price.
             heated = self.record(samples)
             frames = samples[-1][2] if samples else []
-            self._end_count()
+            self.hook.end_counts(self.now)
             if heated and not self.obstacle and not user_code.is_importing_library(frames):
-                ready = [spot for spot in heated if self._is_warm(spot)]
-                for spot in sorted(ready, key=lambda spot: -spot.heat):
-                    if self._advance(spot, frames):
-                        break
+                self._decide(heated, frames)
             self.hook.review(self.now)
             self.hook.apply(is_active=True)
         finally:
@@ -72,38 +77,41 @@ class Selection:
         """A watched loop is at its header. Give the way into compiled code, or None to go on."""
         spot = self._entering.pop(_thread.get_ident(), None)
         if spot is None or spot.owner.link() is not code:
-            self._forecast.note(code, trips_left, self.now)
+            if (spot := self.spots.of(code).spot_at(offset)).runs_to_its_end:
+                self._forecast.note(spot, trips_left, self.now + _cache.unreviewed_time())
             return None
-        spot.cool()
         spot.price = self._loop_entry.price_at(code, offset)
         if spot.price > self.budget.balance():
             return None
         entry = self._loop_entry.plan(code, offset)
-        spot.entries += 1
-        spot.has_failed = entry is None
+        spot.has_failed, spot.patience = entry is None, 1
+        if entry is not None:
+            if not spot.was_entered:
+                self._note_compiled(spot)
+            spot.cool()
+            spot.was_entered = True
+            spot.owner.entries += 1
         return entry
 
     def record(self, samples: tuple[Sample, ...]) -> set[Spot]:
         """Add samples to the profile and to the spots' heat. Gives the spots that got some."""
-        heated, funds = set(), self.budget.balance()
+        heated: set[Spot] = set()
+        funds = self.budget.balance()
         for duration, returned, frames in samples:
             self.now += duration
-            is_import = user_code.is_importing_library(frames)
-            if returned and not is_import and (callee := self._find(returned, frames)):
+            if user_code.is_importing_library(frames):
+                self.import_time += duration
+                continue
+            if returned and (callee := self._find(returned, frames)):
                 frames.insert(0, (callee, -(self.spots.of(callee).choice is Choice.COMPILE)))
             if self.profile is not None:
                 self._add_to_profile(self.profile, duration, frames)
-            if is_import:
-                continue
             if frames and frames[0][1] < 0:
                 self.hook.note_compiled(duration)
-            spot, evidence = self.spots.root_of(frames, funds)
-            if spot is not None:
-                if not spot.heat:
-                    spot.heated_since = self.now - duration
-                spot.heat += duration
-                spot.numeric_heat += duration * (evidence is Evidence.STRONG)
+            for spot, evidence in self.spots.covering(frames, funds).items():
+                spot.add_heat(duration, evidence, self.now)
                 heated.add(spot)
+        self._warm |= heated
         return heated
 
     def _add_to_profile(
@@ -127,42 +135,63 @@ class Selection:
         sampled = self.spots.known.get(address)
         return sampled.link() if sampled else None
 
-    def _is_warm(self, spot: Spot) -> bool:
-        return spot.heat >= max(
-            parameters.WARM * spot.patience, parameters.LEAST_SHARE * (self.now - spot.heated_since)
-        )
+    def _decide(self, heated: set[Spot], frames: list[SampledFrame]) -> None:
+        """Take at most one step towards compiled code."""
+        hot = [spot for spot in heated if spot.heat >= parameters.HOT * spot.patience]
+        for spot in hot:
+            if spot.nest is None and spot.owner.choice is Choice.COMPILE:
+                self._review_chosen(spot)
+        gains = self._gains([spot for spot in hot if spot.heat and not spot.was_entered])
+        uncounted = {
+            spot.owner
+            for spot in gains
+            if spot.owner.is_called
+            and not (spot.owner.count and self.now < spot.owner.count.expiry)
+        }
+        for sampled in uncounted:
+            self.hook.begin_count(sampled)
+        best = max(filter(_can_be_reached, gains), key=gains.__getitem__, default=None)
+        warm = [spot for spot in heated if spot.heat >= parameters.WARM * spot.patience]
+        if best and not uncounted and self._prepare_compiler(frames):
+            if best.nest:
+                self._enter(best)
+            else:
+                self.hook.choose(best, self.now)
+                self._note_compiled(best)
+        elif again := [spot for spot in warm if spot.was_entered and _can_be_reached(spot)]:
+            self._enter(again[0])
+        elif warm and not uncounted:
+            self._visit_loop(frames)
 
-    def _is_hot(self, spot: Spot) -> bool:
-        """Whether the time that it has taken, or will take, is worth the next step."""
-        is_numeric = 2 * spot.numeric_heat > spot.heat
-        rule = parameters.HOTNESS[self._loop_entry is not None, is_numeric]
-        share = spot.heat / max(self.now - spot.heated_since, spot.heat)
-        ahead = share * self._forecast.time_left(self.now)
-        return spot.heat >= rule.past * spot.patience or ahead >= rule.ahead * spot.patience
+    def _gains(self, spots: list[Spot]) -> dict[Spot, float]:
+        """Give the time that each would save less its price, if that is a gain and affordable.
 
-    def _advance(self, spot: Spot, frames: list[SampledFrame]) -> bool:
-        """Take a warm spot one step further. Gives whether that was all for this review."""
-        owner, is_hot = spot.owner, self._is_hot(spot)
-        if owner.is_called and spot.is_called_often is None:
-            if is_hot or 2 * spot.numeric_heat > spot.heat:
-                self._begin_count(spot)
-            return self._visit_loop(frames)
-        if not is_hot or not self._prepare_compiler(frames):
-            return self._visit_loop(frames)
-        if spot.is_called_often and owner.choice is Choice.COMPILE:
-            self._review_chosen(spot)
-        elif spot.is_called_often or (owner.is_called and spot.entries):
-            self.hook.choose(spot, self.now)
-        if spot.is_called_often is not False and owner.is_called:
-            spot.cool()
-        elif spot.nest is None:
-            spot.has_failed = True
-        else:
-            self._entering[_thread.get_ident()] = spot
-            spot.heat //= 2  # The header may be out of reach, and a watch has its price.
-            spot.numeric_heat //= 2
-            _cache.watch_loops(owner.code, spot.nest.headers)
-        return True
+        A caller covers more of the time than its callee does, and costs more to compile.
+        """
+        loops = [spot.first_seen for spot in spots if spot.nest or _can_be_reached(spot)]
+        age = self.now - min(loops or [spot.first_seen for spot in spots], default=self.now)
+        self.budget.foreseen = self._forecast.time_left(self.now)
+        time_left = max(self.budget.foreseen, parameters.FUTURE_PER_PAST * age)
+        loading = self._price_of_loading()
+        funds = self.budget.balance() - loading
+        return {
+            spot: gain
+            for spot in spots
+            if (price := spot.expected_price()) <= funds
+            and (gain := spot.expected_saving(self.now) * time_left - price - loading) > 0
+        }
+
+    def _enter(self, spot: Spot) -> None:
+        assert spot.nest is not None
+        self._entering[_thread.get_ident()] = spot
+        _cache.watch_loops(spot.owner.code, spot.nest.headers)
+
+    def _note_compiled(self, spot: Spot) -> None:
+        """The time that has been sampled no longer tells what is left to gain."""
+        for callee in spot.callees:
+            callee.owner.root = spot
+        while self._warm:
+            self._warm.pop().cool()
 
     def _review_chosen(self, spot: Spot) -> None:
         """A function runs as Python although its calls are offered to the compiler."""
@@ -172,53 +201,39 @@ class Selection:
             self.hook.drop(spot.owner)
         else:
             spot.price = price
+        spot.cool()
 
-    def _begin_count(self, spot: Spot) -> None:
-        if self.hook.counted is None:
-            self.hook.counted, self._count_began = spot, (spot.owner.calls(), spot.heat)
-            spot.owner.choose(max(spot.owner.choice, Choice.COUNT))
-
-    def _end_count(self) -> None:
-        """Learn from one period with the hook on how long a spot's calls take."""
-        spot, self.hook.counted = self.hook.counted, None
-        if spot is None:
-            return
-        if spot.owner.choice is Choice.COUNT:
-            spot.owner.choose(Choice.IGNORE)
-        calls, heat = spot.owner.calls() - self._count_began[0], spot.heat - self._count_began[1]
-        if heat > 0:
-            spot.is_called_often = calls > 0
-            spot.is_brief |= heat < calls * parameters.BRIEF_CALL
-
-    def _visit_loop(self, frames: list[SampledFrame]) -> bool:
-        """Look at one of the running loops, for the forecast. Each has two turns in a row."""
+    def _visit_loop(self, frames: list[SampledFrame]) -> None:
+        """Look at one of the running loops, for the forecast. They take turns."""
         if self._visits >= parameters.FIRST_VISITS + self.now // parameters.VISIT_INTERVAL:
-            return False
+            return
         owners = [(self.spots.of(code), offset) for code, offset in reversed(frames) if offset >= 0]
-        spots = [
-            owner.spot_at(offset)
-            for owner, offset in owners
-            if not owner.is_library + owner.suspends
+        spots = [owner.spot_at(offset) for owner, offset in owners if not owner.is_library]
+        loops = [
+            (spot.owner.code, spot.nest.headers)
+            for spot in spots
+            if spot.nest and spot.runs_to_its_end and not spot.owner.suspends
         ]
-        if loops := [(spot.owner.code, spot.nest.headers) for spot in spots if spot.nest]:
+        if loops:
             _cache.watch_loops(*loops[self._visits // 2 % len(loops)])
             self._visits += 1
-        return bool(loops)
+
+    def _price_of_loading(self) -> int:
+        if self._loop_entry is not None:
+            return 0
+        return parameters.PRICE_OF_COMPILER + parameters.PRICE_OF_NUMPY * (
+            "numpy" not in sys.modules
+        )
 
     def _prepare_compiler(self, frames: list[SampledFrame]) -> bool:
-        """Load the compiler if need be. Gives whether the budget has room for a compile."""
-        advance = int(self._forecast.time_left(self.now) * parameters.SHARE_OF_PYTHON)
-        self.budget.allowance = parameters.PROGRAM_ALLOWANCE + advance
-        price = 0 if "numpy" in sys.modules else parameters.PRICE_OF_NUMPY
-        if self.budget.balance() < price + parameters.LEAST_RETRY:
-            return False
+        """Load the compiler if need be. Gives whether it is there."""
         if self._loop_entry is None:
             if user_code.may_yet_configure_numpy(frames):
                 return False
             if name := user_code.obstacle_to_importing():
                 self.obstacle = f"the program's {name} hides the module of that name"
                 return False
-            self.budget.charge(price)
+            self.budget.charge(self._price_of_loading())
             self.load(self.budget)
         return True
 

@@ -4,6 +4,7 @@ import functools
 import weakref
 from enum import IntEnum
 from types import CodeType
+from typing import NamedTuple
 
 from guardjit import _cache
 from guardjit.compiler.tiering import parameters
@@ -23,6 +24,14 @@ class Choice(IntEnum):
     COMPILE = 2
 
 
+class CallCount(NamedTuple):
+    """The calls of a function in one period with the hook on."""
+
+    calls: int
+    heat: int  # What the function took meanwhile.
+    expiry: int
+
+
 class Sampled:
     """A code object that a sample has shown. This does not keep it alive."""
 
@@ -36,6 +45,9 @@ class Sampled:
         self.suspends = bool(code.co_flags & _SUSPENDS)
         self.is_ours = user_code.is_ours(code.co_filename)
         self.choice = Choice.IGNORE
+        self.root: Spot | None = None  # The latest caller to be compiled.
+        self.count: CallCount | None = None
+        self.entries = 0  # Of its loops, while they were running.
         self._spots: dict[Nest | None, Spot] = {}
 
     @property
@@ -50,7 +62,13 @@ class Sampled:
         return outline.nests_of(self.code)
 
     def spot_at(self, offset: int) -> "Spot":
-        nest = next((nest for nest in self.nests if nest.start <= offset < nest.end), None)
+        return self._spot(next((n for n in self.nests if n.start <= offset < n.end), None))
+
+    @functools.cached_property
+    def whole(self) -> "Spot":
+        return self._spot(None)
+
+    def _spot(self, nest: Nest | None) -> "Spot":
         return self._spots.get(nest) or self._spots.setdefault(nest, Spot(self, nest))
 
     def choose(self, choice: Choice) -> None:
@@ -65,26 +83,46 @@ class Sampled:
 
 
 class Spot:
-    """An outermost loop, or all of a function that is outside its loops. Times are nanoseconds."""
+    """An outermost loop, or a whole function. Times are in nanoseconds."""
 
     def __init__(self, owner: Sampled, nest: Nest | None) -> None:
+        code = owner.code
         self.owner, self.nest = owner, nest
-        self.evidence = outline.evidence_in(owner.code, nest, owner.is_library)
-        self.heat = 0  # Time as Python, here and in the callees that would be inlined.
+        self.evidence = outline.evidence_in(code, nest, owner.is_library)
+        self.size = outline.size_of(code, nest)
+        self.runs_to_its_end = nest is not None and outline.runs_to_its_end(code, nest)
+        self.callees: set[Spot] = set()  # The whole functions that samples have shown below it.
+        self.heat = 0  # Time as Python, here and in the callees that would be compiled with it.
         self.numeric_heat = 0  # That part of it for which the evidence is strong.
-        self.heated_since = 0
+        self.first_seen = self.heated_since = -1
         self.patience = 1  # A factor on the heat that it needs.
-        # It is better compiled as a part of its caller.
-        self.is_brief = nest is None or owner.is_comprehension
-        self.is_called_often: bool | None = None  # Or else one call goes on and on.
-        self.entries = 0  # Of its loop, while it was running.
+        self.was_entered = False
         self.price = 0  # What the budget must hold before it is tried again.
-        self.has_failed = _cache.is_skipped(owner.code) or not (nest or owner.is_called)
-        self.root: Spot | None = None  # The caller that has taken its heat.
+        self.has_failed = _cache.is_skipped(code) or not (nest or owner.is_called)
+
+    def add_heat(self, time: int, evidence: Evidence, now: int) -> None:
+        if not self.heat:
+            self.heated_since = now - time
+        if self.first_seen < 0:
+            self.first_seen = now - time
+        self.heat += time
+        self.numeric_heat += time * (evidence is Evidence.STRONG)
 
     def cool(self) -> None:
         self.heat = self.numeric_heat = 0
-        self.is_called_often = None
+
+    def expected_price(self) -> int:
+        size = sum(spot.size for spot in self.callees | {self})
+        return max(self.price, size * parameters.EXPECTED_PRICE_OF_INSTRUCTION)
+
+    def expected_saving(self, now: int) -> float:
+        """The share of the program's time that compiling it would save."""
+        saved = parameters.NUMERIC_SAVING * self.numeric_heat
+        saved += parameters.OTHER_SAVING * (self.heat - self.numeric_heat)
+        count = self.owner.count
+        if self.nest is None and count and self not in self.callees:  # Recursive calls are native.
+            saved -= self.heat * parameters.COMPILED_CALL * count.calls / max(count.heat, 1)
+        return saved / max(now - self.heated_since, self.heat, 1)
 
 
 class Spots:
@@ -101,33 +139,28 @@ class Spots:
             found = known[address] = Sampled(code, link)
         return found
 
-    def root_of(self, frames: list[SampledFrame], funds: int) -> tuple[Spot | None, Evidence]:
-        """Find where compiling should begin to cover a sample: the nearest loop that is not brief.
-
-        If that is out of reach, it is the outermost function below it.
-        """
-        chain: list[Spot] = []
+    def covering(self, frames: list[SampledFrame], funds: int) -> dict[Spot, Evidence]:
+        """Find the spots whose compiled code would have covered a sample."""
+        found: dict[Spot, Evidence] = {}
+        below: list[Spot] = []
         evidence = Evidence.NONE
         for code, offset in frames:
             sampled = self.of(code)
-            if offset < 0 or sampled.is_ours or len(chain) == parameters.DEEPEST_INLINING:
+            if offset < 0 or sampled.is_ours or len(below) == parameters.DEEPEST_INLINING:
                 break
-            if sampled.is_numpy and not chain:  # The compiler has its own models of these.
+            if sampled.is_numpy and not below:  # The compiler has its own models of these.
                 evidence = Evidence.STRONG
                 continue
-            if chain and sampled.is_library and not chain[-1].owner.is_library:
+            if below and sampled.is_library and not below[-1].owner.is_library:
                 break
             spot = sampled.spot_at(offset)
             evidence = max(evidence, spot.evidence)
-            if evidence is Evidence.NONE:
+            if evidence is Evidence.NONE or spot.has_failed or spot.price > funds:
                 break
-            if sampled.suspends and not chain:
-                continue
-            if sampled.suspends or spot.has_failed or spot.price > funds:
-                break
-            chain.append(spot)
-            if not spot.is_brief:
-                break
-        for inlined in chain[:-1]:
-            inlined.root = chain[-1]
-        return (chain[-1] if chain else None), evidence
+            if not (sampled.suspends or sampled.is_comprehension):
+                for each in (spot, sampled.whole):
+                    if not each.has_failed:
+                        each.callees.update(below)
+                        found[each] = evidence
+            below.append(sampled.whole)
+        return found

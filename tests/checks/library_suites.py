@@ -2,6 +2,7 @@
 
     python tools/library_suites.py                      a default choice of installed modules
     python tools/library_suites.py numpy.fft.tests.test_helper test.test_fractions
+    python tools/library_suites.py --loops              enter every running loop instead
 
 Exits with 1 if any test's outcome differs. The file is also the pytest plugin of both runs.
 """
@@ -26,6 +27,7 @@ import pytest
 import guardjit
 import guardjit.compiler.driver
 from guardjit.compiler.tiering.osr import location_of
+from guardjit.whole_program import entering_every_loop
 
 DEFAULT_MODULES = [
     "numpy.fft.tests.test_helper",
@@ -87,7 +89,7 @@ def pytest_configure() -> None:
 def pytest_runtest_call() -> Iterator[None]:
     if HOOKED not in os.environ:
         return (yield)
-    with guardjit.auto(after=0):
+    with entering_every_loop() if os.environ[HOOKED] == "loops" else guardjit.auto(after=0):
         return (yield)
 
 
@@ -115,7 +117,7 @@ def run(module: str, hooked: bool, options: argparse.Namespace) -> Run:
         environment = {
             RECORD: str(record),
             "GUARDJIT_STRICT": "1",
-            **({HOOKED: "1"} if hooked else {}),
+            **({HOOKED: "loops" if options.loops else "calls"} if hooked else {}),
         }
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, search))
         command = [sys.executable, "-m", "pytest", "-q", "-p", Path(__file__).stem, "--tb=short"]
@@ -184,6 +186,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("modules", nargs="*", help="test modules, by import name")
     parser.add_argument("-k", default="", help="pytest's filter on the names of tests")
+    parser.add_argument("--loops", action="store_true", help="enter loops, and hook no calls")
     parser.add_argument("--timeout", type=int, default=1800, help="seconds for each run")
     parser.add_argument("--lines", type=int, default=6, help="lines of each failure to show")
     options = parser.parse_args()

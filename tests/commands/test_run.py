@@ -7,11 +7,17 @@ import textwrap
 import pytest
 
 WHO_AM_I = """
-    import atexit, pickle, sys
+    import atexit, pickle, sys, traceback
     class Thing: pass
     spec = __spec__ and __spec__.name
     print(__name__, __file__, spec, __package__, sys.argv, sys.path[0])
     print(sys.modules["__main__"].__dict__ is globals())
+    print(sorted(globals()), type(__builtins__), type(__loader__).__name__)
+    print([frame.name for frame in traceback.extract_stack()])
+    def deepest(n):
+        try: return deepest(n + 1)
+        except RecursionError: return n
+    print(deepest(0))
     atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Thing())))))
     sys.exit(3)
 """

@@ -114,6 +114,94 @@ def test_a_forked_child_is_sampled_and_the_fork_does_not_warn(tmp_path):
     assert run(tmp_path, source) == (["compiled", "0"], "")
 
 
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_workers_of_multiprocessing_see_what_a_compiled_loop_stored(tmp_path, method):
+    source = f"""
+        import multiprocessing
+        trips = 0
+        def read(_): return trips
+        if __name__ == "__main__":
+            x, me = 0.3, sys._getframe().f_code
+            while not is_compiled(me):
+                for k in range(20_000):
+                    x, trips = 3.9 * x * (1 - x), trips + 1
+            with multiprocessing.get_context("{method}").Pool(1) as pool:
+                print(pool.map(read, [0]) == [trips if "{method}" == "fork" else 0], trips % 20_000)
+    """
+    assert run(tmp_path, source) == (["True", "0"], "")
+
+
+ENDINGS = """
+    def main(x=0.3):
+        while True:
+            for _ in range(20_000):
+                x = 3.9 * x * (1 - x)
+            if "guardjit" not in sys.modules or is_compiled(main):
+                marker = 42
+                {}
+                marker += 1
+                return
+    main()
+"""
+
+
+@pytest.mark.parametrize("ending", ["1 / 0", "sys.exit(7)", "breakpoint()"])
+def test_an_entered_loop_fails_exits_and_is_debugged_as_under_python(tmp_path, ending):
+    (tmp_path / "program.py").write_text(PRELUDE + textwrap.dedent(ENDINGS.format(ending)))
+
+    def outcome(*launcher):
+        command, typed = [sys.executable, *launcher, "program.py"], "p marker\nwhere\nnext\nc\n"
+        done = subprocess.run(
+            command, cwd=tmp_path, input=typed, capture_output=True, text=True, timeout=200
+        )
+        return done.returncode, done.stdout, done.stderr
+
+    assert outcome("-m", "guardjit", "run") == outcome()
+
+
+def test_coverage_sees_every_line_of_a_hot_loop(tmp_path):
+    pytest.importorskip("coverage")
+    source = """
+        import coverage
+        def late(x=0.3):
+            end = time.thread_time() + 0.5
+            while True:
+                x = 3.9 * x * (1 - x)
+                if time.thread_time() >= end:
+                    x = 0
+                    break
+        measuring = coverage.Coverage(data_file=None, include=[__file__])
+        with measuring.collect():
+            late()
+        first, seen = late.__code__.co_firstlineno, measuring.get_data().lines(__file__)
+        print({first + n for n in (1, 3, 4, 5, 6)} <= set(seen), is_compiled(late))
+    """
+    assert run(tmp_path, source) == (["True", "False"], "")
+
+
+def test_the_level_of_the_call_chain_is_chosen_by_what_it_saves_and_costs(tmp_path):
+    bulk = "; ".join(f"y = y * {k} + x" for k in range(400))
+    source = f"""
+        import numpy
+        def kernel(x):
+            for _ in range(2_000):
+                x = 3.9 * x * (1 - x)
+            return x
+        def large_driver(x=0.3, y=0.0):
+            while not is_compiled(kernel):
+                x = kernel(x)
+                if x > 2: {bulk}
+        def tiny(x): return 3.9 * x * (1 - x)
+        def small_driver(x=0.3):
+            while not is_compiled(small_driver):
+                for _ in range(20_000):
+                    x = tiny(x)
+        large_driver(), small_driver()
+        print(is_compiled(large_driver), is_compiled(tiny))
+    """
+    assert run(tmp_path, source) == (["False", "False"], "")
+
+
 def test_auto_samples_its_own_thread_while_the_block_lasts(tmp_path):
     source = """
         import guardjit, threading

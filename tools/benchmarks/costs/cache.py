@@ -54,9 +54,9 @@ def times() -> Iterator[tuple[str, float]]:
         yield from tensors()
 
     yield "compile() with nothing to gain", nanoseconds("f(1, 2, 3)", f=guardjit.compile(empty))
-    with guardjit.auto():
+    with guardjit.auto(after=100):
         hooked = nanoseconds("f(1, 2, 3)", f=empty)
-    yield "an empty call under auto()", hooked
+    yield "an empty call under auto(after=100)", hooked
 
 
 def unchanged_names() -> Iterator[tuple[str, float]]:

@@ -60,11 +60,11 @@ def main() -> None:
         plain, compiled = (nanoseconds(f, x, 1000 // trips) / trips for f in both)
         print(f"{title:44}{plain:8.0f}{compiled:10.0f}")
     for title, function in [
-        ("under auto(), marked", label),
-        ("under auto(), type-guarded", repeat),
+        ("under auto(after=100), marked", label),
+        ("under auto(after=100), type-guarded", repeat),
     ]:
         times = []
-        for block in (contextlib.nullcontext(), guardjit.auto()):
+        for block in (contextlib.nullcontext(), guardjit.auto(after=100)):
             with block:
                 times.append(nanoseconds(function, "a", 5000))
         print(f"{title:44}{times[0]:8.0f}{times[1]:10.0f}")

@@ -69,9 +69,11 @@ class ProgramBudget(Budget):
     def earn(self, python_time: int) -> None:
         """The clock has counted that time."""
 
+    def running_time(self) -> int:
+        return max(0, clock.now() - Budget.time_in_all_compiles - self._began)
+
     def balance(self, to_come: int = 0) -> int:
-        running = max(0, clock.now() - Budget.time_in_all_compiles - self._began)
-        return super().balance(running + max(to_come, self.foreseen))
+        return super().balance(self.running_time() + max(to_come, self.foreseen))
 
 
 class NoBudget(Budget):

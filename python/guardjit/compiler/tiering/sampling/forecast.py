@@ -6,7 +6,7 @@ from guardjit.compiler.tiering import parameters
 
 
 class Forecast:
-    """Times are in nanoseconds of sampled time."""
+    """Times are in nanoseconds."""
 
     def __init__(self) -> None:
         self._first_visits: dict[Hashable, tuple[int, int]] = {}  # The time, and the trips left.

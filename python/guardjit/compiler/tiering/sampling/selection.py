@@ -45,6 +45,7 @@ class Selection:
         self._load_compiler = load_compiler
         self._loop_entry: Any = None  # The module, once the compiler is loaded.
         self._forecast = Forecast()
+        self._forecast_by_clock = Forecast()  # The budget earns from that.
         self._visits = 0
         self._entering: dict[int, Spot] = {}  # By thread.
         self._warm: set[Spot] = set()  # All that have heat.
@@ -79,6 +80,7 @@ class Selection:
         if spot is None or spot.owner.link() is not code:
             if (spot := self.spots.of(code).spot_at(offset)).runs_to_its_end:
                 self._forecast.note(spot, trips_left, self.now + _cache.unreviewed_time())
+                self._forecast_by_clock.note(spot, trips_left, self.budget.running_time())
             return None
         spot.price = self._loop_entry.price_at(code, offset)
         if spot.price > self.budget.balance():
@@ -142,12 +144,7 @@ class Selection:
             if spot.nest is None and spot.owner.choice is Choice.COMPILE:
                 self._review_chosen(spot)
         gains = self._gains([spot for spot in hot if spot.heat and not spot.was_entered])
-        uncounted = {
-            spot.owner
-            for spot in gains
-            if spot.owner.is_called
-            and not (spot.owner.count and self.now < spot.owner.count.expiry)
-        }
+        uncounted = {spot.owner for spot in gains if spot.owner.needs_count(self.now)}
         for sampled in uncounted:
             self.hook.begin_count(sampled)
         best = max(filter(_can_be_reached, gains), key=gains.__getitem__, default=None)
@@ -170,8 +167,8 @@ class Selection:
         """
         loops = [spot.first_seen for spot in spots if spot.nest or _can_be_reached(spot)]
         age = self.now - min(loops or [spot.first_seen for spot in spots], default=self.now)
-        self.budget.foreseen = self._forecast.time_left(self.now)
-        time_left = max(self.budget.foreseen, parameters.FUTURE_PER_PAST * age)
+        self.budget.foreseen = self._forecast_by_clock.time_left(self.budget.running_time())
+        time_left = max(self._forecast.time_left(self.now), parameters.FUTURE_PER_PAST * age)
         loading = self._price_of_loading()
         funds = self.budget.balance() - loading
         return {
@@ -221,9 +218,8 @@ class Selection:
     def _price_of_loading(self) -> int:
         if self._loop_entry is not None:
             return 0
-        return parameters.PRICE_OF_COMPILER + parameters.PRICE_OF_NUMPY * (
-            "numpy" not in sys.modules
-        )
+        lacks_numpy = "numpy" not in sys.modules
+        return parameters.PRICE_OF_COMPILER + lacks_numpy * parameters.PRICE_OF_NUMPY
 
     def _prepare_compiler(self, frames: list[SampledFrame]) -> bool:
         """Load the compiler if need be. Gives whether it is there."""

@@ -76,6 +76,9 @@ class Sampled:
         if (code := self.link()) is not None:
             _cache.choose(code, choice)
 
+    def needs_count(self, now: int) -> bool:
+        return self.is_called and (self.count is None or now >= self.count.expiry)
+
     def calls(self) -> int:
         """Those that the hook has seen while the choice was to count or compile them."""
         code = self.link()

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "random/legacy_binomial.h"
 #include "random/numpy_library.h"
 
 namespace guardjit::random {
@@ -95,6 +96,23 @@ double student(RandomState& state, double freedom) {
   return std::sqrt(freedom / 2) * numerator / std::sqrt(gamma(state, freedom / 2));
 }
 
+double variance_ratio(RandomState& state, double above, double below) {
+  const double numerator = 2.0 * gamma(state, above / 2.0) * below;
+  return numerator / (2.0 * gamma(state, below / 2.0) * above);
+}
+
+// For a large chance both generators search, and for a small one they invert differently.
+std::int64_t geometric(RandomState& state, double chance) {
+  if (chance >= 1.0 / 3.0) return numpy.geometric(&state.bits, chance);
+  return static_cast<std::int64_t>(std::ceil(std::log1p(-uniform(state)) / std::log(1 - chance)));
+}
+
+// Beyond these limits the results depend on how integers overflow and round.
+constexpr auto kChance = [](Parameters p) { return p[0].real > 1e-15 && p[0].real <= 1; };
+constexpr auto kTrials = [](Parameters p) {
+  return p[0].integer >= 0 && p[0].integer >> 50 == 0 && is_unsigned(p[1]) && p[1].real <= 1;
+};
+
 constexpr Distribution kTable[] = {
     GUARDJIT_LEGACY(random, kAlways, kAlways, uniform(state)),
     GUARDJIT_LEGACY(uniform, kFiniteRange, kBothModerate,
@@ -106,6 +124,12 @@ constexpr Distribution kTable[] = {
     GUARDJIT_LEGACY(standard_exponential, kAlways, kAlways, exponential(state)),
     GUARDJIT_LEGACY(exponential, kUnsigned, kModerate, p[0].real* exponential(state)),
     GUARDJIT_LEGACY(beta, kBothPositive, kNever, beta(state, p[0].real, p[1].real)),
+    GUARDJIT_LEGACY(binomial, kTrials, kNever,
+                    legacy_binomial(&state.bits, p[0].integer, p[1].real)),
+    GUARDJIT_LEGACY(f, kBothPositive, kNever, variance_ratio(state, p[0].real, p[1].real)),
+    GUARDJIT_LEGACY(geometric, kChance, kNever, geometric(state, p[0].real)),
+    GUARDJIT_LEGACY(power, kPositive, kNever,
+                    std::pow(1 - std::exp(-exponential(state)), 1.0 / p[0].real)),
     GUARDJIT_LEGACY(chisquare, kPositive, kNever, 2.0 * gamma(state, p[0].real / 2.0)),
     GUARDJIT_LEGACY(gamma, kBothUnsigned, kNever, p[1].real* gamma(state, p[0].real)),
     GUARDJIT_LEGACY(gumbel, kLocationAndScale, kNever,

@@ -19,6 +19,7 @@ from guardjit import _runtime
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.library import maths as capture_maths
 from guardjit.compiler.capture.library import random
+from guardjit.compiler.capture.objects import calls
 from guardjit.compiler.elementwise import reals, ufuncs
 from guardjit.compiler.ir import integers, op
 from guardjit.compiler.lowering.core import table
@@ -76,7 +77,7 @@ Attributes: {attributes}.
 
 Subscripts: {subscripts}.
 
-`ndarray.sort`, `ndarray.partition`, `putmask` and `ufunc.at` are calls that write in place.
+`ndarray.partition`, `putmask`, `ufunc.at` and a long `ndarray.sort` are calls that write in place.
 
 ## Functions that are always calls
 
@@ -94,6 +95,13 @@ Subscripts: {subscripts}.
 
 `gcd` and `hypot` are native for two arguments. `prod` is captured as a loop. Some of the names
 exist only in newer Pythons.
+
+## Containers and built-in functions
+
+Capture has a rule of its own for each of these. Other methods of a built-in container are calls of
+CPython's own. [Capture](capture.md) lists the statements and objects that it takes with no break.
+
+{containers}
 
 ## Operations of the graph
 
@@ -156,6 +164,20 @@ def _maths() -> str:
     return "\n".join(["| Where | Native | Calls |", "|---|---|---|", *rows])
 
 
+def _containers() -> str:
+    methods = defaultdict(list)
+    for kind, name in calls.METHODS:
+        methods[kind.__name__].append(name)
+    rows = [f"| Methods of `{kind}` | {_names(methods[kind])} |" for kind in sorted(methods)]
+    for module in "array bisect builtins collections functools heapq itertools".split():
+        public = [
+            pair for pair in vars(importlib.import_module(module)).items() if pair[0][0] != "_"
+        ]
+        names = [name for name, function in public if id(function) in calls.FUNCTIONS]
+        rows.append(f"| `{module}` | {_names(names)} |")
+    return "\n".join(["| Where | Names |", "|---|---|", *rows])
+
+
 def _load_compiler() -> None:
     """Operations and reasons enter their tables when the module that defines them is imported."""
     for module in pkgutil.walk_packages(guardjit.__path__, "guardjit."):
@@ -182,6 +204,7 @@ def render() -> str:
         called=_by_owner(pure.PURE - set(table.HANDLERS)),
         draws=_draws(),
         maths=_maths(),
+        containers=_containers(),
         operations=_paragraph(operations),
         reasons="\n".join(rows),
     )

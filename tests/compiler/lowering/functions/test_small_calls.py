@@ -30,6 +30,11 @@ np.average(a), np.average(a, 1), np.average(v, weights=w), np.array_equal(a, b),
     np.array_equal(a, v)
 np.dstack([a, b]), np.dstack((v, w)), np.atleast_3d(a), np.atleast_3d(t), np.atleast_3d(v)
 np.delete(v, k), np.delete(a, -1, 0), np.delete(t, k, axis=2), np.delete(a, 0)
+v.sort(); a.sort(0); t.sort(axis=1, kind="stable"); b[:, 0].sort(); v
+np.extract(m, a), np.extract(v > 1, w), np.extract(a, b.T)
+np.insert(v, k, x), np.insert(a, 0, 0.0, axis=1), np.insert(t, n, k, 0), np.insert(i, 1, k)
+np.ravel_multi_index((k, n), (4, 5)), np.ravel_multi_index(i[:2], (n, 3), mode="wrap"),
+    np.ravel_multi_index([k, -n, 9], t.shape, "clip")
 np.r_[v, w], np.r_[0, v, x], np.r_[a, b], np.r_[1:n, k], np.c_[v, w], np.c_[a, u], np.c_[x, k]
 np.mgrid[:n, k:5], np.mgrid[k:7], np.mgrid[-1:n,]
 """

@@ -47,6 +47,7 @@ OWN = {
     "RandomState": [
         "r.randint(k), r.randint(-k, 2**40, 3), r.rand(), r.randn(), r.rand(k, 2), r.randn(2)",
         "r.randint(k, dtype=np.int32), r.randint(k, dtype=np.int64), r.random_sample(2)",
+        "r.binomial(k, 0.3), r.binomial(999 * k, p[0], 2), r.geometric(0.1), r.f(k, 2)",
     ],
 }
 
@@ -96,7 +97,7 @@ def test_each_distribution_over_many_parameters(family):
             assert _runtime.draw(name, ours, [p.tobytes() for p in parameters], drawn)
             assert_same(drawn, draws.by_library(name, theirs, *parameters, size=len(drawn)), name)
         assert_same(ours, theirs)
-    legacy_only = {"binomial", "f", "geometric", "power", "vonmises", "wald"}
+    legacy_only = {"vonmises", "wald"}
     assert lacking == (legacy_only if family == "RandomState" else set())
 
 
@@ -240,3 +241,12 @@ def test_numpy_is_called_where_the_native_draw_cannot_be_trusted(cause, monkeypa
 def test_the_reference_back_end():
     check_native(repeated(SHARED[3], backend="numpy"), np.random.default_rng(1), 5, WEIGHTS)
     check_native(repeated("r.randrange(k), r.random()", backend="numpy"), random.Random(1), 5, 0)
+
+
+def test_the_rare_branches_of_the_legacy_binomial():
+    name, rng = "RandomState.binomial", np.random.default_rng(0)
+    distributions.require_native(name)
+    parameters = (10 ** rng.uniform(0, 9, 200_000)).astype(int), rng.random(200_000)
+    ours, theirs, drawn = np.random.RandomState(1), np.random.RandomState(1), np.empty(200_000, int)
+    assert _runtime.draw(name, ours, [p.tobytes() for p in parameters], drawn)
+    assert_same((drawn, ours), (theirs.binomial(*parameters), theirs))

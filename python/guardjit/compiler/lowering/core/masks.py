@@ -6,6 +6,7 @@ from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import LARGEST_SIZE
 from guardjit.compiler.ir.types import BOOL, INT
 from guardjit.compiler.lowering.core import maps, operands
+from guardjit.compiler.lowering.core.assumptions import require
 from guardjit.compiler.lowering.core.table import Tree, handles, unhandled
 
 _LOOK_BACK = 200  # How many nodes are searched for an earlier count of a mask.
@@ -62,3 +63,10 @@ def nonzero(builder: Builder, a: Tree) -> tuple[Value]:
     if array.array.ndim != 1:
         raise unhandled("nonzero on anything but a vector")
     return (positions(builder, array),)
+
+
+@handles("extract")
+def extract(builder: Builder, condition: Tree, arr: Tree) -> Value:
+    mask, base = [maps.flattened(builder, operands.array(builder, x)) for x in (condition, arr)]
+    require(builder, builder.ints.equal(*mask.array.shape, *base.array.shape), raises=False)
+    return compress(builder, base, mask)

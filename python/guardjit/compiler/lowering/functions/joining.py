@@ -120,6 +120,28 @@ def delete(builder: Builder, arr: Tree, obj: Tree, axis: Tree = None) -> Value:
     return _join(builder, [axes.section(builder, array, along, *part) for part in parts], along)
 
 
+@handles("insert")
+def insert(builder: Builder, arr: Tree, obj: Tree, values: Tree, axis: Tree = None) -> Value:
+    array, ints = operands.array(builder, arr), builder.ints
+    if not options.is_integer(obj) or not scalars.is_number(values):
+        raise unhandled("inserting anything but one number at one position")
+    options.require_wide(obj)
+    if not np.can_cast(maps.dtype_of(values), array.dtype):
+        raise unhandled("a number that the array may not hold")
+    array = maps.flattened(builder, array) if axis is None else array
+    shape = list(array.array.shape)
+    along = 0 if axis is None else options.axis(builder, axis, len(shape))
+    size, shape[along] = shape[along], 1
+    at = options.integer(builder, obj)
+    require(builder, ints.both(ints.at_most(0, at), ints.at_most(at, size)), raises=False)
+    number = scalars.cast(builder, values, array.dtype)
+    middle = maps.filled(builder, number, builder.arrays.dense(array.dtype, shape))
+    ends = [
+        axes.section(builder, array, along, *s) for s in ((0, at), (at, ints.subtract(size, at)))
+    ]
+    return _join(builder, [ends[0], middle, ends[1]], along)
+
+
 @cache
 def _warns_of_widening() -> bool:
     with quietly() as listener:

@@ -16,13 +16,15 @@ from guardjit.compiler.ir.library_routines import (
     LibraryRoutine,
 )
 from guardjit.compiler.ir.types import FLOAT, INT, DType
-from guardjit.compiler.lowering.core import layout, library, maps, operands, options, views
+from guardjit.compiler.lowering.core import calls, layout, library, maps, operands, options, views
 from guardjit.compiler.lowering.core.assumptions import require
 from guardjit.compiler.lowering.core.library import scattered
 from guardjit.compiler.lowering.core.options import is_array
-from guardjit.compiler.lowering.core.table import Tree, handles, unhandled
+from guardjit.compiler.lowering.core.table import Tree, bind, handles, unhandled
+from guardjit.compiler.reasons import Decline
 
 _KINDS = {None: "quicksort", "quicksort": "quicksort", "stable": "stable", "mergesort": "stable"}
+_MOST_COPIED = 256  # Elements that a sort in place may take to a copy and back.
 _MOST_KEYS = 256  # For more, NumPy's searches share work between them.
 
 
@@ -68,6 +70,20 @@ def _sort(
 
 handles("sort")(partial(_sort, SORT))
 handles("argsort", "ndarray.argsort")(partial(_sort, ARGSORT))
+
+
+@handles("ndarray.sort")
+def sort_in_place(builder: Builder, target: Value, /, *args: Tree, **kwargs: Tree) -> None:
+    mark = builder.mark()
+    try:
+        if kwargs.get("axis", args[0] if args else -1) is None:
+            raise unhandled("no axis")
+        library.prefer_call_above(builder, target.array.shape, _MOST_COPIED)
+        ordered = bind(_sort, "sort", SORT, builder, target, *args, **kwargs)
+        maps.overwrite(builder, target, ordered)
+    except Decline:
+        builder.roll_back(mark)
+        calls.writing(builder, np.ndarray.sort, target, *args, **kwargs)
 
 
 def _points(builder: Builder, tree: Tree, dtype: DType) -> tuple[Tree, Any]:

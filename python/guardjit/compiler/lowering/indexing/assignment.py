@@ -273,11 +273,6 @@ def fill_diagonal(builder: Builder, a: Tree, val: Tree) -> None:
     maps.overwrite(builder, diagonal, _number(builder, target, val))
 
 
-@handles("ndarray.sort")
-def sort(builder: Builder, target: Value, /, *args: Tree, **kwargs: Tree) -> None:
-    calls.writing(builder, np.ndarray.sort, target, *args, **kwargs)
-
-
 @handles("ndarray.partition")
 def partition(builder: Builder, target: Value, /, *args: Tree, **kwargs: Tree) -> None:
     calls.writing(builder, np.ndarray.partition, target, *args, **kwargs)

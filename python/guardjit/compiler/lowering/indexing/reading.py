@@ -10,7 +10,7 @@ from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import LARGEST_SIZE
 from guardjit.compiler.ir.materialisation import Make
-from guardjit.compiler.ir.types import BOOL, INT, Array
+from guardjit.compiler.ir.types import BOOL, INT, Array, Size
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import (
     axes,
@@ -107,6 +107,27 @@ def take_along_axis(builder: Builder, arr: Tree, indices: Tree, axis: Tree) -> V
         )
         arrays[at] = maps.positions(builder, line, at)
     return selection.gather(builder, arr, selection.select(builder, arr, arrays, 0, in_c=False))
+
+
+@handles("ravel_multi_index")
+def ravel_index(builder: Builder, multi_index: Tree, dims: Tree, mode: Tree = "raise") -> Tree:
+    ints, sizes = builder.ints, options.shape(builder, dims, 1)
+    if is_array(multi_index) and multi_index.array.shape == (len(sizes),):
+        multi_index = [builder.arrays.load(multi_index, [at]) for at in range(len(sizes))]
+    if not sizes or not options.is_sequence(multi_index) or len(multi_index) != len(sizes):
+        raise unhandled("anything but one index")
+    if type(mode) is not str or mode not in ("raise", "wrap", "clip"):
+        raise unhandled("this mode")
+    flat: Size = 0
+    for item, size in zip(multi_index, sizes, strict=True):
+        options.require_wide(item)
+        index, last = options.integer(builder, item), ints.maximum(ints.subtract(size, 1), 0)
+        builder.check(ints.within(index if mode == "raise" else 0, size), reasons.OUT_OF_RANGE)
+        if mode == "wrap":
+            index = scalars.call(builder, operator.mod, [index, ints.add(last, 1)])
+        index = ints.minimum(ints.maximum(index, 0), last)
+        flat = ints.add(ints.multiply(flat, size), index)
+    return scalars.cast(builder, flat, np.dtype(np.intp))
 
 
 @handles("unravel_index", folds=True)

@@ -27,10 +27,16 @@ def isolate_operands(graph: Graph) -> None:
             elif isinstance(node.op, Routine) and ops.is_effect(node):
                 aliasing = aliasing or Aliasing(graph)
                 for index, arg in enumerate(node.args[1:], 1):
-                    if arg.is_array and aliasing.may_alias(node.args[0], arg):
+                    pair = [node.args[0], arg]
+                    if arg.is_array and aliasing.may_alias(*pair) and not _is_apart(nodes, pair):
                         node.args[index] = _copy(builder, arg)
             nodes.append(node)
         block.nodes = nodes
+
+
+def _is_apart(earlier: list[Value], pair: list[Value]) -> bool:
+    tests = (node.args[0] for node in earlier if node.op is ops.CHECK)
+    return any(test.op is ops.DISJOINT and [*test.args] == pair for test in tests)
 
 
 def _copy(builder: Builder, array: Value) -> Value:

@@ -136,11 +136,12 @@ def test_objects_are_shown_by_a_safe_repr():
             return f"Calling({function(self)})"
 
     function = answering(lambda frame: frame.local("x").guard_identity() and None)
-    objects = [Tile(2), Broken(), Lines(), list(range(10**5)), np.ones(1), Calling()]
+    objects = [Tile(2), Broken(), Lines(), list(range(10**5)), np.ones(1)]
     for each in objects:
         function(each)
     shown = [entry.guards[0].removeprefix("x is ") for entry in guardjit.cache_entries(function)]
     assert shown[:3] == ["Tile(width=2)", f"<Broken at {id(objects[1]):#x}>", "Lines( 1)"]
     assert len(shown[3]) <= 80 and shown[4].startswith("<ndarray(float64, 1-D")
-    assert shown[5] == f"<Calling at {id(objects[5]):#x}>"
     assert "another Tile(width=2)" in str(guardjit.why(function, Tile(2)))
+    function(calling := Calling())
+    assert guardjit.cache_entries(function)[5].guards == (f"x is <Calling at {id(calling):#x}>",)

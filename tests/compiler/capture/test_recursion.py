@@ -383,3 +383,14 @@ def test_a_long_chain_of_helpers_compiles():
     compiled = whole(defined("".join(helpers) + "def f40(x):\n return x\nrun = f0"))
     check(compiled, X)
     assert functions_in(compiled) == 2
+
+
+def lattice_paths(right, down):
+    if right == 0 or down == 0:
+        return 1
+    return lattice_paths(right - 1, down) + lattice_paths(right, down - 1)
+
+
+def test_arguments_that_vary_in_turn_need_only_one_function():
+    check(compiled := whole(lattice_paths), 5, 4)
+    assert functions_in(compiled) == 1

@@ -30,13 +30,16 @@ class Affine(NamedTuple):
         return total
 
 
+def _tests_sign(select: Value) -> bool:
+    test, _, index = select.args
+    return test.op is integers.LESS and test.args[0] is index and test.args[1].constant == 0
+
+
 def unwrapped(position: Value, size: Size) -> Value | None:
     """The index, if `position` is `index + size if index < 0 else index`."""
-    if position.op is not integers.SELECT:
+    if position.op is not integers.SELECT or not _tests_sign(position):
         return None
-    test, from_end, index = position.args
-    if test.op is not integers.LESS or test.args[0] is not index or test.args[1].constant != 0:
-        return None
+    _, from_end, index = position.args
     is_sum = from_end.op is integers.ADD and from_end.args[0] is index
     return index if is_sum and integers.known(from_end.args[1]) == integers.known(size) else None
 
@@ -61,13 +64,16 @@ class InductionVariable:
     def entered(self, ints: Integers) -> Truth:
         return ints.less(*[self.first, self.stop][:: self.direction])
 
-    def affine(self, index: Value) -> Affine | None:
+    def affine(self, index: Value, is_natural: bool = False) -> Affine | None:
+        """With `is_natural`, an index that wraps around if negative is taken not to be."""
         if index.constant is not None:
             return Affine(0, int(index.constant))
         if index is self.parameter:
             return Affine(1, 0)
         if index not in self.inside:
             return Affine(0, 0, ((index, 1),))
+        if is_natural and index.op is integers.SELECT and _tests_sign(index):
+            return self.affine(index.args[2])
         if index.op is integers.CONFINE:
             return self.affine(index.args[0])
         if index.op not in _SIGNS or not (left := self.affine(index.args[0])):
@@ -78,14 +84,15 @@ class InductionVariable:
         terms = left.terms + tuple((term, sign * own) for term, own in right.terms)
         return Affine(left.slope + sign * right.slope, left.constant + sign * right.constant, terms)
 
-    def plain_body(self) -> Block | None:
-        """The body, if it is one block that cannot leave, in a loop that counts by one."""
+    def plain_body(self, may_exit: bool = False) -> Block | None:
+        """The body, if it is one block, by default with no exit, in a loop that counts by one."""
         header, body = self.loop.header, self.loop.latches[0]
         if not self.counts_by_one or self.loop.blocks != {header, body} or body is header:
             return None
         bookkeeping = (ops.SNAPSHOT, ops.POLL, integers.LESS, ops.BRANCH)
         is_bare = all(node.op in bookkeeping for node in header.nodes)
-        return body if is_bare and not any(node.op.exits for node in body.nodes) else None
+        exits = not may_exit and any(node.op.exits for node in body.nodes)
+        return body if is_bare and not exits else None
 
 
 def only_entry(flow: Flow, loop: Loop) -> Block | None:
@@ -106,9 +113,9 @@ def find_induction_variable(flow: Flow, loop: Loop, inside: set[Value]) -> Induc
     return None
 
 
-def plain_loops(graph: Graph) -> list[tuple[InductionVariable, Block]]:
+def plain_loops(graph: Graph, may_exit: bool = False) -> list[tuple[InductionVariable, Block]]:
     """The loops that have a `plain_body`, each as its counter and that body."""
     flow = Flow(graph)
     short = [loop for loop in flow.loops if len(loop.blocks) == 2]
     counters = [find_induction_variable(flow, loop, values_in(loop)) for loop in short]
-    return [(c, body) for c in counters if c and (body := c.plain_body())]
+    return [(c, body) for c in counters if c and (body := c.plain_body(may_exit))]

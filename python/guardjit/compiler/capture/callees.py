@@ -6,7 +6,7 @@ anything is known of its result, and its path goes on once the base case has bee
 """
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NoReturn
 
 from guardjit.compiler import reasons
@@ -124,7 +124,11 @@ def _find(m: Machine, layout: Layout) -> tuple[Callee, list[Symbol], bool]:
         _give_up(m, frame.program, f"{frame.code.co_qualname} has too many types of arguments")
     is_recursive = frame.program in m.hints.recursive
 
-    def varies(leaf: Symbol) -> bool:
+    hinted = m.hints.passed.setdefault(frame.program, set())
+
+    def varies(leaf: Symbol, path: Hashable) -> bool:
+        if path in hinted:
+            return True
         # A recursive call that passes an input on probably always does. A constant integer of any
         # other call may be an axis.
         if type(leaf) is GuardedInput:
@@ -132,6 +136,13 @@ def _find(m: Machine, layout: Layout) -> tuple[Callee, list[Symbol], bool]:
         return type(leaf) is not bool and (is_recursive or type(leaf) is not int)
 
     signature = Signature(m, layout, varies, earlier)
+    passed = signature.passed_paths()
+    if is_recursive and not passed <= hinted:
+        hinted |= passed
+        if any(
+            e.layout.structure == layout.structure and e.passed_paths() < passed for e in earlier
+        ):
+            raise Restart  # So that one function serves both calls.
     start = m.builder.new_block(m.builder.graph.blocks[0])
     m.callees.append(Callee(len(m.callees), frame.program, signature, start))
     return m.callees[-1], list(signature.operands(m, layout) or ()), True
@@ -178,7 +189,7 @@ def give_back(m: Machine) -> list[State]:
         raise Restart
     if (number := len(callee.outcomes)) >= _MOST_OUTCOMES:
         _give_up(m, frame.program, f"{name} has too many types of result")
-    outcome = Signature(m, layout, lambda leaf: True, callee.outcomes)
+    outcome = Signature(m, layout, lambda leaf, path: True, callee.outcomes)
     m.builder.emit(calls.RETURN, outcome.operands(m, layout) or (), outcome=number)
     callee.outcomes.append(outcome)
     return [_add_arm(m, site, callee, number) for site in callee.sites]

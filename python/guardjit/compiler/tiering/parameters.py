@@ -49,6 +49,7 @@ LONGEST_FORECAST_CODE = 16_000  # Bytes of a caller's code. More would take too 
 
 TINY_UNIT = 400  # Lines of LLVM text with a loop that start at level 2, while this much is left:
 RESERVE = 220_000_000
+TINY_UNIT_WITH_CALLS = 1200  # A recursion that is under way cannot leave for better code.
 HOT_SHARE_OF_PRICE = 0.25  # Code is rebuilt once it has run for this share of what that takes.
 REVIEW_INTERVAL = 2_000_000
 LONG_CALL = 400_000_000  # After this, a call leaves its level 0 code.

@@ -51,6 +51,9 @@ class Unit:
         polls = [node for node in nodes if node.op is ops.POLL]
         self._may_leave = all(map(_is_easy_to_reenter, polls))
         self._may_run_long = bool(polls or captured.graph.functions)
+        self._tiny = (
+            parameters.TINY_UNIT_WITH_CALLS if captured.graph.functions else parameters.TINY_UNIT
+        )
         attempt = self._attempt
         price = attempt.spent + len(nodes) * parameters.EXPECTED_PRICE_OF_NODE
         if price > attempt.limit + parameters.OVERDRAFT:
@@ -65,7 +68,7 @@ class Unit:
         if price_of(lines, QUICK) > left + parameters.OVERDRAFT:
             raise OverBudget(attempt.spent + price_of(lines, QUICK))
         # A function with many tiny cases needs the rest of its allowance for those to come.
-        is_tiny = lines <= parameters.TINY_UNIT and left >= parameters.RESERVE
+        is_tiny = lines <= self._tiny and left >= parameters.RESERVE
         fits = price_of(lines, OPTIMISED) <= left + parameters.OVERDRAFT
         level = OPTIMISED if (is_tiny and self._may_run_long) or (self._is_hot and fits) else QUICK
         attempt.charge(price_of(lines, level))

@@ -141,3 +141,18 @@ def test_a_loop_of_several_strips_makes_each_trip_once(first):
         return mixed
 
     check(whole(both_ways), first, first + 120_001, np.zeros(60_000))
+
+
+def flat_stencil(out, a, width, low, high):
+    for row in range(1, 3):
+        for j in range(low, high):
+            at = row * width + j
+            out[at] = a[at - 1] + a[at + width]
+
+
+def test_a_loop_has_a_version_without_its_checks():
+    compiled = whole(flat_stencil)
+    spans = [(2, 99), (-150, 90), (-99, 90), (2, 101), (2, 300), (50, 2)]
+    for arguments in [(100, *span) for span in spans] + [(-100, 2, 99), (2**62 - 9, 2, 99)]:
+        check(compiled, np.zeros(400), np.arange(400.0), *arguments)
+    assert "kernel" in plan(compiled)

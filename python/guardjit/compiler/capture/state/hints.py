@@ -33,6 +33,7 @@ class Hints:
         self.resized = False  # A size that an earlier compile fixed has changed.
         self.kept: dict[Location, set[str]] = {}  # By call: dead locals that are treated as live.
         self.called: dict[Program, int] = {}  # Functions that are not inlined, with their sizes.
+        self.passed: dict[Program, set[Hashable]] = {}  # The paths of the arguments that vary.
         self.nested_results: set[Program] = set()  # Those whose tuples are built as they return.
         self.recursive: set[Program] = set()  # These are not inlined either.
         self.uncallable: dict[Program, tuple[Reason, str]] = {}  # Those that must be, and why.

@@ -4,7 +4,7 @@ Numbers, arrays and run-time objects are passed. The rest, such as tuples, const
 inputs, is part of the signature, and so is known on the other side.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
 from guardjit.compiler.capture.state import merging
@@ -42,7 +42,7 @@ class Signature:
         self,
         m: Machine,
         layout: Layout,
-        varies: Callable[[Symbol], bool],
+        varies: Callable[[Symbol, Hashable], bool],
         earlier: Iterable["Signature"],
     ) -> None:
         """Pass the leaves that `varies` picks, and all in which earlier signatures differ."""
@@ -55,7 +55,7 @@ class Signature:
             others = [o for o in others if not merging.identical(o, leaf)]
             others = [o for o in others if merging.compatible(m, o, leaf)]
             before = [other._passed[number] for other in similar if number in other._passed]
-            if not (type(leaf) is Value or others or before or varies(leaf)):
+            if not (type(leaf) is Value or others or before or varies(leaf, layout.paths[number])):
                 continue
             if (like := merging.as_value(m, leaf)) is None:
                 continue
@@ -64,6 +64,9 @@ class Signature:
             for other in others:
                 places |= _differences(m, like, m.builder.constant(m.resolve(other)))
             self._passed[number] = _Passed(like, tuple(sorted(places)))
+
+    def passed_paths(self) -> set[Hashable]:
+        return {self.layout.paths[number] for number in self._passed}
 
     def operands(self, m: Machine, layout: Layout) -> list[Size] | None:
         """What to pass for a state, or None if it does not fit."""

@@ -1,9 +1,11 @@
 """Runs a scalar loop whose trips are independent as one kernel over whole slices.
 
-The loop stays, for when it is short or its arrays overlap. The kernel goes before it and then
-enters it with nothing left to do. Like the loop, it needs no memory but that of its arrays.
+The loop stays, for when it is short, its arrays overlap, or a check of an index fails or wraps it
+around. So the kernel is a version with no checks. It goes before the loop and then enters it with
+nothing left to do. Like the loop, it needs no memory but that of its arrays.
 """
 
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -12,11 +14,11 @@ from guardjit.compiler import elementwise
 from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.analysis.induction_variables import Affine, InductionVariable, plain_loops
 from guardjit.compiler.analysis.kernel_groups import MOST_MEMBERS
-from guardjit.compiler.ir import ops
+from guardjit.compiler.ir import integers, ops
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.editing import appending_to
 from guardjit.compiler.ir.graph import Block, Graph, Value
-from guardjit.compiler.ir.integers import Truth
+from guardjit.compiler.ir.integers import LARGEST, Integers, Truth
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import BOOL, INT, NOTHING, Size
 from guardjit.compiler.passes.properties import Property, graph_pass
@@ -24,6 +26,7 @@ from guardjit.compiler.passes.properties import Property, graph_pass
 _SHORTEST = 12  # Trips.
 _TRIPS_FOR_A_TEST = 8  # About what one test for overlap costs.
 _MOST_TESTS = 16
+_LARGEST_TERM = 2**54  # The sum of the terms of an index cannot overflow.
 _ADD = elementwise.for_ufunc(np.add)
 
 Access = tuple[Value, tuple[Affine, ...]]  # An array, and its index.
@@ -36,7 +39,7 @@ Access = tuple[Value, tuple[Affine, ...]]  # An array, and its index.
 )
 def vectorize(graph: Graph, reassociate: bool = False) -> None:
     """With `reassociate`, a running sum of floats may be added in another order."""
-    if not (loops := plain_loops(graph)):
+    if not (loops := plain_loops(graph, may_exit=True)):
         return
     aliasing = Aliasing(graph)
     for counter, body in loops:
@@ -51,7 +54,11 @@ def has_lanes(node: Value) -> bool:
     op = node.op
     if not isinstance(op, Elementwise) or any(v.dtype.kind == "c" for v in (node, *node.args)):
         return False
-    return (bool(op.ufunc) or op in (elementwise.CAST, elementwise.WHERE)) and bool(op.lower(node))
+    return (
+        not op.exits
+        and (bool(op.ufunc) or op in (elementwise.CAST, elementwise.WHERE))
+        and bool(op.lower(node))
+    )
 
 
 class _Candidate:
@@ -61,6 +68,9 @@ class _Candidate:
         self._accesses: dict[Value, Access] = {}
         self._sums: dict[Value, int] = {}  # Each addition to a parameter, and the place of that.
         self._tests: list[tuple[Access, Access]] = []
+        self._indexing: set[Value] = set()  # The nodes that only work out indices and check them.
+        self._limits: dict[tuple[Affine, Size | None], None] = {}  # Indices, with their sizes.
+        self._conditions: dict[Value, None] = {}  # Those of the other checks.
 
     def is_independent(self, aliasing: Aliasing, reassociate: bool) -> bool:
         counter, data = self._counter, set[Value]()
@@ -72,7 +82,8 @@ class _Candidate:
             if node.op in (ops.LOAD, ops.STORE):
                 if not self._note_access(node):
                     return False
-            elif node.type == INT and counter.affine(node):
+            elif self._note_indexing(node):
+                self._indexing.add(node)
                 continue
             elif not has_lanes(node):
                 return False
@@ -81,6 +92,45 @@ class _Candidate:
             if node not in self._sums:
                 data.add(node)
         return self._find_tests(aliasing)
+
+    def _note_indexing(self, node: Value) -> bool:
+        counter, op = self._counter, node.op
+        if op is ops.CHECK:
+            test = node.args[0]
+            if test not in counter.inside:
+                self._conditions[test] = None
+                return True
+            if test.op is not integers.WITHIN or test.args[1] in counter.inside:
+                return False
+            return self._note_limit(test.args[0], test.args[1])
+        if op in (integers.LESS, integers.WITHIN):
+            return True
+        if op is integers.SELECT or op in integers.UNCHECKED:
+            # Whatever is natural and of moderate size neither wraps around nor overflows.
+            return self._note_limit(node, LARGEST if op is integers.SELECT else None)
+        return node.type == INT and counter.affine(node) is not None
+
+    def _note_limit(self, index: Value, size: "Size | None") -> bool:
+        if (form := self._counter.affine(index, is_natural=True)) is None:
+            return False
+        self._limits[form, size] = None
+        return (
+            abs(form.slope) + len(form.terms) <= _MOST_TESTS and abs(form.constant) < _LARGEST_TERM
+        )
+
+    def _passes_checks(self, ints: Integers) -> Truth:
+        """Whether the checks hold on all trips, given that there are some."""
+        counter, ends = self._counter, [self._counter.first, self._counter.stop]
+        terms = [term for form, _ in self._limits for term, _ in form.terms] + ends
+        tests: list[Truth] = list(self._conditions)
+        for term in dict.fromkeys(terms if self._limits else ()):
+            tests += [ints.less(-_LARGEST_TERM, term), ints.less(term, _LARGEST_TERM)]
+        checked = {form for form, size in self._limits if size not in (None, LARGEST)}
+        for form, size in self._limits:
+            if size is not None and (size != LARGEST or form not in checked):
+                span = counter.first, ints.subtract(counter.stop, 1)
+                tests += [ints.within(form.at(ints, end), size) for end in span]
+        return reduce(ints.both, tests) if tests else True
 
     def _numbers(self, node: Value) -> list[Value]:
         """The operands that differ from lane to lane, or could."""
@@ -112,7 +162,7 @@ class _Candidate:
     def _note_access(self, node: Value) -> bool:
         """Only runs of neighbours, and loads of one element, are worth it."""
         array, index = node.args[0], node.args[1 + (node.op is ops.STORE) :]
-        forms = tuple(form for form in map(self._counter.affine, index) if form)
+        forms = tuple(form for i in index if (form := self._counter.affine(i, is_natural=True)))
         if array in self._counter.inside or len(forms) < len(index):
             return False
         self._accesses[node] = array, forms
@@ -146,6 +196,7 @@ class _Candidate:
         count = ints.select(counter.entered(ints), ints.subtract(counter.stop, counter.first), 0)
         blocks = testing, short, wide, narrow = Block(), Block(), Block(), Block()
         is_long = ints.less(_SHORTEST + _TRIPS_FOR_A_TEST * len(self._tests), count)
+        is_long = ints.both(is_long, self._passes_checks(ints))
         builder.emit(ops.BRANCH, (is_long,), targets=(testing, short))
         builder = appending_to(testing.nodes)
         slices = {a: self._slice(builder, a, count) for a in self._accesses.values()}
@@ -179,7 +230,7 @@ class _Candidate:
         totals: dict[Value, Value] = {}
         for node in self._work:
             inner.origin = node.origin
-            if node.type == INT and self._counter.affine(node):
+            if node in self._indexing:
                 continue
             operands = [wide.get(arg, arg) for arg in self._numbers(node)]
             if node in self._sums:

@@ -79,3 +79,24 @@ def test_nothing_is_touched_beyond_the_end_of_an_array():
     compiled = whole(f, dynamic=True)
     for n in LENGTHS[2:-1]:
         check_built(compiled, lambda n=n: at_the_end(n))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "columns"), [("f8", 3), ("f4", 7), ("f8", 13), ("u1", 4), ("c8", 2)]
+)
+def test_reductions_of_short_rows_and_of_their_columns(dtype, columns):
+    def f(a, b):
+        scaled = a * b
+        by_row = (a - b).sum(axis=-1), a.prod(axis=2), a.argmin(axis=2), abs(a).max(axis=-1)
+        return scaled, scaled.sum(axis=1), (a + np.arange(len(b))).sum(axis=(0, 2)), by_row
+
+    data = RNG.choice([-0.0, -0.0, 0.1, 0.7, 3.3, 5.1], (3, 37, columns)).astype(dtype)
+    data[1, 5:9, 1] = np.nan if dtype != "u1" else 0
+    check(whole(f), data, RNG.uniform(0, 9, columns).astype(dtype))
+
+
+def test_hypot_of_floats():
+    sides = RNG.standard_normal((2, 50_000)).astype("f4")
+    sides[:, :4] = [[np.inf, 3e38, 1e-44, 0], [np.nan, 3e38, 1e-45, -0.0]]
+    sides[:, 4] = 5793, 16779424  # The root is a whole number, midway between two floats.
+    check(whole(lambda x, y: np.hypot(x, y)), *sides)

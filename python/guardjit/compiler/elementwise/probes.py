@@ -168,6 +168,16 @@ def irregular(count: int) -> Any:
 
 
 @cache
+def single_hypot_is_nearest() -> bool:
+    """Whether `hypot` of two floats is worked out in doubles, and rounded once more."""
+    fractions = irregular(_SAMPLES)
+    x, y = (side.astype(np.float32).astype(float) for side in (fractions, 3 * fractions[::-1]))
+    found = np.hypot(x.astype(np.float32), y.astype(np.float32))
+    is_nearest = (found == np.sqrt(x * x + y * y).astype(np.float32)).all()
+    return library_is_nearly_exact() and bool(is_nearest)
+
+
+@cache
 def power_error(exponent: float) -> float:
     """The largest error seen in the C library's `pow`, in last digits, for 0.5 or a whole power."""
     worst = 0.0

@@ -8,10 +8,23 @@ from functools import partial
 import numpy as np
 
 from guardjit.compiler.elementwise import precise, probes
+from guardjit.compiler.elementwise.casts import cast
 from guardjit.compiler.elementwise.status import beyond
-from guardjit.compiler.elementwise.terms import Formula, Term, branchless, libm, rarely
+from guardjit.compiler.elementwise.terms import (
+    BIT,
+    FLOAT32,
+    FLOAT64,
+    Formula,
+    Term,
+    branchless,
+    libm,
+    libm_where,
+    rarely,
+)
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import takes_scalar
+
+_HYPOT_MARGIN = 16  # In last digits of a double.
 
 # Tests of the bits, which are quiet even for a signalling NaN.
 
@@ -176,6 +189,23 @@ def _scale(top: float, bottom: float, term: Term) -> Term:
     return term * float(term.dtype.type(top) / term.dtype.type(bottom))
 
 
+def _single_hypot(x: Term, y: Term) -> Term:
+    """glibc works in doubles, so it gives the nearest float unless that is a very close call."""
+    unusual = x.like(False, BIT)
+    for term in (x, y):
+        for outside in beyond(term, 2.0**-100, 2.0**100):
+            unusual |= outside & (term.bits() << 1).truth()
+    first, second = (cast(unusual.select(0, term), FLOAT64) for term in (x, y))
+    root = (first * first + second * second).sqrt()
+    past_midpoint = (root.bits("u") - (2**28 - _HYPOT_MARGIN)) & (2**29 - 1)
+    doubtful = unusual | (past_midpoint < 2 * _HYPOT_MARGIN)
+    return libm_where(doubtful, cast(root, FLOAT32), "hypot", x, y)
+
+
+def _choose_hypot(node: Value) -> Formula | None:
+    return _single_hypot if node.dtype == FLOAT32 and probes.single_hypot_is_nearest() else None
+
+
 FORMULAS: dict[str, Formula] = {
     "add": operator.add,
     "subtract": operator.sub,
@@ -217,6 +247,7 @@ FORMULAS: dict[str, Formula] = {
 CHOICES: dict[str, Callable[[Value], Formula | None]] = {
     **precise.CHOICES,
     "clip": _choose_clip,
+    "hypot": _choose_hypot,
     "power": _choose_power,
     "fmax": partial(_choose_ignoring_nan, "ogt"),
     "fmin": partial(_choose_ignoring_nan, "olt"),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from guardjit.compiler.codegen.kernels import masked_rows, reducers, searches, tiling
+from guardjit.compiler.codegen.kernels import masked_rows, reducers, searches, short_rows, tiling
 from guardjit.compiler.codegen.kernels.elements import Elements, Operands, Row, Strip, store
 from guardjit.compiler.codegen.kernels.inner_loops import call_on_strips, in_memory
 from guardjit.compiler.codegen.kernels.masked import Prefix, can_reach, gap_of
@@ -103,6 +103,9 @@ class _Loops:
             loop, streams = self._nest.loops[inner], self._operands.streams
             strips = {key: Strip(data[key], streams[key].strides[inner]) for key in data}
             self._row(Row(strips, at, loop[-1] if loop else None), spans[inner])
+        elif len(order) == 2 and short_rows.suits(self._nest, self._operands):
+            rows = short_rows.ShortRows(self._scalar, self._nest, self._operands, data, at)
+            rows.write(spans[order[0]])
         elif len(order) == 2 and self._tile:
             words.repeat(spans[inner], tile)
         else:
@@ -205,9 +208,7 @@ class _Loops:
             kinds, found = [scalar.type(node.dtype)], result.parts
             parts = self._writer.choose(is_zero, kinds, ask_numpy, lambda: found, rare=True)
             result = Lane(node.dtype, tuple(parts))
-        if total.constant is None or node.op.raises_flags(node):
-            return reducers.fold(scalar, node, total, result)
-        return result
+        return reducers.finish(scalar, node, total, result)
 
     def _blocks(self, row: Row, span: Span, state: State) -> State:
         words, depth = self._words, len(self._nest.loops) - 1

@@ -47,6 +47,13 @@ def fold(lanes: Lanes, node: Value, total: Lane, item: Lane) -> Lane:
     return combine(lanes, total, item)
 
 
+def finish(lanes: Lanes, node: Value, total: Lane, result: Lane) -> Lane:
+    """Join a row's result to the total before it, which may be a constant that changes nothing."""
+    if total.constant is None or node.op.raises_flags(node):
+        return fold(lanes, node, total, result)
+    return result
+
+
 def flatten(lanes: Lanes, state: State) -> list[tuple[str, str]]:
     return [(lanes.type(lane.dtype), part) for lane in state for part in lane.parts]
 

@@ -12,6 +12,9 @@ constexpr Word kWorthSplitting = 400'000;
 constexpr Word kChunkBytes = 4096;
 constexpr Word kAnywhere = NPY_MAX_INTP;
 
+// How a kernel goes through an array that it reads. The numbers are those of kernels/launch.py.
+enum Reading : Word { kAtAnyIndex, kInStep, kRolled };
+
 // How many rows away from the one being written a row that overlaps it can be read: zero if the
 // kernel can write straight into its target.
 Word hazard_reach(const Word* accesses) {
@@ -20,15 +23,19 @@ Word hazard_reach(const Word* accesses) {
   const Word* next = target.end();
   Word reach = 0;
   for (Word i = 0; i < accesses[0]; ++i) {
-    const Access access(next + 1);
+    const Word reading = next[0], shift = next[1];
+    const Access access(next + 2);
     if (may_be_mapped_twice(written, access)) return kAnywhere;
     const Strided read = access.layout();
-    const bool in_step = next[0] && same_steps(target, read);
+    const bool in_step = reading != kAtAnyIndex && same_steps(target, read);
+    const bool is_target = in_step && read.data() == target.data();
     next = read.end();
-    if ((in_step && read.data() == target.data()) || !may_overlap(target, read)) continue;
+    if ((is_target && reading == kInStep) || !may_overlap(target, read)) continue;
     const Word stride = std::abs(target.strides()[0]);
-    if (!in_step || stride < row_extent(target)) return kAnywhere;
-    reach = std::max(reach, std::abs(read.data() - target.data()) / stride + 1);
+    if (!(reading == kRolled ? is_target : in_step) || stride < row_extent(target))
+      return kAnywhere;
+    const Word rolled = std::min(shift, target.shape()[0] - shift);
+    reach = std::max(reach, std::abs(read.data() - target.data()) / stride + rolled + 1);
   }
   return reach;
 }
@@ -44,18 +51,21 @@ Word write_densely(const Launch& job, Strided target) {
 }
 
 // Holds each chunk back until the next one, the last that can read it, has been computed. Both
-// stay in the nearest cache, which a copy of the whole would not.
+// stay in the nearest cache, which a copy of the whole would not. The first chunk waits in a third
+// buffer until the end, where a roll wraps around to it.
 void run_with_delay(const Launch& job, Strided target, char* buffers, Word rows, Word row_bytes) {
-  char *current = buffers, *waiting = buffers + rows * row_bytes;
-  for (Word start = 0;; start += rows) {
-    if (start < job.count) {
-      job.arguments[0] = reinterpret_cast<Word>(current) - start * row_bytes;
-      job.kernel(job.arguments, start, std::min(start + rows, job.count));
-    }
-    if (start > 0) scatter_rows(target, start - rows, std::min(start, job.count), waiting);
-    if (start >= job.count) return;
+  const auto compute = [&](Word start, char* buffer) {
+    job.arguments[0] = reinterpret_cast<Word>(buffer) - start * row_bytes;
+    job.kernel(job.arguments, start, std::min(start + rows, job.count));
+  };
+  char *current = buffers + rows * row_bytes, *waiting = current + rows * row_bytes;
+  compute(0, buffers);
+  for (Word start = rows; start < job.count + rows; start += rows) {
+    if (start < job.count) compute(start, current);
+    if (start > rows) scatter_rows(target, start - rows, std::min(start, job.count), waiting);
     std::swap(current, waiting);
   }
+  scatter_rows(target, 0, rows, buffers);
 }
 
 }  // namespace
@@ -76,7 +86,7 @@ bool launch_with_hazards(Activation& activation, const Launch& job, const Word* 
   const Word row_bytes = write_densely(job, target);
   const Word rows = std::max(reach, kChunkBytes / row_bytes);
   const bool delays = job.grain && rows < job.count / 4;
-  char* scratch = activation.scratch(delays ? 2 * rows * row_bytes : target.bytes());
+  char* scratch = activation.scratch(delays ? 3 * rows * row_bytes : target.bytes());
   if (!scratch) return false;
   if (delays) {
     if (job.work >= kWorthDroppingGil) activation.drop_gil();

@@ -21,8 +21,8 @@ void launch(Activation& activation, const Launch& job);
 
 // For a kernel that writes where it may also read. Its arguments begin with the address and the
 // strides that it writes through. `accesses` holds the number of reads, the target, and then for
-// each read whether it moves in step with the target, and the array. Arrays are as `Access` reads
-// them. False if there is no memory.
+// each read how it moves, its shift along the outermost loop if it is a roll, and the array. Arrays
+// are as `Access` reads them. False if there is no memory.
 bool launch_with_hazards(Activation& activation, const Launch& job, const Word* accesses);
 
 }  // namespace guardjit::runtime

@@ -144,3 +144,14 @@ def test_numpys_loops_are_called_down_the_long_axis():
         return np.arctan2(a, b)
 
     check(whole(f), RNG.random((1000, 3)), RNG.random(3))
+
+
+@pytest.mark.parametrize("shape", [(5001,), (101, 130), (40, 9, 31)])
+def test_a_write_over_what_it_rolls(shape):
+    def f(a, shift):
+        a += np.roll(a, shift, 0) - np.roll(a, -1, 0) + np.roll(a, 2, -1)
+        a[1:] = np.roll(a[:-1], shift, 0)
+
+    compiled = whole(f, dynamic=True)
+    for shift in (0, 1, -1, 5, -7, len(np.empty(shape)) // 5, 600):
+        check(compiled, RNG.random(shape), shift)

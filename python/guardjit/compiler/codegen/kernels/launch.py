@@ -21,6 +21,7 @@ _IN_LINE = 256
 _LIGHT = 24
 _GRAIN = 1024  # Threads get whole multiples of this many elements of a single run.
 _SWEEP_GRAIN = 64
+_AT_ANY_INDEX, _IN_STEP, _ROLLED = range(3)  # As cpp/runtime/launch.cpp reads them.
 
 
 def write_kernel(context: Context, kernel: Value, may_poll: bool = True) -> None:
@@ -198,9 +199,17 @@ def _accesses(context: Context, nest: Nest, operands: Operands, write: Value) ->
 
     reads = list(kernel_groups.reads(nest.body))
     risky = dict.fromkeys(reads[index] for index in write.attrs["hazards"])
-    target = write.args[0]
-    words = [len(risky), context.handle(target), *in_loops(operands.streams[write], target)]
+    found: list[list[Word]] = []
     for array, in_step in risky:
-        words += [int(in_step), context.handle(array)]
-        words += in_loops(operands.streams[array], array) if in_step else context.layout(array)
-    return words
+        handle = context.handle(array)
+        if in_step:
+            found.append([_IN_STEP, 0, handle, *in_loops(operands.streams[array], array)])
+        elif any(node.args[0] is array for node in operands.tables):
+            found.append([_AT_ANY_INDEX, 0, handle, *context.layout(array)])
+        else:
+            for roll in [node for node in nest.rolls if node.args[0] is array]:
+                shift = context.word(roll.args[1 + nest.loops[0][-1]]) if nest.loops[0] else 0
+                found.append([_ROLLED, shift, handle, *in_loops(operands.streams[roll], array)])
+    target = write.args[0]
+    words = [len(found), context.handle(target), *in_loops(operands.streams[write], target)]
+    return words + [word for access in found for word in access]

@@ -294,7 +294,7 @@ class _Loops:
             if is_finished := self._masks_rest(lanes, work, row, count, bool(state)):
                 wide = self._rest(lanes, work, row, (start, stop), wide)
             if state:
-                folded = self._reducers.across(lanes, wide)
+                folded = self._reducers.across(lanes, wide, self._is_pairwise)
                 is_first = all(lane.constant is not None for lane in state)
                 state = folded if is_first else self._reducers.combine(self._scalar, state, folded)
             if is_finished:

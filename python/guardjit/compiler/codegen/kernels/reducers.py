@@ -16,6 +16,7 @@ from guardjit.compiler.llvm.words import Word, Words
 State: TypeAlias = list[Lane]  # Of all reductions of a kernel, one after the other.
 
 _BY_INDEX = {"argmax": "maximum", "argmin": "minimum"}
+_OF_MASKS = ("logical_and", "logical_or")
 
 
 def accumulates(nest: Nest) -> bool:
@@ -116,12 +117,25 @@ class Reducers:
             combined += [lanes.select(takes, new, old) for new, old in zip(b, a, strict=True)]
         return combined
 
-    def across(self, lanes: Lanes, state: State) -> State:
-        """Combine the lanes into one, neighbours first, as NumPy combines its eight sums."""
+    def across(self, lanes: Lanes, state: State, is_pairwise: bool) -> State:
+        """Combine the lanes into one. NumPy adds neighbours first, but halves are quicker."""
+        if all(node.attrs["how"] in _OF_MASKS for node in self._nodes):
+            words = [Term(lanes, lane).packed() for lane in state]
+            return [
+                (
+                    word.truth()
+                    if node.attrs["how"] == "logical_or"
+                    else word.equals((1 << lanes.width) - 1)
+                ).lane
+                for node, word in zip(self._nodes, words, strict=True)
+            ]
         while lanes.width > 1:
             narrow = Lanes(lanes.writer, lanes.width // 2, flags_matter=lanes.flags_matter)
-            evens, odds = ([_every_other(lanes, lane, first) for lane in state] for first in (0, 1))
-            lanes, state = narrow, self.combine(narrow, evens, odds)
+            every = list(range(lanes.width))
+            halves = every[: narrow.width], every[narrow.width :]
+            picks = (every[::2], every[1::2]) if is_pairwise else halves
+            left, right = ([_picked(lanes, lane, some) for lane in state] for some in picks)
+            lanes, state = narrow, self.combine(narrow, left, right)
         return state
 
     def pairwise(
@@ -134,10 +148,10 @@ class Reducers:
         return _Tree(self, lanes, width).walk(span[0], count, leaf)
 
 
-def _every_other(lanes: Lanes, vector: Lane, first: int) -> Lane:
-    if lanes.width == 2:
-        return lanes.element(vector, first)
-    kind, picks = lanes.type(vector.dtype), list(range(first, lanes.width, 2))
+def _picked(lanes: Lanes, vector: Lane, picks: list[int]) -> Lane:
+    if len(picks) == 1:
+        return lanes.element(vector, picks[0])
+    kind = lanes.type(vector.dtype)
     return Lane(vector.dtype, tuple(lanes.shuffle(kind, p, "poison", picks) for p in vector.parts))
 
 

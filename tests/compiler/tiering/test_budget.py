@@ -235,3 +235,27 @@ def test_a_loop_that_assigns_fields_takes_one_attempt(begun):
     body = types.SimpleNamespace(steps=1, unused=1)
     guardjit.compile(f, fullgraph=True)(body, 9)
     assert vars(body) == {"steps": 10, "unused": 1, "time": 4.5} and len(begun) == 1
+
+
+def test_a_capture_that_overran_passes_on_what_it_learnt(begun):
+    growing = "made = []\n    for k in range(n):\n        made.append(k)\n    for _ in range(n):"
+    exec(f"def f(x, n):\n    {growing}{STEPS}\n    return x, made", names := {})
+    f = guardjit.compile(names["f"])
+    f(X, 100)
+    assert len(begun) == 2 and not plans(f)
+    guardjit.prepare(f, X, 100)
+    assert len(begun) == 3 and plans(f)
+    assert_same(f(X, 100), names["f"](X, 100))
+
+
+def test_short_calls_do_not_each_miss_to_reach_a_compiled_loop(make, advance):
+    made = make()
+    made.f(X, 2000)
+    assert plans(made.f)
+    made.budget.charge(10**12)
+    misses = guardjit.cache_info(made.f).misses
+    spent = made.budget.spent
+    for _ in range(400):
+        made.f(X.astype(np.float32), 0)
+    assert guardjit.cache_info(made.f).misses > misses
+    assert made.budget.spent - spent < 100 * parameters.PRICE_OF_ATTEMPT

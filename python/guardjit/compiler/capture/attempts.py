@@ -17,6 +17,7 @@ from guardjit.compiler.capture.state.symbols import Symbol, source_of
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.options import Options
 from guardjit.compiler.reasons import Decline
+from guardjit.compiler.work import OverBudget
 
 _MOST_ATTEMPTS = 40
 _MOST_STEPS = 30_000  # No attempt is begun after so many instructions in all.
@@ -33,7 +34,12 @@ def capture(
     if start is not None:
         call_outs.note_result(feedback, start)
     with closing((hints := Hints()).profiles):
-        return _attempts(frame, start, feedback, options, hints)
+        hints.resume(feedback.unfinished)
+        try:
+            return _attempts(frame, start, feedback, options, hints)
+        except OverBudget:
+            feedback.unfinished = hints.lasting()
+            raise
 
 
 def _attempts(

@@ -45,7 +45,8 @@ def postpone_call(frame: CaptureFrame, table: ContinuationTable, price: int) -> 
     waiting.forecast.observe(waiting.python_time, calling_frame(), None)
     if waiting.time_in_call() >= 0:  # It is recursive, and the outer call is timed.
         return Postponed(text, None, pause)
-    if table.is_entered_in_loops():  # The original would not find it.
+    # The original would not find that code. A short call cannot afford the miss that does.
+    if pause <= parameters.MOST_MISSES_TO_ENTER and table.is_entered_in_loops():
         pause = 0
     waiting.note_sample(pause)
     values = [frame.argument(i).peek() for i in range(len(frame.parameters))]

@@ -100,7 +100,8 @@ class ContinuationTable(dict[int, CodeType]):
 
     def is_entered_in_loops(self) -> bool:
         """Whether calls that start as Python find compiled code at a loop header."""
-        return any(self.osr_point(index).state is State.COMPILED for index in self._watched_loops)
+        points = map(self.osr_point, self._watched_loops)
+        return any(p.state is State.COMPILED and p.latest and p.latest.callable for p in points)
 
     def close(self, index: int) -> None:
         """Let continuations run past an OSR entry from now on; new ones leave it out."""

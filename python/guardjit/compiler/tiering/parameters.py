@@ -31,6 +31,7 @@ EXPECTED_PRICE_OF_NODE = 100_000  # From the passes to level 0.
 # While a function waits, it asks for its budget about this often, apart from the first few times.
 REQUEST_INTERVAL = 15_000_000
 MISS_INTERVAL = 60_000_000  # The same for requests that take a whole miss.
+MOST_MISSES_TO_ENTER = 20  # In such an interval, for calls to reach their compiled loops.
 UNPACED_REQUESTS = 16
 LONGEST_STRIDE = 2**16  # The calls or trips between two requests.
 # A shorter call is not entered in the middle, as code for the start serves the next calls better.
@@ -51,6 +52,7 @@ TINY_UNIT = 400  # Lines of LLVM text with a loop that start at level 2, while t
 RESERVE = 220_000_000
 TINY_UNIT_WITH_CALLS = 1200  # A recursion that is under way cannot leave for better code.
 HOT_SHARE_OF_PRICE = 0.25  # Code is rebuilt once it has run for this share of what that takes.
+OVERDUE_FACTOR = 4  # After this many times what it takes, even if the budget does not cover it.
 REVIEW_INTERVAL = 2_000_000
 LONG_CALL = 400_000_000  # After this, a call leaves its level 0 code.
 REENTRY_MARGIN = 1.25

@@ -132,8 +132,8 @@ class Promotion:
         return later, code.address, False
 
     def _can_pay(self, running_time: int) -> bool:
-        is_overdue = running_time >= max(self._price, parameters.LONG_CALL)
-        return is_overdue or self._budget.balance() >= self._price
+        overdue = max(self._price * parameters.OVERDUE_FACTOR, parameters.LONG_CALL)
+        return running_time >= overdue or self._budget.balance() >= self._price
 
     def _prepare_reentry(self) -> bool:
         price = self._price_of_reentry * parameters.REENTRY_MARGIN

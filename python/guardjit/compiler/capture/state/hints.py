@@ -1,6 +1,7 @@
 """What one attempt at a capture learns for the next, and the signals that end an attempt."""
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from guardjit.compiler.bytecode import Program
 from guardjit.compiler.capture.state.paths import Place, State
@@ -10,6 +11,14 @@ from guardjit.compiler.capture_frame import CaptureSource
 from guardjit.compiler.ir.graph import Origin, Value
 from guardjit.compiler.ir.types import Number
 from guardjit.compiler.reasons import GENERATOR_ESCAPES, Reason
+
+
+class LastingHints(NamedTuple):
+    """Those hints that name no input, and so hold for a later capture of the same code."""
+
+    on_heap: tuple[Location, ...] = ()
+    unrolled: tuple[tuple[Location, bool], ...] = ()
+    dynamic_fields: frozenset[str] = frozenset()
 
 
 class Hints:
@@ -39,6 +48,15 @@ class Hints:
         self.uncallable: dict[Program, tuple[Reason, str]] = {}  # Those that must be, and why.
         self.inlined: set[Location] = set()  # Calls whose callee must be inlined.
         self.steps = 0
+
+    def lasting(self) -> LastingHints:
+        made = tuple([place for place in self.on_heap if type(place) is tuple])
+        return LastingHints(made, tuple(self.unrolled.items()), frozenset(self.dynamic_fields))
+
+    def resume(self, earlier: LastingHints) -> None:
+        self.on_heap.update(dict.fromkeys(earlier.on_heap))
+        self.unrolled.update(earlier.unrolled)
+        self.dynamic_fields.update(earlier.dynamic_fields)
 
     def live(self, state: State, depth: int) -> frozenset[str]:
         frame = state.frames[depth]

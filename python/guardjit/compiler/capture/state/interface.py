@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from types import CodeType
 from typing import NamedTuple
 
+from guardjit.compiler.capture.state.hints import LastingHints
 from guardjit.compiler.capture.state.profiles import Outline
 from guardjit.compiler.capture.state.saved_work import SavedWork
 from guardjit.compiler.capture_frame import CaptureSource
@@ -30,6 +31,7 @@ class Feedback:
         self.specialised: dict[Hashable, set[Hashable]] = {}  # The values that a guard has fixed.
         self.breaks: set[Hashable] = set()  # The origins of checks that keep failing.
         self.separate_writes = False
+        self.unfinished = LastingHints()  # What the last capture that overran had learnt.
         # If only some running loops have been found hot: their instructions. The rest stays Python.
         self.region: frozenset[int] | None = None
         self.misses: dict[Hashable, list[Outline]] = {}  # By load: the items that failed its check.

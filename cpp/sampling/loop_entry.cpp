@@ -35,18 +35,19 @@ struct Plan {
   }
 };
 
-// What is left of the outermost `for` loop if it is over a range or a list, or else -1.
-long long trips_left(const RunningFrame& frame, size_t depth) {
+// The iterator of the outermost `for` loop, or the trips left if it is over a range, or None.
+Ref<> outermost_loop(const RunningFrame& frame, size_t depth) {
   for (size_t position = 0; position < depth; ++position) {
     const Borrowed<> value = frame.get(frame.stack_base() + position);
     if (!value) continue;
     if (const auto range = range_state(value)) {
-      return static_cast<long long>((__int128{range->stop} - range->next) / range->step);
+      const __int128 trips = (__int128{range->stop} - range->next) / range->step;
+      return steal(PyLong_FromLongLong(static_cast<long long>(trips)));
     }
-    if (Py_IS_TYPE(value.get(), &PyListIter_Type)) return PyObject_LengthHint(value, -1);
-    if (PyIter_Check(value) || PySequence_Check(value)) break;
+    if (PyIter_Check(value)) return retain(value.get());
+    if (PySequence_Check(value)) break;
   }
-  return -1;
+  return retain(Py_None);
 }
 
 bool enter(InterruptedFrame& frame, RunningFrame slots, Borrowed<PyCodeObject> code,
@@ -92,9 +93,11 @@ bool arrive_at_header(Borrowed<PyCodeObject> code, int offset) {
   InterruptedFrame frame;
   const std::optional<RunningFrame> slots = RunningFrame::current();
   if (!slots || !frame.is_replaceable() || slots->is_observed()) return true;
-  const Ref<> arguments =
-      steal(Py_BuildValue("OiL", code.object(), offset, trips_left(*slots, frame.stack_depth())));
-  const Ref<> answer = arguments ? ask_policy("arrive", arguments) : Ref<>();
+  const Ref<> answer = [&] {
+    const Ref<> loop = outermost_loop(*slots, frame.stack_depth());
+    const Ref<> arguments = steal(Py_BuildValue("OiO", code.object(), offset, loop.get()));
+    return arguments ? ask_policy("arrive", arguments) : Ref<>();
+  }();
   if (!answer) return false;
   // Signal handlers and other threads have run since, and may have taken hold of the frame.
   if (answer.get() == Py_None || slots->is_observed()) return true;

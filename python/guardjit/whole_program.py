@@ -81,9 +81,9 @@ class Session:
         if self._has_ended or not self._uses:  # Another thread has ended the last use meanwhile.
             self._update()
 
-    def arrive(self, code: CodeType, offset: int, trips_left: int) -> object:
+    def arrive(self, code: CodeType, offset: int, loop: object) -> object:
         with self._containing_faults():
-            return self.selection.arrive(code, offset, trips_left)
+            return self.selection.arrive(code, offset, loop)
         return None
 
     @contextlib.contextmanager
@@ -125,7 +125,7 @@ class _EveryLoop:
     def review(self, samples: tuple[Sample, ...]) -> None:
         pass
 
-    def arrive(self, code: CodeType, offset: int, trips_left: int) -> object:
+    def arrive(self, code: CodeType, offset: int, loop: object) -> object:
         is_ours = user_code.is_ours(code.co_filename)
         headers = () if is_ours else self._loop_entry.headers_of(code).indices
         if headers and offset not in headers:

@@ -65,6 +65,7 @@ NUMERIC_SAVING, OTHER_SAVING = 0.8, 0.15  # The share of its time that compiling
 COMPILED_CALL = 1_500  # What a call through the hook costs, with its guards and arguments.
 FUTURE_PER_PAST = 2  # With no forecast, code is taken to run on for so many times its age.
 EXPECTED_PRICE_OF_INSTRUCTION = 400_000  # Of the bytecode of a spot and its callees.
+PRICE_GROWTH_IN_LOOP = 1.7  # Of a callee, for each further loop around or in it.
 DEEPEST_INLINING = 6
 PRICE_OF_COMPILER, PRICE_OF_NUMPY = 80_000_000, 60_000_000  # Importing them.
 LONGEST_FORECAST = 10_000_000_000

@@ -4,7 +4,7 @@ import pytest
 
 from guardjit.compiler.tiering import parameters
 from guardjit.compiler.tiering.sampling import outline
-from guardjit.compiler.tiering.sampling.forecast import Forecast
+from guardjit.compiler.tiering.sampling.forecast import Forecast, count_trips
 
 pytestmark = pytest.mark.may_not_compile
 
@@ -28,6 +28,26 @@ def test_a_break_or_a_return_can_end_a_loop_early(body, after):
     code = scope["f"].__code__
     found = [outline.runs_to_its_end(code, nest) for nest in outline.nests_of(code)]
     assert found == [BODIES[body]] + [False] * bool(after)
+
+
+def test_trips_are_counted_through_wrappers_that_pass_every_item_on():
+    def progress_bar(items):
+        for item in items:
+            yield item if item else None
+
+    def until_negative(items):
+        for item in items:
+            if item < 0:
+                break
+            yield item
+
+    def left_after_one(iterator):
+        next(iterator)
+        return count_trips(iterator)
+
+    assert left_after_one(enumerate(zip(range(9), [0] * 5, strict=False))) == 4
+    assert left_after_one(progress_bar(range(9))) == 8
+    assert left_after_one(until_negative(range(9))) == left_after_one(map(abs, range(9))) == -1
 
 
 def test_a_forecast_follows_the_latest_rate_and_is_used_up():

@@ -13,7 +13,7 @@ from guardjit import _cache
 from guardjit.compiler.tiering import parameters
 from guardjit.compiler.tiering.budget import Budget, ProgramBudget
 from guardjit.compiler.tiering.sampling import user_code
-from guardjit.compiler.tiering.sampling.forecast import Forecast
+from guardjit.compiler.tiering.sampling.forecast import Forecast, count_trips
 from guardjit.compiler.tiering.sampling.hook_control import HookControl
 from guardjit.compiler.tiering.sampling.spots import Choice, Spot, Spots
 from guardjit.compiler.tiering.sampling.user_code import SampledFrame
@@ -74,11 +74,12 @@ class Selection:
         finally:
             self._lock.release()
 
-    def arrive(self, code: CodeType, offset: int, trips_left: int) -> object:
+    def arrive(self, code: CodeType, offset: int, loop: object) -> object:
         """A watched loop is at its header. Give the way into compiled code, or None to go on."""
         spot = self._entering.pop(_thread.get_ident(), None)
         if spot is None or spot.owner.link() is not code:
             if (spot := self.spots.of(code).spot_at(offset)).runs_to_its_end:
+                trips_left = loop if type(loop) is int else count_trips(loop)
                 self._forecast.note(spot, trips_left, self.now + _cache.unreviewed_time())
                 self._forecast_by_clock.note(spot, trips_left, self.budget.running_time())
             return None
@@ -98,7 +99,6 @@ class Selection:
     def record(self, samples: tuple[Sample, ...]) -> set[Spot]:
         """Add samples to the profile and to the spots' heat. Gives the spots that got some."""
         heated: set[Spot] = set()
-        funds = self.budget.balance()
         for duration, returned, frames in samples:
             self.now += duration
             if user_code.is_importing_library(frames):
@@ -110,7 +110,7 @@ class Selection:
                 self._add_to_profile(self.profile, duration, frames)
             if frames and frames[0][1] < 0:
                 self.hook.note_compiled(duration)
-            for spot, evidence in self.spots.covering(frames, funds).items():
+            for spot, evidence in self.spots.covering(frames).items():
                 spot.add_heat(duration, evidence, self.now)
                 heated.add(spot)
         self._warm |= heated
@@ -171,11 +171,16 @@ class Selection:
         time_left = max(self._forecast.time_left(self.now), parameters.FUTURE_PER_PAST * age)
         loading = self._price_of_loading()
         funds = self.budget.balance() - loading
+        prices = {spot: spot.expected_price() for spot in spots}
+        savings = {spot: spot.expected_saving(self.now) * time_left for spot in spots}
+        gains = {spot: savings[spot] - prices[spot] - loading for spot in spots}
+        best = max(filter(_can_be_reached, spots), key=gains.__getitem__, default=None)
+        # While the best has to wait, the budget goes only to what gives as much for its price.
+        least_yield = savings[best] / prices[best] if best and prices[best] > funds else 0
         return {
             spot: gain
-            for spot in spots
-            if (price := spot.expected_price()) <= funds
-            and (gain := spot.expected_saving(self.now) * time_left - price - loading) > 0
+            for spot, gain in gains.items()
+            if gain > 0 and prices[spot] <= funds and savings[spot] >= least_yield * prices[spot]
         }
 
     def _enter(self, spot: Spot) -> None:

@@ -94,7 +94,8 @@ class Spot:
         self.evidence = outline.evidence_in(code, nest, owner.is_library)
         self.size = outline.size_of(code, nest)
         self.runs_to_its_end = nest is not None and outline.runs_to_its_end(code, nest)
-        self.callees: set[Spot] = set()  # The whole functions that samples have shown below it.
+        # The whole functions that samples have shown below it, with the loops around each call.
+        self.callees: dict[Spot, int] = {}
         self.heat = 0  # Time as Python, here and in the callees that would be compiled with it.
         self.numeric_heat = 0  # That part of it for which the evidence is strong.
         self.first_seen = self.heated_since = -1
@@ -115,8 +116,14 @@ class Spot:
         self.heat = self.numeric_heat = 0
 
     def expected_price(self) -> int:
-        size = sum(spot.size for spot in self.callees | {self})
-        return max(self.price, size * parameters.EXPECTED_PRICE_OF_INSTRUCTION)
+        """Capture may go round a loop again. An attempt that was stopped gives a lower bound."""
+        growth = parameters.PRICE_GROWTH_IN_LOOP
+        size = self.size + sum(
+            spot.size * growth ** max(loops - (not spot.owner.nests), 0)
+            for spot, loops in self.callees.items()
+            if spot is not self
+        )
+        return max(2 * self.price, int(size * parameters.EXPECTED_PRICE_OF_INSTRUCTION))
 
     def expected_saving(self, now: int) -> float:
         """The share of the program's time that compiling it would save."""
@@ -142,28 +149,31 @@ class Spots:
             found = known[address] = Sampled(code, link)
         return found
 
-    def covering(self, frames: list[SampledFrame], funds: int) -> dict[Spot, Evidence]:
+    def covering(self, frames: list[SampledFrame]) -> dict[Spot, Evidence]:
         """Find the spots whose compiled code would have covered a sample."""
         found: dict[Spot, Evidence] = {}
-        below: list[Spot] = []
+        below: dict[Spot, int] = {}
+        callee, depth = None, 0
         evidence = Evidence.NONE
         for code, offset in frames:
             sampled = self.of(code)
-            if offset < 0 or sampled.is_ours or len(below) == parameters.DEEPEST_INLINING:
+            if offset < 0 or sampled.is_ours or depth == parameters.DEEPEST_INLINING:
                 break
             if sampled.is_numpy and not below:  # The compiler has its own models of these.
                 evidence = Evidence.STRONG
                 continue
-            if below and sampled.is_library and not below[-1].owner.is_library:
+            if callee and sampled.is_library and not callee.is_library:
                 break
             spot = sampled.spot_at(offset)
             evidence = max(evidence, spot.evidence)
-            if evidence is Evidence.NONE or spot.has_failed or spot.price > funds:
+            if evidence is Evidence.NONE or spot.has_failed:
                 break
+            below = {each: loops + bool(spot.nest) for each, loops in below.items()}
             if not (sampled.suspends or sampled.is_comprehension):
                 for each in (spot, sampled.whole):
                     if not each.has_failed:
                         each.callees.update(below)
                         found[each] = evidence
-            below.append(sampled.whole)
+            below.setdefault(sampled.whole, 0)
+            callee, depth = sampled, depth + 1
         return found

@@ -29,6 +29,7 @@ MOST_STEPS = 10_000  # In one attempt.
 _MOST_NODES = 5_000
 _MOST_HEADERS = 60
 _WEIGH_EVERY = 50
+_FEW_FORKS = 3  # On tags. After so many, paths meet in the middle of a line.
 # These make no node that can exit, so a snapshot can wait until they have tidied the stack.
 _SILENT = frozenset(
     [Opcode.NOP, Opcode.POP, Opcode.JUMP, Opcode.STORE_LOCAL, Opcode.LOAD_CONST, Opcode.RETURN]
@@ -61,6 +62,7 @@ class Interpreter:
         self._ready: list[State] = []  # These run on before anything is merged.
         self._waiting: dict[Position, list[State]] = {}
         self._steps = 0
+        self._forks = 0  # Those of the paths that last met.
         self._meter = m.inputs.guards.meter
         self._metered = {Work.INSTRUCTION: 0, Work.NODE: 0, Work.GUARD: 0}
 
@@ -98,6 +100,7 @@ class Interpreter:
     def _meet(self, arrivals: list[State]) -> Iterator[State]:
         m = self.m
         self._switch(arrivals[0])
+        self._forks = min([state.forks for state in arrivals])
         m.locate()
         values = sum([len(frame.locals) for frame in arrivals[0].frames])
         self._meter.add(Work.MERGED_VALUE, values * len(arrivals) * (len(arrivals) > 1))
@@ -126,6 +129,7 @@ class Interpreter:
         self._switch(state)
         while True:
             depth, line = len(state.frames), state.frames[-1].instruction.line
+            self.m.has_tested_tag = False
             if not self._step(state):
                 return
             frame = state.frames[-1]
@@ -137,6 +141,7 @@ class Interpreter:
                 return self._wait(state)
             if self._ready or self._waiting:
                 boundary = len(state.frames) < depth or frame.instruction.line != line
+                boundary |= self.m.has_tested_tag and state.forks >= self._forks + _FEW_FORKS
                 if boundary or frame.index in frame.program.merges:
                     if self._ready or min(self._waiting) <= _position(state):
                         return self._wait(state)

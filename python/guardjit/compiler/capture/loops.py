@@ -24,6 +24,7 @@ from guardjit.compiler.reasons import Decline
 
 _FEW_TRIPS = 4  # A range this short is unrolled if its body is small.
 _SMALL_BODY = 60
+_LARGE_LOOP = 200  # Instructions captured, past which a change of type does not copy a loop.
 _MOST_TRIPS = 64  # Nothing longer is unrolled, whatever would be gained.
 
 
@@ -52,6 +53,8 @@ class RolledLoop:
         self.short = short  # It could be unrolled instead.
         self.versions: list[Version] = []
         self.closed = False
+        self.is_outgrown = False  # The next attempt will tag more, so no version is worth adding.
+        self.began_at = 0  # The count of instructions captured.
 
 
 def _rolled_loop_at(state: State) -> RolledLoop | None:
@@ -79,6 +82,7 @@ def begin(m: Machine, states: list[State]) -> None:
         dominator = m.builder.common_dominator([state.block for state in group])
         # While a generator is suspended, the frames outside it assign their locals.
         rolled = RolledLoop(loop, group[0].location, dominator, {} if frame.hidden else dead, short)
+        rolled.began_at = m.hints.steps
         m.rolled_loops.append(rolled)
         if rolled.location not in m.hints.carried:
             m.hints.carried[rolled.location] = _numeric_fields_assigned(frame, loop)
@@ -136,8 +140,9 @@ def arrive(m: Machine) -> State | None:
     flattening.strip(m.hints, state)
     for place in m.hints.carried.get(rolled.location, ()):
         stores.provide(m, state, place)
-    tagged_unions.tag(m, state)
+    tagged_unions.tag(m, state, m.hints.tagged.get(rolled.location, {}))
     if rolled.versions and _carries_more(m, rolled):
+        _tags_more(m, rolled)
         return None
     for version in rolled.versions:
         stores.reorder(state, version.stores)
@@ -153,7 +158,34 @@ def arrive(m: Machine) -> State | None:
         else:
             _close(m, rolled, version, layout)
         return None
+    if rolled.versions and (_tags_more(m, rolled) or rolled.is_outgrown):
+        return None
     return _open(m, rolled, Layout(state))
+
+
+def _is_large(m: Machine, rolled: RolledLoop) -> bool:
+    return m.state.closing and m.hints.steps - rolled.began_at > _LARGE_LOOP
+
+
+def _enclosing(m: Machine) -> list[RolledLoop]:
+    return [rolled for frame in m.state.frames for rolled in frame.loops]
+
+
+def _tags_more(m: Machine, rolled: RolledLoop) -> bool:
+    """Add a hint for the numbers that change type, unless another version would cost little."""
+    if len(rolled.versions) < tagged_unions.FEW_VERSIONS and not _is_large(m, rolled):
+        return False
+    states = [version.layout.state.copy() for version in rolled.versions]
+    for place in m.hints.carried.get(rolled.location, ()):
+        stores.provide(m, states[0], place)
+    types = tagged_unions.mixed(m, [m.state, *states])
+    if not tagged_unions.widen(m.hints.tagged.setdefault(rolled.location, {}), types):
+        return False
+    for outer in _enclosing(m):
+        tagged_unions.widen(m.hints.tagged.setdefault(outer.location, {}), types)
+        outer.is_outgrown = True
+    m.invalidated = True
+    return True
 
 
 def _carries_more(m: Machine, rolled: RolledLoop) -> bool:
@@ -162,7 +194,9 @@ def _carries_more(m: Machine, rolled: RolledLoop) -> bool:
     added = [place for place in m.state.stores if place not in known and place not in carried]
     if not added or not m.state.closing:
         return False
-    carried += added
+    for outer in _enclosing(m):  # This loop is one of them.
+        places = m.hints.carried.setdefault(outer.location, [])
+        places += [place for place in added if place not in places]
     m.invalidated = True
     return True
 
@@ -210,16 +244,13 @@ def _close(m: Machine, rolled: RolledLoop, version: Version, layout: Layout) -> 
 def _open(m: Machine, rolled: RolledLoop, layout: Layout) -> State:
     if m.state.closing and rolled.versions:
         merging.move_lists_to_heap(m, [rolled.versions[0].layout, layout])
-    if len(rolled.versions) >= tagged_unions.FEW_VERSIONS:
-        tagged_unions.find(
-            m, [layout.state, *[version.layout.state for version in rolled.versions]]
-        )
     if len(rolled.versions) >= merging.MOST_VERSIONS:
         m.prefer_unrolling()
         raise Decline(reasons.TOO_MANY_VERSIONS)
     version = Version(layout, m.builder.new_block(rolled.dominator))
     hinted = m.hints.varying.get(rolled.location, {})
     guessed = dict(_guesses(m, rolled.loop, layout))
+    guessed |= dict.fromkeys(tagged_unions.parts(layout.state, guessed), False)
     leaves = list(layout.leaves)
     for number, (path, leaf) in enumerate(zip(layout.paths, layout.leaves, strict=True)):
         if path in hinted or path in guessed:

@@ -29,7 +29,8 @@ class Hints:
         # By loop header: the paths of the leaves that vary, and which of their extents do.
         self.varying: dict[Location, dict[Hashable, set[int]]] = {}
         self.carried: dict[Location, list[Place]] = {}  # The places that a loop stores to.
-        self.tagged: dict[Hashable, tuple[Number, ...]] = {}  # Variables with a run-time type.
+        # By loop header: the variables with a run-time type.
+        self.tagged: dict[Location, dict[Hashable, tuple[Number, ...]]] = {}
         self.unrolled: dict[Location, bool] = {}  # Overrides the usual choice for a loop.
         # The objects that are never virtual or unrolled: by where they are made, or an input's id.
         self.on_heap: dict[Location | int, None] = {}

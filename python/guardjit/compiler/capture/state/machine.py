@@ -85,6 +85,8 @@ class Machine:
         self.callees: list[Any] = []  # The functions that are called.
         self.inlined_copies: Counter[Program] = Counter()
         self.inlined_nodes: Counter[Program] = Counter()  # In all of a function's copies.
+        self.copied_lines = 0  # About how many were captured again for another version.
+        self.has_tested_tag = False  # In the present instruction.
         self.returns = False
         self.has_handlers = False  # Some snapshot is marked as the boundary of a `try` or `with`.
         self.saved_work = SavedWork()
@@ -156,6 +158,7 @@ class Machine:
             return self.inputs.resolve(item)
         if type(item) is not TaggedUnion:
             return item
+        self.has_tested_tag = True
         for tag, number in enumerate(item.numbers[:-1]):
             if self.choose(self.ints.equal(item.tag, tag)):
                 return number

@@ -14,6 +14,8 @@ from guardjit.compiler.ir.types import INT, Size, number_type
 from guardjit.compiler.reasons import Decline
 
 MOST_VERSIONS = 16
+_MOST_COPIED_LINES = 8
+_SMALL_LOOP = 80  # Instructions.
 _FEW_ALIKE = 2  # Virtual objects from one instruction, as for a present and a previous value.
 
 
@@ -68,17 +70,10 @@ def merge(m: Machine, states: list[State]) -> list[State]:
     if len(states) == 1:
         return states
     dead = {state: flattening.strip(m.hints, state) for state in states}
-    groups: list[list[Layout]] = []
-    for state in _with_aligned_stores(m, states):
-        tagged_unions.tag(m, state)
-        layout = Layout(state)
-        group = next((group for group in groups if _agrees(m, group[0], layout)), None)
-        if group is None:
-            groups.append([layout])
-        else:
-            group.append(layout)
-    if len(groups) > tagged_unions.FEW_VERSIONS:
-        tagged_unions.find(m, [group[0].state for group in groups])
+    groups = _grouped(m, _with_aligned_stores(m, states))
+    m.copied_lines += len(groups) - 1
+    if len(groups) > 1 and _copies_much(m, states[0], len(groups)):
+        groups = _grouped_with_tags(m, states, groups)
     if len(groups) > MOST_VERSIONS // 2:
         move_lists_to_heap(m, [group[0] for group in groups])
     merged = [group[0].state if len(group) == 1 else _join(m, group) for group in groups]
@@ -86,6 +81,48 @@ def merge(m: Machine, states: list[State]) -> list[State]:
         flattening.restore(state, flattening.common([dead[layout.state] for layout in group]))
         state.closing = states[0].closing
     return merged
+
+
+def _grouped(m: Machine, states: list[State]) -> list[list[Layout]]:
+    groups: list[list[Layout]] = []
+    for layout in map(Layout, states):
+        group = next((group for group in groups if _agrees(m, group[0], layout)), None)
+        if group is None:
+            groups.append([layout])
+        else:
+            group.append(layout)
+    return groups
+
+
+def _copies_much(m: Machine, state: State, versions: int) -> bool:
+    """A small inner loop keeps a few versions, since a tag there would be tested on every trip."""
+    if versions > tagged_unions.FEW_VERSIONS:
+        return True
+    frame = state.frames[-1]
+    loop = frame.program.loops.get(frame.index) or (frame.loops[-1].loop if frame.loops else None)
+    if loop is not None and len(loop.body) <= _SMALL_LOOP:
+        if sum(header in loop.body for header in frame.program.loops) == 1:
+            return False
+    return m.copied_lines > _MOST_COPIED_LINES
+
+
+def _grouped_with_tags(
+    m: Machine, states: list[State], groups: list[list[Layout]]
+) -> list[list[Layout]]:
+    """Tag the numbers whose types differ, if that lets more of the states merge."""
+    types = tagged_unions.mixed(m, [group[0].state for group in groups])
+    if not types:
+        return groups
+    untagged = [([frame.locals for frame in state.frames], state.stores) for state in states]
+    for state in states:
+        tagged_unions.tag(m, state, types)
+    if len(fewer := _grouped(m, states)) < len(groups):
+        return fewer
+    for state, (variables, known) in zip(states, untagged, strict=True):
+        state.stores = known
+        for frame, own in zip(state.frames, variables, strict=True):
+            frame.locals = own
+    return groups
 
 
 def move_lists_to_heap(m: Machine, versions: Sequence[Layout]) -> None:

@@ -1,25 +1,26 @@
 """Numbers whose type depends on the path taken.
 
-Each variable that can have two types doubles the versions of the code. Past a few versions, such
-variables carry their type as a run-time tag instead, and the code forks only where one is used.
+Each variable that can have two types doubles the versions of the code. Where that would copy much,
+such variables carry their type as a run-time tag instead, and the code forks only where one is used.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 
-from guardjit.compiler.capture.state.hints import Restart
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State
 from guardjit.compiler.capture.state.symbols import GuardedInput, Symbol, TaggedUnion
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.types import Number, is_ordinary, number_type
+from guardjit.compiler.ir.types import Number, Size, is_ordinary, number_type
 
 FEW_VERSIONS = 4
+
+Types = dict[Hashable, tuple[Number, ...]]  # By frame and name, or by place.
 
 
 def _variables(state: State) -> Iterator[tuple[Hashable, Symbol]]:
     for depth, frame in enumerate(state.frames):
         for name, item in frame.locals.items():
-            yield (state.location[:depth], name), item
+            yield (depth, name), item
     yield from state.stores.items()
 
 
@@ -30,37 +31,59 @@ def _kinds(m: Machine, item: Symbol) -> tuple[Number, ...]:
     return (kind,) if isinstance(kind, Number) and is_ordinary(kind) else ()
 
 
-def find(m: Machine, versions: Sequence[State]) -> None:
-    """Start again if tagging some numbers would let more of these versions merge."""
-    seen: dict[Hashable, dict[Number, None]] = {}
-    for state in versions:
+def _union(*several: tuple[Number, ...]) -> tuple[Number, ...]:
+    """In a fixed order, so that equal sets of types have the same tags."""
+    kinds = {kind for each in several for kind in each}
+    return tuple(sorted(kinds, key=lambda kind: (kind.python, kind.dtype.num)))
+
+
+def mixed(m: Machine, states: Sequence[State]) -> Types:
+    """The variables whose types differ between these states."""
+    seen: dict[Hashable, set[tuple[Number, ...]]] = {}
+    for state in states:
         for key, item in _variables(state):
-            seen.setdefault(key, dict.fromkeys(m.hints.tagged.get(key, ())))
-            seen[key].update(dict.fromkeys(_kinds(m, item)))
-    news = {
-        key: tuple(kinds)
-        for key, kinds in seen.items()
-        if len(kinds) > max(1, len(m.hints.tagged.get(key, ())))
-    }
-    if news:
-        m.hints.tagged.update(news)
-        raise Restart
+            if kinds := _kinds(m, item):
+                seen.setdefault(key, set()).add(kinds)
+    return {key: _union(*found) for key, found in seen.items() if len(found) > 1}
 
 
-def tag(m: Machine, state: State) -> None:
-    """Give a tag to each number that the hints say needs one."""
-    if not m.hints.tagged:
+def widen(known: Types, added: Types) -> bool:
+    """Add to the types that are known. Gives whether any was new."""
+    before = dict(known)
+    known.update({key: _union(known.get(key, ()), kinds) for key, kinds in added.items()})
+    return known != before
+
+
+def parts(state: State, keys: Container[Hashable]) -> Iterator[Hashable]:
+    """The paths of the leaves of those variables among `keys` that have a tag."""
+    for key, item in _variables(state):
+        if type(item) is TaggedUnion and key in keys:
+            yield key, 0
+            yield from [((key, 1), number) for number in range(len(item.types))]
+
+
+def tag(m: Machine, state: State, types: Types) -> None:
+    """Give a tag to each of these variables that holds a number."""
+    if not types:
         return
+    block, m.builder.block = m.builder.block, state.block
     for depth, frame in enumerate(state.frames):
-        for name, item in frame.locals.items():
-            frame.locals[name] = _tagged(m, (state.location[:depth], name), item)
-    state.stores = {place: _tagged(m, place, item) for place, item in state.stores.items()}
+        frame.locals = {
+            name: _tagged(m, types.get((depth, name)), item) for name, item in frame.locals.items()
+        }
+    state.stores = {at: _tagged(m, types.get(at), item) for at, item in state.stores.items()}
+    m.builder.block = block
 
 
-def _tagged(m: Machine, key: Hashable, item: Symbol) -> Symbol:
-    kinds = m.hints.tagged.get(key, ())
-    if type(item) is TaggedUnion or not kinds or not set(own := _kinds(m, item)) & set(kinds):
+def _tagged(m: Machine, wanted: tuple[Number, ...] | None, item: Symbol) -> Symbol:
+    if not wanted or not (own := _kinds(m, item)) or (kinds := _union(wanted, own)) == own:
         return item
-    number = m.resolve(item) if type(item) is GuardedInput else item
-    payloads = [number if kind == own[0] else kind.box(0) for kind in kinds]
-    return TaggedUnion(kinds, kinds.index(own[0]), tuple(payloads))
+    tag: Size = kinds.index(own[-1])
+    if type(item) is TaggedUnion:
+        numbers = item.numbers
+        for old, kind in enumerate(own[:-1]):
+            tag = m.ints.select(m.ints.equal(item.tag, old), kinds.index(kind), tag)
+    else:
+        numbers = (m.resolve(item) if type(item) is GuardedInput else item,)
+    payloads = [numbers[own.index(kind)] if kind in own else kind.box(0) for kind in kinds]
+    return TaggedUnion(kinds, tag, tuple(payloads))

@@ -241,6 +241,12 @@ PyObject* Activation::leave(const SpillSite& site, const Word* spill, Word check
 }
 
 PyObject* Activation::out_of_memory(const Word* owned, std::size_t count) {
+  if (plan_.restart >= 0) {  // Python redoes the whole call, so that its handlers see the error.
+    PyObject* frames =
+        leave(plan_.sites[plan_.restart], reinterpret_cast<const Word*>(arguments_.data()), -1);
+    release_all(owned, count);
+    return frames;
+  }
   need_gil();
   flush_stores();
   release_all(owned, count);

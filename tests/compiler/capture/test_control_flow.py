@@ -476,7 +476,8 @@ def test_a_loop_goes_on_compiled_after_a_rare_break(items):
     scope = {"np": np, "note": guardjit.skip(lambda value: value)}
     exec(
         f"def f(x):\n y, count = x[:5], 0\n for item in {items}:\n  count += 1\n"
-        "  y = y * 0.5 + np.array(item).sum()\n  if count % 400 == 0:\n   note(y)\n return y",
+        "  y = y * 0.5 + np.array(item).sum()\n  if count % 400 == 0:\n   y, = note((y,))\n"
+        " return y",
         scope,
     )
     compiled = guardjit.compile(scope["f"])

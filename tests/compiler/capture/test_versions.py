@@ -86,3 +86,23 @@ def test_many_conditional_accumulators_share_one_loop():
     for x in (X, X - 9, X + 9):
         assert_same(compiled(x), f(x))
     assert guardjit.cache_entries(compiled)[0].dump("graph").count(" poll ") == 1
+
+
+@pytest.mark.parametrize("inner", [3, 0])
+def test_a_local_that_an_inner_loop_first_binds_costs_no_second_compile(inner):
+    def f(x, steps, inner):
+        for _ in steps:
+            for _ in range(inner):
+                y = np.sqrt(x * x + 1)
+            x = y * 0.5 + np.sin(x)
+        return x
+
+    compiled = guardjit.compile(f)
+    if not inner:
+        with pytest.raises(UnboundLocalError):
+            compiled(X, iter(range(5)), 0)
+        return
+    assert_same(compiled(X, iter(range(5)), inner), f(X, iter(range(5)), inner))
+    assert max(entry.hits for entry in guardjit.cache_entries(compiled)) == 4
+    with pytest.raises(UnboundLocalError):
+        compiled(X, iter(range(5)), 0)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from guardjit._runtime import OFFSETS
 from guardjit.compiler.analysis.kernel_groups import may_be_long
-from guardjit.compiler.codegen import sites
-from guardjit.compiler.codegen.sites import SpillSite, Tables
+from guardjit.compiler.codegen import side_exits
+from guardjit.compiler.codegen.sites import SpillSite, Tables, box_of, is_part, words_of
 from guardjit.compiler.ir import calls, ops
 from guardjit.compiler.ir.graph import Exit, Value
 from guardjit.compiler.ir.materialisation import Materialisation
@@ -145,24 +145,18 @@ class Context:
             len(owned),
         )
         for value in values:
-            if isinstance(value.type, Number):
-                kind = sites.PYTHON_NUMBERS[value.dtype.kind] if value.type.python else sites.SCALAR
-                site.boxes.append((kind, value.dtype, offset))
-                self.lanes.store(self.number(value), self.spill((), offset))
-                offset += (value.dtype.itemsize + 7) // 8
-                continue
-            words: list[Word] = [self.handle(value)]
-            if not value.is_array or _is_whole(value):
-                site.boxes.append((sites.OBJECT, None, offset))
-            else:
-                kind = sites.READ_ONLY_ARRAY if value.array.readonly else sites.ARRAY
-                kind = sites.SUBCLASS_ARRAY if value.array.mapped else kind
-                site.boxes.append((kind, value.dtype, offset))
-                words += self.layout(value)
-            self.spill(words, offset)
-            offset += len(words)
-        self._spill_words = max(self._spill_words, offset)
+            site.boxes.append((*box_of(value), offset))
+            self.spill_value(value, offset)
+            offset += words_of(value)
         return self.tables.add(site)
+
+    def spill_value(self, value: Value, at: int) -> None:
+        """Put a value where the runtime can box it as `box_of` says."""
+        self._spill_words = max(self._spill_words, at + words_of(value))
+        if isinstance(value.type, Number):
+            self.lanes.store(self.number(value), self.spill((), at))
+        else:
+            self.spill([self.handle(value), *(self.layout(value) if is_part(value) else ())], at)
 
     def exit_if(self, condition: str, node: Value) -> None:
         """Leave by the exit of `node`. A node that has none has run out of memory."""
@@ -189,30 +183,43 @@ class Context:
         self.end_with(self.runtime("ptr", "leave", site, Pointer(SPILL), check))
 
     def finish(self) -> None:
-        for (state, owned), (label, check) in self._exits.items():
-            self.writer.start(label)
-            if state:
-                self.writer.do(str(check).strip())
-                self.leave(state.materialisation, state.values, owned, check.name)
-            elif self.tables.restart >= 0:
-                self._restart(owned)
-            else:
+        resuming = [
+            side_exits.SideExit(label, check, state, owned)
+            for (state, owned), (label, check) in self._exits.items()
+            if state
+        ]
+        self._write_side_exits(resuming)
+        for (state, owned), (label, _) in self._exits.items():
+            if not state:
+                self.writer.start(label)
                 handles = self.spill([self.handle(value) for value in owned])
                 self.end_with(self.runtime("ptr", "out_of_memory", handles, len(owned)))
         self.writer.stack(8 * self._spill_words, SPILL)
 
-    def _restart(self, owned: Sequence[Value]) -> None:
-        """Have Python redo the whole call, so that its handlers see a lack of memory."""
-        start, words = self.tables.sites[self.tables.restart], list(map(self.handle, owned))
-        boxes = []
-        for kind, dtype, index in start.boxes:
-            boxes.append((kind, dtype, len(words)))
-            place = self.writer.offset("%arguments", 8 * index)
-            words.append(Pointer(self.writer.let(f"load ptr, ptr {place}")))
-        site = self.tables.add(start._replace(boxes=boxes, owned=len(owned)))
-        self.writer.do(f"ret ptr {self.runtime('ptr', 'leave', site, self.spill(words), -1)}")
-
-
-def _is_whole(array: Value) -> bool:
-    """Whether the array is known to be the very object that its handle points to."""
-    return array.op is ops.UNBOX or (array.op is ops.EMPTY and not array.attrs.get("managed"))
+    def _write_side_exits(self, exits: list[side_exits.SideExit]) -> None:
+        """Each exit spills what is its own, and jumps to code that spills what it shares."""
+        layout, writer = side_exits.SharedLayout(exits), self.writer
+        labels: dict[side_exits.Stores, str] = {}
+        for each in exits:
+            writer.start(each.label)
+            writer.do(str(each.check).strip())
+            self.spill([self.tables.add(layout.site(each)), each.check.name], layout.numbers_at)
+            stores = layout.stores(each)
+            while stores not in labels:
+                if stores.is_junction:
+                    labels[stores] = writer.fresh("spill")
+                    writer.jump(labels[stores])
+                    writer.start(labels[stores])
+                if stores.rest is None:
+                    places = [self.spill((), layout.numbers_at + n) for n in range(2)]
+                    site, check = [writer.let(f"load i64, ptr {place}") for place in places]
+                    self.end_with(self.runtime("ptr", "leave", site, Pointer(SPILL), check))
+                    break
+                at, value = stores.first
+                if at < layout.numbers_at:
+                    self.spill([self.handle(value)], at)
+                else:
+                    self.spill_value(value, at)
+                stores = stores.rest
+            else:
+                writer.jump(labels[stores])

@@ -3,9 +3,10 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from guardjit.compiler.ir.graph import Origin
+from guardjit.compiler.ir import ops
+from guardjit.compiler.ir.graph import Origin, Value
 from guardjit.compiler.ir.materialisation import Step
-from guardjit.compiler.ir.types import DType
+from guardjit.compiler.ir.types import DType, Number
 from guardjit.compiler.reasons import Reason
 
 # The kinds of box, in the order of cpp/runtime/plan.h.
@@ -18,6 +19,28 @@ class SpillSite(NamedTuple):
     steps: tuple[Step, ...]
     result: int
     owned: int = 0
+
+
+def is_part(value: Value) -> bool:
+    """Whether a value is an array that may not be the very object that its handle points to."""
+    is_whole = value.op is ops.UNBOX or (value.op is ops.EMPTY and not value.attrs.get("managed"))
+    return value.is_array and not is_whole
+
+
+def box_of(value: Value) -> tuple[int, DType | None]:
+    if isinstance(value.type, Number):
+        return PYTHON_NUMBERS[value.dtype.kind] if value.type.python else SCALAR, value.dtype
+    if not is_part(value):
+        return OBJECT, None
+    kind = READ_ONLY_ARRAY if value.array.readonly else ARRAY
+    return SUBCLASS_ARRAY if value.array.mapped else kind, value.dtype
+
+
+def words_of(value: Value) -> int:
+    """The words that a spilled value takes. Part of an array has its handle and its layout."""
+    if isinstance(value.type, Number):
+        return (value.dtype.itemsize + 7) // 8
+    return 4 + 2 * value.array.ndim if is_part(value) else 1
 
 
 def _do_nothing() -> None:

@@ -2,17 +2,19 @@
 
 from weakref import WeakKeyDictionary
 
+from guardjit._cache import UNBOUND
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode, Program
 from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.objects import iteration, protocol
 from guardjit.compiler.capture.objects.callables import functions
+from guardjit.compiler.capture.objects.containers.ranges import RangeIteratorObject
 from guardjit.compiler.capture.objects.iterators import generators
 from guardjit.compiler.capture.objects.protocol import kind_of
 from guardjit.compiler.capture.opcodes import predicates
 from guardjit.compiler.capture.state.machine import Control, Machine, handles
 from guardjit.compiler.capture.state.paths import MAIN
-from guardjit.compiler.capture.state.symbols import TaggedUnion, ref_of
+from guardjit.compiler.capture.state.symbols import GuardedInput, Ref, TaggedUnion, ref_of
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
 
@@ -84,7 +86,31 @@ def raise_exception(m: Machine, _: int) -> None:
 
 @handles(Opcode.GET_ITER)
 def get_iterator(m: Machine, _: None) -> Control | None:
-    return m.deliver(iteration.start_any(m, m.pop()))
+    iterator = iteration.start_any(m, m.pop())
+    if m.maybe_unbound and type(iterator) is Ref:
+        _drop_overwritten(m, iterator)
+    return m.deliver(iterator)
+
+
+def _drop_overwritten(m: Machine, iterator: Ref) -> None:
+    """Forget the unbound locals of a resumed frame that a loop is sure to assign before any use.
+
+    A guard that they are unbound would fail on the next trip of the loop around this one.
+    """
+    frame, found = m.frame, m.state.heap[iterator]
+    header = frame.instruction.successors[0]
+    if type(found) is not RangeIteratorObject or header not in frame.program.loops or m.hints.kept:
+        return
+    live = frame.program.live(frame.program.instructions[header].successors[0])
+    unbound = [
+        name
+        for name in frame.program.live(header) - live
+        if type(item := frame.locals.get(name)) is GuardedInput and m.peek(item) is UNBOUND
+    ]
+    runs = found.has_more(m) if unbound else False
+    if runs is True or (isinstance(runs, Value) and m.inputs.oracle.settle(runs)):
+        for name in unbound:
+            del frame.locals[name]
 
 
 @handles(Opcode.FOR_ITER)

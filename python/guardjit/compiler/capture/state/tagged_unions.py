@@ -1,7 +1,7 @@
 """Numbers whose type depends on the path taken.
 
 Each variable that can have two types doubles the versions of the code. Where that would copy much,
-such variables carry their type as a run-time tag instead, and the code forks only where one is used.
+they carry their type as a run-time tag instead, and the code forks only where one is used.
 """
 
 from collections.abc import Container, Hashable, Iterator, Sequence

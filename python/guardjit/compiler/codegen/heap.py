@@ -7,7 +7,7 @@ from guardjit._runtime import OFFSETS
 from guardjit.compiler.codegen.context import SPILL, Context, Pointer, address
 from guardjit.compiler.ir import heap, materialisation, ops
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.types import Number
+from guardjit.compiler.ir.types import Number, is_ordinary
 
 # In the order of PlaceKind.
 STORES = (
@@ -25,7 +25,9 @@ def _is_number(store: Value, values: list[Value]) -> bool:
     first, *rest = store.attrs["materialisation"].steps
     if first.kind == materialisation.CONSTANT:
         return not rest and type(first.constant) in (int, float, bool, complex, type(None))
-    return not rest and bool(values) and isinstance(values[0].type, Number)
+    if rest or not values:
+        return False
+    return isinstance(values[0].type, Number) and is_ordinary(values[0].type)
 
 
 def _name(operand: Any) -> Hashable:

@@ -64,7 +64,7 @@ def _record(modulus: Elementwise) -> Elementwise:
         return modulus.evaluate(operand_only, number)
 
     name = f"{modulus.name}.against"
-    may = May.EXIT if modulus.exits else May.NOTHING
+    may = May.RAISE if modulus.exits else May.NOTHING
     return Elementwise(name, evaluate, partial(_lower, modulus), cost=4, may=may)
 
 

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import types
 import zlib
 
 import numpy as np
@@ -116,6 +117,10 @@ v[0].item(), v[:2].tolist(), s.dtype
 v.astype("f4"), v.astype("i8"), v.astype(bool), v.view("u1")
 v == "ab", v[0] == "ab", v != 1
 np.clip(v, s, w), np.isclose(v, w), np.nonzero(v)
+y = [p for p in v]; y.sort(); y[0], y[-1]
+y = {v[0]: 1}; y[v[-1]] = 2; len(y), v[0] in y, s in {0, 1}
+v.tolist(), list(v), len(set(v))
+np.median(v), np.nanmax(v), np.searchsorted(v, s)
 np.arange(9)[v[0]], range(v[0])
 np.lib.stride_tricks.as_strided(v, (len(v) // 2, 2), v.strides * 2)
 """
@@ -185,6 +190,35 @@ def test_a_loop_over_records_writes_to_their_array():
         return total, row
 
     check(whole(discount), arguments(["record"], "v")[0], np.datetime64(0, "D"))
+
+
+def _deepest(items, depth):
+    return items[0] if not depth else _deepest(items[1:], depth - 1)
+
+
+def passed_around(items):
+    """Through a loop's variable, a list, a dict, an attribute and a compiled call."""
+    kept, holder, last = [], types.SimpleNamespace(), items[0]
+    for i in range(len(items)):
+        kept.append(items[i])
+        holder.latest = items[i]
+        if i % 3 == 1:
+            last = items[i]
+    found = {len(kept): kept[-1], 0: items[1:]}
+    return kept, kept[len(kept) // 2], holder.latest, last, found, _deepest(items, len(items) // 2)
+
+
+@pytest.mark.parametrize("kind", ["f2", ">f8", "M8[s]", "m8[ms]", "S3", "U16", "mapped"])
+def test_elements_keep_their_dtype_wherever_they_go(kind):
+    compare(passed_around, [kind], "v", 2)
+
+
+def test_a_date_equals_its_text_and_not_a_time_only_itself():
+    def f(days, day):
+        return days[0] == "2024-03-01", days[1] in [days[1]], day in [day], f"{days[0]}"
+
+    days = np.array(["2024-03-01", "NaT"], "M8[D]")
+    check(guardjit.compile(f), days, days[1])
 
 
 def test_renamed_fields_are_noticed():

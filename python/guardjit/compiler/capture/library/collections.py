@@ -50,7 +50,7 @@ def _made(
     known = m.profiles.root(m.state.location)
     boxing.absorb(m, known, held, name)
     if m.type_of(source) is np.ndarray and (given := m.array(source)).array.ndim == 1:
-        m.profiles.add_objects(m.profiles.slot(known, name), [given.dtype.type(1)])
+        m.profiles.add_objects(m.profiles.slot(known, name), [np.ones((), given.dtype)[()]])
     if hashes and m.type_of(source) not in (range, str, bytes, np.ndarray) and source != ():
         is_sequence = m.type_of(source) in (list, tuple) and sequences.is_long(m, source)
         is_plain = is_sequence and heap_calls.holds_plain_data(m, references.slot(m, source))

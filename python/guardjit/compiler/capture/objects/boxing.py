@@ -31,7 +31,7 @@ from guardjit.compiler.ir import ops, primitives
 from guardjit.compiler.ir.examples import MOST_ELEMENTS, corner
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make, flatten
-from guardjit.compiler.ir.types import OBJECT, Number
+from guardjit.compiler.ir.types import OBJECT, Number, is_ordinary
 from guardjit.compiler.reasons import Decline
 
 
@@ -117,7 +117,10 @@ def as_item(m: Machine, item: Symbol, known: Slot | None = None) -> Value:
     is_unboxed = type(item) is Value and isinstance(item.type, Number) and item.op is not ops.UNBOX
     found = (
         item
-        if type(item) is Value and is_unboxed and item.dtype.itemsize <= 8
+        if type(item) is Value
+        and is_unboxed
+        and is_ordinary(item.type)
+        and item.dtype.itemsize <= 8
         else as_object(m, item)
     )
     if known is not None:
@@ -152,6 +155,9 @@ def observe(m: Machine, known: Slot, item: Symbol) -> None:
 
 
 def _observe_value(m: Machine, known: Slot, value: Value) -> None:
+    if not is_ordinary(value.type):  # Its class alone does not tell how to unbox it again.
+        m.profiles.add_kind(known, profiles.OPAQUE)
+        return
     if isinstance(value.type, Number):
         m.profiles.add_objects(known, [value.type.box(1)])
         return

@@ -36,6 +36,11 @@ def is_number(kind: type) -> bool:
     return any(kind is number for number in _PYTHON_NUMBERS)
 
 
+def is_time(kind: type) -> bool:
+    """Such a number has a unit that its class does not tell, and may be unequal to itself."""
+    return kind is np.datetime64 or kind is np.timedelta64
+
+
 def is_numeric(kind: type) -> bool:
     return is_array_class(kind) or is_number(kind)
 

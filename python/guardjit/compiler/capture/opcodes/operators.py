@@ -173,7 +173,7 @@ def _defined_by_class(m: Machine, name: str, left: Symbol, right: Symbol) -> Out
 
 def _compare(m: Machine, function: Any, left: Symbol, right: Symbol) -> Outcome:
     kinds = m.type_of(left), m.type_of(right)
-    if function not in _EQUALITIES or Unknown in kinds:
+    if function not in _EQUALITIES or Unknown in kinds or any(map(classes.is_time, kinds)):
         return MISSING
     simple = [kind in (str, bytes, types.NoneType) or classes.is_number(kind) for kind in kinds]
     if all(simple) and kinds[0] is not kinds[1]:

@@ -38,7 +38,7 @@ def _example(m: Machine, item: Symbol) -> Any:
     if type(item) in (Value, GuardedInput, HeapObject, LazyString, TaggedUnion):
         if kind is int:
             m.resolve(item)  # A huge integer can fail to convert.
-        if kind is str or classes.is_number(kind):
+        if kind is str or (classes.is_number(kind) and not classes.is_time(kind)):
             return kind()
         if type(item) is GuardedInput and is_scalar(item.source.peek()):
             return m.resolve(item)

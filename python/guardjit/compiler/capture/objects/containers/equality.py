@@ -29,11 +29,12 @@ def same_or_equal(m: Machine, left: Symbol, right: Symbol) -> bool:
     """Whether a container would find two items the same, with a branch if need be."""
     kind = m.type_of(left)
     if left is right:
-        if type(left) is Value and issubclass(kind, np.inexact):
+        if type(left) is Value and (issubclass(kind, np.inexact) or classes.is_time(kind)):
             # A cast to a scalar's own type gives a new object, but no new value.
             _rule_out_nan(m, left)
         return True
-    if kind is m.type_of(right) and issubclass(kind, float | complex | np.inexact | np.ndarray):
+    has_nan = issubclass(kind, float | complex | np.inexact | np.ndarray) or classes.is_time(kind)
+    if kind is m.type_of(right) and has_nan:
         if not any(is_constant(item) and item == item for item in (left, right)):
             # A NaN is found by its identity, which is not known.
             if not classes.is_number(kind):

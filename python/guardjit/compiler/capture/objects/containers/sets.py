@@ -68,6 +68,7 @@ class FrozenSetObject(SetObject):
         members = m.peek(this)
         is_small = type(members) is frozenset and len(members) <= _FEW_MEMBERS
         is_simple = not references.heap_object(m, item) and type(item) is not tuple
+        is_simple = is_simple and not classes.is_time(m.type_of(item))
         if not (is_small and is_simple and all(map(is_scalar, members))):
             return super().contains(m, this, item)
         if type(this) is GuardedInput:

@@ -229,5 +229,5 @@ def _as_list(m: Machine, array: Value) -> Symbol:
     for _ in array.array.shape[1:]:
         m.profiles.add_length(rows := m.profiles.add_kind(known, Kind(list)), VARIES)
         known = m.profiles.slot(rows, ITEM)
-    m.profiles.add_objects(known, [array.dtype.type(1).item()])
+    m.profiles.add_objects(known, [np.ones((), array.dtype).item()])
     return made

@@ -3,6 +3,7 @@
 import dataclasses
 import random
 import warnings
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -33,6 +34,8 @@ def assert_same(got: Any, want: Any, where: str = "result") -> None:
         assert_same(got.get_state(legacy=False), want.get_state(legacy=False), where)
     elif isinstance(want, random.Random):
         assert got.getstate() == want.getstate(), f"{where}: state"
+    elif isinstance(want, set | deque):
+        assert_same(list(got), list(want), where)
     elif isinstance(want, tuple | list):
         assert len(got) == len(want), f"{where}: length"
         for i, pair in enumerate(zip(got, want, strict=True)):
@@ -42,9 +45,15 @@ def assert_same(got: Any, want: Any, where: str = "result") -> None:
         for key in want:
             assert_same(got[key], want[key], f"{where}[{key!r}]")
     elif dataclasses.is_dataclass(want):
-        assert_same(vars(got), vars(want), where)
+        assert_same(_fields(got), _fields(want), where)
     else:
         assert got == want, f"{where}: {got!r} instead of {want!r}"
+
+
+def _fields(instance: Any) -> Any:
+    if hasattr(instance, "__dict__"):
+        return vars(instance)
+    return {each.name: getattr(instance, each.name) for each in dataclasses.fields(instance)}
 
 
 def arrays_in(value: object) -> list[Any]:

@@ -4,7 +4,6 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from random import Random
 from typing import Any
@@ -12,29 +11,10 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler.llvm import target
-from guardjit.stress.fuzzing import inputs, intruders, phrases
+from guardjit.stress.fuzzing import containers, inputs, intruders, phrases
 from guardjit.stress.fuzzing.holes import LARGEST_ARRAY, Holes
+from guardjit.stress.fuzzing.statements import Program, Statement
 
-PRELUDE = """\
-import math
-import numpy as np
-import guardjit
-from guardjit.stress.fuzzing.inputs import Box, array, number, shifted
-from guardjit.stress.fuzzing.intruders import Tally
-
-@guardjit.skip
-def opaque(*seen):
-    pass
-
-def bump(data, amount):
-    data[..., :1] += amount
-    return data[::-1]
-
-def pick(test, first, second):
-    if test > 0:
-        return first
-    return second
-"""
 SIZES = [0, 1, 2, 3, 4, 5, 7, 8, 9, 13, 17, 33]
 _LONG_SIZES = [130, 520, 1100, 2100]  # Past the blocks of sums and of NumPy's inner loops.
 _ATTEMPTS = 12
@@ -59,6 +39,7 @@ THEMES["callbacks"] = THEMES["library"] | {"tick": 5, "effect": 5, "guard": 0.5}
 THEMES["signals"] = THEMES["library"] | {"tick": 12, "loop": 4}
 THEMES["recursion"] = THEMES["loops"] | {"scalar": 4, "loop": 1, "recursion": 6, "guard": 0.3}
 THEMES["generators"] = THEMES["loops"] | {"scalar": 4, "loop": 1, "generator": 6, "guard": 0.3}
+THEMES["containers"] = {}  # These have a grammar of their own.
 # The shapes for themes in which all arrays are alike.
 _ALIKE = dict.fromkeys(["elements", "stencils"], ("(n,)", "(n, n)")) | {"sweeps": ("(n, n)",)}
 _COMMANDS = {
@@ -79,41 +60,6 @@ _EXPRESSIONS = {
     "whole": phrases.WHOLE,
     "scalar": phrases.SCALAR,
 }
-
-
-@dataclass
-class Statement:
-    line: str
-    body: list["Statement"] = field(default_factory=list)
-
-    def lines(self, depth: int = 1) -> Iterator[str]:
-        yield "    " * depth + self.line
-        for statement in self.body or [Statement("pass")] * self.line.endswith(":"):
-            yield from statement.lines(depth + 1)
-
-
-@dataclass
-class Program:
-    arguments: dict[str, str]  # From name to source.
-    body: list[Statement]
-    results: list[str]
-    calls: list[tuple[Any, ...]]  # The arguments of `build`, for each call.
-    options: dict[str, Any]
-    errors: Any  # The setting of `np.errstate`.
-    intruder: str = ""  # A key of `intruders.INTRUDERS`.
-    vector_bits: int = 256  # A key of `target.runnable()`.
-
-    def source(self) -> str:
-        names = ", ".join(self.arguments)
-        lines = [PRELUDE, "def build(n, m, seed, harsh):", "    rng = np.random.default_rng(seed)"]
-        lines += [f"    {name} = {source}" for name, source in self.arguments.items()]
-        lines += [f"    return [{names}]", "", f"def program({names}):"]
-        lines += [line for statement in self.body for line in statement.lines()]
-        return "\n".join([*lines, f"    return [{', '.join(self.results)}]", ""])
-
-    def __repr__(self) -> str:
-        settings = f"options={self.options} errors={self.errors} intruder={self.intruder!r}"
-        return f"{self.source()}\n# calls={self.calls} {settings} vector_bits={self.vector_bits}"
 
 
 def _is_unsigned(value: object) -> bool:
@@ -368,6 +314,8 @@ def _draw_arguments(random: Random, theme: str) -> dict[str, str]:
 
 
 def write_program(random: Random, theme: str, length: int) -> Program:
+    if theme == "containers":
+        return containers.write_program(random, length)
     arguments = _draw_arguments(random, theme)
     sizes = {"long": _LONG_SIZES, "elements": [17, 40, 50], "stencils": [5, 12, 35, 70]}
     sizes["sweeps"] = [20, 37, 70]

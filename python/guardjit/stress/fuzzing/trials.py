@@ -12,7 +12,7 @@ import guardjit
 from guardjit.compiler.llvm import target
 from guardjit.stress.fuzzing.comparison import assert_same, observe
 from guardjit.stress.fuzzing.intruders import INTRUDERS
-from guardjit.stress.fuzzing.programs import Program, Statement
+from guardjit.stress.fuzzing.statements import Program, Statement
 
 WHOLE, BROKEN, PLAIN = "whole", "with breaks", "plain"
 

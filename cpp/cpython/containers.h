@@ -17,6 +17,9 @@ constexpr bool kHasInlineAccess = true;
 constexpr bool kHasImmortals = PY_VERSION_HEX >= 0x030C0000;
 constexpr bool kHasTaggedInts = PY_VERSION_HEX >= 0x030C0000;
 
+// Where an instance has a dict that uses the values inside it, in versions that allow both at once.
+constexpr Py_ssize_t kDictOverInlineValues = PY_VERSION_HEX >= 0x030D0000 ? -3 * SIZEOF_VOID_P : 0;
+
 // An `array.array`, which no header declares.
 struct TypedArray {
   PyObject_VAR_HEAD char* items;

@@ -20,6 +20,7 @@ py::dict layout() {
   table["inline"] = kHasInlineAccess;
   table["immortals"] = kHasImmortals;
   table["tagged_ints"] = kHasTaggedInts;
+  table["instance_dict"] = kDictOverInlineValues;
   table["size"] = offsetof(PyVarObject, ob_size);
   table["digit"] = sizeof(PyVarObject);
   table["list"] = offsetof(PyListObject, ob_item);

@@ -170,7 +170,15 @@ Answer are_equal(PyObject* left, PyObject* right, int depth) {
 
 Answer is_less(PyObject* left, PyObject* right, int depth) {
   double first, second;
-  if (read_real(left, first) && read_real(right, second)) return answer(std::isless(first, second));
+  if (PyTuple_CheckExact(left) && PyTuple_CheckExact(right) && Py_SIZE(left) && Py_SIZE(right)) {
+    // The entries of a priority queue nearly always differ in their first number.
+    if (read_real(PyTuple_GET_ITEM(left, 0), first) &&
+        read_real(PyTuple_GET_ITEM(right, 0), second) && std::islessgreater(first, second)) {
+      return answer(first < second);
+    }
+  } else if (read_real(left, first) && read_real(right, second)) {
+    return answer(std::isless(first, second));
+  }
   if (are_sequences(left, right)) {
     const Py_ssize_t place = mismatch(left, right, depth);
     if (place < 0) return Answer::kUnknown;

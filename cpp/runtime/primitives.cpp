@@ -73,6 +73,14 @@ Word set_field(PyObject* owner, PyObject* name, PyTypeObject* type, Word bits) {
   return status(value.object() && PyObject_GenericSetAttr(owner, name, value.object()) == 0);
 }
 
+// The same for a field or an item that machine code has found, and that is not empty.
+Word replace_at(PyObject** place, PyTypeObject* type, Word bits) {
+  const Item value(type, bits);
+  if (!may_drop(*place) || !value.object()) return kDeclined;
+  steal(std::exchange(*place, value.reference().release()));
+  return 0;
+}
+
 // Sequences.
 
 PyObject* load_item(PyObject* sequence, Word index) {
@@ -263,6 +271,7 @@ std::span<const EntryPoint> primitives() {
       named("array_format", array_format),
       named("load_field", load_field),
       named("set_field", set_field),
+      named("replace_at", replace_at),
       named("load_item", load_item),
       named("set_item", set_item),
       named("find_item", find_item),

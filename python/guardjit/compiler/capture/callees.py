@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Program, Role
+from guardjit.compiler.capture import widening
 from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.deopt.handover import hand_over
 from guardjit.compiler.capture.objects import boxing
@@ -28,6 +29,7 @@ from guardjit.compiler.ir.types import INT, OBJECT
 from guardjit.compiler.reasons import Decline
 
 _MOST_SIGNATURES = 8  # Of one function.
+_FEW_OUTCOMES = 3  # After these, a virtual object that is returned is built.
 _MOST_OUTCOMES = 8
 _DEEPEST_TUPLE = 2  # Of a result. A deeper one is taken for a tree.
 _MOST_INSTRUCTIONS = 1 << 20  # No code that is captured has so many.
@@ -174,6 +176,8 @@ def give_back(m: Machine) -> list[State]:
     state, frame = m.state, m.frame
     callee: Callee = m.callees[state.scope.number]
     holder = SymbolicFrame(frame.code, frame.program, None, {})
+    is_varied = len(callee.outcomes) >= _FEW_OUTCOMES
+    frame.stack[-1] = widening.as_heap_object(m, frame.stack[-1], build=is_varied)
     holder.stack = [_pop_result(m)]
     layout = Layout(inlining.with_frame(state, holder))
     name = frame.code.co_qualname

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
-from guardjit.compiler.capture import callees, loops
+from guardjit.compiler.capture import callees, loops, widening
 from guardjit.compiler.capture.deopt import breaks, call_outs, escapes, exits
 from guardjit.compiler.capture.objects import calls, references
 from guardjit.compiler.capture.objects.containers import strings
@@ -104,6 +104,8 @@ class Interpreter:
         m.locate()
         values = sum([len(frame.locals) for frame in arrivals[0].frames])
         self._meter.add(Work.MERGED_VALUE, values * len(arrivals) * (len(arrivals) > 1))
+        if len(arrivals) > 1:
+            widening.at_join(m, arrivals)
         states = merging.merge(m, arrivals)
         versions = states[: merging.MOST_VERSIONS]
         headers = [s for s in versions if s.frames[-1].index in s.frames[-1].program.loops]
@@ -128,7 +130,7 @@ class Interpreter:
         """Run one path until it ends, forks, or comes to a place where it may meet another."""
         self._switch(state)
         while True:
-            depth, line = len(state.frames), state.frames[-1].instruction.line
+            depth, step = len(state.frames), state.frames[-1].instruction
             self.m.has_tested_tag = False
             if not self._step(state):
                 return
@@ -140,8 +142,10 @@ class Interpreter:
             if frame.index in frame.program.loops:
                 return self._wait(state)
             if self._ready or self._waiting:
-                boundary = len(state.frames) < depth or frame.instruction.line != line
-                boundary |= self.m.has_tested_tag and state.forks >= self._forks + _FEW_FORKS
+                boundary = len(state.frames) < depth or frame.instruction.line != step.line
+                # The arms for numbers of several types would multiply along a formula.
+                may_meet = self.m.has_tested_tag or step.op is Opcode.BINARY
+                boundary |= may_meet and state.forks >= self._forks + _FEW_FORKS
                 if boundary or frame.index in frame.program.merges:
                     if self._ready or min(self._waiting) <= _position(state):
                         return self._wait(state)

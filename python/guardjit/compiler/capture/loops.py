@@ -8,9 +8,10 @@ from collections.abc import Hashable, Iterator
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Loop, Opcode
+from guardjit.compiler.capture import widening
 from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.objects import iteration, references
-from guardjit.compiler.capture.state import flattening, merging, stores, tagged_unions
+from guardjit.compiler.capture.state import flattening, merging, saved_work, stores, tagged_unions
 from guardjit.compiler.capture.state.flattening import Dead, Layout
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Place, Space, State, SymbolicFrame
@@ -25,6 +26,7 @@ from guardjit.compiler.reasons import Decline
 _FEW_TRIPS = 4  # A range this short is unrolled if its body is small.
 _SMALL_BODY = 60
 _LARGE_LOOP = 200  # Instructions captured, past which a change of type does not copy a loop.
+_FEW_INSTRUCTIONS = 100  # So many are unrolled to keep a container virtual.
 _MOST_TRIPS = 64  # Nothing longer is unrolled, whatever would be gained.
 
 
@@ -44,17 +46,27 @@ class RolledLoop:
     """A rolled loop, from the paths that enter it together."""
 
     def __init__(
-        self, loop: Loop, location: Location, dominator: Block, dead: Dead, short: bool
+        self, loop: Loop, location: Location, dominator: Block, dead: Dead, trips: int | None
     ) -> None:
         self.loop = loop
         self.location = location
         self.dominator = dominator
         self.dead = dead
-        self.short = short  # It could be unrolled instead.
+        self.trips = trips  # If they are few and known.
+        self.short = trips is not None  # It could be unrolled instead.
         self.versions: list[Version] = []
         self.closed = False
         self.is_outgrown = False  # The next attempt will tag more, so no version is worth adding.
         self.began_at = 0  # The count of instructions captured.
+
+    def is_cheap_to_unroll(self, m: Machine) -> bool:
+        return _is_cheap_to_unroll(m, self.loop, self.trips)
+
+
+def _is_cheap_to_unroll(m: Machine, loop: Loop, trips: int | None) -> bool:
+    """Work on arrays gains most from it, since that can then fuse."""
+    has_arrays = m.saved_work.total(saved_work.ARRAY_OPERATION) > 0
+    return trips is not None and (has_arrays or trips * len(loop.body) <= _FEW_INSTRUCTIONS)
 
 
 def _rolled_loop_at(state: State) -> RolledLoop | None:
@@ -65,23 +77,25 @@ def _rolled_loop_at(state: State) -> RolledLoop | None:
 
 def begin(m: Machine, states: list[State]) -> None:
     """Decide for the states that enter a loop whether it is rolled."""
-    entering: dict[Hashable, list[State]] = {}
+    entering: dict[Hashable, tuple[int | None, list[State]]] = {}
     for state in states:
         m.state, m.builder.block = state, state.block
         if _rolled_loop_at(state) is None:
             trips = _trips(m)
             if not _unrolls(m, trips):
                 frames = tuple([(id(frame.program), frame.loops) for frame in state.frames])
-                short = trips is not None and trips <= _MOST_TRIPS
-                entering.setdefault((frames, short), []).append(state)
-    for (_, short), group in entering.items():  # type: ignore[misc]
+                trips = trips if trips is not None and trips <= _MOST_TRIPS else None
+                loop = m.frame.program.loops[m.frame.index]
+                widening.before_loop(m, builds=not _is_cheap_to_unroll(m, loop, trips))
+                entering.setdefault((frames, trips is None), (trips, []))[1].append(state)
+    for trips, group in entering.values():
         frame, depth = group[0].frames[-1], len(group[0].frames) - 1
         loop = frame.program.loops[frame.index]
         dead = flattening.common([flattening.strip(m.hints, state) for state in group])
         dead = {k: v for k, v in dead.items() if k[0] != depth or k[1] not in loop.assigned}
         dominator = m.builder.common_dominator([state.block for state in group])
         # While a generator is suspended, the frames outside it assign their locals.
-        rolled = RolledLoop(loop, group[0].location, dominator, {} if frame.hidden else dead, short)
+        rolled = RolledLoop(loop, group[0].location, dominator, {} if frame.hidden else dead, trips)
         rolled.began_at = m.hints.steps
         m.rolled_loops.append(rolled)
         if rolled.location not in m.hints.carried:

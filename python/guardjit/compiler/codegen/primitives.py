@@ -152,11 +152,7 @@ def _load(context: Context, node: Value) -> str:
 
 
 def _can_store_in_line(node: Value) -> bool:
-    if "path" in node.attrs and _FieldPath(*node.attrs["path"]).name_count:
-        return False
-    return node.args[2].type != INT and (
-        isinstance(node.args[2].type, Number) or _is_bool(node.args[2])
-    )
+    return not ("path" in node.attrs and _FieldPath(*node.attrs["path"]).name_count)
 
 
 def _is_bool(value: Value) -> bool:
@@ -166,10 +162,24 @@ def _is_bool(value: Value) -> bool:
 
 
 def _store(context: Context, node: Value) -> None:
-    """Swap one bool for another, or change a number that nothing else holds."""
-    paths, value, writer = _Paths(context), node.args[2], context.writer
+    """Find the place of a field or an item, and put another object there."""
+    paths, value = _Paths(context), node.args[2]
     place, old = _occupant(context, node, paths)
-    kind = value.type.box if isinstance(value.type, Number) else bool
+    if "path" in node.attrs and LAYOUT["instance_dict"] and _FieldPath(*node.attrs["path"]).mask:
+        held = load(context, "i64", context.objects[node.args[0]], LAYOUT["instance_dict"])
+        paths.require(context.is_zero(held))  # The dict may have watchers.
+    if _is_bool(value) or (isinstance(value.type, Number) and value.type != INT):
+        quick = _Paths(context)
+        _overwrite(context, value, place, old, quick)
+        quick.finish(None, lambda: _replace(context, node, place))
+    else:
+        _replace(context, node, place)
+    paths.finish(None, lambda: _call(context, node))
+
+
+def _overwrite(context: Context, value: Value, place: str, old: str, paths: _Paths) -> None:
+    """Swap one bool for another, or change a number that nothing else holds."""
+    writer, kind = context.writer, value.type.box if isinstance(value.type, Number) else bool
     paths.require(references.has_type(context, old, address(id(kind))))
     if kind in (bool, np.bool_):
         new = writer.let(f"inttoptr i64 {_item(context, value)[1]} to ptr")
@@ -179,7 +189,13 @@ def _store(context: Context, node: Value) -> None:
     else:
         paths.require(references.is_only_reference(context, old))
         context.lanes.store(context.number(value), writer.offset(old, OFFSETS["number"]))
-    paths.finish(None, lambda: _call(context, node))
+
+
+def _replace(context: Context, node: Value, place: str) -> str:
+    item = _item(context, node.args[2])
+    result = call_runtime(context.writer, "i64", "replace_at", Pointer(place), *item)
+    context.exit_if(context.words.less(result, 0), node)
+    return result
 
 
 def _begin(context: Context, node: Value) -> None:

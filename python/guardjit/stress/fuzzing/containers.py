@@ -121,7 +121,8 @@ _PHRASES = {
         counts[{N}] ¦ raw[{N} % len(raw)] ¦ len({W}) ¦ bisect.bisect(ks, {N}) ¦ ks.count({N})
         len(groups[{N} % 5]) ¦ ks.index(ks[-1]) ¦ {W}.find('b') ¦ len(queue) ¦ sum(seen)""",
     "L": """xs ¦ ys ¦ xs ¦ ys ¦ rows[{N} % len(rows)] ¦ rows[-1] ¦ {P}.items ¦ {P}.items ¦ {M}""",
-    "M": """[t, 1.5] ¦ [0.0] * (n % 7 + 1) ¦ [{F}, {F}] ¦ {L}[:] ¦ {L}[::-1] ¦ list({L}) ¦ sorted({L})
+    "M": """[t, 1.5] ¦ [0.0] * (n % 7 + 1) ¦ [{F}, {F}] ¦ {L}[:] ¦ {L}[::-1] ¦ list({L})
+        sorted({L})
         [u * 0.5 for u in {L}] ¦ ({L} + {L})[:9] ¦ [u.x for u in ps] ¦ a.tolist() ¦ list({T})
         sorted({L}, key=lambda u: -u) ¦ [*{L}[:5], {F}] ¦ fill({L}, {N} % 4) ¦ {L}.copy()
         [u - v for u, v in zip({L}, {L})] ¦ [t] + list({D}.values())[:9]""",
@@ -161,7 +162,8 @@ _PHRASES = {
         packed[{N} % len(packed)] = {F} ¦ raw[{N} % len(raw)] = {N} % 256 ¦ a[{N} % len(a)] = {F}
         words[{N} % len(words)] = {W} ¦ opaque({L}) ¦ t = {L}[{N}] ¦ t = {D}[{K}]""",
     "H": """if {C}: ¦ if {C}: ¦ for n in range(len(xs)): ¦ for n in range(20): ¦ for n in ks:
-        for t in {L}: ¦ for p in ps: ¦ for xs in rows: ¦ for n, t in enumerate({L}): ¦ for w in words:
+        for t in {L}: ¦ for p in ps: ¦ for xs in rows: ¦ for n, t in enumerate({L}):
+        for w in words:
         for t in {D}.values(): ¦ for _, t in {D}.items(): ¦ for n in seen: ¦ for t in queue:
         for t in reversed({L}): ¦ for t, n in heap: ¦ for n, p in zip(ks, ps): ¦ try:""",
 }

@@ -90,6 +90,8 @@ class PythonObject(CapturedObject):
     def set_attribute(
         self, m: Machine, this: Symbol, name: str, value: Symbol, setter: Any
     ) -> Control | None:
+        if this is None:
+            raise will_raise(AttributeError, name)
         if type(this) is not GuardedInput and not _has_dynamic_field(m, this, name):
             raise protocol.unknown_attribute(m, this, name)
         return self.assign(m, this, name, value, setter)
@@ -199,7 +201,10 @@ def _has_dynamic_field(m: Machine, owner: Symbol, name: str) -> bool:
         return False
     if type(owner) is not GuardedInput or name in m.hints.dynamic_fields:
         return True
-    return type(_runtime.read_field(m.peek(owner), name)) is python
+    return (
+        python in m.hints.dynamic_classes
+        or type(_runtime.read_field(m.peek(owner), name)) is python
+    )
 
 
 def _of_constant(m: Machine, owner: Any, name: str) -> Symbol:

@@ -57,7 +57,8 @@ class CapturedObject:
 
     def iterate(self, m: Machine, this: Symbol, forwards: bool) -> Ref:
         """`iter`, or `reversed`: a reference to an `IteratorObject`."""
-        raise Decline(reasons.UNKNOWN_ITERATOR, m.describe(this))
+        reason = reasons.WILL_RAISE if this is None else reasons.UNKNOWN_ITERATOR
+        raise Decline(reason, m.describe(this))
 
     def known_items(self, m: Machine, this: Symbol) -> list[Symbol] | None:
         """All the items, if they can be listed without an iterator."""

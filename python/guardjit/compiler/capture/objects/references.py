@@ -55,7 +55,7 @@ def require_heap(m: Machine, item: Symbol) -> None:
     """Have a container treated as `is_on_heap`, which takes another attempt if it is not yet."""
     if not is_on_heap(m, item):
         if type(item) is Ref:
-            m.prefer_unrolling()
+            m.prefer_unrolling(if_cheap=True)
         m.hints.on_heap[item.location if type(item) is Ref else id(m.peek(item))] = None
         raise Restart
 

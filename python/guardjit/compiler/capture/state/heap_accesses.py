@@ -35,6 +35,7 @@ class HeapAccesses:
 
     def __init__(self, inputs: Inputs, hints: Hints) -> None:
         self._inputs, self._hints = inputs, hints
+        self._on_heap_at_first = set(hints.on_heap)
         self._contents: dict[Value, Contents] = {}
         # With each, whether it is written.
         self._guarded_containers: dict[GuardedInput, bool] = {}
@@ -70,18 +71,22 @@ class HeapAccesses:
 
     def settle(self) -> bool:
         """Add the hints that the whole attempt calls for. Gives whether it can stand."""
-        hints, before = self._hints, (len(self._hints.dynamic_fields), len(self._hints.on_heap))
+        hints, before = self._hints, len(self._hints.dynamic_fields)
+        is_shared = False
         for name, writes in self._dynamic_fields.items():
             owners = self._guarded_fields.get(name, {})
             if owners and (writes or any(owners.values())):
                 hints.dynamic_fields.add(name)
+                # What its other fields lead to would be found to be shared, an attempt at a time.
+                hints.dynamic_classes.update(type(owner.source.peek()) for owner in owners)
         for access in {access for accesses in self._accesses.values() for access in accesses}:
             for rival in self._rivals(access):
                 found = rival.source.peek()
                 if any(found is sample for sample in self.contents(access.handle).samples):
                     hints.on_heap[id(found)] = None
+                    is_shared |= id(found) not in self._on_heap_at_first
         self._merge_parameters()
-        is_same = before == (len(hints.dynamic_fields), len(hints.on_heap))
+        is_same = before == len(hints.dynamic_fields) and not is_shared
         return is_same and not hints.profiles.is_outgrown
 
     def _merge_parameters(self) -> None:

@@ -35,6 +35,7 @@ class Hints:
         # The objects that are never virtual or unrolled: by where they are made, or an input's id.
         self.on_heap: dict[Location | int, None] = {}
         self.dynamic_fields: set[str] = set()  # Loaded and stored at run time, on every instance.
+        self.dynamic_classes: set[type] = set()  # The same for all the fields of their instances.
         self.long_inputs: dict[GuardedInput, bool] = {}  # Whether a loop over each one is rolled.
         self.profiles = Profiles()
         self.specialised_strings: set[Hashable] = set()  # Those that are needed as constants.

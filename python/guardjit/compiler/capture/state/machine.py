@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from enum import Enum, auto
+from types import NoneType
 from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar, cast
 
 from guardjit.compiler import reasons
@@ -30,6 +31,7 @@ from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.types import Number
 from guardjit.compiler.reasons import Decline
 
+_PLAIN_TYPES = (NoneType, bool, int, float, complex, list, tuple)
 _MOST_CHOICES = 32  # In one instruction, which is run again for each.
 
 
@@ -209,8 +211,11 @@ class Machine:
         return str(item.__name__ if callable(item) else self.type_of(item).__name__)
 
     def refuse(self, operation: str, *operands: Symbol) -> NoReturn:
-        kinds = " and ".join(self.type_of(operand).__name__ for operand in operands)
-        raise Decline(reasons.UNKNOWN_OPERATION, f"{operation} of {kinds}")
+        kinds = [self.type_of(operand) for operand in operands]
+        detail = f"{operation} of {' and '.join(kind.__name__ for kind in kinds)}"
+        # A profile may have None where this place never meets it. That path must cost nothing.
+        raises = NoneType in kinds and all(kind in _PLAIN_TYPES for kind in kinds)
+        raise Decline(reasons.WILL_RAISE if raises else reasons.UNKNOWN_OPERATION, detail)
 
     # Decisions.
 
@@ -248,10 +253,15 @@ class Machine:
             return self.builder.decide(condition)
         return condition
 
-    def prefer_unrolling(self) -> None:
-        """Start again with the innermost short loop unrolled, if the path is in one."""
+    def prefer_unrolling(self, if_cheap: bool = False) -> None:
+        """Start again with the innermost short loop unrolled, if the path is in one.
+
+        `if_cheap` says that it would only keep a container off the heap.
+        """
         for frame in reversed(self.state.frames):
             for rolled in reversed(frame.loops):
+                if if_cheap and not rolled.is_cheap_to_unroll(self):
+                    return
                 if rolled.short and rolled.location not in self.hints.unrolled:
                     self.hints.unrolled[rolled.location] = True
                     raise Restart

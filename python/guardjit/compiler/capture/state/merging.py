@@ -134,7 +134,7 @@ def move_lists_to_heap(m: Machine, versions: Sequence[Layout]) -> None:
         if len(lengths) > 1 or (len(counts) > 1 and max(counts) > _FEW_ALIKE and not lengths):
             growing += [origin] * (origin not in m.hints.on_heap)
     if growing:
-        m.prefer_unrolling()
+        m.prefer_unrolling(if_cheap=True)
         m.hints.on_heap.update(dict.fromkeys(growing))
         raise Restart
 

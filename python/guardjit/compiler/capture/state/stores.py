@@ -101,6 +101,7 @@ def note(m: Machine, place: Place, writes: bool) -> None:
     elif place.space is Space.ATTRIBUTE and is_instance_class(m.type_of(place.owner)):
         if m.accesses.note_guarded_field(place.owner, str(place.key), writes) > _MOST_OWNERS:
             m.hints.dynamic_fields.add(str(place.key))
+            m.hints.dynamic_classes.add(m.type_of(place.owner))
             raise Restart
 
 

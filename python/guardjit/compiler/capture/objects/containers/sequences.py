@@ -158,7 +158,7 @@ def get(m: Machine, item: Symbol, index: Size) -> Symbol:
         return found
     content = items(m, item)
     if isinstance(index, Value):
-        m.prefer_unrolling()
+        m.prefer_unrolling(if_cheap=len({m.type_of(part) for part in content}) == 1)
         if len(content) > _FEW_ITEMS:
             return _get_from_many(m, item, index)
         index = _branch_on(m, index, len(content))

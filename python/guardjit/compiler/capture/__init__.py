@@ -7,6 +7,8 @@ from guardjit.compiler.capture.library import (  # noqa: F401
     builtins,
     collections,
     construction,
+    copies,
+    iterators,
     mappings,
     maths,
     random,

@@ -302,7 +302,9 @@ def _guesses(m: Machine, loop: Loop, layout: Layout) -> Iterator[tuple[Hashable,
             yield place, False
     if frame.instruction.op is Opcode.FOR_ITER:
         for ref, part in iteration.positions(m, frame.stack[-1]):
-            yield (layout.homes[ref], part), False
+            yield (path := (layout.homes[ref], part)), False
+            if type(field := flattening.children_of(m.state.heap[ref])[part]) is tuple:
+                yield from (((path, place), False) for place in range(len(field)))
 
 
 def _rebound(frame: SymbolicFrame, loop: Loop) -> set[str]:

@@ -15,7 +15,7 @@ import numpy as np
 from guardjit.stress.fuzzing.statements import Program, Statement
 
 _PRELUDE = """\
-import bisect, collections, heapq, math
+import bisect, collections, copy, heapq, itertools, operator
 import numpy as np
 import guardjit
 from guardjit.stress.fuzzing.containers import Point, Scaled, Slotted, depth, fill, make_heap
@@ -24,7 +24,9 @@ from guardjit.stress.fuzzing.containers import Point, Scaled, Slotted, depth, fi
 def opaque(*seen):
     pass
 """
-_NAMES = "xs ys ks rows table other seen queue groups counts heap ps p words packed raw a t n w"
+NAMES = (
+    "xs ys ks rows table other seen queue groups counts heap ps p words packed raw a t n w".split()
+)
 _LONGEST = 60  # No statement makes a container grow past this.
 
 
@@ -119,20 +121,21 @@ _PHRASES = {
         rows[{N} % len(rows)][0] ¦ np.array({L}, float).sum() ¦ {P}.move(0.25) ¦ max({T})""",
     "N": """n ¦ 1 ¦ n ¦ 2 ¦ len({L}) ¦ ks[{N} % len(ks)] ¦ (n + {N}) ¦ len({D}) ¦ len(seen)
         counts[{N}] ¦ raw[{N} % len(raw)] ¦ len({W}) ¦ bisect.bisect(ks, {N}) ¦ ks.count({N})
-        len(groups[{N} % 5]) ¦ ks.index(ks[-1]) ¦ {W}.find('b') ¦ len(queue) ¦ sum(seen)""",
+        len(groups[{N} % 5]) ¦ ks.index(ks[-1]) ¦ {W}.find('b') ¦ len(queue) ¦ sum(seen)
+        int(str({N})[-1])""",
     "L": """xs ¦ ys ¦ xs ¦ ys ¦ rows[{N} % len(rows)] ¦ rows[-1] ¦ {P}.items ¦ {P}.items ¦ {M}""",
     "M": """[t, 1.5] ¦ [0.0] * (n % 7 + 1) ¦ [{F}, {F}] ¦ {L}[:] ¦ {L}[::-1] ¦ list({L})
-        sorted({L})
+        sorted({L}) ¦ copy.copy({L}) ¦ list(itertools.accumulate({L}))
         [u * 0.5 for u in {L}] ¦ ({L} + {L})[:9] ¦ [u.x for u in ps] ¦ a.tolist() ¦ list({T})
         sorted({L}, key=lambda u: -u) ¦ [*{L}[:5], {F}] ¦ fill({L}, {N} % 4) ¦ {L}.copy()
         [u - v for u, v in zip({L}, {L})] ¦ [t] + list({D}.values())[:9]""",
     "T": "(t, n) ¦ heap[0] ¦ ({F}, {N}) ¦ tuple({L}) ¦ heap[{N} % len(heap)]",
     "P": """p ¦ ps[0] ¦ p ¦ ps[{N} % len(ps)] ¦ ps[-1] ¦ Point({F}, {L}) ¦ Slotted({F}, {M})
-        ({P} + {P}) ¦ (p.next or p) ¦ ({P} if {C} else {P})""",
+        ({P} + {P}) ¦ (p.next or p) ¦ max(ps) ¦ copy.copy({P}) ¦ ({P} if {C} else {P})""",
     "D": "table ¦ other",
     "K": "n ¦ 1 ¦ {N} ¦ {N} ¦ {W} ¦ ({N}, {N}) ¦ 'ab' ¦ 2.0",
     "W": """w ¦ 'ab' ¦ words[{N} % len(words)] ¦ {W}.upper() ¦ {W}[:2] ¦ ({W} + 'b')[-4:]
-        str({N}) ¦ '-'.join(words[:2])[:5] ¦ {W}.strip()""",
+        str({N}) ¦ '-'.join(words[:2])[:5] ¦ {W}.strip() ¦ ''.join(str(k) for k in ks)[:4]""",
     "C": """n % 2 ¦ t > 1 ¦ {F} < {F} ¦ {K} in {D} ¦ {N} in seen ¦ {N} not in ks ¦ {W} == {W} ¦ {W}
         {P} is {P} ¦ {L} is {L} ¦ {P}.next is None ¦ {P} < {P} ¦ {T} < {T} ¦ {L} == {L} ¦ queue
         isinstance({P}, Point) ¦ {W} in words ¦ any(u > 1 for u in {L}) ¦ {W} < {W}""",
@@ -163,7 +166,8 @@ _PHRASES = {
         words[{N} % len(words)] = {W} ¦ opaque({L}) ¦ t = {L}[{N}] ¦ t = {D}[{K}]""",
     "H": """if {C}: ¦ if {C}: ¦ for n in range(len(xs)): ¦ for n in range(20): ¦ for n in ks:
         for t in {L}: ¦ for p in ps: ¦ for xs in rows: ¦ for n, t in enumerate({L}):
-        for w in words:
+        for w in words: ¦ for p, _ in itertools.combinations(ps[:5], 2):
+        for t, n in itertools.product({L}[:3], ks[:3]): ¦ for t in itertools.chain(xs, ys):
         for t in {D}.values(): ¦ for _, t in {D}.items(): ¦ for n in seen: ¦ for t in queue:
         for t in reversed({L}): ¦ for t, n in heap: ¦ for n, p in zip(ks, ps): ¦ try:""",
 }
@@ -190,7 +194,7 @@ def _block(random: Random, length: int, nesting: int) -> list[Statement]:
 
 
 def write_program(random: Random, length: int) -> Program:
-    names, sharing = _NAMES.split(), random.getrandbits(7)
+    names, sharing = NAMES, random.getrandbits(7)
     size = random.choice([2, 12, 30])
     calls = [(size, sharing, 0, False), (size + 1, random.getrandbits(7), 1, False)]
     calls += [(size, sharing, 2, True)] * random.choice([1, 1, 20])  # Enough for a hot exit.

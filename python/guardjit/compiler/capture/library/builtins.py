@@ -1,7 +1,6 @@
 """The built-in functions that are not just arithmetic."""
 
 import functools
-import itertools
 import math
 import operator
 import types
@@ -33,11 +32,10 @@ from guardjit.compiler.capture.objects.protocol import kind_of
 from guardjit.compiler.capture.opcodes import operators
 from guardjit.compiler.capture.state import models
 from guardjit.compiler.capture.state.machine import Machine, Outcome, will_raise
-from guardjit.compiler.capture.state.symbols import MISSING, Symbol, Unknown
+from guardjit.compiler.capture.state.profiles import Slot
+from guardjit.compiler.capture.state.symbols import MISSING, HeapObject, Symbol, Unknown
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.reasons import Decline
-
-_MOST_REPEATS = 8
 
 
 def _optional(item: Symbol) -> tuple[Symbol, ...]:
@@ -93,10 +91,22 @@ def to_bool(m: Machine, item: Symbol = False, /) -> Symbol:
     return protocol.truth(m, item)
 
 
+def _parse(m: Machine, kind: type, text: Symbol, *rest: Symbol) -> Symbol:
+    if kind is int and not rest and (code := strings.code_point(text)) is not None:
+        digit = m.ints.subtract(code, ord("0"))
+        m.builder.check(m.ints.within(digit, 10), reasons.SPECULATION)
+        return digit
+    if type(text := strings.realise(m, text)) is not HeapObject:
+        return operators.fold(m, kind, *constants.value_of(m, (text, *rest)))
+    call, known = Make(kind, text.handle, *constants.value_of(m, rest)), m.profiles.root(kind, Slot)
+    m.profiles.add_objects(known, [kind(1)])
+    return references.refine(m, m.once(lambda: boxing.build(m, call)), known)
+
+
 def _converting(kind: type) -> Callable[..., Symbol]:
     def convert(m: Machine, /, *args: Symbol) -> Symbol:
         if args and m.type_of(args[0]) is str:
-            return operators.fold(m, kind, *constants.value_of(m, args))
+            return _parse(m, kind, *args)
         return arithmetic.call(m, kind, args) if args else kind()
 
     return convert
@@ -215,19 +225,6 @@ def new_map(m: Machine, function: Symbol, first: Symbol, /, *rest: Symbol) -> Ou
 @stands_for(filter)
 def new_filter(m: Machine, function: Symbol, items: Symbol, /) -> Outcome:
     return calls.call_model(m, models.filtered, function, iteration.start(m, items))
-
-
-@stands_for(itertools.product)
-def new_product(m: Machine, /, *pools: Symbol, repeat: Symbol = 1) -> Outcome:
-    count = m.builder.fix(protocol.integer(m, repeat))
-    if not 0 < count <= _MOST_REPEATS:
-        raise Decline(reasons.UNKNOWN_ITERATOR, f"itertools.product with repeat={count}")
-    pools *= count
-    if all(m.type_of(pool) is range for pool in pools):
-        return products.new(m, pools, is_ndindex=False)
-    if len(pools) not in (2, 3) or not all(m.type_of(pool) in (range, tuple) for pool in pools):
-        raise Decline(reasons.UNKNOWN_ITERATOR, "itertools.product of other than ranges or tuples")
-    return calls.call_model(m, models.pairs if len(pools) == 2 else models.triples, *pools)
 
 
 @stands_for(np.ndindex)

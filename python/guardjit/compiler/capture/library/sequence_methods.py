@@ -5,6 +5,7 @@ from collections.abc import Callable
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.objects import (
     boxing,
+    calls,
     constants,
     heap_calls,
     iteration,
@@ -15,6 +16,7 @@ from guardjit.compiler.capture.objects.calls import method_of
 from guardjit.compiler.capture.objects.containers import equality, lists, sequences, strings
 from guardjit.compiler.capture.objects.protocol import kind_of
 from guardjit.compiler.capture.opcodes import operators, text
+from guardjit.compiler.capture.state import models
 from guardjit.compiler.capture.state.machine import Machine, Outcome, will_raise
 from guardjit.compiler.capture.state.profiles import Slot
 from guardjit.compiler.capture.state.symbols import HeapObject, Symbol, is_constant
@@ -106,10 +108,13 @@ def remove(m: Machine, target: Symbol, item: Symbol, /) -> Symbol:
 
 
 @method_of(str, "join")
-def join(m: Machine, separator: Symbol, parts: Symbol, /) -> Symbol:
+def join(m: Machine, separator: Symbol, parts: Symbol, /) -> Outcome:
     if m.type_of(parts) in (list, tuple) and sequences.is_long(m, parts):
         call = Make(str.join, boxing.tree(m, separator), references.hold(m, parts).handle)
         return HeapObject(boxing.build(m, call), str)
+    if m.type_of(parts) not in (list, tuple, str):
+        if not iteration.is_countable(m, iteration.start(m, parts)):
+            return calls.call_model(m, models.joined, separator, parts)
     content = tuple(iteration.items_of(m, parts))
     if not all(m.type_of(part) is str for part in content):
         m.refuse("joining", parts)
@@ -135,6 +140,7 @@ def _at_run_time(m: Machine, name: str, args: tuple[Symbol, ...]) -> Symbol:
 
 def _folding(name: str) -> Callable[..., Symbol]:
     def method(m: Machine, /, *args: Symbol) -> Symbol:
+        args = tuple([strings.realise(m, item) for item in args])
         if any(type(item) is HeapObject for item in args):
             return _at_run_time(m, name, args)
         code = strings.code_point(args[1]) if len(args) == 2 else None

@@ -5,6 +5,7 @@ from guardjit.compiler.capture.objects import enums, instances  # noqa: F401
 from guardjit.compiler.capture.objects.callables import (  # noqa: F401
     builtin_functions,
     functions,
+    getters,
     input_methods,
     partials,
 )

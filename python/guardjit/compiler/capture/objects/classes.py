@@ -14,7 +14,6 @@ from guardjit.compiler.capture.state.permanence import is_permanent
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     GuardedInput,
-    Record,
     Symbol,
     Unknown,
     source_of,
@@ -64,12 +63,12 @@ def class_of(m: Machine, item: Symbol) -> Symbol:
     kind = m.type_of(item)
     if kind is Unknown:
         raise Decline(reasons.UNKNOWN_OPERATION, f"the class of {m.describe(item)}")
-    if is_permanent(kind):
-        return kind
-    if type(item) is GuardedInput:
-        return m.inputs.guarded(item.source.type())
-    found = m.view(item)
-    return found.class_symbol() if isinstance(found, Record) else kind
+    return symbol_for(m, kind)
+
+
+def symbol_for(m: Machine, kind: type) -> Symbol:
+    """One symbol for a class however it was reached, so that its guards and versions are shared."""
+    return kind if kind is Unknown or is_permanent(kind) else m.inputs.guarded(m.guards.root(kind))
 
 
 def specialise(m: Machine, owner: Symbol) -> Any:

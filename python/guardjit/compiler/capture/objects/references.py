@@ -60,12 +60,6 @@ def require_heap(m: Machine, item: Symbol) -> None:
         raise Restart
 
 
-def class_symbol(m: Machine, python: type) -> Symbol:
-    if python is Unknown or is_permanent(python):
-        return python
-    return m.inputs.guarded(m.guards.root(python))
-
-
 def hold(m: Machine, item: Symbol) -> HeapObject:
     """A heap object or a guarded input, as the former."""
     if type(item) is not GuardedInput:
@@ -78,7 +72,7 @@ def hold(m: Machine, item: Symbol) -> HeapObject:
     elif profiles.is_instance_class(python):
         m.profiles.add_instance(found)
     code = item.source.attr("typecode").guard_value() if python is array.array else None
-    return HeapObject(handle, class_symbol(m, python), code)
+    return HeapObject(handle, classes.symbol_for(m, python), code)
 
 
 def contents(m: Machine, item: Symbol) -> Contents:
@@ -93,7 +87,7 @@ def adopt(m: Machine, handle: Value, python: type, known: Contents | None = None
     """An object of a known class. By default a container has the profile of this instruction."""
     if profiles.has_contents(Kind(python)):
         m.accesses.describe(handle, known or m.profiles.root(m.state.location))
-    return HeapObject(handle, class_symbol(m, python))
+    return HeapObject(handle, classes.symbol_for(m, python))
 
 
 def literal(m: Machine, constant: object) -> Value:
@@ -301,7 +295,7 @@ def _as_kind(m: Machine, found: Value, kind: Kind, known: Slot, site: Hashable) 
         return m.inputs.guarded(m.guards.root(example))
     if profiles.has_contents(kind):
         m.accesses.describe(found, example)
-    return HeapObject(found, class_symbol(m, kind.python), kind.detail)
+    return HeapObject(found, classes.symbol_for(m, kind.python), kind.detail)
 
 
 def _as_array(

@@ -46,6 +46,8 @@ from guardjit.guards.values import is_scalar
 _EQUALITIES = (operator.eq, operator.ne)
 _COMPARISONS = (*_EQUALITIES, operator.lt, operator.le, operator.gt, operator.ge)
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul lshift rshift and_ or_ xor".split()
+_REFLECTED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
+_LONGEST_COPIED = 2000
 _IN_PLACE = [f"i{name.rstrip('_')}" for name in _ARITHMETIC]
 
 
@@ -96,13 +98,21 @@ def _on_strings(m: Machine, function: Any, left: Symbol, right: Symbol) -> Symbo
     if function is not operator.add and function is not operator.iadd:
         return MISSING
     is_looping = any(frame.loops for frame in m.state.frames)
-    if is_looping and _has_character(left, right):
-        m.refuse("concatenation in a loop", left, right)  # Python can grow a string in place.
+    is_data = HeapObject in (type(left), type(right)) or _has_character(left, right)
+    if is_looping and (is_data or (function is operator.iadd and type(right) is LazyString)):
+        return _grow(m, left, right)
     if LazyString in (type(left), type(right)) or not is_constant(
         (m.resolve(left), m.resolve(right))
     ):
         return text.compose(operator.add, left, right)
     return MISSING
+
+
+def _grow(m: Machine, left: Symbol, right: Symbol) -> Symbol:
+    """Python can extend a string in place, so only a short one is copied instead."""
+    start = HeapObject(boxing.as_object(m, left), str)
+    m.builder.check(m.ints.less(references.count(m, start), _LONGEST_COPIED), reasons.SPECULATION)
+    return HeapObject(boxing.build(m, Make(operator.add, start.handle, boxing.tree(m, right))), str)
 
 
 def _has_character(*items: Symbol) -> bool:
@@ -117,6 +127,7 @@ def _compare_strings(m: Machine, function: Callable[[Any, Any], Any], *pair: Sym
         if None not in codes:
             return arithmetic.call(m, function, codes)
         return function is operator.ne if is_equality else MISSING
+    pair = tuple([strings.realise(m, string) for string in pair])
     if HeapObject in map(type, pair):
         return _compare_at_run_time(m, function, *pair)
     if is_equality and any(type(string) is str and not string for string in pair):
@@ -165,9 +176,26 @@ def _defined_by_class(m: Machine, name: str, left: Symbol, right: Symbol) -> Out
             or classes.lookup(m, classes.class_of(m, left), f"__{candidate}__") is not MISSING
         ):
             break
+    if name in _REFLECTED and Unknown not in kinds:
+        return _compared_by_class(m, name, left, right)
     if kinds[0] in (int, float, complex, list) and not issubclass(kinds[1], int | float | complex):
         if (method := calls.special(m, right, f"__r{names[-1]}__")) is not MISSING:
             return calls.call_model(m, models.operate, method, right, left)
+    return MISSING
+
+
+def _compared_by_class(m: Machine, name: str, left: Symbol, right: Symbol) -> Outcome:
+    """A comparison for which the left operand has only the method of `object`."""
+    if left is not None and type(classes.class_of(m, left)) is not GuardedInput:
+        return MISSING
+    if not classes.inherits(m, classes.class_of(m, left), f"__{name}__", object, types.NoneType):
+        return MISSING
+    if name == "ne" and (method := calls.special(m, left, "__eq__")) is not MISSING:
+        return calls.call_model(m, models.unequal, method, left, right)
+    if name == "ne" and not _compares_by_identity(m, left):
+        return MISSING
+    if (method := calls.special(m, right, f"__{_REFLECTED[name]}__")) is not MISSING:
+        return calls.call_model(m, models.operate, method, right, left)
     return MISSING
 
 

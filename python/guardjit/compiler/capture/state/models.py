@@ -164,6 +164,36 @@ def triples(first: Any, second: Any, third: Any) -> Iterator[tuple[Any, Any, Any
                 yield left, middle, right
 
 
+def chained(iterables: Iterable[Iterable[Any]]) -> Iterator[Any]:
+    for items in iterables:
+        for item in items:  # noqa: UP028
+            yield item
+
+
+def neighbours(items: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+    previous: tuple[Any, ...] = ()
+    for item in items:
+        if previous:
+            yield previous[0], item
+        previous = (item,)
+
+
+def running_sums(items: Iterable[Any]) -> Iterator[Any]:
+    total: tuple[Any, ...] = ()
+    for item in items:
+        total = (total[0] + item,) if total else (item,)
+        yield total[0]
+
+
+def joined(separator: str, items: Iterable[str]) -> str:
+    return separator.join(list(items))
+
+
+def unequal(method: Callable[..., Any], left: Any, right: Any) -> bool:
+    """`object.__ne__`, for a class that defines `__eq__`."""
+    return not operate(method, left, right)
+
+
 def operate(method: Callable[..., Any], *operands: Any) -> Any:
     """An operator that a class defines."""
     result = method(*operands)

@@ -6,6 +6,7 @@ import types
 
 from guardjit import _runtime
 from guardjit.compiler import reasons
+from guardjit.compiler.capture.deopt import transactions
 from guardjit.compiler.capture.objects import boxing, calls, heap_calls, references
 from guardjit.compiler.capture.objects.calls import stands_for
 from guardjit.compiler.capture.objects.containers.built_in import CountedContainer
@@ -31,7 +32,10 @@ class HeapDict(CountedContainer):
             found = heap_calls.call(m, operator.getitem, (this, key))
             return references.unchecked(m, found, references.slot(m, this))
         is_caught = any(frame.instruction.handler for frame in m.state.frames)
-        _, value = find(m, this, key, must_exist=python is dict and not is_caught)
+        must_exist = python is dict and not is_caught
+        if python is collections.defaultdict:  # Within `sum` or the like, Python adds any key.
+            must_exist = not transactions.can_resume(m)
+        _, value = find(m, this, key, must_exist)
         if value is not MISSING or python is collections.Counter:
             return 0 if value is MISSING else value
         factory = None if python is dict else heap_calls.read_attribute(m, this, "default_factory")

@@ -213,4 +213,9 @@ def as_tuple(m: Machine, item: Symbol) -> Symbol:
         return tuple(items(m, item))
     if (found := usual_items(m, item, _FEW_ITEMS)) is not None:
         return tuple(found)
-    return boxing.derive(m, tuple, Make(tuple, references.hold(m, item).handle), item)
+    return copy_to_tuple(m, item)
+
+
+def copy_to_tuple(m: Machine, item: Symbol) -> Symbol:
+    """`tuple` of a range, or of a sequence that is read at run time."""
+    return boxing.derive(m, tuple, Make(tuple, boxing.tree(m, item)), item)

@@ -45,24 +45,31 @@ class StringObject(Indexable):
     def item(self, m: Machine, this: Symbol, key: Symbol) -> Symbol:
         if m.type_of(key) is not slice:
             return _subscript(m, this, protocol.integer(m, key))
-        if type(this) is HeapObject:
+        if type(this := realise(m, this)) is HeapObject:
             call = Make(operator.getitem, this.handle, slices.bounds(m, key))
             return HeapObject(boxing.build(m, call), str)
-        cut = slices.specialise(m, slices.bounds(m, key))
-        part: str | bytes = constants.fold(operator.getitem, constants.value_of(m, this), cut)
+        try:
+            cut = slices.specialise(m, slices.bounds(m, key))
+            whole = constants.value_of(m, this)
+        except Decline as decline:
+            if decline.reason is not reasons.NOT_CONSTANT or m.type_of(this) is not str:
+                raise
+            return self.item(m, HeapObject(boxing.as_object(m, this), str), key)
+        part: str | bytes = constants.fold(operator.getitem, whole, cut)
         return part
 
     def length(self, m: Machine, this: Symbol) -> Size:
         return 1 if code_point(this) is not None else _length(m, _for_reading(m, this))
 
     def truth(self, m: Machine, this: Symbol) -> Truth:
-        if type(this) is HeapObject:
+        if type(this := realise(m, this)) is HeapObject:
             return m.ints.less(0, references.count(m, this))
         if type(this) is GuardedInput:
             return bool(this.source.stored_length() > 0)
         return code_point(this) is not None or bool(constants.value_of(m, this))
 
     def contains(self, m: Machine, this: Symbol, item: Symbol) -> Truth:
+        this, item = realise(m, this), realise(m, item)
         if HeapObject in (type(this), type(item)) and m.type_of(this) is m.type_of(item):
             call = Make(operator.contains, boxing.tree(m, this), boxing.tree(m, item))
             return m.builder.unbox(m.once(lambda: boxing.build(m, call)), BOOL)
@@ -100,6 +107,17 @@ class LazyString(StringObject, VirtualObject):
 
     def materialise(self, out: Materialiser, this: Symbol) -> Make:
         return Make(self.function, *out.trees(self.arguments))
+
+
+def realise(m: Machine, string: Symbol) -> Symbol:
+    """Build a `LazyString` that is made from data, other than a character. The rest stay."""
+    if type(string) is not LazyString or code_point(string) is not None:
+        return string
+    try:
+        string.as_constant(m)
+    except Decline:
+        return m.once(lambda: HeapObject(boxing.as_object(m, string), str))
+    return string
 
 
 def _has_numpy_scalar(item: Any) -> bool:
@@ -140,7 +158,7 @@ def _as_input(m: Machine, string: Symbol) -> GuardedInput:
 
 def _for_reading(m: Machine, string: Symbol) -> Symbol:
     """A guarded input or a heap object if the string is data, or else its value."""
-    if type(string) is HeapObject:
+    if type(string := realise(m, string)) is HeapObject:
         return string
     return _as_input(m, string) if _is_data(m, string) else constants.value_of(m, string)
 
@@ -177,7 +195,7 @@ def _read(m: Machine, string: GuardedInput, index: Size) -> Size:
 
 
 def _subscript(m: Machine, string: Symbol, index: Size) -> Symbol:
-    if type(string) is HeapObject:
+    if type(string := realise(m, string)) is HeapObject:
         return _item_at(m, string, index)
     varies = isinstance(index, Value) and _may_be_data(m, string)
     string = _as_input(m, string) if varies else _for_reading(m, string)

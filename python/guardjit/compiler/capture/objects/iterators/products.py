@@ -1,4 +1,4 @@
-"""`itertools.product` of ranges, and `np.ndindex`."""
+"""`itertools.product` of ranges and of tuples on the heap, and `np.ndindex`."""
 
 import itertools
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from guardjit.compiler.capture.deopt.materialisation import Materialiser
-from guardjit.compiler.capture.objects import iteration
+from guardjit.compiler.capture.objects import iteration, references
 from guardjit.compiler.capture.objects.containers import ranges
 from guardjit.compiler.capture.objects.iteration import IteratorObject
 from guardjit.compiler.capture.state.machine import Machine
@@ -21,7 +21,7 @@ from guardjit.compiler.ir.types import Size
 class ProductIterator(IteratorObject):
     taken: Size
     total: Size
-    axes: tuple[Symbol, ...]  # A range for each.
+    axes: tuple[Symbol, ...]  # A range or a tuple for each.
     is_ndindex: bool
     fixed = ("is_ndindex",)
 
@@ -31,15 +31,14 @@ class ProductIterator(IteratorObject):
     def take(self, m: Machine) -> tuple[Symbol, IteratorObject]:
         ints = m.ints
         rest = taken = ints.confine(self.taken, (0, 0), (self.total, -1))
-        item: list[Size] = []
+        item: list[Symbol] = []
         for axis in reversed(range(len(self.axes))):
-            first, stop, step = ranges.bounds(m, self.axes[axis])
-            size, place = ranges.length(m, first, stop, step), rest
+            size, place = _size(m, self.axes[axis]), rest
             if axis:
                 rest = ints.quotient(rest, size)
                 place = ints.subtract(place, ints.multiply(rest, size))
             place = ints.confine(place, (0, 0), (size, -1))
-            item.insert(0, ints.add(first, ints.multiply(place, step, checked=True), checked=True))
+            item.insert(0, _item(m, self.axes[axis], place))
         return tuple(item), replace(self, taken=ints.add(taken, 1))
 
     def position_fields(self) -> tuple[str, ...]:
@@ -58,8 +57,21 @@ class ProductIterator(IteratorObject):
         return out.advanced(Make(itertools.product, *axes), self.taken)
 
 
+def _size(m: Machine, axis: Symbol) -> Size:
+    if m.type_of(axis) is range:
+        return ranges.length(m, *ranges.bounds(m, axis))
+    return references.count(m, axis)
+
+
+def _item(m: Machine, axis: Symbol, place: Size) -> Symbol:
+    if m.type_of(axis) is not range:
+        return references.load_item(m, axis, place)[1]
+    first, _, step = ranges.bounds(m, axis)
+    return m.ints.add(first, m.ints.multiply(place, step, checked=True), checked=True)
+
+
 def new(m: Machine, axes: Sequence[Symbol], is_ndindex: bool) -> Ref:
     total: Size = 1
     for axis in axes:
-        total = m.ints.multiply(total, ranges.length(m, *ranges.bounds(m, axis)), checked=True)
+        total = m.ints.multiply(total, _size(m, axis), checked=True)
     return m.new(ProductIterator(0, total, tuple(map(m.resolve, axes)), is_ndindex))

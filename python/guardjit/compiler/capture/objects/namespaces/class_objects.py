@@ -93,6 +93,7 @@ def _construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keyword
         raise _refusal(m, kind)
     if not classes.is_plain_metaclass(metaclass) or _may_be_abstract(m, kind):
         raise _refusal(m, kind)
+    kind = classes.symbol_for(m, python)
     if classes.lookup(m, kind, "__del__") is not MISSING:
         raise Decline(reasons.UNKNOWN_CALL, f"{m.describe(kind)}, which has a __del__")
     bases = [base for base in classes.order(m, kind)[:-1] if is_permanent(base)]

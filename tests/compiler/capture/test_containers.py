@@ -1,0 +1,255 @@
+"""Lists, dicts, sets and instances that are read and changed at run time."""
+
+import array
+import bisect
+import collections
+import copy
+import gc
+import heapq
+import itertools
+import operator
+import random
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import guardjit
+from guardjit.stress.fuzzing.containers import NAMES, Point, Scaled, Slotted, make_heap
+from oracle import assert_ran_compiled, check, check_built, partly, whole
+
+LIBRARY = {m.__name__: m for m in (bisect, collections, copy, heapq, itertools, operator, np)}
+STATEMENTS = [
+    "xs[i], ys[-1] = ys[-1], xs[i] + rows[i][0]; xs.insert(i, xs.pop()); ys.extend(xs[i:3])",
+    "ps.sort(key=operator.attrgetter('x')); heap.sort(key=operator.itemgetter(1)); p = max(ps)",
+    "table[i, w] = other.get(i, 0.5); counts[i] += 1; groups[i % 2].append(t); seen.add(-i)",
+    "heapq.heappush(heap, (t, i)); t, n = heapq.heappop(heap); bisect.insort(ks, i)",
+    "queue.append(packed[i]); packed[i] = queue.popleft(); raw[i] += 1",
+    "t += ps[i].move(0.5); ps[i].next = p = Slotted(t, xs); ps[0].items = p.items[:]",
+    "t += sum(len(groups[k]) for k in ks[:0]) + numpy.dot(xs, a) + (a * xs)[0]",
+    "w += words[i].upper() + '-'.join(map(str, ks[:i])); n += sum(map(int, str(i * 1234)))",
+    "for u, v, z in itertools.combinations(ps[: i + 1], 3): u.x += v.x - z.x",
+    "for u, k in itertools.product(rows, range(i)): u[0] += k",
+    "t += sum(v - u for u, v in itertools.pairwise(itertools.accumulate(xs)))",
+    "rows = copy.deepcopy(rows); rows[i][0] += max(itertools.chain(xs, heapq.nsmallest(i, ys)))",
+]
+
+
+@pytest.mark.parametrize("statement", STATEMENTS)
+def test_a_loop_over_containers_compiles_whole(statement):
+    namespace = LIBRARY | {"Slotted": Slotted}
+    source = f"def f({', '.join(NAMES)}):\n for i in range(n % 7):\n  {statement}\n"
+    exec(source + " return t, n, w, p, rows", namespace)
+    compiled = whole(namespace["f"])
+    check_built(compiled, lambda: make_heap(np.random.default_rng(0), 12, False, 0b1011))
+
+
+def add_to_all(rows, step):
+    total = 0
+    for row in rows:
+        for j in range(len(row)):
+            row[j] += step
+            total += row[j]
+    return total
+
+
+def test_items_of_other_types_leave_and_are_learnt():
+    compiled = partly(add_to_all)
+    check(compiled, [[1.0] * 20] * 20, 1)
+    for odd in ([2, True, np.float32(3), 2**63 - 1, 1j], ["text"], (1.0,), *[np.ones(3)] * 20):
+        check_built(compiled, lambda odd=odd: ([[1.0] * 20] * 9 + [copy.copy(odd)], 1))
+    assert "has not been seen" in str(guardjit.explain(compiled))
+
+
+def test_a_float_that_others_hold_is_not_changed():
+    kept = float("1.5")
+    rows = [[kept] * 20]
+    whole(add_to_all)(rows, 1)
+    assert (kept, rows) == (1.5, [[2.5] * 20])
+
+
+def test_guards_do_not_grow_with_a_container():
+    def attract(points):
+        for a in points:
+            for b in points:
+                a.x += 0.01 * b.x
+
+    def guards(count):
+        guardjit.reset()
+        return len(guardjit.prepare(whole(attract), [Point(0.5) for _ in range(count)]).guards)
+
+    assert guards(10) == guards(1000) < 30
+
+
+def test_a_list_that_is_read_as_fixed_and_then_changed_compiles_once():
+    def f(pair, n):
+        total = pair[0]
+        for i in range(n):
+            pair[i % 2] += total
+        return pair[0]
+
+    compiled = whole(f)
+    for _ in range(20):
+        check(compiled, [1.0, 2.0], 50)
+    assert guardjit.cache_info(compiled).compiles == 1
+
+
+def test_a_fixed_list_that_turns_out_to_be_a_changed_one():
+    def f(weights, rows):
+        for row in rows:
+            row[0] += weights[0]
+
+    compiled = partly(f)
+    check(compiled, [1.0], [[2.0] for _ in range(9)])
+    for _ in range(20):
+        check_built(compiled, lambda: (shared := [1.0], [[2.0], shared] * 5))
+    assert "also read as a fixed one" in str(guardjit.explain(compiled))
+
+
+def test_changing_a_container_while_looping_over_it():
+    def grow(items, table):
+        for item in items:
+            if item < 30:
+                items.append(item + 7)
+        for key in table:
+            table[key + 100 * (key == 25)] = 0.0
+
+    check(partly(grow), list(range(30)), dict.fromkeys(range(30), 1.0))
+
+
+def test_a_chain_of_several_classes_and_none():
+    def total(point):
+        found = 0.0
+        while point is not None:
+            found, point = found + point.x + point.items[0], point.next
+        return found
+
+    chain = None
+    for k in range(30):
+        chain = (Point, Slotted, Scaled)[k % 3](k / 8, [1.0], chain)
+    check(whole(total), chain)
+
+
+def test_an_operation_on_none_is_no_break():
+    def link(points):
+        for point in points:
+            if point.x:
+                point.next.next = None
+                point.x += point.items[0]
+
+    def build(last):
+        return ([Point(0.0, [None]), *[Point(1.0, [2.0], Point(1.0)) for _ in range(9)], last],)
+
+    compiled = whole(link)
+    for last in (lambda: Point(0.0), lambda: Point(1.0), lambda: Point(1.0, [None], Point(1.0))):
+        check_built(compiled, lambda last=last: build(last()))
+
+
+def test_an_instance_that_does_not_escape_is_not_built():
+    def total(points):
+        found = Point(0.0)
+        for point in points:
+            found = found + point
+        return found.x
+
+    compiled = whole(total)
+    check(compiled, [Point(k / 2, [1.0]) for k in range(20)])
+    assert " = build " not in guardjit.cache_entries(compiled)[0].dump("graph")
+
+
+def collect(found, point, levels):
+    found.append(point.move(1.0))
+    if levels:
+        collect(found, point, levels - 1)
+        collect(found, Point(0.5), levels - 1)
+    return found
+
+
+def test_a_recursive_function_shares_what_its_caller_made():
+    check(whole(lambda levels: collect([], Point(1.0), levels)), 4)
+
+
+def test_a_replaced_item_dies_at_once():
+    class Noisy:
+        def __del__(self):
+            seen.append(progress[0])
+
+    def clear(points, progress):
+        for i, point in enumerate(points):
+            progress[0] = i
+            point.next = point.items[0] = 0.0
+
+    seen, progress, compiled = [], np.zeros(1), partly(clear)
+    points = [Point(1, [1.0], 1.0) for _ in range(20)]
+    points[5].next, points[15].items[0] = Noisy(), Noisy()
+    compiled(points, progress)
+    assert seen == [5, 15]
+    assert_ran_compiled(compiled)
+
+
+def test_references_balance_when_a_loop_ends_or_raises():
+    def shuffle(items, table, stop):
+        for i in range(50):
+            table[i % 3] = items.pop(0)
+            items.append(table.pop(i % 3))
+            items[0].next, items[0].x = items[1].items, 1 // (stop - i)
+
+    items, compiled = [Point(1, [0.5]) for _ in range(10)], whole(shuffle)
+
+    def counts():
+        for item in items:
+            item.next = None
+        gc.collect()
+        return sorted(sys.getrefcount(part) for item in items for part in (item, item.items))
+
+    before = counts()
+    compiled(items, {}, 99)
+    with pytest.raises(ZeroDivisionError):
+        compiled(items, {}, 20)
+    assert counts() == before
+    assert_ran_compiled(compiled)
+
+
+def test_samples_come_from_the_same_stream():
+    def f(rng, items):
+        return [sum(rng.sample(items, 2)) + rng.random() for _ in range(len(items))]
+
+    check(whole(f), random.Random(1), list(range(20)))
+
+
+def test_another_thread_may_change_the_containers():
+    def read(rows, table, seen, packed, point):
+        total = 0.0
+        for i in range(20_000):
+            row = rows[i % 8]
+            row[0] = total = row[-1] + table.get(i % 9, 0.0) + packed[0] + point.items[0]
+            table[i % 5], point.x = total, total
+            seen.add(i % 7)
+            row.append(1.0)
+            row.pop()
+        return total
+
+    def disturb():
+        while not done:
+            for i in range(8):
+                rows[i].extend([1.0] * 50)
+                del rows[i][2:]
+                rows[i], point.items, table[i] = [1.0] * 9, [float(i)], float(i)
+            packed.extend([1.0] * 99)
+            del packed[1:]
+            table.clear()
+            seen.clear()
+
+    rows, table, seen = [[1.0] * 9 for _ in range(9)], {0: 1.0}, set()
+    packed, point, done = array.array("d", [1.0]), Point(1.0, [1.0]), False
+    compiled, thread = whole(read), threading.Thread(target=disturb)
+    compiled(rows, table, seen, packed, point)
+    thread.start()
+    try:
+        results = [compiled(rows, table, seen, packed, point) for _ in range(10)]
+    finally:
+        done = True
+        thread.join()
+    assert all(type(result) is float for result in results)
+    assert_ran_compiled(compiled)

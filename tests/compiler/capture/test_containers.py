@@ -253,3 +253,43 @@ def test_another_thread_may_change_the_containers():
         thread.join()
     assert all(type(result) is float for result in results)
     assert_ran_compiled(compiled)
+
+
+class Vector:
+    def __init__(self, x):
+        self.x = x
+
+    def __iadd__(self, other):
+        self.x += other.x
+        return self
+
+    def __mul__(self, factor):
+        product = Vector(self.x * factor)
+        return product
+
+    def __sub__(self, other):
+        return Vector(1.0).minus(other)
+
+    def minus(self, other):
+        return Vector(self.x - other.x) if type(other.x) is float else NotImplemented
+
+    def __eq__(self, other):
+        return self.x == other.x
+
+
+def test_an_operator_may_write_to_its_operand():
+    def accumulate(vectors):
+        for i in range(1, len(vectors)):
+            vectors[i] += vectors[i - 1] * 0.5
+
+    check(whole(accumulate), [Vector(k / 2) for k in range(20)])
+    check(whole(accumulate), [Vector(k if k == 17 else k / 2) for k in range(20)])
+
+
+def test_an_operator_that_declines_after_an_exit_raises():
+    def differences(vectors):
+        return [vectors[0] - vector for vector in vectors]
+
+    compiled = whole(differences)
+    check(compiled, [Vector(k / 2) for k in range(20)])
+    check(compiled, [Vector(k if k == 17 else k / 2) for k in range(20)])

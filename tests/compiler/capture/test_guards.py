@@ -275,7 +275,6 @@ def test_a_disabled_log_call_is_dropped_until_it_is_enabled(caplog):
         ("print(x)", "print"),
         ("skipped(x)", "guardjit.skip"),
         ("class Local: pass", "statement"),
-        ("f([x[0] - 1]) if x[0] > 0 else None", "recursi"),
         ("saved.append(v for v in x)", "generator"),
         ("[v for v in open_ended]", "open_ended"),
         ("x + boxed", "dtype"),

@@ -25,7 +25,7 @@ from guardjit.compiler.capture.objects.containers import concatenation, equality
 from guardjit.compiler.capture.objects.containers.strings import LazyString
 from guardjit.compiler.capture.objects.numeric import arithmetic
 from guardjit.compiler.capture.objects.protocol import kind_of
-from guardjit.compiler.capture.opcodes import predicates, text
+from guardjit.compiler.capture.opcodes import operator_methods, predicates, text
 from guardjit.compiler.capture.state import models
 from guardjit.compiler.capture.state.machine import Control, Machine, Outcome, handles
 from guardjit.compiler.capture.state.symbols import (
@@ -170,7 +170,7 @@ def _defined_by_class(m: Machine, name: str, left: Symbol, right: Symbol) -> Out
         return MISSING  # The subclass may go first.
     for candidate in names:
         if (method := calls.special(m, left, f"__{candidate}__")) is not MISSING:
-            return calls.call_model(m, models.operate, method, left, right)
+            return operator_methods.call(m, method, left, right)
         if (
             kinds[0] is Unknown
             or classes.lookup(m, classes.class_of(m, left), f"__{candidate}__") is not MISSING
@@ -180,7 +180,7 @@ def _defined_by_class(m: Machine, name: str, left: Symbol, right: Symbol) -> Out
         return _compared_by_class(m, name, left, right)
     if kinds[0] in (int, float, complex, list) and not issubclass(kinds[1], int | float | complex):
         if (method := calls.special(m, right, f"__r{names[-1]}__")) is not MISSING:
-            return calls.call_model(m, models.operate, method, right, left)
+            return operator_methods.call(m, method, right, left)
     return MISSING
 
 
@@ -195,7 +195,7 @@ def _compared_by_class(m: Machine, name: str, left: Symbol, right: Symbol) -> Ou
     if name == "ne" and not _compares_by_identity(m, left):
         return MISSING
     if (method := calls.special(m, right, f"__{_REFLECTED[name]}__")) is not MISSING:
-        return calls.call_model(m, models.operate, method, right, left)
+        return operator_methods.call(m, method, right, left)
     return MISSING
 
 

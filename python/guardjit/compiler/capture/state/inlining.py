@@ -9,7 +9,7 @@ from guardjit.compiler.capture.state.flattening import Layout
 from guardjit.compiler.capture.state.hints import Restart
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State, SymbolicFrame
-from guardjit.compiler.capture.state.symbols import Location
+from guardjit.compiler.capture.state.symbols import Location, Ref
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
@@ -58,8 +58,9 @@ def should_call(m: Machine, frame: SymbolicFrame) -> bool:
     is_unrolled_far = bool(repeats) and copies > _MOST_RECURSIVE_COPIES
     is_copied_much = nodes > _MOST_COPIED and nodes > copies * _small(state)
     is_hinted = called.get(program, 0) > _small(state) or program in m.hints.recursive
+    is_large = program in m.hints.recursive or called.get(program, 0) >= _MOST_COPIED
     if must_call or is_hinted or is_unrolled_far or is_copied_much:
-        if (obstacle := _obstacle(m, frame, must_call or is_unrolled_far)) is None:
+        if (obstacle := _obstacle(m, frame, must_call or is_unrolled_far or is_large)) is None:
             if repeats:
                 m.hints.recursive.add(program)
             if not is_hinted and (not must_call or len(repeats) > 1):
@@ -102,6 +103,8 @@ def _obstacle(m: Machine, frame: SymbolicFrame, is_needed: bool) -> Decline | No
     shared: list[Location] = []
     refusal = Decline(reasons.TOO_DEEP, f"{name} shares an object that its caller made")
     for ref in Layout(start_of(m, frame)).homes:
+        if is_needed and m.state.heap[ref].slots() is not None:
+            continue  # It is among the `shared_objects`.
         if ref in m.state.escaped or (parts := m.state.heap[ref].shared_parts(ref)) is None:
             return refusal
         shared += [part.location for part in parts]
@@ -109,3 +112,9 @@ def _obstacle(m: Machine, frame: SymbolicFrame, is_needed: bool) -> Decline | No
         m.hints.on_heap.update(dict.fromkeys(shared))
         raise Restart
     return refusal if shared else None
+
+
+def shared_objects(m: Machine, frame: SymbolicFrame) -> list[Ref]:
+    """The virtual lists, dicts and instances that a callee can reach, and so must be built."""
+    homes = Layout(start_of(m, frame)).homes
+    return [ref for ref in homes if m.state.heap[ref].slots() is not None]

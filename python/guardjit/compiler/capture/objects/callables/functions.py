@@ -10,7 +10,7 @@ import numpy as np
 from guardjit._cache import is_skipped
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Program, program_of
-from guardjit.compiler.capture.objects import calls, iteration
+from guardjit.compiler.capture.objects import boxing, calls, iteration
 from guardjit.compiler.capture.objects.containers import dicts, sequences
 from guardjit.compiler.capture.objects.containers.sequence_iterators import SequenceIterator
 from guardjit.compiler.capture.objects.instances import PythonObject
@@ -103,6 +103,8 @@ def enter(m: Machine, function: Symbol, args: Sequence[Symbol], kwargs: Keywords
     frame.forks = m.state.forks
     frame.work = m.saved_work.operations
     frame.is_called = not models.is_model(code) and inlining.should_call(m, frame)
+    for ref in inlining.shared_objects(m, frame) if frame.is_called else ():
+        boxing.escape(m, ref)
     m.state.frames.append(frame)
     return Control.MOVED
 

@@ -132,6 +132,7 @@ struct Batch {
   Clock::time_point began = Clock::now();
   std::atomic<Word> next{start};
   std::atomic<bool> has_failed{false};
+  std::array<std::atomic<Word>, std::tuple_size_v<Sums>> sums{};
 
   Word reached() const { return std::min(next.load(), stop); }
 
@@ -144,6 +145,16 @@ struct Batch {
     }
   }
 
+  // False if a sum overflows.
+  bool add(const Sums& added) {
+    bool fits = true;
+    for (std::size_t k = 0; k < added.size(); ++k) {
+      if (Word sum; added[k])
+        fits &= !__builtin_add_overflow(sums[k].fetch_add(added[k]), added[k], &sum);
+    }
+    return fits;
+  }
+
   // Takes pieces in rising order, so that the trips made are always the first ones.
   void work() {
     Word piece = first_piece;
@@ -151,7 +162,8 @@ struct Batch {
       const Word from = next.fetch_add(piece), to = std::min(from + piece, stop);
       if (from >= stop) return;
       copy<true>(from, to);
-      if (!trips(arguments, from, to, this)) has_failed = true;
+      Sums added{};
+      if (!trips(arguments, from, to, &added, this) || !add(added)) has_failed = true;
       const Clock::time_point before = std::exchange(now, Clock::now());
       const double growth = std::min(kPiece / (nanoseconds(now - before) + 1), 2.0);
       piece = std::clamp(static_cast<Word>(piece * growth), least_piece, kMostTrips);
@@ -159,7 +171,8 @@ struct Batch {
   }
 
   // False if nothing has been done.
-  bool run(int threads) {
+  bool run(int threads, Sums& totals) {
+    add(totals);
     std::fexcept_t flags;
     std::fegetexceptflag(&flags, FE_ALL_EXCEPT);
     const Word self = reinterpret_cast<Word>(this);
@@ -167,7 +180,10 @@ struct Batch {
       reinterpret_cast<Batch*>(*batch)->work();
     };
     run_in_parallel(kernel, &self, threads, 1);
-    if (!has_failed) return true;
+    if (!has_failed) {
+      std::ranges::copy(sums, totals.begin());
+      return true;
+    }
     copy<false>(start, reached());
     std::fesetexceptflag(&flags, FE_ALL_EXCEPT);
     return false;
@@ -179,8 +195,9 @@ Word must_give_up(Batch* batch) {
 }
 
 Word share_trips(Activation* activation, Trips trips, const Word* arguments, const Word* words,
-                 Word traits, LoopHistory* history, Word start, Word stop) {
+                 Word traits, LoopHistory* history, Word start, Word stop, Sums* sums) {
   if (history->is_barred || start >= stop || std::abs(start / 2) > kMostTrips) return start;
+  stop = std::min(stop, start + kMostTrips);
   double& trip = history->trip_nanoseconds;
   const auto work_left = [&] { return trip * (static_cast<double>(stop) - start); };
   if (trip > 0 && work_left() < kWorthSharing && ++history->refusals % kRefusalsPerSample) {
@@ -218,7 +235,7 @@ Word share_trips(Activation* activation, Trips trips, const Word* arguments, con
         sharers > 1 ? std::max(least_piece, static_cast<Word>(kPiece / trip)) : count;
     const Word end = start + std::min({count, most, stop - start});
     Batch batch{trips, arguments, saved_arrays, saved, start, end, piece, least_piece};
-    if ((history->is_barred = !batch.run(sharers))) return 0.0;
+    if ((history->is_barred = !batch.run(sharers, *sums))) return 0.0;
     const double time = nanoseconds(Clock::now() - batch.began) + 1;
     trip = time * sharers / static_cast<double>(batch.reached() - start);
     start = batch.reached();

@@ -11,8 +11,11 @@ namespace guardjit::runtime {
 
 struct Batch;
 
-// Machine code for the trips [start, stop). Zero if it gave up.
-using Trips = Word (*)(const Word* arguments, Word start, Word stop, Batch* batch);
+// The integers that a loop adds to.
+using Sums = std::array<Word, 4>;
+
+// Machine code for the trips [start, stop), which gives what they add. Zero if it gave up.
+using Trips = Word (*)(const Word* arguments, Word start, Word stop, Sums* added, Batch* batch);
 
 // What one call has learnt of one loop. It starts as zeros.
 struct LoopHistory {
@@ -25,7 +28,7 @@ struct LoopHistory {
 // `arrays` holds the numbers of those that are written and of those that are only read, and then
 // for each the axis of its rows, the row of trip zero, and an `Access`. Needs no GIL.
 Word share_trips(Activation* activation, Trips trips, const Word* arguments, const Word* arrays,
-                 Word traits, LoopHistory* history, Word start, Word stop);
+                 Word traits, LoopHistory* history, Word start, Word stop, Sums* sums);
 
 // The poll of a trip: another has given up, or signals have waited long enough.
 Word must_give_up(Batch* batch);

@@ -162,3 +162,30 @@ def test_prange_is_range():
             a[i] /= 2
 
     check(whole(halves), np.ones(5))
+
+
+def tally(n, weight):
+    primes, total = 0, 5
+    for k in range(2, n):
+        divisor = 2
+        while divisor * divisor <= k and k % divisor:
+            divisor += 1
+            total -= weight
+        if divisor * divisor > k:
+            primes += 1
+    return primes, total
+
+
+@pytest.mark.parametrize("weight", [3, 2**45])  # The second overflows part of the way.
+def test_sums_of_integers_are_shared(weight):
+    assert shares(tally, lambda: [30_000, weight])
+
+
+def test_a_sum_that_is_looked_at_is_not_shared():
+    def feedback(n):
+        total = 0
+        for k in range(n):
+            total += k % (total % 7 + 1)
+        return total
+
+    assert not shares(feedback, lambda: [500_000])

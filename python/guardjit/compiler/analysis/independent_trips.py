@@ -1,12 +1,14 @@
 """Finds the loops whose trips may run in any order, on any thread.
 
-Such a loop carries nothing but its counter, needs no interpreter, and each trip keeps to its own
-row of every array that the loop writes. That different arrays are apart is tested when it runs.
+Such a loop carries nothing but its counter and sums of Python's integers, which are exact in any
+order. It needs no interpreter, and each trip keeps to its own row of every array that the loop
+writes. That different arrays are apart is tested when it runs.
 """
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from guardjit.compiler import elementwise
 from guardjit.compiler.analysis import kernel_groups
 from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.analysis.induction_variables import (
@@ -18,11 +20,18 @@ from guardjit.compiler.analysis.induction_variables import (
 from guardjit.compiler.ir import integers, ops
 from guardjit.compiler.ir.flow import Flow, Loop
 from guardjit.compiler.ir.graph import Block, Graph, Value
+from guardjit.compiler.ir.types import INT
 
 _MOST_NODES = 600
-_MOST_ARRAYS = 24
+_MOST_ARRAYS, MOST_SUMS = 24, 4
 _LARGEST_OFFSET = 2**32
 _STEPS = ops.LOAD, ops.STORE, ops.KERNEL, ops.DOT, ops.POLL, ops.JUMP, ops.BRANCH, ops.DISJOINT
+# Which operands of a node may be the sum so far.
+_PLACES_OF_SUM: dict[object, list[list[int]]] = {
+    integers.ADD: [[0], [1]],
+    integers.SUBTRACT: [[0]],
+    elementwise.WHERE: [[1, 2]],
+}
 
 
 class Row(NamedTuple):
@@ -38,6 +47,10 @@ class IndependentLoop(NamedTuple):
     written: dict[Value, Row]
     read: list[Value]  # The other arrays from before the loop.
     is_private: bool  # Nothing but this call can reach what it writes.
+
+    @property
+    def sums(self) -> list[Value]:
+        return [p for p in self.blocks[0].parameters if p is not self.counter.parameter]
 
 
 def independent_loops(graph: Graph, flow: Flow) -> dict[Block, IndependentLoop]:
@@ -56,7 +69,7 @@ def independent_loops(graph: Graph, flow: Flow) -> dict[Block, IndependentLoop]:
 
 def _counter(flow: Flow, loop: Loop) -> InductionVariable | None:
     header = loop.header
-    if len(header.parameters) != 1 or [n.op for n in header.nodes[-2:-1]] != [ops.POLL]:
+    if len(header.parameters) > 1 + MOST_SUMS or [n.op for n in header.nodes[-2:-1]] != [ops.POLL]:
         return None
     inside = values_in(loop)
     if len(inside) > _MOST_NODES or not all(map(_is_self_contained, inside)):
@@ -64,7 +77,37 @@ def _counter(flow: Flow, loop: Loop) -> InductionVariable | None:
     if not all(node.op.pure and not node.op.sets_flags for node in header.nodes[:-2]):
         return None
     counter = find_induction_variable(flow, loop, inside)
-    return counter if counter and counter.counts_by_one and counter.direction > 0 else None
+    if not counter or not counter.counts_by_one or counter.direction < 0:
+        return None
+    others = [parameter for parameter in header.parameters if parameter is not counter.parameter]
+    return counter if all(_is_sum(loop, parameter) for parameter in others) else None
+
+
+def _is_sum(loop: Loop, total: Value) -> bool:
+    """Whether the loop only adds to this parameter of its header, and never looks at it."""
+    if total.type != INT:
+        return False
+    nodes = [
+        n for b in loop.blocks for step in b.nodes for n in (*step.attrs.get("body", ()), step)
+    ]
+    passed = [
+        pair
+        for node in nodes
+        if node.op is ops.JUMP
+        for pair in zip(node.attrs["targets"][0].parameters, node.args, strict=True)
+    ]
+    nodes = [node for node in nodes if node.op is not ops.JUMP]
+    partial, count = {total}, 0
+    while count < len(partial):
+        count = len(partial)
+        partial.update(node for node in nodes if not partial.isdisjoint(node.args + node.sizes()))
+        partial.update(parameter for parameter, arg in passed if arg in partial)
+    for node in filter(partial.__contains__, nodes):
+        places = [place for place, arg in enumerate(node.args) if arg in partial]
+        if places not in _PLACES_OF_SUM.get(integers.UNCHECKED.get(node.op, node.op), ()):
+            return False
+    is_kept = all(arg in partial for parameter, arg in passed if parameter in partial)
+    return is_kept and partial.intersection(loop.header.parameters) == {total}
 
 
 def _is_self_contained(node: Value) -> bool:
@@ -103,7 +146,9 @@ def _uses(
                 if base not in counter.inside:
                     rows[base] = rows.get(base, kept_to) & kept_to
                     written |= {base: None} if writes else {}
-    if not written or len(rows) > _MOST_ARRAYS or not all(rows[array] for array in written):
+    if not written and len(blocks[0].parameters) == 1:
+        return None
+    if len(rows) > _MOST_ARRAYS or not all(rows[array] for array in written):
         return None
     return {array: min(rows[array]) for array in written}, [a for a in rows if a not in written]
 

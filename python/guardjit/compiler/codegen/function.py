@@ -118,12 +118,13 @@ class _Function:
         context, writer, shared = self._context, self._writer, self._shared[header]
         worker = shared.new_worker()
         _Trips(worker, self._main, self._main, None, self._flow).write_trips(shared.loop)
-        reached, (counter,) = shared.share(worker), header.parameters
+        passed, counter = shared.share(worker), shared.loop.counter
+        reached = passed[counter.place]
         moved, stayed = writer.fresh(), writer.fresh()
-        writer.branch(context.words.less(context.word(counter), reached), moved, stayed)
+        writer.branch(context.words.less(context.word(counter.parameter), reached), moved, stayed)
         writer.start(moved)
         strip = self._strips.get(header)
-        self._edges[strip or header].append((moved, [reached, reached if strip else "0"]))
+        self._edges[strip or header].append((moved, [*passed, reached if strip else "0"]))
         writer.jump(self._labels[strip or header])
         writer.start(stayed)
 
@@ -243,7 +244,8 @@ class _Trips(_Function):
     def write_trips(self, loop: IndependentLoop) -> None:
         self._loop, header = loop, loop.blocks[0]
         self._strips = {b: s for b, s in self._strips.items() if s.header is not header}
-        self._edges[header].append((self._writer.label, ["%start", str(polls.BUDGET)]))
+        firsts = ["0" if parameter in loop.sums else "%start" for parameter in header.parameters]
+        self._edges[header].append((self._writer.label, [*firsts, str(polls.BUDGET)]))
         self._writer.jump(self._labels[header])
         self._write_blocks(loop.blocks)
 
@@ -253,8 +255,12 @@ class _Trips(_Function):
             return
         for node in block.nodes[:-2]:  # The executor keeps a span of trips short.
             self._step(node)
-        goes_on = self._context.words.less(self._context.word(block.parameters[0]), "%stop")
-        self._writer.branch(goes_on, self._go(block.successors[0], []), threads.FINISHED)
+        context, writer, finished = self._context, self._writer, self._writer.fresh()
+        goes_on = context.words.less(context.word(self._loop.counter.parameter), "%stop")
+        writer.branch(goes_on, self._go(block.successors[0], []), finished)
+        writer.start(finished)
+        store_words(writer, "%sums", context.all_words(self._loop.sums))
+        writer.do("ret i64 1")
 
     def _go(self, target: Block, arguments: list[Value]) -> str:
         if target in self._loop.counter.loop.blocks:

@@ -4,15 +4,15 @@ The loop is written a second time, as a function over a span of its trips that g
 loop would leave. cpp/runtime/shared_loops.h has the other half.
 """
 
-from guardjit.compiler.analysis.independent_trips import IndependentLoop
+from guardjit.compiler.analysis.independent_trips import MOST_SUMS, IndependentLoop
 from guardjit.compiler.codegen import calls as convention
 from guardjit.compiler.codegen.context import Context, Pointer, call_runtime, store_words
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.llvm.words import Word
 
-PARAMETERS = "ptr %arguments, i64 %start, i64 %stop, ptr %batch"
-_GIVE_UP, FINISHED = "give_up", "finished"
+PARAMETERS = "ptr %arguments, i64 %start, i64 %stop, ptr %sums, ptr %batch"
+_GIVE_UP = "give_up"
 _STATE_WORDS = 3
 _CAN_GIVE_UP, _IS_PRIVATE = 1, 2
 
@@ -40,9 +40,8 @@ class WorkerContext(Context):
         self.writer.start(following)
 
     def finish(self) -> None:
-        for label, result in ((_GIVE_UP, 0), (FINISHED, 1)):
-            self.writer.start(label)
-            self.writer.do(f"ret i64 {result}")
+        self.writer.start(_GIVE_UP)
+        self.writer.do("ret i64 0")
         super().finish()
 
 
@@ -79,8 +78,8 @@ class SharedLoop:
             convention.receive(worker, value, load)
         return worker
 
-    def share(self, worker: WorkerContext) -> str:
-        """Gives the first trip that is still to be made."""
+    def share(self, worker: WorkerContext) -> list[str]:
+        """Gives the header's parameters for the first trip that is still to be made."""
         context, loop = self._context, self.loop
         name = context.module.define("trips", "i64", PARAMETERS, worker.writer)
         passed = convention.registers(context, self._inputs)
@@ -92,6 +91,15 @@ class SharedLoop:
             words += context.layout(array)
         arrays = context.spill(words, len(passed))
         span = context.all_words([loop.counter.parameter, loop.counter.stop])
-        traits = _CAN_GIVE_UP * worker.can_give_up + _IS_PRIVATE * loop.is_private
+        traits = (
+            _CAN_GIVE_UP * (worker.can_give_up or bool(loop.sums)) + _IS_PRIVATE * loop.is_private
+        )
         job = Pointer("@" + name), context.spill(()), arrays, traits, self._state
-        return context.runtime("i64", "share_trips", *job, *span)
+        writer, totals = context.writer, [*context.all_words(loop.sums), *[0] * MOST_SUMS]
+        sums = store_words(writer, writer.stack(8 * MOST_SUMS), totals[:MOST_SUMS])
+        reached = context.runtime("i64", "share_trips", *job, *span, sums)
+        found = [
+            writer.let(f"load i64, ptr {writer.offset(sums, 8 * k)}") for k in range(len(loop.sums))
+        ]
+        found.insert(loop.counter.place, reached)
+        return found

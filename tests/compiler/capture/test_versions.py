@@ -106,3 +106,31 @@ def test_a_local_that_an_inner_loop_first_binds_costs_no_second_compile(inner):
     assert max(entry.hits for entry in guardjit.cache_entries(compiled)) == 4
     with pytest.raises(UnboundLocalError):
         compiled(X, iter(range(5)), 0)
+
+
+def switching():
+    return define(
+        "def f(x, method):",
+        "    if method == 1:",
+        *["        x = np.tanh(x * 0.5 + 1)"] * 8,
+        "    else:",
+        *["        x = np.cos(x * 0.5 + 1)"] * 8,
+        "    return x",
+    )
+
+
+def test_a_large_arm_is_compiled_once_a_call_takes_it():
+    f = switching()
+    compiled = guardjit.compile(f)
+    assert_same(compiled(X, 2), f(X, 2))
+    assert_same(compiled(X, 3), f(X, 3))
+    assert (copies(compiled, "cos"), copies(compiled, "tanh")) == (8, 0)
+    for method in (1, 2, 1, 7):
+        assert_same(compiled(X, method), f(X, method))
+    assert guardjit.cache_info(compiled).compiles == 2
+
+
+def test_fullgraph_captures_every_arm():
+    compiled = guardjit.compile(switching(), fullgraph=True)
+    compiled(X, 2)
+    assert (copies(compiled, "cos"), copies(compiled, "tanh")) == (8, 8)

@@ -54,10 +54,12 @@ def is_profitable(captured: Captured, resumed: bool) -> bool:
 
 def is_uncertain(frame: CaptureFrame, captured: Captured) -> bool:
     """Whether a graph has breaks, or handles so many Python objects that it must be timed."""
-    return (
-        bool(ordinary_breaks(captured))
-        or any(depth > 0 and costs.SAVINGS[kind] < 0 for kind, depth in captured.work.counts)
-        or guard_cost(frame) > parameters.TIMED_GUARD_COST
+    return _may_be_slow(captured) or guard_cost(frame) > parameters.TIMED_GUARD_COST
+
+
+def _may_be_slow(captured: Captured) -> bool:
+    return bool(ordinary_breaks(captured)) or any(
+        depth > 0 and costs.SAVINGS[kind] < 0 for kind, depth in captured.work.counts
     )
 
 
@@ -78,10 +80,11 @@ def may_lose_to_numpy(captured: Captured) -> bool:
 def least_gain(frame: CaptureFrame, captured: Captured) -> tuple[float, int]:
     """What the code earns: as a multiple of its own running time, or else for each run."""
     work = captured.work
-    if is_uncertain(frame, captured):
+    if _may_be_slow(captured):
         return parameters.SHARE_OF_PYTHON, 0
     # Half, as a run takes only some of the paths.
     for_run = sum(costs.SAVINGS[kind] * count for (kind, _), count in work.counts.items()) // 2
+    for_run *= not is_uncertain(frame, captured)  # Guards may use that up, but not a loop's gain.
     if not work.loops or any(map(_calls_library, captured.graph.all_nodes())):
         return parameters.SHARE_OF_PYTHON, for_run
     gain = costs.GAIN_OF_ARRAY_LOOP if has_array_work(captured) else costs.GAIN_OF_SCALAR_LOOP

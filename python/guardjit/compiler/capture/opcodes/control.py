@@ -4,7 +4,7 @@ from weakref import WeakKeyDictionary
 
 from guardjit._cache import UNBOUND
 from guardjit.compiler import reasons
-from guardjit.compiler.bytecode import Opcode, Program
+from guardjit.compiler.bytecode import Opcode, Program, flow
 from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.objects import iteration, protocol
 from guardjit.compiler.capture.objects.callables import functions
@@ -17,6 +17,8 @@ from guardjit.compiler.capture.state.paths import MAIN
 from guardjit.compiler.capture.state.symbols import GuardedInput, Ref, TaggedUnion, ref_of
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
+
+_LARGE_ARM = 60  # Instructions.
 
 _doomed: "WeakKeyDictionary[Program, set[int]]" = WeakKeyDictionary()
 
@@ -60,7 +62,33 @@ def jump_on_truth(m: Machine, target: int) -> int:
             if only_raises(frame.program, arms[not outcome]):
                 m.builder.check(condition if outcome else m.ints.negate(condition), reasons.RAISES)
                 return _go(m, arms[outcome])
+    if isinstance(condition, Value) and _spares_much(m, condition, arms):
+        condition = m.builder.decide(condition)
     return _go(m, arms[m.choose(condition)])
+
+
+def _spares_much(m: Machine, condition: Value, arms: tuple[int, int]) -> bool:
+    """Whether to guard a test of an integer input, and leave a large arm until a call takes it.
+
+    Once the test has come out both ways, both arms are captured.
+    """
+    sizes = m.inputs.sizes
+    if sizes.fullgraph or m.handed_over or m.state.scope is not MAIN:
+        return False
+    if not m.inputs.oracle.is_switch(condition):
+        return False
+    outcome, frame = bool(m.builder.examples[condition]), m.frame
+    taken, other = (
+        _reached(frame.program, frame.index, arms[way]) for way in (outcome, not outcome)
+    )
+    is_large = len(other - taken) >= _LARGE_ARM
+    return is_large and sizes.is_steady(("arm", m.state.location), outcome, 1)
+
+
+def _reached(program: Program, branch: int, arm: int) -> set[int]:
+    """The instructions that an arm leads to before it comes back to its branch."""
+    edges = [() if index == branch else later for index, later in enumerate(program.edges)]
+    return flow.reachable(edges, [arm])
 
 
 @handles(Opcode.JUMP_IF_NONE, Opcode.JUMP_IF_NOT_NONE)

@@ -106,7 +106,8 @@ class Sizes:
         # Broadcasting, layout and emptiness are all simpler for sizes known to be at least two.
         if size < 2 or self._dynamic is not None:
             return size < 2 or not self._dynamic
-        feedback, key = self._feedback, (self._start, str(source), axis)
+        # A size that has changed at one entry point is not fixed at any other.
+        feedback, key = self._feedback, (str(source), axis)
         resizes = feedback.resizes.get(self._start, 0)
         if resizes > 1:
             return False

@@ -68,6 +68,13 @@ class Oracle:
         """Whether the sizes and strides of inputs are all that `value` depends on."""
         return self._level(value) == _SIZES
 
+    def is_switch(self, test: Value) -> bool:
+        """Whether a test only compares integer inputs and constants."""
+        if test.op.name == "int.not":
+            return self.is_switch(test.args[0])
+        is_direct = all(operand.op in (ops.UNBOX, ops.CONSTANT) for operand in test.args)
+        return is_direct and test.op.name in _LOGIC and self._level(test) == _INTEGERS
+
     def equate(self, left: Size, right: Size) -> bool:
         """Guard two sizes as equal if they follow from inputs and are equal now."""
         if any(isinstance(size, Value) and not self.on_sizes(size) for size in (left, right)):

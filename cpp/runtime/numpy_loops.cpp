@@ -1,5 +1,6 @@
 #include "runtime/numpy_loops.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "runtime/float_errors.h"
@@ -37,11 +38,14 @@ void call_loop(PyUFuncGenericFunction loop, void* data, char** operands, const W
 }
 
 void reduce_with_loop(PyUFuncGenericFunction loop, void* data, char* result, char* run, Word count,
-                      Word stride, Word item_size) {
+                      Word stride, Word item_size, Word buffer) {
   std::memcpy(result, run, item_size);
-  char* operands[] = {result, run + stride, result};
-  const Word rest = count - 1, steps[] = {0, stride, 0};
-  if (rest > 0) call_loop(loop, data, operands, &rest, steps);
+  for (Word start = 1, stop = 0; start < count; start = stop) {
+    stop = buffer ? std::min(stop + buffer, count) : count;
+    char* operands[] = {result, run + start * stride, result};
+    const Word length = stop - start, steps[] = {0, stride, 0};
+    call_loop(loop, data, operands, &length, steps);
+  }
 }
 
 Word search_run(PyArray_ArgFunc* search, char* run, Word count) {

@@ -9,9 +9,10 @@ namespace guardjit::runtime {
 void call_loop(PyUFuncGenericFunction loop, void* data, char** operands, const Word* sizes,
                const Word* steps);
 
-// Folds a run that is not empty into `result`, as a reduction without an identity does.
+// Folds a run that is not empty into `result`, as a reduction without an identity does. Unless
+// `buffer` is zero, the loop gets that many elements at a time.
 void reduce_with_loop(PyUFuncGenericFunction loop, void* data, char* result, char* run, Word count,
-                      Word stride, Word item_size);
+                      Word stride, Word item_size, Word buffer);
 
 // The position that `search`, a dtype's argmax or argmin, finds. It leaves the flags as they were.
 Word search_run(PyArray_ArgFunc* search, char* run, Word count);

@@ -92,8 +92,8 @@ def test_work_outside_the_mask_still_warns():
 def test_extremes_of_long_rows(dtype):
     compiled = whole(lambda a: (a.min(), a.max(), a[:, 1:].max(), a.min(1), a.argmax(1)))
     rng = np.random.default_rng(0)
-    for values in ([1, 2, -3], [0.0, -0.0], [1] * 300 + [np.nan], np.arange(900)):
-        check(compiled, rng.choice(values, (3, 6000)).astype(dtype))
+    for values in ([1, 2, -3], *[[0.0, -0.0]] * 5, [1] * 300 + [np.nan], np.arange(900)):
+        check(compiled, rng.choice(values, (3, 9000)).astype(dtype))
     assert "guardjit_reduce_with_loop" in text(compiled, "llvm")
 
 

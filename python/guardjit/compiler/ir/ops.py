@@ -230,7 +230,10 @@ REDUCE = Op(
     "reduce",
     _reduce,
     required={"how": str, "axes": tuple, "pairwise": int},
-    optional={"signed_zeros": bool},  # An extreme that is zero must be NumPy's own.
+    optional={
+        "signed_zeros": bool,  # An extreme that is zero must be NumPy's own.
+        "buffer": int,  # NumPy finds an extreme of so many elements at a time.
+    },
     reads=_DATA,
     flags=_adds_or_multiplies_floats,
     fusion=Fusion(over_operand=True),

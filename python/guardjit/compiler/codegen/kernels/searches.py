@@ -39,7 +39,13 @@ def extreme(lanes: Lanes, node: Value, strip: Strip, count: Word) -> Lane:
     """The maximum or minimum of a run that is not empty, by NumPy's loop."""
     place = Pointer(lanes.writer.stack(8))
     loop = binary_loop(getattr(np, node.attrs["how"]), node.dtype)
-    extent = Pointer(strip.data), count, strip.step, node.dtype.itemsize
+    extent = (
+        Pointer(strip.data),
+        count,
+        strip.step,
+        node.dtype.itemsize,
+        node.attrs.get("buffer", 0),
+    )
     call_runtime(lanes.writer, "void", "reduce_with_loop", *loop, place, *extent)
     return lanes.load(node.dtype, place)
 

@@ -114,6 +114,11 @@ def fold(
     how = _ON_BOOLS.get(how, how) if dtype.kind == "b" else how
     result_type = _result_type(builder, operand, gone, dtype, order)
     result = builder.arrays.reduce(how, operand, gone, result_type, len(within))
+    if dtype.kind == "f" and ufunc.identity is None:
+        if buffer := summation.longest_run(
+            builder, builder.ints.product(kind.shape[a] for a in along)
+        ):
+            result.attrs["buffer"] = buffer
     kept = [axis for axis in range(kind.ndim) if axis not in along]
     return restore_axes(builder, result, [at for at, axis in enumerate(kept) if axis in gone])
 

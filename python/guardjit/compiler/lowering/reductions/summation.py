@@ -46,6 +46,13 @@ def _buffer_size(ignored: object) -> int:
     return np.getbufsize()
 
 
+def longest_run(builder: Builder, count: Size) -> int:
+    """The length into which NumPy cuts a run that needs no buffer, or zero if it does not."""
+    if _long_runs_stay_whole() or builder.ints.at_most(count, _SMALLEST_BUFFER) is True:
+        return 0
+    return int(builder.hold(_buffer_size))
+
+
 def _require_one_buffer(builder: Builder, count: Size) -> None:
     if builder.ints.at_most(count, _SMALLEST_BUFFER) is True:
         return

@@ -238,7 +238,7 @@ def test_a_loop_that_assigns_fields_takes_one_attempt(begun):
 
 
 def test_a_capture_that_overran_passes_on_what_it_learnt(begun):
-    growing = "made = []\n    for k in range(n):\n        made.append(k)\n    for _ in range(n):"
+    growing = "made = []\n    for k in range(n):\n        made += [k]\n    for _ in range(n):"
     exec(f"def f(x, n):\n    {growing}{STEPS}\n    return x, made", names := {})
     f = guardjit.compile(names["f"])
     f(X, 100)
@@ -259,3 +259,16 @@ def test_short_calls_do_not_each_miss_to_reach_a_compiled_loop(make, advance):
         made.f(X.astype(np.float32), 0)
     assert guardjit.cache_info(made.f).misses > misses
     assert made.budget.spent - spent < 100 * parameters.PRICE_OF_ATTEMPT
+
+
+def test_lists_that_each_trip_appends_to_cost_no_attempt(begun):
+    def f(n):
+        squares = [k * k for k in range(n)]
+        halves = []
+        for square in squares:
+            halves.append(square / 2)
+        return squares, halves
+
+    compiled = guardjit.compile(f, fullgraph=True, dynamic=True)
+    assert_same(compiled(100), f(100))
+    assert len(begun) == 1 and compiled(0) == ([], [])

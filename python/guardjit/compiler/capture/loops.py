@@ -8,19 +8,16 @@ from collections.abc import Hashable, Iterator
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Loop, Opcode
-from guardjit.compiler.capture import widening
+from guardjit.compiler.capture import loop_guesses, widening
 from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.objects import iteration, references
 from guardjit.compiler.capture.state import flattening, merging, saved_work, stores, tagged_unions
 from guardjit.compiler.capture.state.flattening import Dead, Layout
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.paths import Place, Space, State, SymbolicFrame
-from guardjit.compiler.capture.state.permanence import is_inert
-from guardjit.compiler.capture.state.profiles import is_instance_class
-from guardjit.compiler.capture.state.symbols import GuardedInput, Location
+from guardjit.compiler.capture.state.paths import Space, State, SymbolicFrame
+from guardjit.compiler.capture.state.symbols import Location
 from guardjit.compiler.ir import joins
 from guardjit.compiler.ir.graph import Block
-from guardjit.compiler.ir.types import number_type
 from guardjit.compiler.reasons import Decline
 
 _FEW_TRIPS = 4  # A range this short is unrolled if its body is small.
@@ -99,30 +96,10 @@ def begin(m: Machine, states: list[State]) -> None:
         rolled.began_at = m.hints.steps
         m.rolled_loops.append(rolled)
         if rolled.location not in m.hints.carried:
-            m.hints.carried[rolled.location] = _numeric_fields_assigned(frame, loop)
+            m.hints.carried[rolled.location] = loop_guesses.numeric_fields_assigned(frame, loop)
         for state in group:
             state.frames[-1].loops += (rolled,)
             state.closing = False
-
-
-def _numeric_fields_assigned(frame: SymbolicFrame, loop: Loop) -> list[Place]:
-    """A guess at what the loop carries: the fields that it assigns through an unchanging local."""
-    instructions, places = frame.program.instructions, []
-    for index in sorted(loop.body):
-        # `owner.name += ...` begins by copying the owner.
-        is_update = instructions[index - 1].op is Opcode.COPY
-        load, store = instructions[index - 1 - is_update], instructions[index]
-        wanted = Opcode.LOAD_ATTR if is_update else Opcode.STORE_ATTR
-        if store.op is not wanted or load.op is not Opcode.LOAD_LOCAL:
-            continue
-        owner = None if load.arg in loop.assigned else frame.locals.get(load.arg)
-        if type(owner) is not GuardedInput or not owner.source.exists():
-            continue
-        kind, field = type(owner.source.peek()), owner.source.own_attr(store.arg)
-        if is_inert(kind) and is_instance_class(kind) and field.exists():
-            if number_type(field.peek()) is not None:
-                places.append(Place(Space.ATTRIBUTE, owner, store.arg))
-    return list(dict.fromkeys(places))
 
 
 def _trips(m: Machine) -> int | None:
@@ -151,6 +128,8 @@ def arrive(m: Machine) -> State | None:
     rolled = _rolled_loop_at(state)
     if rolled is None:
         return state
+    if not state.closing:
+        loop_guesses.build_growing_lists(m, rolled.loop)
     flattening.strip(m.hints, state)
     for place in m.hints.carried.get(rolled.location, ()):
         stores.provide(m, state, place)

@@ -79,9 +79,12 @@ def speedup(statement: str, available: dict[str, Any]) -> float | None:
     scope: dict[str, Any] = {"np": np}
     exec(f"def alone({', '.join(names)}): {'return ' * (' = ' not in statement)}{statement}", scope)
     arguments = [available[name] for name in names]
-    compiled = guardjit.compile(scope["alone"], fullgraph=True, dynamic=True)
+    compiled = guardjit.compile(scope["alone"], fullgraph=True)
     best = {scope["alone"]: np.inf, compiled: np.inf}
     try:
+        # This gives optimised code at once. A `k` that has changed is no constant in it.
+        for shift in (1, 0) if "k" in names else (0,):
+            guardjit.prepare(compiled, *[x - shift if type(x) is int else x for x in arguments])
         for trial in range(30):
             for function in best:
                 start = time.thread_time()

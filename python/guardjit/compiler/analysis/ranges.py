@@ -110,6 +110,10 @@ class Ranges:
                     self._visit(node)
         return self._has_widened
 
+    def constants(self) -> dict[Value, int]:
+        """The results of integer arithmetic that can be only one number."""
+        return {node: low for node, (low, high) in self._defined.items() if low == high}
+
     def _of(self, value: Value) -> Bounds:
         value = self._same.get(value, value)
         if value.constant is not None:

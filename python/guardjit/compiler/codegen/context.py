@@ -7,7 +7,7 @@ from guardjit._runtime import OFFSETS
 from guardjit.compiler.analysis.kernel_groups import may_be_long
 from guardjit.compiler.codegen import side_exits
 from guardjit.compiler.codegen.sites import SpillSite, Tables, box_of, is_part, words_of
-from guardjit.compiler.ir import calls, ops
+from guardjit.compiler.ir import calls, integers, ops
 from guardjit.compiler.ir.graph import Exit, Value
 from guardjit.compiler.ir.materialisation import Materialisation
 from guardjit.compiler.ir.types import Number, Size
@@ -85,6 +85,12 @@ class Context:
 
     def all_words(self, sizes: Sequence[Size]) -> list[Word]:
         return [self.word(size) for size in sizes]
+
+    def test(self, condition: Value) -> tuple[str, bool]:
+        """An `i1`, and what it is if the condition holds. LLVM would keep a negation in a register."""
+        if condition.op is integers.NOT and condition.args[0] in self.numbers:
+            return self.number(condition.args[0]).text, False
+        return self.number(condition).text, True
 
     def handle(self, value: Value) -> Pointer:
         return self.arrays[value].handle if value.is_array else self.objects[value]

@@ -215,7 +215,8 @@ class _Function:
         if node.op is ops.JUMP:
             self._writer.jump(labels[0])
         else:
-            self._writer.branch(self._context.number(node.args[0]).text, labels[0], labels[1])
+            test, holds = self._context.test(node.args[0])
+            self._writer.branch(test, labels[not holds], labels[holds])
 
     def _step(self, node: Value) -> None:
         if node.op is ops.POLL:

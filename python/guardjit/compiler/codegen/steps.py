@@ -216,7 +216,8 @@ def _release(context: Context, node: Value) -> None:
 
 @_writes(ops.CHECK)
 def _check(context: Context, node: Value) -> None:
-    failed = context.writer.let(f"xor i1 {context.number(node.args[0]).text}, true")
+    test, holds = context.test(node.args[0])
+    failed = context.writer.let(f"xor i1 {test}, true") if holds else test
     if len(node.args) == 1:
         context.exit_if(failed, node)
         return

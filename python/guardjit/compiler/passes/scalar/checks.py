@@ -33,6 +33,7 @@ def remove_checks(graph: Graph) -> None:
             replacements[node] = node.args[2 - outcome]
         elif node not in tests_of_loops:
             node.args, folds = [ops.constant(outcome)], True
+    replacements |= {node: ops.constant(number) for node, number in ranges.constants().items()}
     for node in ranges.on_naturals:
         node.op = numbers.NATURAL_REMAINDER
     for node in ranges.cannot_exit:

@@ -87,7 +87,7 @@ class Context:
         return [self.word(size) for size in sizes]
 
     def test(self, condition: Value) -> tuple[str, bool]:
-        """An `i1`, and what it is if the condition holds. LLVM would keep a negation in a register."""
+        """An `i1`, and what it is if the condition holds. A negation would cost a register."""
         if condition.op is integers.NOT and condition.args[0] in self.numbers:
             return self.number(condition.args[0]).text, False
         return self.number(condition).text, True

@@ -5,8 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
+import guardjit
 from array_cases import check_line, laid_out, lines
-from oracle import check_built, whole
+from oracle import check, check_built, whole
 
 NATIVE = """
 a.sum(), a.sum(0), np.sum(a, axis=-1), v.sum(), np.sum([x, 1, s])
@@ -111,3 +112,12 @@ def test_overlapping_windows_are_ordered_by_their_strides(shape, width, view):
     function = eval(source, {"slide": np.lib.stride_tricks.sliding_window_view})
     for dynamic in (False, True):
         check_built(whole(function, dynamic=dynamic), lambda: [uneven(shape)])
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "u1", "?"])
+def test_positions_among_a_few_rows(dtype):
+    choices = [0.0, -0.0, 1, 2, np.nan, np.inf] if dtype[0] == "f" else [0, 1, 2]
+    volume = np.random.default_rng(0).choice(choices, (3, 4, 41)).astype(dtype)
+    compiled = whole(lambda a: (a.argmax(0), a.argmin(1, keepdims=True), a.T.argmax(2)))
+    check(compiled, volume)
+    assert "reduce" not in guardjit.cache_entries(compiled)[0].dump("graph")

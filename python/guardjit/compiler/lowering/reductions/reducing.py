@@ -9,6 +9,7 @@ from guardjit.compiler import elementwise, reasons
 from guardjit.compiler.ir import ops, routines
 from guardjit.compiler.ir.builder import Builder
 from guardjit.compiler.ir.graph import Value
+from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import BOOL, INT, DType, Number, Type, is_native
 from guardjit.compiler.lowering import scalars
 from guardjit.compiler.lowering.core import (
@@ -26,6 +27,7 @@ from guardjit.compiler.lowering.core.table import Tree, handles, unhandled
 from guardjit.compiler.lowering.reductions import summation
 from guardjit.compiler.reasons import Decline
 
+_FEW_ROWS = 8
 _UFUNCS = (np.add, np.multiply, np.maximum, np.minimum, np.logical_and, np.logical_or)
 _ON_BOOLS = {
     "add": "logical_or",
@@ -170,6 +172,31 @@ def _selected(
     return reduce(builder, ufunc, a, axis, dtype, keepdims)
 
 
+def _position_among_rows(how: str, builder: Builder, array: Value, along: int, size: int) -> Value:
+    """Compare whole rows in turn, which keeps the lanes of a vector on neighbouring elements."""
+    kept = [axis for axis in range(array.array.ndim) if axis != along]
+    shape = [array.array.shape[axis] for axis in kept]
+
+    def row(index: int) -> Value:
+        starts = [index * (axis == along) for axis in range(array.array.ndim)]
+        return builder.arrays.view(array, starts, [((axis, 1),) for axis in kept], shape)
+
+    def apply(op: Elementwise | None, dtype: DType, *given: Tree) -> Value:
+        assert op is not None
+        return builder.arrays.map(op, given, builder.arrays.dense(dtype, shape))
+
+    loses = elementwise.for_ufunc(np.less_equal if how == "argmax" else np.greater_equal)
+    best, position = row(0), builder.constant(np.intp(0))
+    for index in range(1, size):
+        stays = apply(loses, BOOL.dtype, candidate := row(index), best)
+        if array.dtype.kind == "f":  # The first NaN wins.
+            is_nan = apply(elementwise.for_ufunc(np.isnan), BOOL.dtype, best)
+            stays = apply(elementwise.for_ufunc(np.bitwise_or), BOOL.dtype, stays, is_nan)
+        best = apply(elementwise.WHERE, array.dtype, stays, best, candidate)
+        position = apply(elementwise.WHERE, position.dtype, stays, position, np.intp(index))
+    return position
+
+
 def _position(
     how: str, builder: Builder, /, a: Tree, axis: Tree = None, *, keepdims: Tree = False
 ) -> Value:
@@ -182,7 +209,11 @@ def _position(
         array = maps.flattened(builder, array)
     require(builder, builder.ints.less(0, array.array.shape[along]))
     kind = _result_type(builder, array, [along], np.dtype(np.intp), range(ndim))
-    result = builder.arrays.reduce(how, array, [along], kind)
+    size = array.array.shape[along]
+    if isinstance(size, int) and 1 < size <= _FEW_ROWS and along != array.array.order[-1]:
+        result = _position_among_rows(how, builder, array, along, size)
+    else:
+        result = builder.arrays.reduce(how, array, [along], kind)
     return restore_axes(builder, result, (range(ndim) if axis is None else [along]) if keep else ())
 
 

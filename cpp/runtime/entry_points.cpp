@@ -216,6 +216,7 @@ std::span<const EntryPoint> entry_points() {
       named("share_trips", share_trips),
       named("must_give_up", must_give_up),
       named("loop", call_loop),
+      named("search_floats", search_floats),
       named("reduce_with_loop", reduce_with_loop),
       named("search", search_run),
       named("matmul", matmul),

@@ -49,9 +49,14 @@ void reduce_with_loop(PyUFuncGenericFunction loop, void* data, char* result, cha
 }
 
 Word search_run(PyArray_ArgFunc* search, char* run, Word count) {
-  const int before = raised_flags();
   Word position = 0;
   search(run, count, &position, nullptr);
+  return position;
+}
+
+Word search_floats(PyArray_ArgFunc* search, char* run, Word count) {
+  const int before = raised_flags();
+  const Word position = search_run(search, run, count);
   if (raised_flags() != before) {
     std::feclearexcept(kConditions);
     std::feraiseexcept(before);

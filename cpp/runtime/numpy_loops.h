@@ -14,8 +14,11 @@ void call_loop(PyUFuncGenericFunction loop, void* data, char** operands, const W
 void reduce_with_loop(PyUFuncGenericFunction loop, void* data, char* result, char* run, Word count,
                       Word stride, Word item_size, Word buffer);
 
-// The position that `search`, a dtype's argmax or argmin, finds. It leaves the flags as they were.
+// The position that `search`, a dtype's argmax or argmin, finds.
 Word search_run(PyArray_ArgFunc* search, char* run, Word count);
+
+// The same, but it leaves the flags as they were.
+Word search_floats(PyArray_ArgFunc* search, char* run, Word count);
 
 // `operands` is the layouts of the two factors and the product, each of rank two or more.
 // False, with no error set, if the plan must exit: the loop has failed, or a poll has said so.

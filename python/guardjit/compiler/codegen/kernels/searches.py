@@ -52,7 +52,9 @@ def extreme(lanes: Lanes, node: Value, strip: Strip, count: Word) -> Lane:
 
 def _position(lanes: Lanes, node: Value, strip: Strip, count: Word) -> Lane:
     search = address(_runtime.search_function(node.args[0].dtype, node.attrs["how"] == "argmax"))
-    found = call_runtime(lanes.writer, "i64", "search", search, Pointer(strip.data), count)
+    # Reading the flags takes as long as searching a few hundred elements.
+    name = "search_floats" if node.args[0].dtype.kind == "f" else "search"
+    found = call_runtime(lanes.writer, "i64", name, search, Pointer(strip.data), count)
     return Lane(node.dtype, (found,))
 
 

@@ -159,6 +159,7 @@ bool Activation::must_exit_at_poll(bool needs_no_gil) {
   const Clock::time_point now = Clock::now();
   if (polled_ == Clock::time_point{}) polled_ = now;
   if (now - polled_ >= (suspended_ ? kWithoutGil : kWhileHoldingGil)) {
+    finish_chain();
     collect_flags();
     drop_gil();
     need_gil();
@@ -221,6 +222,7 @@ void Activation::count_failure(Word check) {
 
 PyObject* Activation::leave(const SpillSite& site, const Word* spill, Word check) {
   if (call_out_end_ == CallOutEnd::kFinished) return leave_after_call_out(site, spill);
+  finish_chain();
   need_gil();
   keep_stray_error();
   flush_stores();
@@ -247,6 +249,7 @@ PyObject* Activation::out_of_memory(const Word* owned, std::size_t count) {
     release_all(owned, count);
     return frames;
   }
+  finish_chain();
   need_gil();
   flush_stores();
   release_all(owned, count);

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <memory>
+#include <new>
 #include <span>
 
 #include "cpython/activity.h"
@@ -11,6 +12,7 @@
 #include "runtime/free_locks.h"
 #include "runtime/plan.h"
 #include "runtime/strided.h"
+#include "runtime/wavefront.h"
 
 namespace guardjit::runtime {
 
@@ -76,9 +78,19 @@ class Activation final : WaitingPlan {
 
   // Memory, in activation_memory.cpp. Allocations give null on failure, and set no error.
   char* acquire(std::size_t slot, Word bytes, bool zeroed = false);
+  char* acquire_zeros_for_chain(std::size_t slot, Word bytes, Word cache_bytes);
   char* scratch(Word bytes) { return acquire(plan_.slot_count, bytes); }
   PyObject* new_array(PyArray_Descr* dtype, Strided layout, bool zeroed);
   void release(Handle handle, bool recycle);
+
+  // The kernels that wait to run together. Null if there are none, unless one is to `start`.
+  Wavefront* chain(bool start) {
+    if (start && !chain_) chain_.reset(new (std::nothrow) Wavefront);
+    return chain_ && (start || !chain_->is_empty()) ? chain_.get() : nullptr;
+  }
+  void finish_chain() {
+    if (Wavefront* const waiting = chain(false)) waiting->finish();
+  }
 
   // Materialisations, in activation_materialisation.cpp. Null with an error set.
   Ref<> follow(const SpillSite& site, const Word* spill);
@@ -164,6 +176,7 @@ class Activation final : WaitingPlan {
   Word shown_layouts_ = 0;
 
   std::unique_ptr<Arena> arena_;
+  std::unique_ptr<Wavefront> chain_;
   std::size_t unplanned_bytes_ = 0;
   std::array<Ref<>, 8> spares_;  // Arrays that died in a loop, for its next trip.
   std::size_t spare_count_ = 0;

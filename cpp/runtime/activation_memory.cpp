@@ -44,7 +44,20 @@ char* Activation::acquire(std::size_t slot, Word bytes, bool zeroed) {
   if (!arena_ || bytes < 0) return nullptr;
   unplanned_bytes_ += bytes;
   Slot& place = arena_->slots[slot];
+  // Kernels that wait may still use what the slot held before.
+  if (chain_ && (zeroed || place.capacity() < std::size_t(bytes))) finish_chain();
   return zeroed ? place.acquire_zeroed(bytes) : place.acquire(bytes);
+}
+
+// The fill joins the chain, so each row is still in the cache when a kernel writes over it.
+char* Activation::acquire_zeros_for_chain(std::size_t slot, Word bytes, Word cache_bytes) {
+  if (!arena_) arena_ = plan_.arenas.lease(plan_.slot_count + 1);
+  const bool is_at_hand = arena_ && bytes > 0 && std::size_t(bytes) < kNeverCleared &&
+                          arena_->slots[slot].capacity() >= std::size_t(bytes);
+  Wavefront* const waiting = is_at_hand ? chain(bytes >= cache_bytes / 4) : nullptr;
+  char* const data = acquire(slot, bytes, !waiting);
+  if (waiting) waiting->add_zero_fill(data, bytes, cache_bytes);
+  return data;
 }
 
 void Activation::end_lease() {

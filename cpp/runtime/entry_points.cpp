@@ -20,6 +20,11 @@ char* acquire(Activation* activation, Word slot, const Word* layout, Word zeroed
   return activation->acquire(slot, Strided(layout).bytes(), zeroed);
 }
 
+char* acquire_zeros_for_chain(Activation* activation, Word slot, const Word* layout,
+                              Word cache_bytes) {
+  return activation->acquire_zeros_for_chain(slot, Strided(layout).bytes(), cache_bytes);
+}
+
 PyObject* new_array(Activation* activation, PyArray_Descr* dtype, const Word* layout, Word zeroed) {
   return activation->new_array(dtype, Strided(layout), zeroed);
 }
@@ -120,14 +125,16 @@ Word are_disjoint(const Word* accesses) {
 }
 
 Word launch_kernel(Activation* activation, Kernel kernel, Word* arguments, Word count, Word grain,
-                   Word work, const Word* accesses, Word may_poll) {
+                   Word work, const Word* accesses, Word may_poll, const Word* footprint) {
   if (may_poll && work >= kWorthDroppingGil && activation->must_exit_before_long_work())
     return false;
   const Launch job{kernel, arguments, count, grain, work};
-  if (accesses) return launch_with_hazards(*activation, job, accesses);
-  launch(*activation, job);
+  if (accesses) return launch_with_hazards(*activation, job, accesses, footprint);
+  launch(*activation, job, footprint);
   return true;
 }
+
+void finish_chain(Activation* activation) { activation->finish_chain(); }
 
 Word matmul(Activation* activation, PyUFuncGenericFunction loop, void* data, const Word* operands,
             Word may_poll) {
@@ -213,6 +220,8 @@ std::span<const EntryPoint> entry_points() {
       named("character", character),
       named("disjoint", are_disjoint),
       named("launch", launch_kernel),
+      named("finish_chain", finish_chain),
+      named("acquire_zeros_for_chain", acquire_zeros_for_chain),
       named("share_trips", share_trips),
       named("must_give_up", must_give_up),
       named("loop", call_loop),

@@ -8,7 +8,6 @@
 namespace guardjit::runtime {
 namespace {
 
-constexpr Word kWorthSplitting = 400'000;
 constexpr Word kChunkBytes = 4096;
 constexpr Word kAnywhere = NPY_MAX_INTP;
 
@@ -70,18 +69,28 @@ void run_with_delay(const Launch& job, Strided target, char* buffers, Word rows,
 
 }  // namespace
 
-void launch(Activation& activation, const Launch& job) {
+void launch(Activation& activation, const Launch& job, const Word* footprint) {
   if (job.work >= kWorthDroppingGil) activation.drop_gil();
-  if (job.work < kWorthSplitting || !job.grain) return job.kernel(job.arguments, 0, job.count);
-  run_in_parallel(job.kernel, job.arguments, job.count, job.grain);
+  if (footprint) {
+    const Footprint arrays(footprint, job.arguments);
+    const bool starts = arrays.may_wait() && Wavefront::is_worth_starting(job, arrays);
+    Wavefront* const chain = activation.chain(starts);
+    if (chain) activation.drop_gil();
+    const bool is_taken = chain && chain->add(job, arrays);
+    if (!is_taken || !arrays.may_wait()) activation.finish_chain();
+    if (is_taken) return;
+  }
+  job.run();
 }
 
-bool launch_with_hazards(Activation& activation, const Launch& job, const Word* accesses) {
+bool launch_with_hazards(Activation& activation, const Launch& job, const Word* accesses,
+                         const Word* footprint) {
   const Word reach = hazard_reach(accesses);
   if (!reach) {
-    launch(activation, job);
+    launch(activation, job, footprint);
     return true;
   }
+  activation.finish_chain();
   const Strided target = Access(accesses + 1).layout();
   const Word row_bytes = write_densely(job, target);
   const Word rows = std::max(reach, kChunkBytes / row_bytes);

@@ -16,6 +16,7 @@
 #include "runtime/memo.h"
 #include "runtime/plan_object.h"
 #include "runtime/thread_pool.h"
+#include "runtime/wavefront.h"
 
 namespace py = pybind11;
 
@@ -244,6 +245,7 @@ PYBIND11_MODULE(_runtime, module, py::mod_gil_not_used()) {
   });
   module.def("has_threads", [] { return most_threads() > 1; });
   module.def("parallel_launches", parallel_launches);
+  module.def("interleaved_chains", interleaved_chains);
   module.def("idle_bytes", ArenaPool::idle_bytes);
   module.def("live_objects", live_objects);
 }

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from guardjit._runtime import OFFSETS
 from guardjit.compiler.analysis.kernel_groups import may_be_long
 from guardjit.compiler.codegen import side_exits
+from guardjit.compiler.codegen.kernels.chains import Chains
 from guardjit.compiler.codegen.sites import SpillSite, Tables, box_of, is_part, words_of
 from guardjit.compiler.ir import calls, integers, ops
 from guardjit.compiler.ir.graph import Exit, Value
@@ -63,6 +64,7 @@ class Context:
         self.arrays: dict[Value, Held] = {}
         self.objects: dict[Value, Pointer] = {}
         self.in_loop = False
+        self.chains = Chains()
         # Since the last step that may have let other code run: whether these are known.
         self.holds_gil = self.is_validated = False
         self.has_polled = ""  # The address of a word that polls set, if a loop asks for it.

@@ -7,6 +7,7 @@ from guardjit.compiler.analysis.independent_trips import IndependentLoop, indepe
 from guardjit.compiler.codegen import calls as convention
 from guardjit.compiler.codegen import polls, threads
 from guardjit.compiler.codegen.context import Context, address, call_runtime, store_words
+from guardjit.compiler.codegen.kernels.launch import can_join_chain
 from guardjit.compiler.codegen.sites import Tables
 from guardjit.compiler.codegen.steps import write_step
 from guardjit.compiler.ir import calls, ops
@@ -77,6 +78,8 @@ class _Function:
             self._tick(0)
         if self._flow.loops and not (self._is_callee or self._timing) and _runtime.has_threads():
             self._prepare_sharing()
+        if not (self._is_callee or self._timing):
+            self._context.chains.find(self._flow, can_join_chain, self._shared)
         self._writer.jump(self._go(self._flow.order[0], []))
         self._write_blocks(self._flow.order)
 
@@ -98,6 +101,8 @@ class _Function:
         self._context.finish()
 
     def _write_block(self, block: Block) -> None:
+        if block in self._context.chains.after_loops:
+            self._context.runtime("void", "finish_chain")
         strip = self._strips.get(block)
         is_header = strip and block is strip.header
         for node in block.nodes[: -2 if is_header else -1]:

@@ -254,7 +254,11 @@ def _empty(context: Context, node: Value) -> None:
         slot = node.attrs["slot"]
         context.tables.slot_count = max(context.tables.slot_count, slot + 1)
         sizes = context.spill(layout[: 3 + node.array.ndim])
-        data = Pointer(context.runtime("ptr", "acquire", slot, sizes, zeroed))
+        if node in context.chains.waiting:
+            cache = context.module.target.second_cache_bytes
+            data = Pointer(context.runtime("ptr", "acquire_zeros_for_chain", slot, sizes, cache))
+        else:
+            data = Pointer(context.runtime("ptr", "acquire", slot, sizes, zeroed))
         context.exit_if(context.is_zero(data), node)
         context.arrays[node] = Held(address(slot << 2 | SLOT_BIT), data)
     else:

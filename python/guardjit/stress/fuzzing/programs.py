@@ -339,4 +339,5 @@ def write_program(random: Random, theme: str, length: int) -> Program:
     program.results.append(author.scope[-1])
     widths = list(target.runnable())
     program.vector_bits = random.choice([*widths, widths[-1]])
+    program.cache_bytes = random.choice([256, 4096, program.cache_bytes])
     return program

@@ -49,6 +49,7 @@ class Program:
     prelude: str = PRELUDE
     setup: str = "pass"  # Run before the arguments are made.
     vector_bits: int = 256  # A key of `target.runnable()`.
+    cache_bytes: int = 1 << 20  # A tiny cache has even small kernels interleaved.
 
     def source(self) -> str:
         names = ", ".join(self.arguments)
@@ -65,4 +66,5 @@ class Program:
 
     def __repr__(self) -> str:
         settings = f"options={self.options} errors={self.errors} intruder={self.intruder!r}"
-        return f"{self.source()}\n# calls={self.calls} {settings} vector_bits={self.vector_bits}"
+        processor = f"vector_bits={self.vector_bits} cache_bytes={self.cache_bytes}"
+        return f"{self.source()}\n# calls={self.calls} {settings} {processor}"

@@ -44,8 +44,8 @@ def compare(program: Program) -> str:
         warnings.simplefilter("ignore", SyntaxWarning)
         exec(compile(program.source(), "<fuzzed>", "exec"), namespace)
     function, build, ran = namespace["program"], namespace["build"], ""
-    processor = target.using(target.runnable()[program.vector_bits])
-    with processor, np.errstate(all=program.errors, under="ignore"):
+    chosen = target.runnable()[program.vector_bits]._replace(second_cache_bytes=program.cache_bytes)
+    with target.using(chosen), np.errstate(all=program.errors, under="ignore"):
         compiled, is_whole = _compiled(program, function, build(*program.calls[0]))
         for call in program.calls:
             want = _observe(program, function, build(*call))

@@ -1,7 +1,9 @@
 """Writes a kernel: in line if it is small, or else as a function for the executor to launch."""
 
+import numpy as np
+
 from guardjit.compiler.analysis import kernel_groups
-from guardjit.compiler.codegen.context import Context, Pointer, address
+from guardjit.compiler.codegen.context import Context, Pointer, address, typed
 from guardjit.compiler.codegen.kernels import pieces
 from guardjit.compiler.codegen.kernels.elements import Operands, Stream
 from guardjit.compiler.codegen.kernels.inner_loops import is_called
@@ -36,20 +38,35 @@ def write_kernel(context: Context, kernel: Value, may_poll: bool = True) -> None
     plain = not (nest.reductions or nest.rolls or nest.is_sweep or any(map(is_called, nest.body)))
     unrolled = plain and size is not None and size <= _UNROLLED
     hazard = None if unrolled else next((n for n in nest.writes if "hazards" in n.attrs), None)
-    # A light pass over a vector inside a loop is likely to be short, and gains little from threads.
-    is_light = context.in_loop and len(nest.shape) == 1 and _cost(nest) <= _LIGHT
-    is_short = is_light if size is None else size <= _IN_LINE
     elements = context.words.product(operands.sizes)
-    if context.is_worker or (is_short and not hazard):
+    if context.is_worker or (_is_short(nest, context.in_loop) and not hazard):
         write_loops(context.lanes, nest, operands, (0, operands.sizes[nest.cut]), unrolled)
     else:
         polls = may_poll and context.can_poll(kernel)
-        done = _launch(context, nest, operands, hazard, elements, polls)
+        done = _launch(context, kernel, nest, operands, hazard, elements, polls)
         if hazard or polls:
             context.exit_if(context.is_zero(done), kernel)
     context.charge(elements)
     for node, place in places.items():
         context.numbers[node] = context.lanes.load(node.dtype, place)
+
+
+def _is_short(nest: Nest, in_loop: bool) -> bool:
+    if (size := kernel_groups.static_size(nest.shape)) is not None:
+        return size <= _IN_LINE
+    # A light pass over a vector inside a loop is likely to be short, and gains little from threads.
+    return in_loop and len(nest.shape) == 1 and _cost(nest) <= _LIGHT
+
+
+def can_join_chain(kernel: Value, in_loop: bool) -> bool:
+    """Whether the kernel is launched, and its rows are independent and stay in step."""
+    body = kernel.attrs["body"]
+    if not all(in_step for _, in_step in kernel_groups.reads(body)):
+        return False
+    nest = Nest(body)
+    return bool(_grain(nest)) and not (
+        nest.is_sweep or accumulates(nest) or _is_short(nest, in_loop)
+    )
 
 
 def _clear_results(context: Context, nest: Nest, places: dict[Value, str]) -> None:
@@ -114,6 +131,12 @@ class _Arguments:
             self._received[text] = self.add(kind, text)
         return self._received[text]
 
+    def place(self, word: str) -> int:
+        """Where a word is passed, which it now is if the kernel itself has no use for it."""
+        if typed(word) not in self.passed:
+            self.passed.append(typed(word))
+        return self.passed.index(typed(word))
+
     def words(self, words: list[Word]) -> list[Word]:
         return [word if isinstance(word, int) else self.take("i64", word) for word in words]
 
@@ -136,6 +159,7 @@ class _Arguments:
 
 def _launch(
     context: Context,
+    kernel: Value,
     nest: Nest,
     operands: Operands,
     hazard: Value | None,
@@ -164,17 +188,40 @@ def _launch(
     writer.do("ret void")
     name = context.module.define("kernel", "void", "ptr %arguments, i64 %start, i64 %stop", writer)
 
+    is_chained = kernel in context.chains.members
+    footprint = _footprint(context, kernel, nest, operands, arguments) if is_chained else 0
     count = len(arguments.passed)
     for index, (kind, text) in enumerate(arguments.passed):
         context.writer.do(f"store {kind} {text}, ptr {context.spill((), index)}")
     accesses = context.spill(_accesses(context, nest, operands, hazard) if hazard else (), count)
     work = context.words.multiply(elements, _cost(nest) + len(operands.streams))
     job = Pointer("@" + name), context.spill(()), trips, grain, work
-    done = context.runtime("i64", "launch", *job, accesses if hazard else address(0), int(polls))
+    risks = accesses if hazard else address(0)
+    done = context.runtime("i64", "launch", *job, risks, int(polls), address(footprint))
     if is_cut:
         places = {node: operands.streams[node].data for node in nest.reductions}
         pieces.combine(context.lanes, places, trips)
     return done
+
+
+def _footprint(
+    context: Context, kernel: Value, nest: Nest, operands: Operands, arguments: _Arguments
+) -> int:
+    """The address of the table that `Footprint` in cpp/runtime/wavefront.h reads."""
+    written = {node: node.args[0] for node in nest.writes} | nest.results
+    words = list(operands.sizes)
+    for key, stream in operands.streams.items():
+        array = written.get(key, key)
+        is_own = ops.root(array).op is ops.EMPTY
+        handle = 0 if is_own else context.handle(ops.root(array))
+        words += [int(key in written), handle, Pointer(stream.data), array.dtype.itemsize]
+        words += stream.strides
+    pairs = [(-1, word) if isinstance(word, int) else (arguments.place(word), 0) for word in words]
+    head = kernel in context.chains.waiting, context.module.target.second_cache_bytes
+    counts = len(arguments.passed), len(operands.sizes), len(operands.streams)
+    table = np.array([*head, *counts, *[word for pair in pairs for word in pair]], np.int64)
+    context.tables.keys.append(table)
+    return int(table.__array_interface__["data"][0])
 
 
 def _cost(nest: Nest) -> int:

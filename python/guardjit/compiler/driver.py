@@ -141,9 +141,13 @@ def _record(frame: CaptureFrame, breaks: list[Break]) -> None:
         frame.record("break", str(Decline(reason, detail)), reason.hint, f"{filename}:{line}")
 
 
-def _note_breaks(frame: CaptureFrame, table: ContinuationTable, captured: Captured) -> None:
+def _note_breaks(
+    frame: CaptureFrame, table: ContinuationTable, captured: Captured, is_built: bool = False
+) -> None:
     _record(frame, ordinary_breaks(captured))
     for found in captured.breaks:
+        if is_built and found.is_call_out:
+            continue  # Otherwise one side exit would compile the function again from each.
         if not found.raises or not captured.returns:
             table.expect_break(found.index)
 
@@ -166,7 +170,7 @@ def _build(
     unit = promotion.Unit(frame, captured)
     # LLVM is loaded only now that something needs it.
     backend = importlib.import_module("guardjit.compiler.backend")
-    _note_breaks(frame, table, captured)
+    _note_breaks(frame, table, captured, is_built=True)
     _note_calls(frame, captured.graph)
     watch_call_outs(captured)
     frame.guard_environment(installation.loop_pointers(captured.graph.inner_loops))

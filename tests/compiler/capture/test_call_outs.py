@@ -180,6 +180,22 @@ def test_a_loop_that_was_entered_in_the_middle_stays_in_its_plan():
     assert [entry.hits for entry in guardjit.cache_entries(compiled)] == [0, 0]
 
 
+def test_a_side_exit_does_not_compile_the_loop_again_after_each_call_out():
+    log = []
+    note = guardjit.skip(lambda value: log.append(value))
+
+    def f(x, n):
+        for k in range(9):
+            x = np.sqrt(x * 2 + 1)
+            if k % 3 == 0:
+                note(n * n)
+        return x
+
+    compiled = guardjit.compile(f)
+    np.testing.assert_array_equal(compiled(X, 2**40), f(X, 2**40))
+    assert log == [2**80] * 6 and guardjit.cache_info(compiled).compiles == 1
+
+
 def test_warnings_come_before_the_call():
     log = []
     note = guardjit.skip(lambda: log.append(len(caught)))

@@ -47,11 +47,21 @@ def prepare(m: Machine, reason: Reason, detail: str) -> None:
         exits.break_earlier(m, m.state.location[:-1], reason, detail, m.builder.origin)
 
 
-def note(m: Machine, reason: Reason, detail: str, cold: bool, state: State, origin: Origin) -> None:
+def note(
+    m: Machine,
+    reason: Reason,
+    detail: str,
+    cold: bool,
+    state: State,
+    origin: Origin,
+    is_call_out: bool = False,
+) -> None:
     if (early := m.hints.breaks.get(state.location)) and early[2] is not None:
         origin = early[2]
     inlined = tuple([(frame.code, frame.index) for frame in state.frames[1:]])
-    found = Break(reason, detail, origin.file, origin.line, state.frames[0].index, cold, inlined)
+    found = Break(
+        reason, detail, origin.file, origin.line, state.frames[0].index, cold, inlined, is_call_out
+    )
     if found not in m.breaks:
         m.breaks.append(found)
 

@@ -72,7 +72,7 @@ def attempt(m: Machine, reason: Reason, detail: str) -> bool:
         frames, effects = hand_over(m, state, span.role, complete=True)
     except Unresumable:
         return False
-    breaks.note(m, reason, detail, False, state, m.builder.origin)
+    breaks.note(m, reason, detail, False, state, m.builder.origin, is_call_out=True)
     arrays = tuple([value for value in flatten(frames, effects)[1] if value.is_array])
     has_copies = any(_has_copies(m, [f.function, *f.locals.values()]) for f in state.frames)
     request = (CALL_OUT, exits.recheck(m), frames, arrays, has_copies)

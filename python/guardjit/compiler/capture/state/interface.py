@@ -51,6 +51,7 @@ class Break(NamedTuple):
     index: int  # type: ignore[assignment]
     raises: bool  # The path only raises an exception, so no speed is lost on it.
     inlined: tuple[tuple[CodeType, int], ...] = ()  # The code and index of the other frames.
+    is_call_out: bool = False  # The same graph goes on after it.
 
 
 class Captured(NamedTuple):

@@ -64,18 +64,44 @@ def with_shifted_inputs(a, b, weights):
         a[1:, k] += a[1:, k + 1]
 
 
+def with_invariants_that_may_raise(a, b, weights, dz=0.5):
+    for k in range(1, a.shape[1]):
+        a[:, k] += a[:, k - 1] * dz**1.5 * np.exp(dz * 2000)
+
+
 def with_no_trip(a, b, weights):
     for k in range(3, len(weights) - 24):
         a[:, k] = a[:, k - 1] + 1
 
 
 @pytest.mark.parametrize(
-    "f", [with_numbers, with_calls, with_a_fixed_slice, with_shifted_inputs, with_no_trip]
+    "f",
+    [
+        with_numbers,
+        with_calls,
+        with_a_fixed_slice,
+        with_shifted_inputs,
+        with_invariants_that_may_raise,
+        with_no_trip,
+    ],
 )
 def test_what_a_sweep_may_hold(f):
     compiled = whole(f)
     check(compiled, *RNG.standard_normal((2, 70, 25)).copy(), np.arange(25.0) % 5)
     assert sweeps(compiled) == 1
+
+
+@pytest.mark.parametrize(("stop", "dz"), [(1, 1e300), (1, 0.5), (9, 1e300)])
+def test_an_invariant_raises_only_if_the_loop_makes_a_trip(stop, dz):
+    def f(a, stop, dz):
+        for k in range(1, stop):
+            a[:, k] = a[:, k - 1] + 1
+            a[:, k] *= dz**1.5 * np.exp(dz * 2000)
+
+    compiled = guardjit.compile(f, dynamic=True)
+    check(compiled, RNG.random((40, 20)), 20, 0.25)
+    assert sweeps(compiled) == 1
+    check(compiled, RNG.random((40, 20)), stop, dz)
 
 
 def across_columns(a):

@@ -186,16 +186,24 @@ class _Loops:
             totals = self._blocks(row, span, totals)
         else:
             if self._is_pairwise:
-                width = reducers.pairwise_width(nodes[0].dtype)
-                state = self._reducers.pairwise(
-                    scalar, span, width, lambda *leaf: self._stage_by_stage(row, leaf, neutral)
-                )
+                state = self._pairwise(row, span, neutral)
             else:
                 state = self._blocks(row, span, neutral)
             parts = zip(nodes, totals, self._reducers.results(state), strict=True)
             totals = [self._finish(row, span[1], *part) for part in parts]
         for node, total in zip(nodes, totals, strict=True):
             scalar.store(total, row.strips[node].data)
+
+    def _pairwise(self, row: Row, span: Span, neutral: State) -> State:
+        """NumPy's loops are called on a whole block, which holds several leaves of the tree."""
+        tree, work = partial(self._reducers.pairwise, self._scalar), self._stages.work[-1]
+
+        def block(*piece: Word) -> State:
+            start, stop = piece
+            filled = self._earlier_stages(row, (start, stop))
+            return tree((start, stop), lambda *leaf: self._sweep(work, filled, leaf, neutral))
+
+        return tree(span, block, self._block) if len(self._stages.work) > 1 else block(*span)
 
     def _finish(self, row: Row, count: Word, node: Value, total: Lane, result: Lane) -> Lane:
         scalar = self._scalar
@@ -236,6 +244,10 @@ class _Loops:
         return reducers.unflatten(state, parts)
 
     def _stage_by_stage(self, row: Row, span: Span, state: State) -> State:
+        return self._sweep(self._stages.work[-1], self._earlier_stages(row, span), span, state)
+
+    def _earlier_stages(self, row: Row, span: Span) -> Row:
+        """Run all stages but the last, and give the row with their buffers."""
         words, stages, strips = self._words, self._stages, dict(row.strips)
         for node, buffer in self._buffers.items():
             size = node.dtype.itemsize
@@ -247,7 +259,7 @@ class _Loops:
             for node in calls:
                 arguments = [self._start_of(value, row, span[0]) for value in [*node.args, node]]
                 call_on_strips(self._writer, node, arguments, words.subtract(span[1], span[0]))
-        return self._sweep(stages.work[-1], row, span, state)
+        return row
 
     def _start_of(self, value: Value, row: Row, index: Word) -> tuple[str, Word]:
         if not value.is_array:

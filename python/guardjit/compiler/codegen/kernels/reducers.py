@@ -139,13 +139,22 @@ class Reducers:
         return state
 
     def pairwise(
-        self, lanes: Lanes, span: tuple[Word, Word], width: int, leaf: Callable[[Word, Word], State]
+        self,
+        lanes: Lanes,
+        span: tuple[Word, Word],
+        leaf: Callable[[Word, Word], State],
+        longest: int = 0,
     ) -> State:
-        """Halve a run until each piece is a leaf, and combine the leaves up that tree."""
+        """Halve a run until each piece is a leaf, and combine the leaves up that tree.
+
+        With `longest`, pieces up to that length are leaves, which `leaf` must halve further.
+        """
+        width = pairwise_width(self._nodes[0].dtype)
+        longest = max(longest, 16 * width)
         count = Words(lanes.writer).subtract(span[1], span[0])
-        if isinstance(count, int) and count <= 16 * width:
+        if isinstance(count, int) and count <= longest:
             return leaf(*span)
-        return _Tree(self, lanes, width).walk(span[0], count, leaf)
+        return _Tree(self, lanes, width, longest).walk(span[0], count, leaf)
 
 
 def _picked(lanes: Lanes, vector: Lane, picks: list[int]) -> Lane:
@@ -172,8 +181,8 @@ class _Tree:
     begun, and then the state of its left half.
     """
 
-    def __init__(self, reducers: Reducers, lanes: Lanes, width: int) -> None:
-        self._reducers, self._lanes, self._width = reducers, lanes, width
+    def __init__(self, reducers: Reducers, lanes: Lanes, width: int, longest: int) -> None:
+        self._reducers, self._lanes, self._width, self._longest = reducers, lanes, width, longest
         self._writer, self._words = lanes.writer, Words(lanes.writer)
         self._like = reducers.neutral(lanes)
         self._level = 8 + 16 * len(self._like)
@@ -191,7 +200,7 @@ class _Tree:
                 phi.add(str(value), label or writer.label)
 
         go_down(first, count, 0, label=before)
-        writer.branch(words.less(16 * self._width, length.name), halve, bottom)
+        writer.branch(words.less(self._longest, length.name), halve, bottom)
         writer.start(halve)
         left = writer.let(f"and i64 {writer.let(f'lshr i64 {length.name}, 1')}, {-self._width}")
         right = words.subtract(length.name, left)

@@ -13,8 +13,9 @@ from guardjit.compiler.llvm.writer import Writer
 
 _LINE_BYTES = 64
 _SHORT_FOR_CALLS = 16  # Elements. On so few, a call of NumPy's loop costs more than its work.
-_SWEPT_COLUMNS = 16  # Enough to hide the latency of a recurrence.
+_SWEPT_COLUMNS = 32  # Enough to hide the latency of a recurrence.
 _TRANSPOSED_COLUMNS = 32
+_TRIPS_AHEAD = 8
 _READ_DATA_SOON = ("i32", "0"), ("i32", "3"), ("i32", "1")
 
 
@@ -33,7 +34,7 @@ def schedule(nest: Nest, operands: Operands, target: Target) -> Schedule:
     if nest.is_sweep:
         if not any(map(_runs_along_sweep, operands.streams.values())):
             return Schedule([1, 0, *order[2:]] if len(order) > 2 else order)
-        return Schedule([*outer[1:], 0, last], _SWEPT_COLUMNS * (4 if calls else 1))
+        return Schedule([*outer[1:], 0, last], _SWEPT_COLUMNS * (2 if calls else 1))
     rows, columns = operands.sizes[-2:]
     if calls and _is_within(columns, _SHORT_FOR_CALLS) and not _is_within(rows, _SHORT_FOR_CALLS):
         fitting = target.first_cache_bytes // (2 * _LINE_BYTES * len(strides)) & -32
@@ -57,16 +58,20 @@ def _runs_along_sweep(stream: Stream) -> bool:
 def prefetch(
     writer: Writer, streams: dict[Value, Stream], trip: Word, start: Word, tile: int
 ) -> None:
-    """Fetch the next tile of a sweep, a few columns on each trip. No processor would guess it."""
+    """Fetch a little of what a tiled sweep will soon need. No processor would guess it."""
     words = Words(writer)
-    one_of_each = {ops.root(_array(key)): stream for key, stream in streams.items()}
-    for stream in filter(_runs_along_sweep, one_of_each.values()):
+    for stream in {ops.root(_array(key)): stream for key, stream in streams.items()}.values():
         along, *_, across = stream.strides
-        count = max(tile * abs(int(along)) // _LINE_BYTES, 1)
-        first = writer.let(f"urem i64 {words.multiply(trip, count)}, {tile}")
-        place = words.step(stream.data, words.add(words.add(start, tile), first), across)
-        for column in range(count):
-            line = words.step(place, column, across)
+        lines = []
+        if _runs_along_sweep(stream):  # A few columns of the next tile.
+            count = max(tile * abs(int(along)) // _LINE_BYTES, 1)
+            first = writer.let(f"urem i64 {words.multiply(trip, count)}, {tile}")
+            place = words.step(stream.data, words.add(words.add(start, tile), first), across)
+            lines = [words.step(place, column, across) for column in range(count)]
+        elif _is_near(across) and not _is_near(along):  # This tile, some trips later.
+            place = words.step(words.step(stream.data, start, across), _TRIPS_AHEAD, along)
+            lines = [writer.offset(place, k) for k in range(0, tile * int(across), _LINE_BYTES)]
+        for line in lines:
             writer.call("void", "llvm.prefetch.p0", ("ptr", line), *_READ_DATA_SOON)
 
 

@@ -35,7 +35,7 @@ _SMALL = 16  # Elements. The loop does such slices in registers already.
 def fuse_sweeps(graph: Graph) -> None:
     if not any(node.op is ops.WRITE for node in graph.nodes()):
         return
-    sweeps = [_Sweep(counter, body) for counter, body in plain_loops(graph)]
+    sweeps = [_Sweep(counter, body) for counter, body in plain_loops(graph, may_exit=True)]
     if not (sweeps := [sweep for sweep in sweeps if sweep.has_independent_columns()]):
         return
     aliasing, states = Aliasing(graph), States(Flow(graph))
@@ -49,12 +49,15 @@ def fuse_sweeps(graph: Graph) -> None:
 class _Sweep:
     def __init__(self, counter: InductionVariable, body: Block) -> None:
         self.counter = counter
-        self._work = [
-            node
-            for node in body.nodes[:-1]
-            if node.op not in (ops.SNAPSHOT, ops.VIEW)
-            and not (node.type == INT and counter.affine(node))
-        ]
+        self._invariants: list[Value] = []  # Work on numbers that stayed because it may raise.
+        self._work: list[Value] = []
+        for node in body.nodes[:-1]:
+            if node.op.pure and not node.is_array and counter.inside.isdisjoint(node.args):
+                self._invariants.append(node)
+                counter.inside.remove(node)
+            elif node.op not in (ops.SNAPSHOT, ops.VIEW):
+                if node.type != INT or node.op.exits or not counter.affine(node):
+                    self._work.append(node)
         self._writes = [node for node in self._work if node.op is ops.WRITE]
         self._accesses: dict[Value, Access] = {}  # By slice, or by the load of an element.
         self._written: list[Access] = []
@@ -95,6 +98,8 @@ class _Sweep:
     def _note(self, node: Value, computed: set[Value]) -> bool:
         """Record what the node touches. False if it cannot be in the kernel."""
         counter = self.counter
+        if node.op.exits:
+            return False
         if node.op is ops.LOAD:
             element = affine_accesses.of_element(counter, node.args[0], node.args[1:])
             return self._touch(node, element)
@@ -147,10 +152,15 @@ class _Sweep:
         builder.origin, builder.state, ints = self._writes[0].origin, state, builder.ints
         for pair in tests:
             builder.check(builder.emit(ops.DISJOINT, pair, BOOL), reasons.OVERLAP)
+        # Work on numbers must warn if, and only if, the loop makes a trip, even with no columns.
+        needed = [counter.entered(ints)] if self._invariants else []
         if any(not node.is_array and node.op.raises_flags(node) for node in self._work):
-            # With no columns, the work on numbers would not be done, and could not warn.
-            for size in self._shape:
-                builder.check(ints.less(0, size), reasons.OVERLAP)
+            needed += [ints.less(0, size) for size in self._shape]
+        for condition in [condition for condition in needed if condition is not True]:
+            builder.emit(ops.CHECK, (condition,), reason=reasons.OVERLAP)
+        for node in self._invariants:
+            node.exit = node.exit and state
+        counter.before.nodes += self._invariants
         last = ints.select(counter.entered(ints), counter.stop, counter.first)
         low, high = (counter.first, last) if counter.direction > 0 else (last, counter.first)
         body = self._widen(builder, (ints.subtract(high, low), *self._shape))

@@ -13,8 +13,8 @@ from types import CodeType
 
 from guardjit import _cache, settings
 from guardjit.compiler.tiering.budget import Budget, NoBudget
-from guardjit.compiler.tiering.sampling import user_code
 from guardjit.compiler.tiering.sampling.selection import Sample, Selection
+from guardjit.compiler.tiering.sampling.spots import Spots
 from guardjit.errors import CompileWarning
 
 
@@ -120,14 +120,17 @@ class _EveryLoop:
 
     def __init__(self) -> None:
         self._loop_entry = importlib.import_module("guardjit.compiler.tiering.sampling.loop_entry")
+        self._spots = Spots()
         self.entered: list[tuple[str, int]] = []
 
     def review(self, samples: tuple[Sample, ...]) -> None:
         pass
 
     def arrive(self, code: CodeType, offset: int, loop: object) -> object:
-        is_ours = user_code.is_ours(code.co_filename)
-        headers = () if is_ours else self._loop_entry.headers_of(code).indices
+        sampled = self._spots.of(code)
+        headers = [header for nest in sampled.nests for header in nest.headers]
+        if sampled.is_ours or sampled.suspends:
+            headers = []
         if headers and offset not in headers:
             return None
         entry = self._loop_entry.plan(code, offset) if headers else None

@@ -62,6 +62,23 @@ int trace(PyObject*, PyFrameObject* frame, int event, PyObject*) {
   return handlers.on_header(code, _PyInterpreterFrame_LASTI(frame->f_frame)) ? 0 : -1;
 }
 
+std::atomic<const PyThreadState*> main_state{nullptr};  // Only compared.
+
+// CPython has computed this flag for our thread, which can serve neither calls nor signals. It must
+// not stay set for a thread that cannot serve them either: under a tracer, that thread would repeat
+// the check at the start of a function for ever.
+void update_eval_breaker(PyInterpreterState* interpreter) {
+  const auto running = _Py_atomic_load_relaxed(&_PyRuntime.gilstate.tstate_current);
+  const bool can_serve = running == reinterpret_cast<uintptr_t>(main_state.load()) &&
+                         __atomic_load_n(&_PyRuntime.main_thread, __ATOMIC_RELAXED) != 0;
+  auto& state = interpreter->ceval;
+  _Py_atomic_store(&state.eval_breaker, can_serve);
+  if (_Py_atomic_load(&state.gil_drop_request) ||
+      __atomic_load_n(&state.pending.async_exc, __ATOMIC_SEQ_CST)) {
+    _Py_atomic_store(&state.eval_breaker, 1);
+  }
+}
+
 void request_of_other_threads(PyInterpreterState* interpreter) {
   static unsigned unanswered = 0;
   if (__atomic_load_n(&interpreter->threads.count, __ATOMIC_RELAXED) == 0) return;
@@ -142,6 +159,11 @@ bool start_watch(Borrowed<PyCodeObject> code) {
 void prepare_safe_points(SafePointHandlers given) {
   handlers = given;
   pthread_atfork(nullptr, nullptr, [] { request = Request::kNone; });
+#if PY_VERSION_HEX < 0x030C0000
+  main_state =
+      _PyOS_IsMainThread() ? PyThreadState_Get() : &PyInterpreterState_Main()->_initial_thread;
+  pthread_atfork(nullptr, nullptr, [] { main_state = PyGILState_GetThisThreadState(); });
+#endif
 }
 
 bool is_request_waiting() { return request != Request::kNone; }
@@ -158,9 +180,9 @@ void request_safe_point() {
     if (status != 0) request = Request::kNone;
   }
 #if PY_VERSION_HEX < 0x030C0000
+  if (found != Request::kBeingServed) update_eval_breaker(interpreter);
   if (found == Request::kWaiting) request_of_other_threads(interpreter);
-#endif
-#if PY_VERSION_HEX < 0x030D0000
+#elif PY_VERSION_HEX < 0x030D0000
   // CPython has just computed this flag for our thread, which could serve neither calls nor
   // signals.
   if (found != Request::kBeingServed) _Py_atomic_store_relaxed(&interpreter->ceval.eval_breaker, 1);

@@ -58,8 +58,8 @@ def test_loops_are_entered_at_the_top_level_and_in_a_worker_and_reported(tmp_pat
         while not is_compiled(me):
             for k in range(20_000):
                 x = 3.9 * x * (1 - x)
-        threading.Thread(target=lambda: print(until_compiled())).start()
         spin(0.05)
+        threading.Thread(target=lambda: print(until_compiled())).start()
     """
     printed, report = run(tmp_path, source, "--report")
     rows = re.findall(r"(\d+\.\d\d) s  (\w+|in part) +(.*?): ", report)
@@ -101,6 +101,18 @@ def test_a_callee_of_a_generator_is_compiled_even_if_the_hook_is_displaced(tmp_p
     printed, report = run(tmp_path, source, "--report")
     assert printed[1:] == ["True", "100000"] and float(printed[0]) == pytest.approx(2**0.5)
     assert "displaced" in report and re.search(r"compiled +relax", report)
+
+
+def test_a_traced_thread_that_cannot_take_a_sample_goes_on(tmp_path):
+    source = """
+        def calls():
+            for _ in range(30_000):
+                spin(0)
+            return "done"
+        sys.settrace(lambda *_: None)
+        print(sys.modules["guardjit"]._cache.call_deferring_interrupts(calls))
+    """
+    assert run(tmp_path, source) == (["done"], "")
 
 
 def test_a_forked_child_is_sampled_and_the_fork_does_not_warn(tmp_path):

@@ -123,7 +123,8 @@ class Spot:
             for spot, loops in self.callees.items()
             if spot is not self
         )
-        return max(2 * self.price, int(size * parameters.EXPECTED_PRICE_OF_INSTRUCTION))
+        price = int(size * parameters.EXPECTED_PRICE_OF_INSTRUCTION)
+        return max(2 * self.price, price, parameters.LEAST_RETRY)
 
     def expected_saving(self, now: int) -> float:
         """The share of the program's time that compiling it would save."""

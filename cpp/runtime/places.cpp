@@ -154,6 +154,7 @@ Word layout_hash(PyObject* object) {
 }
 
 bool is_atom(PyObject* object) {
+  if (PyType_IS_GC(Py_TYPE(object))) return false;
   if (PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object) ||
       object == Py_None || PyUnicode_CheckExact(object) || PyBytes_CheckExact(object) ||
       PyComplex_CheckExact(object)) {

@@ -293,3 +293,16 @@ def test_an_operator_that_declines_after_an_exit_raises():
     compiled = whole(differences)
     check(compiled, [Vector(k / 2) for k in range(20)])
     check(compiled, [Vector(k if k == 17 else k / 2) for k in range(20)])
+
+
+def test_a_long_body_is_not_unrolled_over_a_short_list_of_like_items():
+    def relax(first, second, third, fourth):
+        points = [first, second, third, fourth]
+        for dx, dy in ((0, 1), (1, 0), (0, -1), (-1, 0), (1, 1)):
+            for a in points:
+                for b in points:
+                    a.x += dx * min(abs(b.x), 2.0) - dy * max(abs(a.x), 1.0) / 8
+
+    compiled = whole(relax)
+    check(compiled, *[Point(k / 2) for k in range(4)])
+    assert guardjit.cache_entries(compiled)[0].dump("graph").count("set_field") == 1

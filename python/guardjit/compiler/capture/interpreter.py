@@ -15,12 +15,14 @@ from guardjit.compiler.capture.state.hints import (
     Abandon,
     Drain,
     Fork,
+    NeedsHeap,
     Restart,
     TooLong,
     Unresumable,
 )
 from guardjit.compiler.capture.state.machine import HANDLERS, Control, Machine
 from guardjit.compiler.capture.state.paths import Mode, State, SymbolicFrame
+from guardjit.compiler.capture.state.symbols import Location
 from guardjit.compiler.ir.graph import Origin, Value
 from guardjit.compiler.reasons import Decline
 from guardjit.compiler.work import Work
@@ -62,6 +64,7 @@ class Interpreter:
         self._ready: list[State] = []  # These run on before anything is merged.
         self._waiting: dict[Position, list[State]] = {}
         self._steps = 0
+        self._remade: set[Location] = set()
         self._forks = 0  # Those of the paths that last met.
         self._meter = m.inputs.guards.meter
         self._metered = {Work.INSTRUCTION: 0, Work.NODE: 0, Work.GUARD: 0}
@@ -172,14 +175,14 @@ class Interpreter:
             flow = HANDLERS[instruction.op](m, instruction.arg)
             if state.escaped and state.heap is not heap:
                 escapes.write_through(m, heap)
-        except (Decline, Fork, Drain, Unresumable) as signal:
+        except (Decline, Fork, Drain, Unresumable, NeedsHeap) as signal:
             frame.stack, state.heap, state.stores = stack, heap, stores
             state.escaped, state.boxed, state.uncommitted = escaped, boxed, uncommitted
             if isinstance(signal, Fork):
                 self._fork(state, signal.condition)
                 return False
             m.builder.roll_back(mark)
-            return self._recover(signal)
+            return self._build(signal) if isinstance(signal, NeedsHeap) else self._recover(signal)
         state.answers = ()
         if flow is Control.RETURNED:
             self._add(callees.give_back(m))
@@ -225,6 +228,23 @@ class Interpreter:
             raise Restart
         # Unrolling may yet be undone, so only a graph without it is sure to be built.
         self._meter.check(0 if any(m.hints.unrolled.values()) else nodes)
+
+    def _build(self, signal: NeedsHeap) -> bool:
+        """Have the instruction run again, with the object on the heap."""
+        m, ref = self.m, signal.ref
+        others = [*self._ready, *[state for group in self._waiting.values() for state in group]]
+        others += [v.layout.state for rolled in m.rolled_loops for v in rolled.versions]
+        if any(ref in state.heap for state in others) or m.state.uncommitted:
+            raise signal
+        if ref in m.state.heap:  # Or else the instruction makes it, and will now heed the hint.
+            widening.as_heap_object(m, ref, build=True)
+            if not references.heap_object(m, ref):
+                raise signal
+        elif ref.location != m.state.location or ref.location in self._remade:
+            raise signal
+        self._remade.add(ref.location)
+        m.state.answers = ()
+        return True
 
     def _recover(self, signal: Decline | Drain | Unresumable) -> bool:
         m = self.m

@@ -6,6 +6,8 @@ a hint for another attempt. If a trip changes a type, it goes to another version
 
 from collections.abc import Hashable, Iterator
 
+import numpy as np
+
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Loop, Opcode
 from guardjit.compiler.capture import loop_guesses, widening
@@ -15,15 +17,16 @@ from guardjit.compiler.capture.state import flattening, merging, saved_work, sto
 from guardjit.compiler.capture.state.flattening import Dead, Layout
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Space, State, SymbolicFrame
-from guardjit.compiler.capture.state.symbols import Location
+from guardjit.compiler.capture.state.symbols import Location, Ref
 from guardjit.compiler.ir import joins
-from guardjit.compiler.ir.graph import Block
+from guardjit.compiler.ir.graph import Block, Value
 from guardjit.compiler.reasons import Decline
 
 _FEW_TRIPS = 4  # A range this short is unrolled if its body is small.
 _SMALL_BODY = 60
 _LARGE_LOOP = 200  # Instructions captured, past which a change of type does not copy a loop.
 _FEW_INSTRUCTIONS = 100  # So many are unrolled to keep a container virtual.
+_CALL_WEIGHT = 20  # The instructions that a call is taken to inline.
 _MOST_TRIPS = 64  # Nothing longer is unrolled, whatever would be gained.
 
 
@@ -61,9 +64,7 @@ class RolledLoop:
 
 
 def _is_cheap_to_unroll(m: Machine, loop: Loop, trips: int | None) -> bool:
-    """Work on arrays gains most from it, since that can then fuse."""
-    has_arrays = m.saved_work.total(saved_work.ARRAY_OPERATION) > 0
-    return trips is not None and (has_arrays or trips * len(loop.body) <= _FEW_INSTRUCTIONS)
+    return trips is not None and (trips * len(loop.body) <= _FEW_INSTRUCTIONS or _meets_arrays(m))
 
 
 def _rolled_loop_at(state: State) -> RolledLoop | None:
@@ -78,8 +79,9 @@ def begin(m: Machine, states: list[State]) -> None:
     for state in states:
         m.state, m.builder.block = state, state.block
         if _rolled_loop_at(state) is None:
-            trips = _trips(m)
-            if not _unrolls(m, trips):
+            rolled_trips = _roll_sequences(m)
+            trips = rolled_trips or _trips(m)
+            if rolled_trips or not _unrolls(m, trips):
                 frames = tuple([(id(frame.program), frame.loops) for frame in state.frames])
                 trips = trips if trips is not None and trips <= _MOST_TRIPS else None
                 loop = m.frame.program.loops[m.frame.index]
@@ -100,6 +102,25 @@ def begin(m: Machine, states: list[State]) -> None:
         for state in group:
             state.frames[-1].loops += (rolled,)
             state.closing = False
+
+
+def _roll_sequences(m: Machine) -> int | None:
+    frame = m.frame
+    if frame.instruction.op is not Opcode.FOR_ITER or m.hints.unrolled.get(m.state.location):
+        return None
+    if frame.hidden or _meets_arrays(m):
+        return None
+    body = [frame.program.instructions[i].op for i in frame.program.loops[frame.index].body]
+    return widening.roll_sequences(m, len(body) + _CALL_WEIGHT * body.count(Opcode.CALL))
+
+
+def _meets_arrays(m: Machine) -> bool:
+    """Work on arrays gains most from unrolling, since it can then fuse."""
+    return m.saved_work.total(saved_work.ARRAY_OPERATION) > 0 or any(
+        item.is_array if type(item) is Value else type(m.peek(item)) is np.ndarray
+        for frame in m.state.frames
+        for item in frame.locals.values()
+    )
 
 
 def _trips(m: Machine) -> int | None:
@@ -272,6 +293,11 @@ def _guesses(m: Machine, loop: Loop, layout: Layout) -> Iterator[tuple[Hashable,
         yield (depth, name), name in rebound
         if references.heap_object(m, frame.locals.get(name)):
             yield ((depth, name), 0), False
+    steps = [frame.program.instructions[index] for index in loop.body]
+    for name in [step.arg for step in steps if step.op is Opcode.STORE_CELL]:
+        if type(cell := frame.locals.get(name)) is Ref and cell in layout.homes:
+            yield (contents := (layout.homes[cell], 0)), False
+            yield (contents, 0), False  # The address, if it holds a heap object.
     for place in m.hints.carried.get(m.state.location, ()):
         yield place, False
     body = [frame.program.instructions[index] for index in loop.body]

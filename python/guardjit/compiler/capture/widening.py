@@ -5,10 +5,13 @@ objects. Without this, all the code that follows would be captured once for each
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture.deopt import exits
-from guardjit.compiler.capture.objects import boxing, references
+from guardjit.compiler.capture.objects import boxing, heap_calls, iteration, references
+from guardjit.compiler.capture.objects.containers import sequences
+from guardjit.compiler.capture.objects.containers.sequence_iterators import SequenceIterator
 from guardjit.compiler.capture.state import profiles
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State, SymbolicFrame
@@ -16,6 +19,7 @@ from guardjit.compiler.capture.state.symbols import GuardedInput, HeapObject, Re
 from guardjit.compiler.reasons import Decline
 
 _FEW_INPUTS = 2  # So many may meet and keep their own versions, in which their fields are known.
+_MOST_UNROLLED = 200  # Instructions, in a loop over like items that does no work on arrays.
 _RESIZING = ("append", "extend", "insert", "pop", "remove")
 _LOADS = (Opcode.LOAD_ATTR, Opcode.LOAD_ITEM)
 
@@ -72,9 +76,43 @@ def before_loop(m: Machine, builds: bool) -> None:
             frame.locals[name] = references.hold(m, item)
     m.builder.state = state.snapshot
     for item in _growing(frame) if builds and not state.uncommitted else ():
-        if type(item) is Ref and state.heap[item].slots() == []:
+        if type(item) is Ref and state.heap[item].python_type in (list, dict):
             as_heap_object(m, item, build=True)
     state.snapshot = m.builder.state
+
+
+def roll_sequences(m: Machine, weight: int) -> int | None:
+    """Put on the heap the short sequences of a loop that begins, if unrolling would be dear.
+
+    `weight` is the size of the body. Gives the number of trips, if the loop can now be rolled.
+    """
+    fixed = [pair for pair in iteration.beneath(m, m.frame.stack[-1]) if not pair[1].can_roll(m)]
+    lengths = [_length_if_uniform(m, iterator) for _, iterator in fixed]
+    if not lengths or min(lengths) < 2 or min(lengths) * weight <= _MOST_UNROLLED:
+        return None
+    m.builder.state = m.state.snapshot
+    exits.keep_snapshot_current(m)
+    m.state.snapshot = m.builder.state
+    for ref, iterator in fixed:
+        assert type(iterator) is SequenceIterator
+        items = iterator.sequence
+        held = boxing.escape(m, items) if type(items) is Ref else heap_calls.held(m, items)
+        m.put(ref, replace(iterator, sequence=held))
+    return min(lengths)
+
+
+def _length_if_uniform(m: Machine, iterator: object) -> int:
+    """Of the list or tuple of an iterator at its start, if one body serves all items. Else 0."""
+    if type(iterator) is not SequenceIterator or iterator.drained_at or not iterator.forwards:
+        return 0
+    if type(iterator.next_index) is not int or iterator.next_index or m.state.uncommitted:
+        return 0
+    if m.type_of(sequence := iterator.sequence) not in (list, tuple):
+        return 0
+    is_input = type(sequence) is GuardedInput
+    items = m.peek(sequence) if is_input else sequences.items(m, sequence)
+    shapes = {sequences.shape_of(item) if is_input else sequences.shape(m, item) for item in items}
+    return len(items) if len(shapes) == 1 and None not in shapes else 0
 
 
 def _reloaded(frame: SymbolicFrame) -> Iterator[str]:
@@ -86,13 +124,17 @@ def _reloaded(frame: SymbolicFrame) -> Iterator[str]:
 
 
 def _growing(frame: SymbolicFrame) -> Iterator[Symbol]:
-    """The objects that are resized in that loop."""
+    """The objects that are resized in that loop, or changed at an index that varies."""
     instructions, loop = frame.program.instructions, frame.program.loops[frame.index]
     for index in sorted(loop.body):
         step, before = instructions[index], instructions[index - 1]
         if step.op in (Opcode.LIST_APPEND, Opcode.DICT_ADD):
             place = step.depth - step.arg - (2 if step.op is Opcode.DICT_ADD else 1)
             yield from frame.stack[place : place + 1]
+        elif step.op is Opcode.STORE_ITEM:
+            owner = instructions[index - 2]  # If the key is a plain variable.
+            if before.op is owner.op is Opcode.LOAD_LOCAL and before.arg in loop.assigned:
+                yield frame.locals.get(owner.arg) if owner.arg not in loop.assigned else None
         elif step.op is Opcode.LOAD_ATTR and step.arg in _RESIZING:
             if before.op is Opcode.LOAD_LOCAL and before.arg not in loop.assigned:
                 yield frame.locals.get(before.arg)

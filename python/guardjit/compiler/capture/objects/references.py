@@ -12,7 +12,7 @@ from guardjit.compiler import reasons
 from guardjit.compiler.capture.objects import classes
 from guardjit.compiler.capture.state import profiles, saved_work
 from guardjit.compiler.capture.state.heap_accesses import Access
-from guardjit.compiler.capture.state.hints import Abandon, Restart
+from guardjit.compiler.capture.state.hints import Abandon, NeedsHeap, Restart
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.permanence import is_permanent
 from guardjit.compiler.capture.state.profiles import VARIES, Contents, Kind, Slot
@@ -57,7 +57,7 @@ def require_heap(m: Machine, item: Symbol) -> None:
         if type(item) is Ref:
             m.prefer_unrolling(if_cheap=True)
         m.hints.on_heap[item.location if type(item) is Ref else id(m.peek(item))] = None
-        raise Restart
+        raise NeedsHeap(item) if type(item) is Ref else Restart
 
 
 def hold(m: Machine, item: Symbol) -> HeapObject:

@@ -70,6 +70,13 @@ class Restart(Exception):
     """A hint has been added, and the attempt is not worth finishing."""
 
 
+class NeedsHeap(Restart):
+    """A virtual object must be on the heap. If no other path knows it, it can be built here."""
+
+    def __init__(self, ref: Ref) -> None:
+        self.ref = ref
+
+
 class TooLong(Exception):
     """The function is past the limits on size, and runs as Python."""
 

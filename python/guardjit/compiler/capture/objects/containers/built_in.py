@@ -1,5 +1,6 @@
 """What all of CPython's containers share: any method can be called, and some loops use a cursor."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from guardjit.compiler.capture.state.heap_accesses import ANY_NAME
 from guardjit.compiler.capture.state.machine import Machine, Outcome
 from guardjit.compiler.capture.state.symbols import MISSING, Keywords, Ref, Symbol, record
 from guardjit.compiler.ir import primitives
+from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.types import Size
@@ -69,6 +71,11 @@ class CursorIterator(IteratorObject):
     fixed = ("view",)
 
     def _following(self, m: Machine) -> Size:
+        operands = [references.hold(m, self.container).handle, m.builder.constant(self.cursor)]
+        for made in m.state.answers[: m.answered]:  # The instruction may have asked already.
+            if type(made) is Value and made.op is primitives.ADVANCE_CURSOR:
+                if all(map(operator.is_, made.args, operands)):
+                    return made
         return references.operate(m, primitives.ADVANCE_CURSOR, self.container, self.cursor)
 
     def has_more(self, m: Machine) -> Truth:

@@ -1,6 +1,7 @@
 """What tuples and lists share: reading their items, however they are represented."""
 
 import operator
+from collections.abc import Hashable
 
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.objects import (
@@ -15,17 +16,25 @@ from guardjit.compiler.capture.objects.containers import equality, slices
 from guardjit.compiler.capture.objects.containers.sequence_iterators import Indexable
 from guardjit.compiler.capture.state import profiles
 from guardjit.compiler.capture.state.machine import Machine, Outcome, will_raise
-from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Record, Ref, Symbol
+from guardjit.compiler.capture.state.symbols import (
+    MISSING,
+    GuardedInput,
+    Record,
+    Ref,
+    Symbol,
+    is_constant,
+)
 from guardjit.compiler.ir import primitives
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.materialisation import Make
-from guardjit.compiler.ir.types import BOOL, Size
+from guardjit.compiler.ir.types import BOOL, FLOAT, INT, Size
 from guardjit.compiler.reasons import Decline
 
 _FEW_ITEMS = 8  # An input this short is unrolled, and a run-time index is a branch for each item.
 _FEW_OBJECTS = 3  # The same, for a list of containers or instances.
 _FEW_UNLIKE = 32  # The same, for items of so many kinds that one loop could not use them.
+_OBJECT = "object"  # The shape of any list or instance.
 
 
 class ItemSequence(Indexable):
@@ -158,13 +167,41 @@ def get(m: Machine, item: Symbol, index: Size) -> Symbol:
         return found
     content = items(m, item)
     if isinstance(index, Value):
-        m.prefer_unrolling(if_cheap=len({m.type_of(part) for part in content}) == 1)
-        if len(content) > _FEW_ITEMS:
+        shapes = {shape(m, part) for part in content}
+        is_uniform = len(shapes) == 1 and None not in shapes
+        m.prefer_unrolling(if_cheap=is_uniform)
+        # Numbers meet again after a branch, but the code for each object would stay apart.
+        if len(content) > (_FEW_OBJECTS if is_uniform and _OBJECT in shapes else _FEW_ITEMS):
             return _get_from_many(m, item, index)
         index = _branch_on(m, index, len(content))
     if not -len(content) <= index < len(content):
         raise will_raise(IndexError)
     return content[index]
+
+
+def shape_of(found: object, depth: int = 0) -> Hashable:
+    """What an item must share with the others for one piece of code to serve them, or None."""
+    python = type(found)
+    if type(found) is tuple and depth < 2 and len(found) <= _FEW_ITEMS:
+        parts = tuple([shape_of(part, depth + 1) for part in found])
+        return None if None in parts else parts
+    kind = profiles.kind_of_object(found)
+    if kind.python is list or (kind.detail is None and profiles.is_instance_class(kind.python)):
+        return _OBJECT
+    return python if python is int or python is float else None
+
+
+def shape(m: Machine, item: Symbol) -> Hashable:
+    """`shape_of` for a symbol. This adds no guard."""
+    if type(item) is tuple:
+        parts = tuple([shape(m, part) for part in item])
+        return None if None in parts else parts
+    if held := references.heap_object(m, item):
+        python = m.type_of(held)
+        return _OBJECT if python is list or profiles.is_instance_class(python) else None
+    if type(item) is Value:
+        return m.type_of(item) if item.type in (INT, FLOAT) else None
+    return shape_of(m.peek(item)) if type(item) is GuardedInput or is_constant(item) else None
 
 
 def _is_uniform(item: GuardedInput) -> bool:

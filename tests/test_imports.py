@@ -32,8 +32,8 @@ LAYERS = {
         "options reasons capture_frame ir elementwise analysis capture backend tiering driver",
     ],
     "compiler.capture": [
-        "state deopt objects opcodes library widening loop_guesses loops callees interpreter"
-        " attempts __init__"
+        "state deopt objects opcodes library loop_guesses widening empty_loops loops"
+        " callees interpreter attempts __init__"
     ],
     "compiler.capture.objects": [
         "protocol classes constants references boxing heap_calls calls methods descriptors"

@@ -87,6 +87,11 @@ RUNS_CODE = reason(
     "hashing or comparing an item may call a method of its class",
     "Use numbers, strings and tuples of them as keys, and break ties before an object is compared.",
 )
+EMPTY_LOOP = reason(
+    "empty-loop",
+    "a container was empty, which leaves a variable with another type than a trip would",
+    "None needed: the next compile has a path for that.",
+)
 SHARED_CONTAINER = reason(
     "shared-container",
     "a list or dict that is changed was also read as a fixed one",

@@ -306,3 +306,16 @@ def test_a_long_body_is_not_unrolled_over_a_short_list_of_like_items():
     compiled = whole(relax)
     check(compiled, *[Point(k / 2) for k in range(4)])
     assert guardjit.cache_entries(compiled)[0].dump("graph").count("set_field") == 1
+
+
+def test_an_empty_container_is_an_exit_until_it_is_common():
+    def means(rows):
+        return [sum(x * x for x in row) * 2 for row in rows]
+
+    compiled, full = whole(means), [[0.5] * 9] * 9
+    check(compiled, full)
+    assert "empty-loop" in guardjit.cache_entries(compiled)[0].dump("graph")
+    for _ in range(20):
+        check(compiled, [*full, []])
+    assert "a container was empty" in str(guardjit.explain(compiled))
+    assert "empty-loop" not in guardjit.cache_entries(compiled)[0].dump("graph")

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode
-from guardjit.compiler.capture import callees, loops, widening
+from guardjit.compiler.capture import callees, empty_loops, loops, widening
 from guardjit.compiler.capture.deopt import breaks, call_outs, escapes, exits
 from guardjit.compiler.capture.objects import calls, references
 from guardjit.compiler.capture.objects.containers import strings
@@ -102,6 +102,7 @@ class Interpreter:
 
     def _meet(self, arrivals: list[State]) -> Iterator[State]:
         m = self.m
+        arrivals = empty_loops.prune(m, arrivals) if m.first_exits else arrivals
         self._switch(arrivals[0])
         self._forks = min([state.forks for state in arrivals])
         m.locate()

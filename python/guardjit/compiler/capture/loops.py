@@ -56,8 +56,15 @@ class RolledLoop:
         self.short = trips is not None  # It could be unrolled instead.
         self.versions: list[Version] = []
         self.closed = False
+        self.entries = 0  # The first so many versions are those in which the loop is entered.
+        self.has_trips = False  # Some path has jumped back.
+        self.repeats_entry = False  # It has done so to one of those versions.
         self.is_outgrown = False  # The next attempt will tag more, so no version is worth adding.
         self.began_at = 0  # The count of instructions captured.
+
+    def is_peeled(self) -> bool:
+        """Whether the first trip always changes a type."""
+        return 0 < self.entries < len(self.versions) and not self.repeats_entry
 
     def is_cheap_to_unroll(self, m: Machine) -> bool:
         return _is_cheap_to_unroll(m, self.loop, self.trips)
@@ -149,8 +156,8 @@ def arrive(m: Machine) -> State | None:
     rolled = _rolled_loop_at(state)
     if rolled is None:
         return state
-    if not state.closing:
-        loop_guesses.build_growing_lists(m, rolled.loop)
+    if state.closing and not rolled.has_trips:
+        rolled.has_trips, rolled.entries = True, len(rolled.versions)
     flattening.strip(m.hints, state)
     for place in m.hints.carried.get(rolled.location, ()):
         stores.provide(m, state, place)
@@ -164,6 +171,7 @@ def arrive(m: Machine) -> State | None:
         wanted = _misfits(m, version, layout)
         if wanted is None:
             continue
+        rolled.repeats_entry |= version in rolled.versions[: rolled.entries]
         if wanted:
             varying = m.hints.varying.setdefault(rolled.location, {})
             for path, places in wanted.items():

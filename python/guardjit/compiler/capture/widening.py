@@ -5,6 +5,7 @@ objects. Without this, all the code that follows would be captured once for each
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from guardjit.compiler.bytecode import Opcode
@@ -13,6 +14,7 @@ from guardjit.compiler.capture.objects import boxing, heap_calls, iteration, ref
 from guardjit.compiler.capture.objects.containers import sequences
 from guardjit.compiler.capture.objects.containers.sequence_iterators import SequenceIterator
 from guardjit.compiler.capture.state import profiles
+from guardjit.compiler.capture.state.hints import Abandon
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State, SymbolicFrame
 from guardjit.compiler.capture.state.symbols import GuardedInput, HeapObject, Ref, Symbol
@@ -48,7 +50,7 @@ def as_heap_object(m: Machine, item: Symbol, build: bool = False) -> Symbol:
 
 
 def at_join(m: Machine, states: Sequence[State]) -> None:
-    """Widen the inputs that meet a heap object, or several other inputs, in one variable."""
+    """Widen the inputs and lists that meet a heap object in a variable, and several inputs."""
     depth = len(states[0].frames) - 1
     frames = [state.frames[-1] for state in states]
     if any(frame.program is not frames[0].program for frame in frames):
@@ -62,6 +64,19 @@ def at_join(m: Machine, states: Sequence[State]) -> None:
             for frame in frames:
                 if _is_object(item := frame.locals.get(name)):
                     frame.locals[name] = references.hold(m, item)
+        if any(map(_is_on_heap, states, column)):
+            for state, item in zip(states, column, strict=True):
+                if type(item) is Ref and state.heap[item].python_type is list:
+                    _build_on(m, state, item)
+
+
+def _build_on(m: Machine, state: State, item: Ref) -> None:
+    """Build an object at the end of a path that is waiting."""
+    m.state, m.builder.block, m.builder.state = state, state.block, state.snapshot
+    if not state.uncommitted:
+        with suppress(Abandon):
+            as_heap_object(m, item, build=True)
+    state.snapshot = m.builder.state
 
 
 def _is_on_heap(state: State, item: Symbol) -> bool:
@@ -74,11 +89,13 @@ def before_loop(m: Machine, builds: bool) -> None:
     for name in sorted(m.hints.live(state, len(state.frames) - 1).intersection(_reloaded(frame))):
         if _is_object(item := frame.locals.get(name)):
             frame.locals[name] = references.hold(m, item)
-    m.builder.state = state.snapshot
-    for item in _growing(frame) if builds and not state.uncommitted else ():
+    # An empty list that a trip replaces, as in `best = []`, will be replaced by a longer one.
+    rebound = m.hints.live(state, len(state.frames) - 1) & frame.program.loops[frame.index].assigned
+    held = [frame.locals.get(name) for name in sorted(rebound)]
+    empty = [item for item in held if type(item) is Ref and state.heap[item].slots() == []]
+    for item in [*_growing(frame), *empty] if builds else ():
         if type(item) is Ref and state.heap[item].python_type in (list, dict):
-            as_heap_object(m, item, build=True)
-    state.snapshot = m.builder.state
+            _build_on(m, state, item)
 
 
 def roll_sequences(m: Machine, weight: int) -> int | None:
@@ -91,7 +108,10 @@ def roll_sequences(m: Machine, weight: int) -> int | None:
     if not lengths or min(lengths) < 2 or min(lengths) * weight <= _MOST_UNROLLED:
         return None
     m.builder.state = m.state.snapshot
-    exits.keep_snapshot_current(m)
+    try:
+        exits.keep_snapshot_current(m)
+    except Abandon:
+        return None
     m.state.snapshot = m.builder.state
     for ref, iterator in fixed:
         assert type(iterator) is SequenceIterator

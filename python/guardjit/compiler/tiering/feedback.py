@@ -51,6 +51,8 @@ def _learn(
         table.feedback.misses.setdefault(origin.key, []).extend(map(outline_of, missed))
     elif reason is reasons.RUNS_CODE and origin.key not in table.feedback.runs_code:
         table.feedback.runs_code.add(origin.key)
+    elif reason is reasons.EMPTY_LOOP:
+        table.feedback.empty_loops.add(origin.key)
     elif reason is reasons.SHARED_CONTAINER and not table.feedback.shares_containers:
         table.feedback.shares_containers = True
     elif origin.key is not None:

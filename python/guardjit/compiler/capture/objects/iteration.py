@@ -50,6 +50,10 @@ class IteratorObject(VirtualObject):
         """Whether the same code can take every item."""
         return False
 
+    def is_over_container(self, m: Machine) -> bool:
+        """Whether the items come straight from a list, dict, set or deque."""
+        return False
+
     def remaining(self, m: Machine) -> int | None:
         """How many items are left, if that is a constant that needs no guard."""
         return None

@@ -254,7 +254,8 @@ def _leave_unseen(m: Machine, found: Value, site: Hashable) -> NoReturn:
     _expect(
         m, m.ints.negate(m.builder.scalar(primitives.IS_SAME, (found, found), BOOL)), found, site
     )
-    assert (state := m.builder.state) is not None
+    state = m.builder.state
+    assert state is not None
     m.builder.emit(ops.LEAVE, state.values, materialisation=state.materialisation)
     raise Abandon
 

@@ -14,7 +14,7 @@ from guardjit.compiler.capture.objects.protocol import kind_of
 from guardjit.compiler.capture.opcodes import predicates
 from guardjit.compiler.capture.state.machine import Control, Machine, handles
 from guardjit.compiler.capture.state.paths import MAIN
-from guardjit.compiler.capture.state.symbols import GuardedInput, Ref, TaggedUnion, ref_of
+from guardjit.compiler.capture.state.symbols import GuardedInput, Ref, Symbol, TaggedUnion, ref_of
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
 
@@ -153,9 +153,18 @@ def advance(m: Machine, target: int) -> Control | int | None:
         if m.choose(condition, guard=False):
             m.push(iteration.take(m, iterator))
             return None
+        _note_first_exit(m, iterator)
         iteration.exhaust(m, iterator)
     m.pop()
     return target
+
+
+def _note_first_exit(m: Machine, iterator: Symbol) -> None:
+    """See empty_loops.py. A range is often empty, as in a triangular loop."""
+    rolled = m.frame.loops[-1] if m.frame.loops else None
+    if rolled and rolled.location == m.state.location and not rolled.has_trips:
+        if any(found.is_over_container(m) for _, found in iteration.beneath(m, iterator)):
+            m.first_exits[m.state] = rolled
 
 
 @handles(Opcode.RETURN)

@@ -36,6 +36,7 @@ class Feedback:
         self.region: frozenset[int] | None = None
         self.misses: dict[Hashable, list[Outline]] = {}  # By load: the items that failed its check.
         self.runs_code: set[Hashable] = set()  # Where hashing or comparing has met the user's code.
+        self.empty_loops: set[Hashable] = set()  # Where a container has often been empty.
         self.shares_containers = False  # A guarded list or dict was changed under another name.
         self.results: dict[int, object] = {}  # By call that Python makes: an example of its result.
         self.calls_out = True  # Until call-outs prove too close together to pay.

@@ -84,6 +84,8 @@ class Machine:
         self.operands: list[Symbol] = []  # The stack as the present instruction found it.
         self.breaks: list[Break] = []
         self.rolled_loops: list[Any] = []  # Every rolled loop.
+        # The paths that have left a loop over a container before any trip, with that loop.
+        self.first_exits: dict[State, Any] = {}
         self.callees: list[Any] = []  # The functions that are called.
         self.inlined_copies: Counter[Program] = Counter()
         self.inlined_nodes: Counter[Program] = Counter()  # In all of a function's copies.
@@ -102,6 +104,7 @@ class Machine:
         for rolled in self.rolled_loops:
             rolled.versions.clear()
         self.callees.clear()
+        self.first_exits.clear()
         self.inputs.close()
 
     def count(self, kind: str) -> None:

@@ -115,6 +115,9 @@ class CursorIterator(IteratorObject):
     def can_roll(self, m: Machine) -> bool:
         return True
 
+    def is_over_container(self, m: Machine) -> bool:
+        return True
+
     def materialise(self, out: Materialiser, this: Symbol) -> Make:
         container = out.tree(self.container)
         fresh = Make(iter, Make(getattr(dict, self.view), container) if self.view else container)

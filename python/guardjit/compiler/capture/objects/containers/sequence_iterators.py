@@ -99,6 +99,9 @@ class SequenceIterator(IteratorObject):
     def can_roll(self, m: Machine) -> bool:
         return self._kind(m).is_read_at_run_time(m, self.sequence)
 
+    def is_over_container(self, m: Machine) -> bool:
+        return m.type_of(self.sequence) is list
+
     def remaining(self, m: Machine) -> int | None:
         if not is_array_class(m.type_of(self.sequence)):
             return None

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from guardjit.compiler.capture.state.hints import Hints
-from guardjit.compiler.capture.state.paths import State
+from guardjit.compiler.capture.state.paths import Mode, State
 from guardjit.compiler.capture.state.symbols import HeapObject, Location, Record, Ref, Symbol
 
 Dead = dict[tuple[int, str], Symbol]  # Locals that no instruction will read, by frame and name.
@@ -109,6 +109,8 @@ class Layout:
             self.structure.append(place)
             self._visit(value, place)
         self.structure.append(state.uncommitted)
+        if any(frame.hidden and frame.mode is not Mode.ITERATE for frame in state.frames):
+            self.structure.append(state.fallback)  # Its only way out, which a merge would lose.
         self._escaped = [ref for ref in self._numbers if ref in state.escaped]
         for ref in self._escaped:
             self.structure.append(self._numbers[ref])

@@ -1,15 +1,16 @@
 """What a loop's bytecode tells in advance. Each right guess saves an attempt."""
 
+from collections.abc import Iterator
+
 from guardjit.compiler.bytecode import Loop, Opcode
-from guardjit.compiler.capture.deopt import exits
-from guardjit.compiler.capture.objects import boxing
-from guardjit.compiler.capture.objects.containers.virtual_lists import VirtualList
-from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Place, Space, SymbolicFrame
 from guardjit.compiler.capture.state.permanence import is_inert
 from guardjit.compiler.capture.state.profiles import is_instance_class
-from guardjit.compiler.capture.state.symbols import GuardedInput, Ref, Symbol
+from guardjit.compiler.capture.state.symbols import GuardedInput, Symbol
 from guardjit.compiler.ir.types import number_type
+
+_RESIZING = ("append", "extend", "insert", "pop", "remove")
+_LOADS = (Opcode.LOAD_ATTR, Opcode.LOAD_ITEM)
 
 
 def numeric_fields_assigned(frame: SymbolicFrame, loop: Loop) -> list[Place]:
@@ -32,43 +33,26 @@ def numeric_fields_assigned(frame: SymbolicFrame, loop: Loop) -> list[Place]:
     return list(dict.fromkeys(places))
 
 
-def build_growing_lists(m: Machine, loop: Loop) -> None:
-    """On entry to a rolled loop: put on the heap the new lists to which each trip appends."""
-    state = m.state
-    around = [rolled for frame in state.frames for rolled in frame.loops]
-    if any(rolled.short and rolled.location not in m.hints.unrolled for rolled in around):
-        return  # Unrolling is tried first.
-    for ref in _appended_to(m.frame, loop):
-        if type(ref) is not Ref or ref.location[:-1] != state.location[:-1]:
-            continue
-        found = state.heap[ref]
-        if type(found) is not VirtualList or found.stored_items() != ():
-            continue
-        # On any other path from where it was made, the list would stay virtual.
-        made = ref.location[-1] - state.location[-1] + loop.header
-        if 0 <= made < loop.header and all(
-            _is_straight(m.frame, i) for i in range(made, loop.header)
-        ):
-            m.hints.on_heap[ref.location] = None
-            exits.keep_snapshot_current(m)
-            boxing.escape(m, ref)
+def reloaded(frame: SymbolicFrame) -> Iterator[str]:
+    """The locals that follow a chain in the loop at which a frame stands."""
+    instructions = frame.program.instructions
+    for index in frame.program.loops[frame.index].body:
+        if instructions[index].op is Opcode.STORE_LOCAL and instructions[index - 1].op in _LOADS:
+            yield instructions[index].arg
 
 
-def _is_straight(frame: SymbolicFrame, index: int) -> bool:
-    program = frame.program
-    is_meeting = index in program.merges or index in program.loops
-    return not is_meeting and tuple(program.instructions[index].successors) == (index + 1,)
-
-
-def _appended_to(frame: SymbolicFrame, loop: Loop) -> list[Symbol]:
-    """The receivers of the appends that come before the first branch in a loop's body."""
-    instructions, found, index = frame.program.instructions, [], loop.header + 1
-    while index in loop.body and _is_straight(frame, index):
-        before, present = instructions[index - 1], instructions[index]
-        if present.op is Opcode.LIST_APPEND and present.arg <= len(frame.stack):
-            found.append(frame.stack[-present.arg])
-        elif present.op is Opcode.LOAD_ATTR and present.arg == "append":
+def growing(frame: SymbolicFrame) -> Iterator[Symbol]:
+    """The objects that are resized in that loop, or changed at an index that varies."""
+    instructions, loop = frame.program.instructions, frame.program.loops[frame.index]
+    for index in sorted(loop.body):
+        step, before = instructions[index], instructions[index - 1]
+        if step.op in (Opcode.LIST_APPEND, Opcode.DICT_ADD):
+            place = step.depth - step.arg - (2 if step.op is Opcode.DICT_ADD else 1)
+            yield from frame.stack[place : place + 1]
+        elif step.op is Opcode.STORE_ITEM:
+            owner = instructions[index - 2]  # If the key is a plain variable.
+            if before.op is owner.op is Opcode.LOAD_LOCAL and before.arg in loop.assigned:
+                yield frame.locals.get(owner.arg) if owner.arg not in loop.assigned else None
+        elif step.op is Opcode.LOAD_ATTR and step.arg in _RESIZING:
             if before.op is Opcode.LOAD_LOCAL and before.arg not in loop.assigned:
-                found.append(frame.locals.get(before.arg))
-        index += 1
-    return found
+                yield frame.locals.get(before.arg)

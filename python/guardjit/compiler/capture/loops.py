@@ -301,14 +301,13 @@ def _guesses(m: Machine, loop: Loop, layout: Layout) -> Iterator[tuple[Hashable,
         yield (depth, name), name in rebound
         if references.heap_object(m, frame.locals.get(name)):
             yield ((depth, name), 0), False
-    steps = [frame.program.instructions[index] for index in loop.body]
-    for name in [step.arg for step in steps if step.op is Opcode.STORE_CELL]:
+    body = [frame.program.instructions[index] for index in loop.body]
+    for name in [step.arg for step in body if step.op is Opcode.STORE_CELL]:
         if type(cell := frame.locals.get(name)) is Ref and cell in layout.homes:
             yield (contents := (layout.homes[cell], 0)), False
             yield (contents, 0), False  # The address, if it holds a heap object.
     for place in m.hints.carried.get(m.state.location, ()):
         yield place, False
-    body = [frame.program.instructions[index] for index in loop.body]
     fields = {each.arg for each in body if each.op is Opcode.STORE_ATTR}
     for place in m.state.stores:
         if place.space is Space.ATTRIBUTE and place.key in fields:

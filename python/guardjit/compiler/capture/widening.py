@@ -4,11 +4,11 @@ A guarded input, a virtual object and a heap object cannot meet in a parameter u
 objects. Without this, all the code that follows would be captured once for each.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from guardjit.compiler.bytecode import Opcode
+from guardjit.compiler.capture import loop_guesses
 from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.objects import boxing, heap_calls, iteration, references
 from guardjit.compiler.capture.objects.containers import sequences
@@ -16,14 +16,12 @@ from guardjit.compiler.capture.objects.containers.sequence_iterators import Sequ
 from guardjit.compiler.capture.state import profiles
 from guardjit.compiler.capture.state.hints import Abandon
 from guardjit.compiler.capture.state.machine import Machine
-from guardjit.compiler.capture.state.paths import State, SymbolicFrame
+from guardjit.compiler.capture.state.paths import State
 from guardjit.compiler.capture.state.symbols import GuardedInput, HeapObject, Ref, Symbol
 from guardjit.compiler.reasons import Decline
 
 _FEW_INPUTS = 2  # So many may meet and keep their own versions, in which their fields are known.
 _MOST_UNROLLED = 200  # Instructions, in a loop over like items that does no work on arrays.
-_RESIZING = ("append", "extend", "insert", "pop", "remove")
-_LOADS = (Opcode.LOAD_ATTR, Opcode.LOAD_ITEM)
 
 
 def _is_object(item: Symbol) -> bool:
@@ -86,14 +84,16 @@ def _is_on_heap(state: State, item: Symbol) -> bool:
 def before_loop(m: Machine, builds: bool) -> None:
     """Do at once what the bytecode of a rolled loop shows that its later trips would call for."""
     state, frame = m.state, m.frame
-    for name in sorted(m.hints.live(state, len(state.frames) - 1).intersection(_reloaded(frame))):
+    for name in sorted(
+        m.hints.live(state, len(state.frames) - 1).intersection(loop_guesses.reloaded(frame))
+    ):
         if _is_object(item := frame.locals.get(name)):
             frame.locals[name] = references.hold(m, item)
     # An empty list that a trip replaces, as in `best = []`, will be replaced by a longer one.
     rebound = m.hints.live(state, len(state.frames) - 1) & frame.program.loops[frame.index].assigned
     held = [frame.locals.get(name) for name in sorted(rebound)]
     empty = [item for item in held if type(item) is Ref and state.heap[item].slots() == []]
-    for item in [*_growing(frame), *empty] if builds else ():
+    for item in [*loop_guesses.growing(frame), *empty] if builds else ():
         if type(item) is Ref and state.heap[item].python_type in (list, dict):
             _build_on(m, state, item)
 
@@ -133,28 +133,3 @@ def _length_if_uniform(m: Machine, iterator: object) -> int:
     items = m.peek(sequence) if is_input else sequences.items(m, sequence)
     shapes = {sequences.shape_of(item) if is_input else sequences.shape(m, item) for item in items}
     return len(items) if len(shapes) == 1 and None not in shapes else 0
-
-
-def _reloaded(frame: SymbolicFrame) -> Iterator[str]:
-    """The locals that follow a chain in the loop at which a frame stands."""
-    instructions = frame.program.instructions
-    for index in frame.program.loops[frame.index].body:
-        if instructions[index].op is Opcode.STORE_LOCAL and instructions[index - 1].op in _LOADS:
-            yield instructions[index].arg
-
-
-def _growing(frame: SymbolicFrame) -> Iterator[Symbol]:
-    """The objects that are resized in that loop, or changed at an index that varies."""
-    instructions, loop = frame.program.instructions, frame.program.loops[frame.index]
-    for index in sorted(loop.body):
-        step, before = instructions[index], instructions[index - 1]
-        if step.op in (Opcode.LIST_APPEND, Opcode.DICT_ADD):
-            place = step.depth - step.arg - (2 if step.op is Opcode.DICT_ADD else 1)
-            yield from frame.stack[place : place + 1]
-        elif step.op is Opcode.STORE_ITEM:
-            owner = instructions[index - 2]  # If the key is a plain variable.
-            if before.op is owner.op is Opcode.LOAD_LOCAL and before.arg in loop.assigned:
-                yield frame.locals.get(owner.arg) if owner.arg not in loop.assigned else None
-        elif step.op is Opcode.LOAD_ATTR and step.arg in _RESIZING:
-            if before.op is Opcode.LOAD_LOCAL and before.arg not in loop.assigned:
-                yield frame.locals.get(before.arg)

@@ -238,7 +238,7 @@ def test_a_loop_that_assigns_fields_takes_one_attempt(begun):
 
 
 def test_a_capture_that_overran_passes_on_what_it_learnt(begun):
-    growing = "made = []\n    for k in range(n):\n        made += [k]\n    for _ in range(n):"
+    growing = "made = [0]\n    for k in range(n):\n        made += [k]\n    for _ in range(n):"
     exec(f"def f(x, n):\n    {growing}{STEPS}\n    return x, made", names := {})
     f = guardjit.compile(names["f"])
     f(X, 100)

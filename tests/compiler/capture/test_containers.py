@@ -319,3 +319,16 @@ def test_an_empty_container_is_an_exit_until_it_is_common():
         check(compiled, [*full, []])
     assert "a container was empty" in str(guardjit.explain(compiled))
     assert "empty-loop" not in guardjit.cache_entries(compiled)[0].dump("graph")
+
+
+@pytest.mark.parametrize("is_same", [False, True])
+@pytest.mark.parametrize("read", [len, lambda items: sum(items[:2])])
+def test_a_list_looks_empty_to_its_own_sort_key(read, is_same):
+    def f(items, other):
+        for _ in range(len(items)):
+            items[0] += 1
+        items.sort(key=lambda item: item * read(other))
+
+    check_built(
+        whole(f), lambda: (items := [3.0, 1.0, 2.0] * 4, items if is_same else [*items, 0.5])
+    )

@@ -37,6 +37,9 @@ from guardjit.compiler.reasons import Decline
 
 def build(m: Machine, tree: Any, *read: Symbol, effects: Any = ()) -> Value:
     """Make an object by calls that run no code of the user's, and read only these containers."""
+    for container in read:
+        if type(container) is GuardedInput or references.heap_object(m, container):
+            references.rule_out_sorting(m, container)
     materialisation, values = flatten(tree, effects)
     m.count(saved_work.ALLOCATION)
     node = m.builder.emit(

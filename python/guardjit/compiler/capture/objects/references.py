@@ -10,7 +10,7 @@ import numpy as np
 from guardjit import _runtime
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.objects import classes
-from guardjit.compiler.capture.state import profiles, saved_work
+from guardjit.compiler.capture.state import models, profiles, saved_work
 from guardjit.compiler.capture.state.heap_accesses import Access
 from guardjit.compiler.capture.state.hints import Abandon, NeedsHeap, Restart
 from guardjit.compiler.capture.state.machine import Machine
@@ -102,6 +102,17 @@ def is_same(m: Machine, left: Value, right: Value) -> Truth:
     return left is right or m.builder.scalar(primitives.IS_SAME, (left, right), BOOL)
 
 
+def rule_out_sorting(m: Machine, container: Symbol) -> None:
+    """A list looks empty to the key of its own `sort`, so Python must run a key that reads it."""
+    frames = m.state.frames
+    for depth, frame in enumerate(frames):
+        if frame.code is models.sort.__code__ and m.type_of(container) is list:
+            if not any(inner.code is models.mapped.__code__ for inner in frames[depth:]):
+                continue
+            pair = hold(m, frame.locals["items"]).handle, hold(m, container).handle
+            m.builder.check(m.ints.negate(is_same(m, *pair)), reasons.SPECULATION)
+
+
 def operate(
     m: Machine,
     op: Primitive,
@@ -113,6 +124,7 @@ def operate(
 ) -> Value:
     """Emit a primitive on an object. `name` is as for an `Access`."""
     held, builder = hold(m, owner), m.builder
+    rule_out_sorting(m, held)
     if op.exits:
         attrs["reason"] = reason
     born = m.born.get(held.handle) if op.writes else None

@@ -5,6 +5,7 @@ recursive, if its copies would make up much of the graph, or if the graph is too
 """
 
 from guardjit.compiler import reasons
+from guardjit.compiler.capture.state import models
 from guardjit.compiler.capture.state.flattening import Layout
 from guardjit.compiler.capture.state.hints import Restart
 from guardjit.compiler.capture.state.machine import Machine
@@ -98,6 +99,8 @@ def _obstacle(m: Machine, frame: SymbolicFrame, is_needed: bool) -> Decline | No
     name = frame.code.co_qualname
     if frame.program in m.hints.uncallable:
         return Decline(*m.hints.uncallable[frame.program])
+    if any(outer.code is models.sort.__code__ for outer in m.state.frames):
+        return Decline(reasons.TOO_DEEP, name)  # It might read the list that is being sorted.
     if frame.hidden or m.state.uncommitted or m.state.location in m.hints.inlined:
         return Decline(reasons.TOO_DEEP, name)
     shared: list[Location] = []

@@ -269,4 +269,5 @@ def rearrange(target: list[Any], items: list[Any]) -> Any:
 
 
 def sort(items: list[Any], key: Any, reverse: bool) -> Any:
-    return rearrange(items, ordered(items, key, reverse))
+    in_order = ordered(items, key, reverse)
+    return rearrange(items, in_order)  # So `items` is live meanwhile, for `rule_out_sorting`.

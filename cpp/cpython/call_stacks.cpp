@@ -26,12 +26,15 @@ uintptr_t peek([[maybe_unused]] uintptr_t object, [[maybe_unused]] size_t field)
   return 0;
 }
 
+// The frame that CPython puts below `__init__` has no function, and code in read-only memory.
+bool is_call(_PyInterpreterFrame* frame) {
+  return (frame->owner == FRAME_OWNED_BY_THREAD || frame->owner == FRAME_OWNED_BY_GENERATOR) &&
+         function_of(frame) != Py_None;
+}
+
 // The innermost frame from `frame` on that is a call, or compiled code, and not CPython's own.
 _PyInterpreterFrame* visible(_PyInterpreterFrame* frame) {
-  while (frame && frame->owner != FRAME_OWNED_BY_THREAD &&
-         frame->owner != FRAME_OWNED_BY_GENERATOR) {
-    frame = frame->previous;
-  }
+  while (frame && !is_call(frame)) frame = frame->previous;
   return frame;
 }
 

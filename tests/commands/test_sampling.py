@@ -115,6 +115,15 @@ def test_a_traced_thread_that_cannot_take_a_sample_goes_on(tmp_path):
     assert run(tmp_path, source) == (["done"], "")
 
 
+def test_samples_may_fall_inside_the_making_of_an_instance(tmp_path):
+    source = """
+        class Slow:
+            def __init__(self): spin(0.0001)
+        print(sum(Slow() is not None for _ in range(2_000)))
+    """
+    assert run(tmp_path, source) == (["2000"], "")
+
+
 def test_a_forked_child_is_sampled_and_the_fork_does_not_warn(tmp_path):
     source = """
         spin(0.02)

@@ -10,7 +10,7 @@ from types import CodeType
 from typing import Any
 
 from guardjit import _cache
-from guardjit.compiler.tiering import parameters
+from guardjit.compiler.tiering import clock, parameters
 from guardjit.compiler.tiering.budget import Budget, ProgramBudget
 from guardjit.compiler.tiering.sampling import user_code
 from guardjit.compiler.tiering.sampling.forecast import Forecast, count_trips
@@ -227,15 +227,18 @@ class Selection:
         return parameters.PRICE_OF_COMPILER + lacks_numpy * parameters.PRICE_OF_NUMPY
 
     def _prepare_compiler(self, frames: list[SampledFrame]) -> bool:
-        """Load the compiler if need be. Gives whether it is there."""
+        """Load the compiler if need be. Gives whether it was there already."""
         if self._loop_entry is None:
             if user_code.may_yet_configure_numpy(frames):
                 return False
             if name := user_code.obstacle_to_importing():
                 self.obstacle = f"the program's {name} hides the module of that name"
                 return False
-            self.budget.charge(self._price_of_loading())
+            price, began = self._price_of_loading(), clock.now()
             self.load(self.budget)
+            self.budget.charge(price)
+            self.budget.note_time(price, clock.now() - began)
+            return False  # That has shown how slow the machine is, which may change the choice.
         return True
 
     def load(self, budget: Budget) -> None:

@@ -332,3 +332,15 @@ def test_a_list_looks_empty_to_its_own_sort_key(read, is_same):
     check_built(
         whole(f), lambda: (items := [3.0, 1.0, 2.0] * 4, items if is_same else [*items, 0.5])
     )
+
+
+def test_a_list_of_arrays_is_searched_without_an_exit():
+    def nearest(x):
+        distances = [x[i : i + 1] * 2 for i in range(len(x))]
+        distances.append(4.0)
+        return distances.index(min(distances))
+
+    compiled = whole(nearest, dynamic=True)
+    for k in range(20):
+        check(compiled, np.arange(12.0)[::-1] + k % 4)
+    assert guardjit.cache_info(compiled).compiles == 1

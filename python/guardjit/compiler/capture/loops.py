@@ -17,7 +17,7 @@ from guardjit.compiler.capture.state import flattening, merging, saved_work, sto
 from guardjit.compiler.capture.state.flattening import Dead, Layout
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Space, State, SymbolicFrame
-from guardjit.compiler.capture.state.symbols import Location, Ref
+from guardjit.compiler.capture.state.symbols import Location, Ref, Symbol
 from guardjit.compiler.ir import joins
 from guardjit.compiler.ir.graph import Block, Value
 from guardjit.compiler.reasons import Decline
@@ -298,9 +298,8 @@ def _guesses(m: Machine, loop: Loop, layout: Layout) -> Iterator[tuple[Hashable,
     frame, depth = m.frame, len(m.state.frames) - 1
     rebound = _rebound(frame, loop)
     for name in loop.assigned:
-        yield (depth, name), name in rebound
-        if references.heap_object(m, frame.locals.get(name)):
-            yield ((depth, name), 0), False
+        for path in _leaves(m, frame.locals.get(name), (depth, name)):
+            yield path, name in rebound
     body = [frame.program.instructions[index] for index in loop.body]
     for name in [step.arg for step in body if step.op is Opcode.STORE_CELL]:
         if type(cell := frame.locals.get(name)) is Ref and cell in layout.homes:
@@ -317,6 +316,15 @@ def _guesses(m: Machine, loop: Loop, layout: Layout) -> Iterator[tuple[Hashable,
             yield (path := (layout.homes[ref], part)), False
             if type(field := flattening.children_of(m.state.heap[ref])[part]) is tuple:
                 yield from (((path, place), False) for place in range(len(field)))
+
+
+def _leaves(m: Machine, item: Symbol, path: Hashable) -> Iterator[Hashable]:
+    """The paths of what a variable holds, also within tuples."""
+    if type(item) is tuple:
+        for place, part in enumerate(item):
+            yield from _leaves(m, part, (path, place))
+    else:
+        yield (path, 0) if references.heap_object(m, item) else path
 
 
 def _rebound(frame: SymbolicFrame, loop: Loop) -> set[str]:

@@ -124,11 +124,11 @@ _PHRASES = {
         len(groups[{N} % 5]) ¦ ks.index(ks[-1]) ¦ {W}.find('b') ¦ len(queue) ¦ sum(seen)
         int(str({N})[-1])""",
     "L": """xs ¦ ys ¦ xs ¦ ys ¦ rows[{N} % len(rows)] ¦ rows[-1] ¦ {P}.items ¦ {P}.items ¦ {M}""",
-    "M": """[t, 1.5] ¦ [0.0] * (n % 7 + 1) ¦ [{F}, {F}] ¦ {L}[:] ¦ {L}[::-1] ¦ list({L})
+    "M": """[t, 1.5] ¦ ([0.0] * (n % 7 + 1)) ¦ [{F}, {F}] ¦ {L}[:] ¦ {L}[::-1] ¦ list({L})
         sorted({L}) ¦ copy.copy({L}) ¦ list(itertools.accumulate({L}))
         [u * 0.5 for u in {L}] ¦ ({L} + {L})[:9] ¦ [u.x for u in ps] ¦ a.tolist() ¦ list({T})
         sorted({L}, key=lambda u: -u) ¦ [*{L}[:5], {F}] ¦ fill({L}, {N} % 4) ¦ {L}.copy()
-        [u - v for u, v in zip({L}, {L})] ¦ [t] + list({D}.values())[:9]""",
+        [u - v for u, v in zip({L}, {L})] ¦ ([t] + list({D}.values())[:9])""",
     "T": "(t, n) ¦ heap[0] ¦ ({F}, {N}) ¦ tuple({L}) ¦ heap[{N} % len(heap)]",
     "P": """p ¦ ps[0] ¦ p ¦ ps[{N} % len(ps)] ¦ ps[-1] ¦ Point({F}, {L}) ¦ Slotted({F}, {M})
         ({P} + {P}) ¦ (p.next or p) ¦ max(ps) ¦ copy.copy({P}) ¦ ({P} if {C} else {P})""",

@@ -85,7 +85,7 @@ def copy(m: Machine, target: Symbol, /) -> Outcome:
 @method_of(tuple, "index")
 def index(m: Machine, sequence: Symbol, item: Symbol, /, *span: Symbol) -> Symbol:
     if span or (
-        sequences.is_long(m, sequence) and heap_calls.may_run_code(m, item, hooks=("__eq__",))
+        sequences.is_long(m, sequence) and sequences.needs_call_to_search(m, sequence, item)
     ):
         return heap_calls.method(m, sequence, "index", (item, *span), {})
     if sequences.is_long(m, sequence):
@@ -101,7 +101,7 @@ def index(m: Machine, sequence: Symbol, item: Symbol, /, *span: Symbol) -> Symbo
 @method_of(list, "remove")
 def remove(m: Machine, target: Symbol, item: Symbol, /) -> Symbol:
     references.require_heap(m, target)
-    if heap_calls.may_run_code(m, item, hooks=("__eq__",)):
+    if sequences.needs_call_to_search(m, target, item):
         return heap_calls.method(m, target, "remove", (item,), {})
     lists.pop(m, target, protocol.integer(m, index(m, target, item)))
     return None

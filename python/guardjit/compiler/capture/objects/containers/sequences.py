@@ -3,6 +3,8 @@
 import operator
 from collections.abc import Hashable
 
+import numpy as np
+
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.objects import (
     boxing,
@@ -237,9 +239,17 @@ def position(m: Machine, sequence: Symbol, item: Symbol) -> Size:
     return m.ints.subtract(m.ints.assume(found, 0), 1)
 
 
+def needs_call_to_search(m: Machine, sequence: Symbol, item: Symbol) -> bool:
+    """Whether to expect an array, or the user's `__eq__`, in a search that is made at run time."""
+    known = [kind.python for kind in references.slot(m, sequence).kinds]
+    return np.ndarray in (m.type_of(item), *known) or heap_calls.may_run_code(
+        m, item, hooks=("__eq__",)
+    )
+
+
 def search(m: Machine, sequence: Symbol, item: Symbol) -> Truth:
     """`in`, for a sequence that is read at run time."""
-    if heap_calls.may_run_code(m, item, hooks=("__eq__",)):
+    if needs_call_to_search(m, sequence, item):
         return m.builder.unbox(heap_calls.call(m, operator.contains, (sequence, item)), BOOL)
     return m.ints.at_most(0, position(m, sequence, item))
 

@@ -14,6 +14,7 @@ namespace {
 
 constexpr Word kMostWork = 400'000'000;  // No signal is served while a chain runs.
 constexpr Word kLineBytes = 64;
+constexpr Word kLastCacheRatio = 24;  // Roughly, of its size to that of the second level.
 constexpr Word kNearRows = 4;  // Shifted slices up to this far apart count as one band.
 
 std::atomic<std::uint64_t> chains{0};
@@ -196,7 +197,11 @@ void Wavefront::run_share(const Progress& share) const {
 void Wavefront::run(std::size_t first, std::size_t last) {
   const Word bytes = last - first > 1 ? distinct_bytes(first, last) : 0;
   const Word threads = bytes > cache_bytes_ ? std::min<Word>(most_threads(), kMostThreads) : 1;
-  if (bytes <= threads * cache_bytes_) {
+  // The last cache is quick enough for arrays that are read only once or twice more.
+  Word traffic = 0;
+  for (std::size_t at = first; bytes && at < last; ++at) traffic += distinct_bytes(at, at + 1);
+  const bool is_reused = 2 * traffic >= 5 * bytes || bytes >= kLastCacheRatio * cache_bytes_;
+  if (bytes <= threads * cache_bytes_ || !is_reused) {
     for (std::size_t index = first; index < last; ++index) jobs_[index].launch.run();
     return;
   }
@@ -205,7 +210,7 @@ void Wavefront::run(std::size_t first, std::size_t last) {
     run(first, (first + last) / 2);
     return run((first + last) / 2, last);
   }
-  rounds_ = 8 * bytes / (threads * cache_bytes_);
+  rounds_ = 4 * bytes / (threads * cache_bytes_);
   const auto run_shares = [](const Word* self, Word start, Word stop) {
     const Wavefront& chain = *reinterpret_cast<const Wavefront*>(self);
     for (Word thread = start; thread < stop; ++thread) chain.run_share(chain.shares_[thread]);

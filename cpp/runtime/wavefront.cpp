@@ -15,7 +15,7 @@ namespace {
 constexpr Word kMostWork = 400'000'000;  // No signal is served while a chain runs.
 constexpr Word kLineBytes = 64;
 constexpr Word kLastCacheRatio = 24;  // Roughly, of its size to that of the second level.
-constexpr Word kNearRows = 4;  // Shifted slices up to this far apart count as one band.
+constexpr Word kNearRows = 4;         // Shifted slices up to this far apart count as one band.
 
 std::atomic<std::uint64_t> chains{0};
 

@@ -15,11 +15,17 @@ from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.llvm.lanes import Lane, Lanes
 from guardjit.compiler.llvm.words import Word, Words
 
-_LONG = 128
+# The lengths from which NumPy's code makes up for its call.
+_LONG_FOR_POSITION, _LONG_FOR_EXTREME = 128, 512
+
+
+def _long(nest: Nest) -> int:
+    by_position = any(node.attrs["how"].startswith("arg") for node in nest.reductions)
+    return _LONG_FOR_POSITION if by_position else _LONG_FOR_EXTREME
 
 
 def suits(nest: Nest, row: Row, count: Word) -> bool:
-    if nest.writes or (isinstance(count, int) and count < _LONG):
+    if nest.writes or (isinstance(count, int) and count < _long(nest)):
         return False
     return all(_is_search(node, row) for node in nest.body if node.op is not ops.WRITE)
 
@@ -80,4 +86,4 @@ def write(
             lanes.store(found, place)
         return []
 
-    lanes.writer.choose(words.less(count, _LONG), [], short, long)
+    lanes.writer.choose(words.less(count, _long(nest)), [], short, long)

@@ -67,6 +67,19 @@ void run_with_delay(const Launch& job, Strided target, char* buffers, Word rows,
   scatter_rows(target, 0, rows, buffers);
 }
 
+// The kernel writes over a copy of the target, and only what it has changed is stored.
+bool run_masked(Activation& activation, const Launch& job, Strided target) {
+  char* const before = activation.scratch(2 * target.bytes());
+  if (!before) return false;
+  char* const after = before + target.bytes();
+  gather(target, before);
+  std::copy(before, after, after);
+  job.arguments[0] = reinterpret_cast<Word>(after);
+  launch(activation, job);
+  scatter_changes(target, before, after);
+  return true;
+}
+
 }  // namespace
 
 void launch(Activation& activation, const Launch& job, const Word* footprint) {
@@ -85,6 +98,7 @@ void launch(Activation& activation, const Launch& job, const Word* footprint) {
 
 bool launch_with_hazards(Activation& activation, const Launch& job, const Word* accesses,
                          const Word* footprint) {
+  const bool is_masked = *accesses++;
   const Word reach = hazard_reach(accesses);
   if (!reach) {
     launch(activation, job, footprint);
@@ -93,6 +107,7 @@ bool launch_with_hazards(Activation& activation, const Launch& job, const Word* 
   activation.finish_chain();
   const Strided target = Access(accesses + 1).layout();
   const Word row_bytes = write_densely(job, target);
+  if (is_masked) return run_masked(activation, job, target);
   const Word rows = std::max(reach, kChunkBytes / row_bytes);
   const bool delays = job.grain && rows < job.count / 4;
   char* scratch = activation.scratch(delays ? 3 * rows * row_bytes : target.bytes());

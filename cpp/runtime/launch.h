@@ -14,9 +14,9 @@ constexpr Word kWorthDroppingGil = 100'000;
 void launch(Activation& activation, const Launch& job, const Word* footprint = nullptr);
 
 // For a kernel that writes where it may also read. Its arguments begin with the address and the
-// strides that it writes through. `accesses` holds the number of reads, the target, and then for
-// each read how it moves, its shift along the outermost loop if it is a roll, and the array. Arrays
-// are as `Access` reads them. False if there is no memory.
+// strides that it writes through. `accesses` holds whether the write has a mask, the number of
+// reads, the target, and then for each read how it moves, its shift along the outermost loop if it
+// is a roll, and the array. Arrays are as `Access` reads them. False if there is no memory.
 bool launch_with_hazards(Activation& activation, const Launch& job, const Word* accesses,
                          const Word* footprint);
 

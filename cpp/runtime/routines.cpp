@@ -73,16 +73,6 @@ Word for_each_true(Strided mask, Word most, Visit visit) {
   return rank;
 }
 
-// Calls `action` with `size`, as a constant if it is a common one.
-template <typename Action>
-void with_size(Word size, Action action) {
-  if (size == 1) return action(std::integral_constant<Word, 1>());
-  if (size == 4) return action(std::integral_constant<Word, 4>());
-  if (size == 8) return action(std::integral_constant<Word, 8>());
-  if (size == 16) return action(std::integral_constant<Word, 16>());
-  action(size);
-}
-
 #ifdef __x86_64__
 // With AVX-512, for elements of four or eight bytes. Lanes outside a mask are never touched.
 template <bool kPacks, Word kSize>

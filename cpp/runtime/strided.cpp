@@ -65,6 +65,20 @@ const char* scatter_axis(Strided target, int axis, char* data, Word count, const
   return source;
 }
 
+// Calls `visit(element, offset)` in C order, with the offset that it has in a dense copy.
+template <typename Visit>
+Word each_item(Strided array, int axis, char* data, Word offset, Visit visit) {
+  const Word count = array.shape()[axis], stride = array.strides()[axis], size = array.item_size();
+  if (axis + 1 == array.rank()) {
+    for (Word i = 0; i < count; ++i) visit(data + i * stride, offset + i * size);
+    return offset + count * size;
+  }
+  for (Word i = 0; i < count; ++i) {
+    offset = each_item(array, axis + 1, data + i * stride, offset, visit);
+  }
+  return offset;
+}
+
 }  // namespace
 
 Span extent(Strided array) {
@@ -99,6 +113,21 @@ Word row_extent(Strided array) {
 
 void scatter_rows(Strided target, Word start, Word stop, const char* source) {
   scatter_axis(target, 0, target.data() + start * target.strides()[0], stop - start, source);
+}
+
+void gather(Strided array, char* dense) {
+  with_size(array.item_size(), [=](auto size) {
+    each_item(array, 0, array.data(), 0,
+              [=](const char* item, Word at) { std::memcpy(dense + at, item, size); });
+  });
+}
+
+void scatter_changes(Strided target, const char* before, const char* after) {
+  with_size(target.item_size(), [=](auto size) {
+    each_item(target, 0, target.data(), 0, [=](char* item, Word at) {
+      if (std::memcmp(before + at, after + at, size)) std::memcpy(item, after + at, size);
+    });
+  });
 }
 
 }  // namespace guardjit::runtime

@@ -1,6 +1,8 @@
 // Arrays as machine code describes them to the runtime, and what can be told from that alone.
 #pragma once
 
+#include <type_traits>
+
 #include "runtime/numpy_api.h"
 
 namespace guardjit::runtime {
@@ -30,6 +32,16 @@ class Strided {
   const Word* words_;
 };
 
+// Calls `action` with `size`, as a constant if it is a common one.
+template <typename Action>
+void with_size(Word size, Action action) {
+  if (size == 1) return action(std::integral_constant<Word, 1>());
+  if (size == 4) return action(std::integral_constant<Word, 4>());
+  if (size == 8) return action(std::integral_constant<Word, 8>());
+  if (size == 16) return action(std::integral_constant<Word, 16>());
+  action(size);
+}
+
 struct Span {
   Word low, high;  // Addresses; `high` is past the end.
 };
@@ -48,5 +60,11 @@ Word row_extent(Strided array);
 
 // Fills the rows [start, stop) of `target` from memory in C order.
 void scatter_rows(Strided target, Word start, Word stop, const char* source);
+
+// Copies the elements to memory in C order.
+void gather(Strided array, char* dense);
+
+// Stores the elements of `after` that differ from those of `before`. Both are in C order.
+void scatter_changes(Strided target, const char* before, const char* after);
 
 }  // namespace guardjit::runtime

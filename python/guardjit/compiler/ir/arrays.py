@@ -209,7 +209,7 @@ class Arrays:
         if not fresh:
             self._builder.state = None
 
-    def write(self, target: Value, source: Any, *, fresh: bool = False) -> None:
+    def write(self, target: Value, source: Any, *masks: Any, fresh: bool = False) -> None:
         """Fill `target` from a number, or an array of its shape, of its dtype, overlap or not.
 
         `fresh` says that the operation being built made the target, so that Python could still
@@ -217,7 +217,7 @@ class Arrays:
         """
         self.require_writeable(target)
         self._require_distinct_elements(target)
-        self._builder.emit(ops.WRITE, (target, source), fresh=fresh)
+        self._builder.emit(ops.WRITE, (target, source, *masks), fresh=fresh)
         if not fresh:
             self._builder.state = None
 

@@ -112,8 +112,12 @@ def _reshape(node: Value, base: NDArray, shape: Shape) -> NDArray:
     return flat.transpose(np.argsort(order) if order else ())
 
 
-def _write(node: Value, target: NDArray, value: Any) -> None:
-    target[...] = np.copy(value)
+def _write(node: Value, target: NDArray, value: Any, *masks: Any) -> None:
+    if masks:
+        chosen = np.logical_or.reduce(np.broadcast_arrays(*masks))
+        np.copyto(target, np.copy(value), "unsafe", chosen)
+    else:
+        target[...] = np.copy(value)
 
 
 def _store(node: Value, target: NDArray, value: Any, *index: int) -> None:
@@ -191,6 +195,8 @@ FIELD = Op("field", _field, required={"offset": int}, result=Result.VIEW)
 LOAD = Op("load", lambda node, array, *index: array[index], reads=_DATA)
 # `fresh` says that the Python operation which writes the target also made it.
 STORE = Op("store", _store, optional={"fresh": bool}, writes=_DATA, has_target=True)
+# Masks may follow the value, which then equals the target wherever they are all false. Those
+# elements are not stored, as another thread may be writing to them.
 WRITE = Op(
     "write",
     _write,

@@ -164,8 +164,8 @@ class Lanes:
         ]
         return Lane(dtype, tuple(halves))
 
-    def store(self, value: Lane, pointer: str) -> None:
-        """Write consecutive elements."""
+    def store(self, value: Lane, pointer: str, mask: str | None = None) -> None:
+        """Write consecutive elements, or those that a vector of `i1` selects."""
         dtype, text = value.dtype, value.text
         kind = self.type(dtype)
         if dtype.kind == "b":
@@ -179,6 +179,14 @@ class Lanes:
             picks = [lane + half for lane in lanes for half in (0, self.width)]
             text = self.shuffle(kind, text, value.parts[1], picks)
             kind = f"<{2 * self.width} x {part_type(dtype)}>"
+            twice = [pick % self.width for pick in picks]
+            mask = mask and self.shuffle(self.vector("i1"), mask, "poison", twice)
+        if mask:
+            count, stored = self.width * part_count(dtype), kind[:-1].split()[-1]
+            suffix = {"float": "f32", "double": "f64"}.get(stored, stored)
+            operands = (kind, text), ("ptr", pointer), ("i32", "1"), (f"<{count} x i1>", mask)
+            self.writer.call("void", f"llvm.masked.store.v{count}{suffix}.p0", *operands)
+            return
         # Volatile, or LLVM makes a select of the old elements a masked store, which is very slow.
         store = "store" if self.width == 1 else "store volatile"
         self.writer.do(f"{store} {kind} {text}, ptr {pointer}, align 1")

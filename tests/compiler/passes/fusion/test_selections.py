@@ -13,12 +13,12 @@ c = m & (a < b); a[c] = a[c] * a[c] / b[c]; b[c] -= 1; a, b
 c = a > 1; a[c] = np.sqrt(a[c] - 1); a
 y = -a; y[m] = np.where(b[m] > 1, y[m], -b[m]); y
 y = a * 2; y[m] = b[m]; y
+a[m] += b[m]; a
 (a[m] > 1).sum(), (a[m] > b[m]).any(), (b[m] < 9).all()
 abs(a[m]).max(), a[m].astype(int).min()
 """
 PACKED = """
 a[m].sum(), a[m].std()
-a[m] += b[m]; a
 c = a > 1; y = a[c] * 2; a[c] = y; a, y
 c = a > 1; y = b[c] + 1; b[0] = 5; a[c] = y; a
 c = a > 1; a[c] = np.exp(b[c]); a

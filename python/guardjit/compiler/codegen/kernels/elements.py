@@ -1,5 +1,7 @@
 """Writes the work on one element, or one vector of them, of a kernel's innermost loop."""
 
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -90,18 +92,38 @@ def load(lanes: Lanes, dtype: DType, strip: Strip, index: Word, only: Prefix | N
     )
 
 
-def store(lanes: Lanes, value: Lane, strip: Strip, index: Word, only: Prefix | None = None) -> None:
-    words = Words(lanes.writer)
+def store(
+    lanes: Lanes,
+    value: Lane,
+    strip: Strip,
+    index: Word,
+    only: Prefix | None = None,
+    mask: Lane | None = None,
+) -> None:
+    """Memory is not touched where `mask` is false."""
+    words, size, chosen = Words(lanes.writer), value.dtype.itemsize, mask.text if mask else None
     first = words.step(strip.data, index, strip.step)
-    if not only and (lanes.width == 1 or strip.step == value.dtype.itemsize):
-        lanes.store(value, first)
-    elif not only and strip.step == -value.dtype.itemsize:
-        lanes.store(_reversed(lanes, value), words.step(first, lanes.width - 1, strip.step))
+    is_whole = not only and (not mask or _has_masked_store(lanes, size))
+    if is_whole and (lanes.width == 1 or strip.step == size):
+        lanes.store(value, first, chosen)
+    elif is_whole and strip.step == -size:
+        last = words.step(first, lanes.width - 1, strip.step)
+        lanes.store(_reversed(lanes, value), last, _reversed(lanes, mask).text if mask else None)
     elif only or (lanes.width > 2 and can_reach(lanes, value.dtype, strip.step)):
-        (only or Prefix(lanes, lanes.width)).store(value, first, strip.step)
+        (only or Prefix(lanes, lanes.width)).store(value, first, strip.step, chosen)
     else:
+        unused = lanes.writer.stack(size) if mask else None  # A branch would be mispredicted.
         for k in range(lanes.width):
-            _scalar(lanes).store(lanes.element(value, k), words.step(first, k, strip.step))
+            place = words.step(first, k, strip.step)
+            if mask:
+                is_chosen = lanes.element(mask, k).text
+                place = lanes.writer.let(f"select i1 {is_chosen}, ptr {place}, ptr {unused}")
+            _scalar(lanes).store(lanes.element(value, k), place)
+
+
+def _has_masked_store(lanes: Lanes, item_size: int) -> bool:
+    """Without mask registers, there is no instruction for elements of one or two bytes."""
+    return lanes.width > 1 and (lanes.target.has_masks or item_size >= 4)
 
 
 class Elements:
@@ -125,6 +147,11 @@ class Elements:
 
     def load(self, value: Value) -> Lane:
         return load(self._lanes, value.dtype, self._row.strips[value], self._index, self._only)
+
+    def mask(self, write: Value) -> Lane | None:
+        """The lanes that a write stores, unless it stores all."""
+        masks = [Term(self._lanes, self[mask]) for mask in write.args[2:]]
+        return reduce(or_, masks).lane if masks else None
 
     def position(self) -> Lane:
         """The index of each lane along the innermost loop."""

@@ -258,5 +258,6 @@ def _accesses(context: Context, nest: Nest, operands: Operands, write: Value) ->
                 shift = context.word(roll.args[1 + nest.loops[0][-1]]) if nest.loops[0] else 0
                 found.append([_ROLLED, shift, handle, *in_loops(operands.streams[roll], array)])
     target = write.args[0]
-    words = [len(found), context.handle(target), *in_loops(operands.streams[write], target)]
+    words: list[Word] = [int(len(write.args) > 2), len(found), context.handle(target)]
+    words += in_loops(operands.streams[write], target)
     return words + [word for access in found for word in access]

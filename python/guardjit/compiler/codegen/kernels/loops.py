@@ -60,7 +60,7 @@ class _Loops:
         self._folds_rows = nest.is_folded(nest.loops[-1])
         self._reducers = Reducers(nest.reductions if self._folds_rows else ())
         self._is_pairwise = bool(self._folds_rows and nest.folding and nest.folding.run)
-        self._stores: list[tuple[Lanes, Lane, Strip, Word, Prefix | None]] = []
+        self._stores: list[tuple[Lanes, Lane, Strip, Word, Prefix | None, Lane | None]] = []
         buffered = [node for node in self._stages.buffered if node not in self._stages.direct]
         per_element = sum(node.dtype.itemsize for node in buffered) or 1
         fitting = lanes.target.first_cache_bytes // 2 // per_element & -64
@@ -376,12 +376,13 @@ class _Loops:
             elements.compute(node)
             strip = row.strips.get(node)
             if strip and node in self._buffers:
-                self._stores.append((lanes, elements[node], strip, index, only))
+                self._stores.append((lanes, elements[node], strip, index, only, None))
             elif strip and node.op is ops.WRITE:
-                self._stores.append((lanes, elements[node.args[1]], strip, index, only))
+                value, mask = elements[node.args[1]], elements.mask(node)
+                self._stores.append((lanes, value, strip, index, only, mask))
             elif strip and node.op is ops.REDUCE and not self._folds_rows:
                 total = reducers.fold(lanes, node, elements.load(node), elements[node.args[0]])
-                self._stores.append((lanes, total, strip, index, only))
+                self._stores.append((lanes, total, strip, index, only, None))
         if state:
             items = [elements[node.args[0]] for node in self._nest.reductions]
             after = self._reducers.step(lanes, state, items, elements.position)

@@ -69,7 +69,8 @@ class Prefix:
         first = Lanes(self._writer, 1).load(dtype, pointer)
         return self.select(Lane(dtype, (text,)), lanes.splat(first))
 
-    def store(self, value: Lane, pointer: str, step: Word) -> None:
+    def store(self, value: Lane, pointer: str, step: Word, chosen: str | None = None) -> None:
+        """`chosen` is a vector of `i1` that leaves out more lanes."""
         lanes, gap = self._lanes, gap_of(value.dtype, step)
         name, kind, mask = self._access("store", value.dtype, gap)
         text, dense = value.text, lanes.type(value.dtype)
@@ -78,4 +79,7 @@ class Prefix:
         if gap > 1:
             picks = [min(k // gap, lanes.width - 1) for k in range(self._spread(gap))]
             text = lanes.shuffle(dense, text, "poison", picks)
+            chosen = chosen and lanes.shuffle(lanes.vector("i1"), chosen, "poison", picks)
+        if chosen:
+            mask = mask[0], self._writer.let(f"and {mask[0]} {mask[1]}, {chosen}")
         self._writer.call("void", name, (kind, text), ("ptr", pointer), _BYTE_ALIGNED, mask)

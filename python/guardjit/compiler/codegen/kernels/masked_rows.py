@@ -24,7 +24,7 @@ def mask_of(nest: Nest, row: Row, count: Word) -> Value | None:
         return None
     masks = set()
     for write in nest.writes:
-        target, choice = write.args
+        target, choice = write.args[:2]
         if choice.op is not elementwise.WHERE or choice not in nest.body:
             return None
         if choice.args[2] is not target or target in nest.body:

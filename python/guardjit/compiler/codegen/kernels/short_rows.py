@@ -88,8 +88,9 @@ class ShortRows:
         for node in self._nest.body:
             elements.compute(node)
         items = [elements[node.args[0]] for node in self._nest.reductions]
-        for write, value in [(node, elements[node.args[1]]) for node in self._nest.writes]:
-            store(lanes, value, line.strips[write], index)
+        pending = [(n, elements[n.args[1]], elements.mask(n)) for n in self._nest.writes]
+        for write, value, mask in pending:
+            store(lanes, value, line.strips[write], index, mask=mask)
         return items
 
     def _reduce_rows(self, lanes: Lanes, row: Word) -> list[str]:

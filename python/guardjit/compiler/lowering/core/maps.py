@@ -130,8 +130,13 @@ def positions(builder: Builder, domain: Domain, axis: int) -> Value:
     return builder.arrays.iota(builder.arrays.dense(INT.dtype, *domain), axis)
 
 
-def overwrite(builder: Builder, target: Value, source: Tree, fresh: bool = False) -> None:
-    """Write a number, or an array of the target's shape, casting an array as NumPy does."""
+def overwrite(
+    builder: Builder, target: Value, source: Tree, fresh: bool = False, where: Tree = True
+) -> None:
+    """Write a number, or an array of the target's shape, casting an array as NumPy does.
+
+    A mask needs a target with axes, and a source of its dtype.
+    """
     if layout.repeated_axes(target.array) and not target.array.readonly:
         raise unhandled("a target whose elements overlap")
     if storage.computed_dtype(target.dtype) is None:
@@ -139,7 +144,10 @@ def overwrite(builder: Builder, target: Value, source: Tree, fresh: bool = False
     source = (
         convert(builder, source, target.dtype, domain_of(target)) if is_array(source) else source
     )
-    if target.array.ndim:
+    if where is not True:
+        chosen = choose(builder, where, source, target, domain_of(target))
+        builder.arrays.write(target, chosen, where, fresh=fresh)
+    elif target.array.ndim:
         builder.arrays.write(target, source, fresh=fresh)
     else:
         number = builder.arrays.load(source, ()) if is_array(source) else source

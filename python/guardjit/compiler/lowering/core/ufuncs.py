@@ -182,9 +182,9 @@ def apply_into(
         result = _compute(builder, ufunc, aligned, loop, domain)
     else:
         mask = operands.operand(builder, where)
-        if _update_selection(builder, ufunc, inputs, loop, out, mask):
-            return out
-        result = _masked(builder, ufunc, inputs, loop, out, mask)
+        if not _update_selection(builder, ufunc, inputs, loop, out, mask):
+            _update_masked(builder, ufunc, inputs, loop, out, mask)
+        return out
     maps.overwrite(builder, out, maps.convert(builder, result, out.dtype, domain))
     return out
 
@@ -217,9 +217,9 @@ def _update_selection(
     return True
 
 
-def _masked(
+def _update_masked(
     builder: Builder, ufunc: np.ufunc, inputs: Sequence[Tree], loop: Any, out: Value, mask: Tree
-) -> Value:
+) -> None:
     # NumPy also casts what `out` holds to the loop's dtype, which may warn.
     is_plain = maps.dtype_of(mask) == BOOL.dtype and np.can_cast(out.dtype, loop[-1])
     if not is_plain or not out.array.ndim or not _takes_ones(ufunc, loop):
@@ -233,7 +233,7 @@ def _masked(
         for item, dtype in zip(aligned, loop, strict=False)
     ]
     result = maps.convert(builder, _compute(builder, ufunc, harmless, loop, domain), out.dtype)
-    return maps.choose(builder, mask, result, out, domain)
+    maps.overwrite(builder, out, result, where=mask)
 
 
 def call(

@@ -99,9 +99,8 @@ def assign(builder: Builder, target: Value, tree: Tree, fresh: bool = False) -> 
 
 
 def _assign_where(builder: Builder, target: Value, mask: Tree, source: Tree) -> None:
-    domain = maps.domain_of(target)
-    mask, source = broadcasting.stretch_all(builder, [mask, source], domain.shape)
-    maps.overwrite(builder, target, maps.choose(builder, mask, source, target, domain))
+    mask, source = broadcasting.stretch_all(builder, [mask, source], target.array.shape)
+    maps.overwrite(builder, target, source, where=mask)
 
 
 def _assign_to_few(

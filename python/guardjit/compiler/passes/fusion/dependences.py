@@ -14,9 +14,12 @@ def mark_dependences(graph: Graph) -> None:
         return
     aliasing = Aliasing(graph)
     for kernel in kernels:
+        body = kernel.attrs["body"]
+        for node in body:
+            if node.op.has_target and aliasing.is_private(node.args[0]):
+                del node.args[2:]  # No other thread can see it, and whole vectors are quicker.
         if kernel.attrs.pop("apart", False):
             continue
-        body = kernel.attrs["body"]
         write = next(node for node in body if node.op.has_target)
         direction, hazards = find_dependences(write, body, aliasing)
         if direction:

@@ -63,7 +63,7 @@ def _rename_in_block(block: Block, used: set[Value]) -> dict[Value, Value]:
     renamed: dict[Value, Value] = {}
     for index, node in enumerate(block.nodes):
         if node.op is ops.WRITE and (target := node.args[0]) in private:
-            node = Value(elementwise.CAST, node.args[1:], target.type, origin=node.origin)
+            node = Value(elementwise.CAST, node.args[1:2], target.type, origin=node.origin)
             block.nodes[index] = renamed[target] = node
             _rename(block.nodes[index + 1 :], {target: node})
         elif not node.op.uses_elements and (node in used or not node.op.is_view):

@@ -143,12 +143,18 @@ def _can_follow(first: list[Value], second: list[Value]) -> bool:
     return any(array in touched for array, _ in kernel_groups.reads(second))
 
 
+def join_masks(earlier: list[Value], later: list[Value]) -> list[Value]:
+    """The masks of one write that stands for two to the same target."""
+    return list(dict.fromkeys(earlier + later)) if earlier and later else []
+
+
 def _forward_writes(first: list[Value], second: list[Value]) -> list[Value]:
     """Both bodies, with `second` reading what `first` writes from registers."""
     body, written, overwritten = [], {}, kernel_groups.targets(second)
+    masks: dict[Value, list[Value]] = {}
     for node in first:
         if node.op is ops.WRITE:
-            target, source = node.args
+            target, source, *masks[node.args[0]] = node.args
             kind = target.array
             node.args[1] = written[target] = Value(
                 elementwise.CAST, (source,), kind, {}, node.origin
@@ -159,4 +165,6 @@ def _forward_writes(first: list[Value], second: list[Value]) -> list[Value]:
     for node in second:
         start = node.op is ops.WRITE
         node.args[start:] = [written.get(arg, arg) for arg in node.args[start:]]
+        if start and node.args[0] in masks:
+            node.args[2:] = join_masks(masks[node.args[0]], node.args[2:])
     return body + second

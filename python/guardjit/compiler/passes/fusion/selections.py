@@ -10,7 +10,6 @@ from collections import defaultdict
 from typing import Any
 
 from guardjit.compiler import elementwise
-from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.analysis.snapshots import States, state_after
 from guardjit.compiler.ir import ops, routines
 from guardjit.compiler.ir.builder import Builder
@@ -39,30 +38,14 @@ def fuse_selections(graph: Graph) -> None:
     for node in graph.nodes():
         for operand in node.operands():
             users[operand].append(node)
-    aliasing, pending = Aliasing(graph), list(graph.blocks)
+    pending = list(graph.blocks)
     while pending:
         for node in (block := pending.pop()).nodes:
-            is_consumer = _may_rewrite_target(node, aliasing) or _takes_any_order(node)
+            is_consumer = node.op is routines.EXPAND or _takes_any_order(node)
             selection = _Selection.find(block, node, users) if is_consumer else None
             if selection and (state := selection.state(States(Flow(graph)).at_start[block])):
                 pending.append(selection.split(graph, state))
                 break
-
-
-def _may_rewrite_target(node: Value, aliasing: Aliasing) -> bool:
-    """Whether it is an update that may store the old value in the elements that it skips.
-
-    Another thread could be writing to those, unless it cannot see them or the mask has read them.
-    """
-    if node.op is not routines.EXPAND:
-        return False
-    target, read, pending = _whole(node.args[0]), set[Value](), [node.args[1]]
-    while pending:
-        if (array := _whole(pending.pop())) not in read:
-            read.add(array)
-            if isinstance(array.op, Elementwise):
-                pending += [arg for arg in array.args if arg.is_array]
-    return target in read or not aliasing.is_visible(target)
 
 
 def _takes_any_order(node: Value) -> bool:
@@ -210,7 +193,7 @@ class _Selection:
         builder.origin, found = consumer.origin, wide[consumer.args[-1]]
         if how is None:
             target = _whole(consumer.args[0])
-            builder.emit(ops.WRITE, (target, choose(found, target)))
+            builder.emit(ops.WRITE, (target, choose(found, target), mask))
             return []
         if not is_extreme:
             found = choose(found, found.dtype.type(how in ("multiply", "logical_and")))

@@ -19,7 +19,7 @@ from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Value
 from guardjit.compiler.ir.op import Elementwise, Op
 from guardjit.compiler.ir.types import BOOL, INT, NOTHING, Size
-from guardjit.compiler.passes.fusion.kernel_merging import MOST_TESTS, EqualSizes
+from guardjit.compiler.passes.fusion.kernel_merging import MOST_TESTS, EqualSizes, join_masks
 from guardjit.compiler.passes.loops.vectorizing import has_lanes
 from guardjit.compiler.passes.properties import Property, graph_pass
 from guardjit.compiler.passes.scalar.control_flow import simplify_control
@@ -210,6 +210,9 @@ class _Sweep:
             body.append(wide.setdefault(node, Value(op, operands, kind, attrs, node.origin)))
             if node.op is ops.WRITE:
                 access = self._accesses[like]
-                arguments = views[access], wide[node]
+                masks = list(map(read, node.args[2:]))
+                if access in writes:
+                    masks = join_masks(writes[access].args[2:], masks)
+                arguments = views[access], wide[node], *masks
                 writes[access] = Value(ops.WRITE, arguments, NOTHING, {"sweep": True}, node.origin)
         return [*body, *writes.values()]

@@ -125,7 +125,9 @@ void Memo::keep_object(Operands operands, PyObject* result) try {
   std::vector<Span> taken;
   Strided array(operands.layouts);
   for (Word k = 0; k < operands.count; ++k, array = Strided(array.end())) {
-    if (array.bytes()) taken.push_back(extent(array));
+    // `as_strided` can make a view with elements of an operand that has none.
+    const Word start = reinterpret_cast<Word>(array.data());
+    taken.push_back(array.bytes() ? extent(array) : Span{start, start + 1});
   }
   Word bytes = 0;
   if (!is_copyable(result, taken, bytes) || !keep_key(operands, bytes)) return;

@@ -81,6 +81,6 @@ def observe(
         "raised": raised,
         "result": result,
         "args": (args, kwargs),
-        "warned": kinds,
+        "warned": sorted(kinds),
         "shares": shares,
     }

@@ -256,3 +256,8 @@ def test_windows_made_by_as_strided():
 
     for size in (9, 50, 5000):
         check(whole(smooth), np.arange(float(size)))
+
+
+def test_a_date_as_an_exponent_only_raises():
+    compiled = guardjit.compile(lambda a, b: a**b, fullgraph=True)
+    check(compiled, np.ones(3), np.datetime64("2020-01-01"))

@@ -250,3 +250,14 @@ def test_the_rare_branches_of_the_legacy_binomial():
     ours, theirs, drawn = np.random.RandomState(1), np.random.RandomState(1), np.empty(200_000, int)
     assert _runtime.draw(name, ours, [p.tobytes() for p in parameters], drawn)
     assert_same((drawn, ours), (theirs.binomial(*parameters), theirs))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_shuffling_empty_rows_draws_nothing(family):
+    def f(r, rows):
+        r.shuffle(rows[:, 1:].copy())
+        return r.random()
+
+    compiled = partly(f, dynamic=True)
+    check_native(compiled, FAMILIES[family](1), np.ones((5, 3)))
+    check(compiled, FAMILIES[family](1), np.ones((5, 1)))

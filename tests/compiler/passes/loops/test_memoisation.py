@@ -93,3 +93,13 @@ def test_explain_lists_the_calls_that_a_loop_repeats():
     compiled(np.array([MATRIX] * 30), MATRIX, np.random.default_rng(0))
     listed = [row for row in str(guardjit.explain(compiled)).splitlines() if "a loop makes" in row]
     assert len(listed) == 2 and "qr" in listed[0] and "zipf" in listed[1]
+
+
+def test_a_view_past_the_end_of_an_empty_operand_stays_a_view():
+    def f(a):
+        start, views = a[:0], []
+        for _ in range(5):
+            views.append(np.lib.stride_tricks.as_strided(start, (3,), (8,)))
+        return views
+
+    check(whole(f), np.arange(5.0))

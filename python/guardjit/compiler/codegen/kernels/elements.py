@@ -16,6 +16,7 @@ from guardjit.compiler.llvm.lanes import Lane, Lanes, part_type
 from guardjit.compiler.llvm.words import Word, Words
 
 _BYTE = np.dtype(np.uint8)
+_FEWEST_SKIPPED = 8  # Lanes, for which a branch around a store that selects none is worth it.
 
 
 class Strip(NamedTuple):
@@ -101,6 +102,23 @@ def store(
     mask: Lane | None = None,
 ) -> None:
     """Memory is not touched where `mask` is false."""
+
+    def put() -> list[str]:
+        _store(lanes, value, strip, index, only, mask)
+        return []
+
+    is_quick = only or (lanes.target.has_masks and strip.step == value.dtype.itemsize)
+    if not mask or is_quick or lanes.width < _FEWEST_SKIPPED:
+        put()
+        return
+    bits = lanes.writer.let(f"bitcast {lanes.vector('i1')} {mask.text} to i{lanes.width}")
+    is_needed = lanes.writer.let(f"icmp ne i{lanes.width} {bits}, 0")
+    lanes.writer.choose(is_needed, [], put, list)
+
+
+def _store(
+    lanes: Lanes, value: Lane, strip: Strip, index: Word, only: Prefix | None, mask: Lane | None
+) -> None:
     words, size, chosen = Words(lanes.writer), value.dtype.itemsize, mask.text if mask else None
     first = words.step(strip.data, index, strip.step)
     is_whole = not only and (not mask or _has_masked_store(lanes, size))

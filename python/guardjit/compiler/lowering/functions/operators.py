@@ -104,7 +104,7 @@ def _power_call(builder: Builder, base: Tree, exponent: Tree) -> tuple[np.ufunc,
     if is_array(exponent) and exponent.array.ndim == 0:
         raise unhandled("an exponent that is an array without axes")
     kind = options.kind_of_number(exponent)
-    if not is_array(base) or kind is None:
+    if not is_array(base) or kind is None or kind.dtype.kind in "mM":
         return np.power, [base, exponent]
     if isinstance(exponent, Value):
         if not _shortcuts_show(base.dtype, kind.box):

@@ -186,6 +186,8 @@ def shuffle(source: Source, x: Tree, /) -> None:
         raise unhandled("shuffling anything but a contiguous array")
     array, length = _population(builder, x)
     builder.arrays.require_writeable(x)
+    for size in x.array.shape[1:]:  # NumPy draws nothing for rows that are empty.
+        require(builder, builder.ints.less(0, size), raises=False)
     maps.overwrite(builder, x, _rows(builder, array, _order(source, length)))
 
 

@@ -26,6 +26,7 @@ LAYERS = {
         "headroom work llvm client",
         "reasons ir elementwise lowering",
         "llvm elementwise",
+        "on_demand lowering capture",
         "reasons ir elementwise analysis passes codegen backend",
         "llvm codegen backend",
         "options reasons capture_frame bytecode ir lowering capture tiering",
@@ -36,11 +37,13 @@ LAYERS = {
         " callees interpreter attempts __init__"
     ],
     "compiler.capture.objects": [
-        "protocol classes constants references boxing heap_calls calls methods descriptors"
+        "index protocol classes constants references boxing heap_calls calls methods descriptors"
         " instances iteration exceptions enums"
         " containers numeric iterators callables namespaces __init__"
     ],
-    "compiler.lowering": ["scalars core indexing reductions random functions dispatch __init__"],
+    "compiler.lowering": [
+        "scalars core indexing reductions random functions index dispatch __init__"
+    ],
     "compiler.tiering": [
         "parameters costs clock budget signatures states osr screening cost_model forecast waiting"
         " continuations feedback fallbacks provisional admission promotion policy sampling"

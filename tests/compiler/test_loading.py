@@ -1,9 +1,13 @@
 """What the first compile of a process loads, and what it leaves of the collector's state."""
 
+import inspect
 import subprocess
 import sys
 
 import pytest
+
+from guardjit.compiler.on_demand import Index
+from oracle import run_script
 
 PROGRAM = """
 import gc, sys
@@ -24,3 +28,89 @@ assert guardjit.compile(lambda x: log.debug("x") or x * 2, fullgraph=True)(np.on
 @pytest.mark.parametrize("setup", ["", "gc.disable()", "gc.freeze()"])
 def test_the_collector_is_left_as_it_was_and_logging_may_come_later(setup):
     subprocess.run([sys.executable, "-c", PROGRAM.format(setup=setup)], check=True)
+
+
+def test_modules_of_handlers_are_loaded_as_they_are_needed(tmp_path):
+    program = """
+        import collections, random, sys
+        import numpy as np
+        import guardjit
+        from guardjit.compiler.capture.objects import index as capture_index
+        from guardjit.compiler.lowering import index as lowering_index
+
+        def run(function, *arguments):
+            listed = {*capture_index.INDEX.modules, *lowering_index.INDEX.modules}
+            waiting = listed - sys.modules.keys()
+            guardjit.compile(function, fullgraph=True)(*arguments)
+            print(*sorted(name.rpartition(".")[2] for name in waiting & sys.modules.keys()))
+
+        class Dice(random.Random):
+            pass
+
+        x = np.ones(3)
+        run(lambda x: np.sqrt(x) * 2 + x[0], x)
+        run(lambda x: x.sum(), x)
+        run(lambda x, dice: x * dice.random(), x, Dice())
+        run(lambda x, rng: x * rng.random(), x, np.random.default_rng(0))
+        run(lambda x, queue: x * len(queue), x, collections.deque([1]))
+    """
+    first, summing, drawing, drawing_again, queue = run_script(
+        tmp_path, program
+    ).stdout.splitlines()
+    assert (first, summing, drawing_again) == ("", "reducing", "")
+    assert "random" in drawing.split() and "deques" in queue.split()
+
+
+def test_the_indexes_name_every_entry_that_is_made_late(tmp_path):
+    program = """
+        import ctypes, importlib, pkgutil
+        import guardjit.compiler.driver
+        from guardjit.compiler.capture.objects import calls, protocol
+        from guardjit.compiler.capture.objects.index import INDEX as CAPTURE
+        from guardjit.compiler.capture.state import machine
+        from guardjit.compiler.lowering.core import table
+        from guardjit.compiler.lowering.index import INDEX as LOWERING
+
+        def at(address):
+            return ctypes.cast(address, ctypes.py_object).value
+
+        def entries():
+            named = [
+                *[(name.split(".")[-1], each.build) for name, each in table.HANDLERS.items()],
+                *[(at(key).__name__, each) for key, each in calls.FUNCTIONS.items()],
+                *[(name, each) for (_, name), each in calls.METHODS.items()],
+                *[(at(k).co_qualname.split(".")[0], each) for k, each in calls.SHORTCUTS.items()],
+                *[(python.__name__, kind) for python, kind in protocol._BY_TYPE.items()],
+                *[(opcode.name, each) for opcode, each in machine.HANDLERS.items()],
+                *[("a test", kind) for _, kind in protocol._BY_TEST],
+            ]
+            return {(getattr(each, "func", each).__module__, name) for name, each in named}
+
+        early = entries()
+        for module in pkgutil.walk_packages(guardjit.compiler.__path__, "guardjit.compiler."):
+            if not module.name.endswith(".loggers"):  # Loaded once the program has `logging`.
+                importlib.import_module(module.name)
+        modules = CAPTURE.modules | LOWERING.modules
+        listed = {(module, name) for module in modules for name in [*modules[module], "a test"]}
+        print(sorted(entries() - early - listed))
+    """
+    assert run_script(tmp_path, program).stdout == "[]\n"
+
+
+def test_a_module_is_not_begun_without_the_stack_to_finish_it(tmp_path, monkeypatch):
+    (tmp_path / "handlers_of_a_test").mkdir()
+    (tmp_path / "handlers_of_a_test" / "late.py").write_text("import sys; sys.begun.append(1)")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "begun", [], raising=False)
+    index = Index("handlers_of_a_test", {"late": "name"})
+
+    def load_near_the_limit():
+        try:
+            return load_near_the_limit() + 1
+        except RecursionError:
+            index.load("name")
+            return 0
+
+    depth = load_near_the_limit() + len(inspect.stack(0))
+    del sys.modules["handlers_of_a_test"], sys.modules["handlers_of_a_test.late"]
+    assert sys.begun == [1] and sys.getrecursionlimit() - depth >= 40

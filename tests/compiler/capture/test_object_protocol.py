@@ -10,6 +10,7 @@ import pytest
 
 import guardjit
 from guardjit.compiler.capture.objects import calls, protocol
+from guardjit.compiler.capture.objects.index import INDEX
 from guardjit.compiler.capture.objects.instances import PythonObject
 from guardjit.compiler.capture.objects.iteration import IteratorObject
 from guardjit.compiler.capture.state.symbols import record, source_of
@@ -23,6 +24,7 @@ X = np.linspace(-2.0, 3.0, 23)
 @pytest.fixture
 def counting(monkeypatch):
     """Run the manual's example, which adds `itertools.count()`."""
+    INDEX.load_all()  # Or the copy could get entries that the table never does.
     monkeypatch.setattr(calls, "FUNCTIONS", dict(calls.FUNCTIONS))
     page = (Path(__file__).parents[3] / "docs" / "capture.md").read_text()
     blocks = re.findall(r"```text\n(.*?)```", page.partition("### A kind of object")[2], re.S)
@@ -69,6 +71,7 @@ def test_what_a_kind_does_not_implement_is_declined(counting, use, reason):
 
 
 def test_a_new_kind_of_input_reads_under_guards(monkeypatch):
+    INDEX.load_all()
     monkeypatch.setattr(protocol, "_BY_TYPE", dict(protocol._BY_TYPE))
 
     @protocol.represents(deque)

@@ -2,22 +2,11 @@
 
 from guardjit.compiler.capture.attempts import capture
 
-# These fill the tables of handlers.
-from guardjit.compiler.capture.library import (  # noqa: F401
-    builtins,
-    collections,
-    construction,
-    copies,
-    iterators,
-    mappings,
-    maths,
-    random,
-    sequence_methods,
-)
+# These fill the tables of handlers. objects/index.py lists those that are loaded later.
+from guardjit.compiler.capture.library import builtins  # noqa: F401
 from guardjit.compiler.capture.opcodes import (  # noqa: F401
     attributes,
     control,
-    imports,
     invocations,
     literals,
     operators,

@@ -9,6 +9,7 @@ from guardjit.compiler.capture import callees, empty_loops, loops, widening
 from guardjit.compiler.capture.deopt import breaks, call_outs, escapes, exits
 from guardjit.compiler.capture.objects import calls, references
 from guardjit.compiler.capture.objects.containers import strings
+from guardjit.compiler.capture.objects.index import INDEX
 from guardjit.compiler.capture.opcodes import exceptions
 from guardjit.compiler.capture.state import inlining, merging, models, saved_work
 from guardjit.compiler.capture.state.hints import (
@@ -211,6 +212,8 @@ class Interpreter:
         op, failing = frame.instruction.op, m.feedback.breaks
         if failing and op not in _BRANCHES and (origin in failing or origin.key in failing):
             raise Decline(reasons.SPECULATION, "a check here failed again and again")
+        if op not in HANDLERS:
+            INDEX.load(op.name)
         if op not in HANDLERS:
             raise Decline(reasons.UNKNOWN_STATEMENT, op.name)
 

@@ -3,9 +3,9 @@
 Operands and results are trees: values, constants, and tuples, lists, dicts and slices of trees.
 """
 
-from guardjit.compiler.lowering import functions, indexing, reductions  # noqa: F401
+from guardjit.compiler.lowering import indexing  # noqa: F401
 from guardjit.compiler.lowering.dispatch import call, has_method, knows, method
+from guardjit.compiler.lowering.functions import operators  # noqa: F401
 from guardjit.compiler.lowering.functions.attributes import attribute, is_descriptor
-from guardjit.compiler.lowering.functions.index_tricks import subscript
 
-__all__ = ["attribute", "call", "has_method", "is_descriptor", "knows", "method", "subscript"]
+__all__ = ["attribute", "call", "has_method", "is_descriptor", "knows", "method"]

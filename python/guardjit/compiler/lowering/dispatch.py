@@ -21,8 +21,9 @@ from guardjit.compiler.lowering.core import (
     ufuncs,
 )
 from guardjit.compiler.lowering.core.options import is_array
-from guardjit.compiler.lowering.core.table import HANDLERS, Handler, Tree, bind, name_of, unhandled
+from guardjit.compiler.lowering.core.table import Handler, Tree, bind, name_of, unhandled
 from guardjit.compiler.lowering.functions import pure, storage
+from guardjit.compiler.lowering.index import handler_for
 from guardjit.compiler.lowering.scalars.operators import IN_PLACE
 from guardjit.compiler.reasons import Decline
 
@@ -47,7 +48,7 @@ def _name(function: Any) -> str | None:
     name = name_of(function)
     if name is None or (name.startswith("ufunc.") and not _is_numeric(function.__self__)):
         return None
-    return name if name in HANDLERS or name in pure.PURE else None
+    return name if name in pure.PURE or handler_for(name) else None
 
 
 def knows(function: object) -> bool:
@@ -110,7 +111,7 @@ def _method_name(receiver: Tree, name: str) -> str | None:
     if not is_array(receiver) and (kind is None or kind.python):
         return None
     full = f"ndarray.{name}" if kind is None else f"generic.{name}"
-    return full if full in HANDLERS or full in pure.PURE else None
+    return full if full in pure.PURE or handler_for(full) else None
 
 
 def has_method(receiver: Tree, name: str) -> bool:
@@ -168,7 +169,7 @@ def _take_out(name: str, args: list[Tree], kwargs: dict[str, Tree]) -> Tree:
 def _natively_or_by_call(
     builder: Builder, name: str, function: Any, args: list[Tree], kwargs: dict[str, Tree]
 ) -> Tree:
-    handler = _UFUNC_CALL if name == "ufunc" and function.signature is None else HANDLERS.get(name)
+    handler = _UFUNC_CALL if name == "ufunc" and function.signature is None else handler_for(name)
     if storage.is_involved(args, kwargs):
         handler = storage.handler_for(name, handler, args, kwargs)
     obstacle = _obstacle_to_call(name, function, args, kwargs)

@@ -14,6 +14,7 @@ from guardjit.compiler import lowering
 from guardjit.compiler.lowering.core.quiet import quietly
 from guardjit.compiler.lowering.core.table import HANDLERS
 from guardjit.compiler.lowering.functions import pure
+from guardjit.compiler.lowering.index import INDEX
 from oracle import check, whole
 
 OWNERS = {"ndarray": np.ndarray, "generic": np.float64, "ufunc": np.add}
@@ -76,6 +77,7 @@ def resolve(name):
 
 
 def test_every_name_in_the_tables_is_a_function_that_is_recognised():
+    INDEX.load_all()
     assert len(pure.PURE | set(HANDLERS)) >= 416
     for name in sorted(pure.PURE | set(HANDLERS)):
         function = resolve(name)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.objects import classes
+from guardjit.compiler.capture.objects.index import INDEX
 from guardjit.compiler.capture.objects.protocol import kind_for, kind_of
 from guardjit.compiler.capture.state.machine import Control, Machine, Outcome
 from guardjit.compiler.capture.state.paths import Mode
@@ -62,6 +63,27 @@ def shortcut_for(*codes: CodeType) -> Callable[[_Handler], _Handler]:
         return handler
 
     return register
+
+
+def function_handler(function: object, name: str) -> Callable[..., Outcome] | None:
+    INDEX.load(name)
+    return FUNCTIONS.get(id(function))
+
+
+def method_handler(kind: type, name: str) -> Callable[..., Outcome] | None:
+    INDEX.load(name)
+    return METHODS.get((kind, name))
+
+
+def shortcut(code: CodeType) -> Callable[..., Outcome] | None:
+    INDEX.load(code.co_qualname.partition(".")[0])
+    return SHORTCUTS.get(id(code))
+
+
+def is_inlined(code: CodeType) -> bool:
+    """Whether this code of the standard library is captured like the user's own."""
+    INDEX.load(code.co_qualname.partition(".")[0])
+    return id(code) in INLINED
 
 
 def call(m: Machine, callee: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Outcome:

@@ -50,7 +50,7 @@ class BuiltinMethod(VirtualObject):
 
     def call(self, m: Machine, this: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Outcome:
         python = m.type_of(self.owner)
-        handler = calls.METHODS.get((python, self.name)) if type(python) is type else None
+        handler = calls.method_handler(python, self.name) if type(python) is type else None
         if handler is not None:
             return calls.invoke(m, handler, self.name, (self.owner, *args), kwargs)
         return kind_of(m, self.owner).call_method(m, self.owner, self.name, args, kwargs)

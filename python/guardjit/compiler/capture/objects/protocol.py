@@ -17,6 +17,7 @@ from typing import Any, ClassVar, TypeVar
 
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.deopt.materialisation import Materialisable
+from guardjit.compiler.capture.objects.index import INDEX
 from guardjit.compiler.capture.state.machine import Control, Machine, Outcome
 from guardjit.compiler.capture.state.symbols import Keywords, Ref, Symbol
 from guardjit.compiler.ir.integers import Truth
@@ -97,6 +98,10 @@ _Kind = TypeVar("_Kind", bound=type[CapturedObject])
 _BY_TYPE: dict[type, CapturedObject] = {}
 _BY_TEST: list[tuple[Callable[[type], bool], CapturedObject]] = []
 
+# These run no code of a metaclass.
+_BASES_OF: Callable[[type], tuple[type, ...]] = vars(type)["__mro__"].__get__
+name_of_class: Callable[[type], str] = vars(type)["__name__"].__get__
+
 
 def represents(
     *exactly: type, when: Callable[[type], bool] | None = None
@@ -117,7 +122,10 @@ def kind_for(python: type) -> CapturedObject:
     kind = _BY_TYPE.get(python)
     if kind is not None:
         return kind
-    return next((kind for test, kind in _BY_TEST if test(python)), _BY_TYPE[object])
+    for base in _BASES_OF(python):
+        INDEX.load(name_of_class(base))
+    passed = (kind for test, kind in _BY_TEST if test(python))
+    return _BY_TYPE.get(python) or next(passed, _BY_TYPE[object])
 
 
 def kind_of(m: Machine, item: Symbol) -> CapturedObject:

@@ -26,8 +26,8 @@ class BuiltinFunction(PythonObject):
         if not callable(this):
             m.refuse("a call", this)
         name = getattr(this, "__name__", "")
-        if id(this) in calls.FUNCTIONS:
-            return calls.invoke(m, calls.FUNCTIONS[id(this)], name, args, kwargs)
+        if handler := calls.function_handler(this, name):
+            return calls.invoke(m, handler, name, args, kwargs)
         if type(this) is types.FunctionType and models.is_model(this.__code__):
             return functions.enter(m, this, args, kwargs)
         if lowering.knows(this):

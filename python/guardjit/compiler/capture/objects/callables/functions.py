@@ -57,7 +57,7 @@ class FunctionObject(PythonObject):
 
     def call(self, m: Machine, this: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Outcome:
         code = self.code(m, this)
-        shortcut = calls.SHORTCUTS.get(id(code))
+        shortcut = calls.shortcut(code)
         result = MISSING if shortcut is None else shortcut(m, code, args, kwargs)
         return enter(m, this, args, kwargs) if result is MISSING else result
 
@@ -77,7 +77,7 @@ def _is_internal(code: CodeType) -> bool:
     """Whether code belongs to the standard library, NumPy or guardjit, which are not inlined."""
     path = code.co_filename
     if path.startswith(_STANDARD) and "-packages" not in path[len(_STANDARD) :]:
-        return id(code) not in calls.INLINED
+        return not calls.is_inlined(code)
     return path.startswith(_INTERNAL) or is_own_file(path)
 
 

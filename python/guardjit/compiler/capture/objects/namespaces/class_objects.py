@@ -13,7 +13,7 @@ from guardjit.compiler.capture.objects import boxing, calls, classes, descriptor
 from guardjit.compiler.capture.objects.callables import functions
 from guardjit.compiler.capture.objects.containers import sequences
 from guardjit.compiler.capture.objects.instances import Instance, PythonObject
-from guardjit.compiler.capture.objects.protocol import represents
+from guardjit.compiler.capture.objects.protocol import name_of_class, represents
 from guardjit.compiler.capture.state.machine import Control, Machine, Outcome, will_raise
 from guardjit.compiler.capture.state.paths import Mode, Place, Space
 from guardjit.compiler.capture.state.permanence import is_permanent
@@ -84,8 +84,9 @@ def _may_be_abstract(m: Machine, kind: GuardedInput) -> bool:
 def _construct(m: Machine, kind: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Outcome:
     """Call a class of the user's."""
     metaclass, python = m.type_of(kind), classes.specialise(m, kind)
-    if id(python) in calls.FUNCTIONS:  # A class of the standard library that is written in Python.
-        return calls.invoke(m, calls.FUNCTIONS[id(python)], python.__name__, args, kwargs)
+    if handler := calls.function_handler(python, name_of_class(python)):
+        # A class of the standard library that is written in Python.
+        return calls.invoke(m, handler, python.__name__, args, kwargs)
     if (
         type(kind) is not GuardedInput
         or classes.lookup(m, metaclass, "__call__") is not vars(type)["__call__"]

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -191,13 +191,13 @@ def field(m: Machine, records: Value, name: str) -> Value:
     return storage.field(m.builder, records, name)
 
 
-def grid(m: Machine, name: str, key: Symbol) -> Symbol:
+def grid(m: Machine, subscript: Callable[..., Any], name: str, key: Symbol) -> Symbol:
     """A subscript of `np.mgrid`, `np.r_` or the like."""
     index = operand(m, key, converted=True)
     if any(type(leaf) is str for leaf in numpy_calls.leaves([index])):
         raise Decline(reasons.UNKNOWN_OPERATION, "a string in np.r_ or np.c_")
     start = len(m.builder.block.nodes)
-    result = lowering.subscript(m.builder, name, index)
+    result = subscript(m.builder, name, index)
     _count(m, [], result, False, start)
     return absorb(m, result)
 

@@ -7,6 +7,7 @@ from guardjit.compiler.capture.objects.numeric import arithmetic
 from guardjit.compiler.capture.objects.protocol import represents
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.symbols import Symbol, source_of
+from guardjit.compiler.lowering.functions.index_tricks import subscript
 
 _GRIDS = {type(getattr(np, name)): name for name in ("mgrid", "ogrid", "r_", "c_")}
 
@@ -22,4 +23,4 @@ class IndexExpression(PythonObject):
 @represents(*_GRIDS)
 class GridMaker(PythonObject):
     def item(self, m: Machine, this: Symbol, key: Symbol) -> Symbol:
-        return arithmetic.grid(m, _GRIDS[m.type_of(this)], key)
+        return arithmetic.grid(m, subscript, _GRIDS[m.type_of(this)], key)

@@ -117,3 +117,12 @@ def test_large_mappings_of_two_files_need_no_temporary():
     compiled(*arrays)
     assert np.array_equal(arrays[0][1:], arrays[1][:-1] * 0.5 + 1)
     assert guardjit.cache_entries(compiled)[0].memory.arena_bytes == 0
+
+
+def test_a_loop_with_work_on_whole_arrays_stays_a_loop():
+    def f(a, m):
+        for i in range(20):
+            m / a  # It warns, so it must run.
+            a[i] = 0.0
+
+    check(whole(f), np.ones(30), np.ones((9, 30)))

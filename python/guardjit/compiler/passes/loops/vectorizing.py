@@ -85,7 +85,7 @@ class _Candidate:
             elif self._note_indexing(node):
                 self._indexing.add(node)
                 continue
-            elif not has_lanes(node):
+            elif node.is_array or not has_lanes(node):
                 return False
             if not data.issuperset(counter.inside.intersection(self._numbers(node))):
                 return False

@@ -6,6 +6,7 @@
 #include "guards/arrays.h"
 #include "guards/environment.h"
 #include "guards/integers.h"
+#include "guards/keys.h"
 #include "guards/names.h"
 #include "guards/patterns.h"
 #include "guards/reads.h"
@@ -148,7 +149,7 @@ PyObject* listed_object(PyObject* listed, Py_ssize_t position, const RefStack& o
     case Op::kKeys:
       return keys_match(object(), step.constant);
     case Op::kEqual:
-      return PyObject_RichCompareBool(object(), step.constant, Py_EQ) > 0;
+      return keys_are_equal(object(), step.constant);
     case Op::kArray:
       return array_matches(step, object());
     case Op::kTensor:

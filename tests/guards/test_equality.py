@@ -145,3 +145,25 @@ def test_objects_are_shown_by_a_safe_repr():
     assert "another Tile(width=2)" in str(guardjit.why(function, Tile(2)))
     function(calling := Calling())
     assert guardjit.cache_entries(function)[5].guards == (f"x is <Calling at {id(calling):#x}>",)
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda x: x, lambda x: (1, (x,)), lambda x: [x], lambda x: {"dtype": x}]
+)
+@pytest.mark.parametrize(
+    ("first", "second", "compiles"),
+    [
+        (None, np.dtype(float), 2),
+        (np.dtype("i4"), "int32", 2),
+        (0.1, np.float32(0.1), 2),
+        (1, 1.0, 1),
+        (frozenset([1]), {1}, 1),
+    ],
+)
+def test_parts_of_different_types_match_as_in_a_dict(wrap, first, second, compiles):
+    function = answering(lambda frame: repr(frame.local("x").guard_key(wrap)))
+    assert wrap(first) == wrap(second)
+    for _ in range(2):
+        assert function(first) == repr(wrap(first))
+        assert function(second) == repr(wrap(second if compiles == 2 else first))
+    assert guardjit.cache_info(function).compiles == compiles

@@ -11,6 +11,7 @@
 #include "cpython/code_objects.h"
 #include "cpython/interrupts.h"
 #include "cpython/tracing.h"
+#include "cpython/type_caches.h"
 #include "guards/arrays.h"
 #include "guards/reads.h"
 #include "guards/tensors.h"
@@ -313,7 +314,12 @@ void bind_switches(py::module_& module) {
   });
   module.def("call_finalizer", [](py::function function, py::args arguments) {
     const Unhooked unhooked;
-    if (!is_finalizing()) function(*arguments);
+    if (is_finalizing()) return;
+    if (!drop_type_caches()) throw py::error_already_set();
+    function(*arguments);
+  });
+  module.def("drop_type_caches", [] {
+    if (!is_finalizing() && !drop_type_caches()) throw py::error_already_set();
   });
   module.def("live_counts", [](bool everything) {
     py::dict counts;

@@ -137,6 +137,9 @@ def link_continuation(original: CodeType, continuation: CodeType, /) -> None: ..
 def hide_from_hook(code: CodeType, /) -> None: ...
 def skip(code: CodeType, /) -> None: ...
 def is_skipped(code: CodeType, /) -> bool: ...
+def drop_type_caches() -> None:
+    """Makes it safe to run Python while an object is being freed. See cpp/cpython/type_caches.h."""
+
 def live_counts(everything: bool, /) -> dict[str, int]:
     """Live objects by kind. `everything` adds the kinds that a reset leaves."""
 

@@ -189,3 +189,49 @@ def test_a_daemon_thread_that_wakes_during_exit_releases_nothing(waiting, tmp_pa
         sys.last = type("Last", (), dict(__del__=lambda self, sleep=time.sleep: sleep(0.6)))()
     """
     assert run_script(tmp_path, program).stderr == ""
+
+
+REPLACING_A_METHOD = """
+    import sys
+    from concurrent.futures import Future
+    import numpy as np
+    import guardjit
+
+    class Model:
+        pass
+
+    def method():
+        scope = {}
+        exec("def step(x):\\n if x[0] < 0: raise ValueError\\n return x * 2 + 1", scope)
+        return scope.pop("step")
+
+    def replace():
+        stale = []
+        # Stands for another thread, which can run wherever Python code does.
+        def look(frame, event, argument):
+            if event == "call":
+                stale.append(Model.step is not None)
+        Model.step
+        sys.setprofile(look)
+        Model.step = None
+        sys.setprofile(None)
+        assert not any(stale)
+        return len(stale)
+
+    Model.step = method()
+    caller = guardjit.compile(lambda x: Model.step(x), fullgraph=True)
+    caller(np.ones(9))
+    assert replace() and not guardjit.cache_entries(caller)
+
+    Model.step = guardjit.compile(method(), fullgraph=True)
+    Model.step(np.ones(9))
+    replace()
+
+    Model.step = Future()
+    guardjit.prepare(guardjit.specialize(lambda frame: Model.step)(lambda: None)).invalidate()
+    replace()
+"""
+
+
+def test_no_finalizer_lets_a_replaced_class_attribute_be_read(tmp_path):
+    run_script(tmp_path, REPLACING_A_METHOD)

@@ -4,6 +4,7 @@ Entries poll their futures. A callback could run later than a call that knows th
 and would make the future hold the entry.
 """
 
+import functools
 import sys
 import time
 import weakref
@@ -20,7 +21,8 @@ Compiled: TypeAlias = Callable[..., Any] | None
 Pending: TypeAlias = "Future[Any]"
 
 # When each was done. A future gets one callback, however many entries wait for it.
-_finish_times: "weakref.WeakKeyDictionary[Pending, float | None]" = weakref.WeakKeyDictionary()
+# By address, since a weak dictionary would run Python when one dies: see cpp/cpython/type_caches.h.
+_finish_times: "dict[int, tuple[weakref.ref[Pending], float | None]]" = {}
 
 
 def is_future(value: object) -> "TypeGuard[Pending]":
@@ -35,18 +37,20 @@ def is_done(future: Pending) -> bool:
 
 
 def start_timing(future: Pending) -> None:
-    if future not in _finish_times:
-        _finish_times[future] = None
+    if id(future) not in _finish_times:
+        link = weakref.ref(future, functools.partial(_finish_times.pop, id(future)))
+        _finish_times[id(future)] = link, None
         future.add_done_callback(_note_finish)
 
 
 def _note_finish(future: Pending) -> None:
-    _finish_times[future] = time.perf_counter()
+    if (known := _finish_times.get(id(future))) is not None:
+        _finish_times[id(future)] = known[0], time.perf_counter()
 
 
 def finish_time(future: Pending) -> float:
     """The present, if it is not done yet."""
-    return _finish_times.get(future) or time.perf_counter()
+    return _finish_times.get(id(future), (None, None))[1] or time.perf_counter()
 
 
 def check_compiled(compiled: Any, origin: str) -> Compiled:

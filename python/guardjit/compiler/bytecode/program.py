@@ -2,7 +2,7 @@
 
 import inspect
 import weakref
-from functools import cached_property
+from functools import cached_property, partial
 from types import CodeType
 
 from guardjit.compiler.bytecode import flow
@@ -57,6 +57,18 @@ class Program:
         """Each instruction's place in a reverse post-order that keeps loop bodies together."""
         return flow.rank(self.edges, self.loops)
 
+    @cached_property
+    def only_raising(self) -> frozenset[int]:
+        """The instructions from which every way on comes to a `raise`, with no loop before it."""
+        found: set[int] = set()
+        for index in sorted(range(len(self.instructions)), key=self.rank.__getitem__, reverse=True):
+            op, successors = self.instructions[index].op, self.instructions[index].successors
+            if op is Opcode.RAISE or (
+                successors and op is not Opcode.YIELD and found.issuperset(successors)
+            ):
+                found.add(index)
+        return frozenset(found)
+
     def ahead(self, index: int) -> set[int]:
         """The instructions that can be reached from one, itself and handlers included."""
         return flow.reachable(self.edges, [index])
@@ -90,6 +102,7 @@ def program_of(code: CodeType) -> Program:
     address, programs = id(code), _programs
     known = programs.get(address)
     if known is None or known[0]() is not code:
-        known = weakref.ref(code, lambda _: programs.pop(address, None)), Program(code)
+        # The callback runs no Python: see cpp/cpython/type_caches.h.
+        known = weakref.ref(code, partial(programs.pop, address)), Program(code)
         programs[address] = known
     return known[1]

@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from guardjit import _cache
 from guardjit.compiler.headroom import MEGABYTE, Need, require
 from guardjit.compiler.llvm import background
 from guardjit.compiler.work import Compiling
@@ -87,6 +88,9 @@ def assembly(text: str) -> str:
 
 class MachineCode:
     """Keeps compiled functions alive. Names that `imports` lacks are sought in the process."""
+
+    # The finalizers of llvmlite come next, and let other threads run.
+    __del__ = staticmethod(_cache.drop_type_caches)
 
     def __init__(
         self,

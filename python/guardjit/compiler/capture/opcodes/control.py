@@ -1,7 +1,5 @@
 """Jumps, loops, returns and yields."""
 
-from weakref import WeakKeyDictionary
-
 from guardjit._cache import UNBOUND
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import Opcode, Program, flow
@@ -19,23 +17,6 @@ from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
 
 _LARGE_ARM = 60  # Instructions.
-
-_doomed: "WeakKeyDictionary[Program, set[int]]" = WeakKeyDictionary()
-
-
-def only_raises(program: Program, index: int) -> bool:
-    """Whether every way on from `index` comes to a `raise`, with no loop before it."""
-    doomed = _doomed.get(program)
-    if doomed is None:
-        doomed, instructions = set(), program.instructions
-        for later in sorted(range(len(instructions)), key=program.rank.__getitem__, reverse=True):
-            op, successors = instructions[later].op, instructions[later].successors
-            if op is Opcode.RAISE or (
-                successors and op is not Opcode.YIELD and doomed.issuperset(successors)
-            ):
-                doomed.add(later)
-        _doomed[program] = doomed
-    return index in doomed
 
 
 @handles(Opcode.JUMP)
@@ -59,7 +40,7 @@ def jump_on_truth(m: Machine, target: int) -> int:
     if isinstance(condition, Value) and m.feedback.breaks.isdisjoint((origin, origin.key)):
         # A check leaves the block whole, so that what is computed around it can be fused.
         for outcome in (False, True):
-            if only_raises(frame.program, arms[not outcome]):
+            if arms[not outcome] in frame.program.only_raising:
                 m.builder.check(condition if outcome else m.ints.negate(condition), reasons.RAISES)
                 return _go(m, arms[outcome])
     if isinstance(condition, Value) and _spares_much(m, condition, arms):
@@ -103,7 +84,7 @@ def jump_on_none(m: Machine, target: int) -> int:
 
 def _go(m: Machine, target: int) -> int:
     """Nothing is gained by capturing the building of an exception, so Python takes over early."""
-    m.state.raising = only_raises(m.frame.program, target)
+    m.state.raising = target in m.frame.program.only_raising
     return target
 
 

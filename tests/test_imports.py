@@ -26,7 +26,7 @@ LAYERS = {
         "headroom work llvm client",
         "reasons ir elementwise lowering",
         "llvm elementwise",
-        "on_demand lowering capture",
+        "on_demand elementwise lowering capture",
         "reasons ir elementwise analysis passes codegen backend",
         "llvm codegen backend",
         "options reasons capture_frame bytecode ir lowering capture tiering",

@@ -18,6 +18,7 @@ def test_importing_and_specializing_load_no_compiler(tmp_path):
         import sys, guardjit
         guardjit.specialize(lambda frame: int)(lambda: None)()
         heavy = "guardjit.compiler.driver", "guardjit.compiler.ir", "llvmlite", "bytecode", "pdb"
+        heavy += ("guardjit.compiler.tiering.sampling",)
         print([name for name in heavy if name in sys.modules])
     """
     assert run_script(tmp_path, program).stdout == "[]\n"

@@ -3,11 +3,13 @@
 import _thread
 import contextlib
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
-from guardjit import _cache, settings, whole_program
+from guardjit import _cache, settings
 from guardjit.cache.client import Client
+from guardjit.cache.interrupts import defer_interrupts
 from guardjit.cache.outside import Compiler, OutsideClient
+from guardjit.compiler import on_demand
 from guardjit.compiler.options import Options, check_count
 from guardjit.compiler.tiering.parameters import HOOK_THRESHOLD
 from guardjit.decorators import check_compiler, client_for_hook
@@ -37,7 +39,7 @@ class _Auto(contextlib.ContextDecorator):
         clients = vars(_this_thread).setdefault("clients", [])
         clients.append(self._client)
         if self._client is None:
-            whole_program.session().begin(all_threads=False)
+            _session().begin(all_threads=False)
         _follow_innermost(clients)
 
     def _leave(self) -> None:
@@ -46,7 +48,11 @@ class _Auto(contextlib.ContextDecorator):
             del clients[-1 - clients[::-1].index(self._client)]
             _follow_innermost(clients)
             if self._client is None:
-                whole_program.session().end(all_threads=False)
+                _session().end(all_threads=False)
+
+
+def _session() -> Any:
+    return on_demand.module("guardjit.whole_program").session()
 
 
 def _follow_innermost(clients: list[Client | None]) -> None:
@@ -72,6 +78,7 @@ def auto(*, compiler: Compiler | None = None, after: int | None = None) -> _Auto
     `after` times, which is 100 unless it is given.
     """
     if compiler is None and after is None:
+        _cache.call_unhooked(defer_interrupts, on_demand.module, "guardjit.whole_program")
         return _Auto(None)
     after = HOOK_THRESHOLD if after is None else after
     check_count("after", after, least=0)

@@ -1,7 +1,9 @@
-"""Loads a module of handlers when one of them is first looked for, as few programs need many."""
+"""Imports the parts of the compiler that few programs need, when they are first used."""
 
+import functools
 import importlib
 from collections.abc import Mapping
+from typing import Any
 
 _FRAMES_OF_AN_IMPORT = 40  # With those that it makes in turn.
 
@@ -12,6 +14,12 @@ def _require_stack(frames: int) -> None:
         _require_stack(frames - 1)
 
 
+@functools.cache
+def module(name: str) -> Any:
+    _require_stack(_FRAMES_OF_AN_IMPORT)
+    return importlib.import_module(name)
+
+
 class Index:
     """Says which modules of a package must be imported before a name is looked up in its tables.
 
@@ -20,19 +28,16 @@ class Index:
 
     def __init__(self, package: str, names: Mapping[str, str]) -> None:
         """`names` has the names that each module serves, with spaces between them."""
-        self.modules = {f"{package}.{module}": text.split() for module, text in names.items()}
-        self._waiting: dict[str, list[str]] = {}
-        for module, served in self.modules.items():
+        self.modules = {f"{package}.{path}": text.split() for path, text in names.items()}
+        self._by_name: dict[str, list[str]] = {}
+        for path, served in self.modules.items():
             for name in served:
-                self._waiting.setdefault(name, []).append(module)
+                self._by_name.setdefault(name, []).append(path)
 
     def load(self, name: str) -> None:
-        if modules := self._waiting.get(name):
-            _require_stack(_FRAMES_OF_AN_IMPORT)
-            for module in modules:
-                importlib.import_module(module)
-            self._waiting[name] = []
+        for path in self._by_name.get(name, ()):
+            module(path)
 
     def load_all(self) -> None:
-        for module in self.modules:
-            importlib.import_module(module)
+        for path in self.modules:
+            module(path)

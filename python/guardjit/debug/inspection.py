@@ -5,7 +5,7 @@ import sys
 from types import CodeType, FrameType, FunctionType, MethodType
 from typing import NamedTuple
 
-from guardjit import _cache, whole_program
+from guardjit import _cache
 from guardjit.cache.entry import CacheEntry
 from guardjit.cache.entry_list import EntryList, Event
 from guardjit.guards.describe import describe
@@ -129,7 +129,8 @@ def _reset_everything() -> None:
             entry_list.reset()
         _forget_feedback(state)
     _cache.reset_stats()
-    whole_program.reset()
+    if reset_sampling := getattr(sys.modules.get("guardjit.whole_program"), "reset", None):
+        reset_sampling()
 
 
 def _reset_target(target: Target) -> None:

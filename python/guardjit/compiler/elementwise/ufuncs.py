@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from guardjit.compiler import on_demand
 from guardjit.compiler.elementwise import (
     complexes,
     extents,
-    fast,
     installation,
     integral,
     reals,
@@ -76,8 +76,9 @@ def _lower(name: str, node: Value) -> Emit | None:
     if not is_native(node.args[0].dtype):
         return emitter(partial(storage.apply, name, node.dtype))
     kind = node.args[0].dtype.kind
-    if kind == "f" and node.attrs.get("fast") and (quicker := fast.choose(name, node)):
-        return emitter(quicker)
+    if kind == "f" and node.attrs.get("fast"):
+        if quicker := on_demand.module("guardjit.compiler.elementwise.fast").choose(name, node):
+            return emitter(quicker)
     choose = _CHOICES.get(kind, {}).get(name)
     formula = choose(node) if choose else FORMULAS[kind].get(name)
     return None if formula is None else emitter(formula)

@@ -44,6 +44,8 @@ def _position(context: Context, node: Value, index: str, size: str) -> str:
 
 def write_integer(context: Context, node: Value) -> None:
     writer, operands = context.writer, [context.number(arg).text for arg in node.args]
+    if node.op is integers.QUOTIENT and (node.args[1].constant or 0) < 1:
+        operands[1] = writer.call("i64", "llvm.smax.i64", ("i64", operands[1]), ("i64", "1"))
     if node.op is integers.POSITION:
         result = _position(context, node, *operands)
     elif node.op in _INSTRUCTIONS:

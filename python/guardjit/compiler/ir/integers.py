@@ -52,7 +52,8 @@ MULTIPLY = IntegerOp("multiply", operator.mul)
 CHECKED_ADD = IntegerOp("checked_add", operator.add, checked=True)
 CHECKED_SUBTRACT = IntegerOp("checked_subtract", operator.sub, checked=True)
 CHECKED_MULTIPLY = IntegerOp("checked_multiply", operator.mul, checked=True)
-QUOTIENT = IntegerOp("quotient", operator.floordiv)  # Of naturals.
+# Of a natural number by a positive one. Moved above the test of its divisor, it gives any number.
+QUOTIENT = IntegerOp("quotient", lambda dividend, divisor: dividend // max(divisor, 1))
 LESS = IntegerOp("less", operator.lt)
 EQUAL = IntegerOp("equal", operator.eq)
 WITHIN = IntegerOp("within", lambda index, size: 0 <= index < size)
@@ -180,8 +181,7 @@ class Integers:
             return dividend // divisor
         if divisor == 1:
             return dividend
-        # The node may be moved above the test of its divisor, and must not trap there.
-        result = self._builder.scalar(QUOTIENT, (dividend, self.maximum(divisor, 1)), INT)
+        result = self._builder.scalar(QUOTIENT, (dividend, divisor), INT)
         return self.assume(result, 0, max(self.bounds(dividend)[1], 0))
 
     def less(self, left: Size, right: Size) -> Truth:

@@ -156,3 +156,29 @@ def test_a_loop_has_a_version_without_its_checks():
     for arguments in [(100, *span) for span in spans] + [(-100, 2, 99), (2**62 - 9, 2, 99)]:
         check(compiled, np.zeros(400), np.arange(400.0), *arguments)
     assert "kernel" in plan(compiled)
+
+
+def counted_range(a, divisors):
+    total = 0
+    for j in range(len(divisors)):
+        step = int(divisors[j])
+        for _ in range(len(a)):
+            if step > 0:
+                total += len(range(0, 100, step))
+    return total
+
+
+def reshaped(a, divisors):
+    total = 0.0
+    for j in range(len(divisors)):
+        width = int(divisors[j])
+        for _ in range(len(a)):
+            if width > 0:
+                total += a.reshape(-1, width)[-1, 0]
+    return total
+
+
+@pytest.mark.parametrize("function", [counted_range, reshaped])
+def test_a_division_hoisted_above_the_test_of_its_divisor_does_not_trap(function):
+    check(compiled := whole(function), np.arange(60.0), np.array([1, 2, 0, -1, 5]))
+    assert "int.quotient" in plan(compiled)

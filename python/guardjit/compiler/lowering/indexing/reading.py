@@ -137,10 +137,9 @@ def unravel_index(builder: Builder, indices: Tree, shape: Tree) -> tuple[Tree, .
         raise unhandled("anything but one index")
     rest = options.integer(builder, indices)
     builder.check(ints.within(rest, ints.product(sizes)), reasons.OUT_OF_RANGE)
-    # The check has made both extremes idle, but they keep the division safe wherever it is moved.
-    rest, found = ints.maximum(rest, 0), []
+    rest, found = ints.maximum(rest, 0), []  # The check has made this idle, but it gives bounds.
     for size in reversed(sizes):
-        outer = ints.quotient(rest, ints.maximum(size, 1))
+        outer = ints.quotient(rest, size)
         found.append(ints.subtract(rest, ints.multiply(outer, size)))
         rest = outer
     return tuple([scalars.cast(builder, index, np.dtype(np.intp)) for index in reversed(found)])

@@ -23,6 +23,7 @@ _IN_LINE = 256
 _LIGHT = 24
 _GRAIN = 1024  # Threads get whole multiples of this many elements of a single run.
 _SWEEP_GRAIN = 64
+_LINEAR = ("add", "subtract", "multiply")  # Their code is the same for any constant.
 _AT_ANY_INDEX, _IN_STEP, _ROLLED = range(3)  # As cpp/runtime/launch.cpp reads them.
 
 
@@ -143,7 +144,9 @@ class _Arguments:
     def stream(self, stream: Stream) -> Stream:
         return Stream(self.take("ptr", stream.data), self.words(stream.strides))
 
-    def number(self, lane: Lane) -> Lane:
+    def number(self, lane: Lane, is_passed: bool) -> Lane:
+        if is_passed:
+            return Lane(lane.dtype, (self.add(part_type(lane.dtype), lane.text),))
         if lane.constant is not None:
             return lane
         return Lane(lane.dtype, tuple(self.take(part_type(lane.dtype), p) for p in lane.parts))
@@ -177,7 +180,8 @@ def _launch(
         k: arguments.stream(s) for k, s in operands.streams.items() if k is not hazard
     }
     inner.tables = {key: arguments.stream(table) for key, table in operands.tables.items()}
-    inner.numbers = {key: arguments.number(lane) for key, lane in operands.numbers.items()}
+    passed = _coefficients(nest, operands)
+    inner.numbers = {k: arguments.number(lane, k in passed) for k, lane in operands.numbers.items()}
     lanes, span = Lanes(writer, 1, flags_matter=context.lanes.flags_matter), ("%start", "%stop")
     if is_cut := pieces.can_cut(nest):
         trips, grain = pieces.count(context.words, operands.sizes[0]), 1
@@ -202,6 +206,21 @@ def _launch(
         places = {node: operands.streams[node].data for node in nest.reductions}
         pieces.combine(context.lanes, places, trips)
     return done
+
+
+def _coefficients(nest: Nest, operands: Operands) -> set[Value]:
+    """The constants to pass as arguments, so that kernels that differ only in them are equal.
+
+    Beside a call of NumPy's loop, that costs nothing.
+    """
+    if not any(map(is_called, nest.body)):
+        return set()
+    needed = {arg for node in nest.body if node.op.name not in _LINEAR for arg in node.args}
+    return {
+        number
+        for number, lane in operands.numbers.items()
+        if lane.constant is not None and lane.dtype.char in "fd" and np.isfinite(lane.constant)
+    } - needed
 
 
 def _footprint(

@@ -4,6 +4,7 @@ import _thread
 import atexit
 import contextlib
 import os
+import threading
 from collections.abc import Callable
 
 from guardjit import _cache
@@ -12,12 +13,14 @@ from guardjit.cache.interrupts import defer_interrupts
 _STACK_BYTES = 8 * 2**20  # LLVM recurses, and the program may have asked for small stacks.
 
 _busy = _thread.allocate_lock()
-_is_closed = False
+# A hook that is registered by another exit hook never runs, so nothing would wait for a job.
+_main = threading.main_thread()
+_is_closed = threading.get_ident() == _main.ident and not _main.is_alive()
 
 
 def start(job: Callable[[], None]) -> bool:
     """False if another job is running, the interpreter is ending, or no thread can be had."""
-    if not _busy.acquire(blocking=False):
+    if _is_closed or not _busy.acquire(blocking=False):
         return False
     previous = _thread.stack_size(_STACK_BYTES)
     try:

@@ -47,7 +47,7 @@ def _compile_start(frame: CaptureFrame, options: Options) -> Compiled:
         with admission.metered(frame, table, table.start, options):
             return _capture_start(frame, table, options)
     except OverBudget as over:
-        raise admission.postpone_call(frame, table, over.price) from None
+        raise admission.postpone_call(frame, table, over) from None
 
 
 def _capture_start(frame: CaptureFrame, table: ContinuationTable, options: Options) -> Compiled:
@@ -86,7 +86,7 @@ def _compile_osr_entry(
         with admission.metered(frame, table, table.osr_point(index), options):
             compiled = _capture_osr_entry(frame, code, index, options)
     except OverBudget as over:
-        raise admission.postpone_osr_entry(table, index, over.price) from None
+        raise admission.postpone_osr_entry(table, index, over) from None
     table.set_waiting(index, False)
     return compiled
 

@@ -24,8 +24,9 @@ class Work(Enum):
 class OverBudget(BaseException):
     """Stops a compile, which would cost at least `price`. It is no fault of the code at hand."""
 
-    def __init__(self, price: int) -> None:
+    def __init__(self, price: int, price_in_loop: int | None = None) -> None:
         self.price = price
+        self.price_in_loop = price_in_loop or price  # Of code for a loop that is under way.
 
 
 class Meter:
@@ -37,8 +38,11 @@ class Meter:
     def check(self, nodes: int) -> None:
         """Stop here, unless there is enough left to build a graph of this size."""
 
-    def retry(self, is_repeat: bool) -> None:
-        """Capture begins again. Stop if that repeats the last attempt, and is sure to overrun."""
+    def retry(self, repeats: int) -> None:
+        """Capture begins again, and will do the last attempt's work so many times if that is known.
+
+        Stop if that is sure to overrun. More than once means copies of a loop for its first trips.
+        """
 
 
 class Compiling:

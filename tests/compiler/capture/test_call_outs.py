@@ -57,6 +57,17 @@ def test_a_loop_with_many_prints_is_compiled_once(capsys):
         guardjit.compile(names["f"], fullgraph=True)(X)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_steps_between_call_outs_that_differ_in_a_coefficient_share_a_kernel(dtype, capsys):
+    step = "\n        x = np.sin(x) * {0}.1 + x * x / 99 - x / 3\n        if k == {0}: print(k)"
+    steps = "".join(map(step.format, range(4)))
+    exec(f"def f(x):\n    for k in range(9):{steps}\n    return x", names := {"np": np})
+    compiled, x = guardjit.compile(names["f"]), np.linspace(0, 1, 40, dtype=dtype)
+    assert compiled(x).tobytes() == names["f"](x).tobytes()
+    (entry,) = guardjit.cache_entries(compiled)
+    assert entry.dump("llvm").count("define void @kernel") == 1
+
+
 def test_the_callee_may_write_to_an_array_and_keep_it():
     assert agree(looping(lambda log, k, x: (x.fill(k), log.append(x)))) == 1
 
@@ -194,6 +205,23 @@ def test_a_side_exit_does_not_compile_the_loop_again_after_each_call_out():
     compiled = guardjit.compile(f)
     np.testing.assert_array_equal(compiled(X, 2**40), f(X, 2**40))
     assert log == [2**80] * 6 and guardjit.cache_info(compiled).compiles == 1
+
+
+def test_a_side_exit_after_a_call_out_was_made_compiles_nothing():
+    log = []
+    note = guardjit.skip(lambda value: log.append(value))
+
+    def f(x, n):
+        for k in range(9):
+            x = np.sqrt(x * 2 + 1)
+            if k % 3 == 0:
+                note(n * n)
+        return x
+
+    compiled = guardjit.compile(f)
+    for n in (3, 2**40):
+        np.testing.assert_array_equal(compiled(X, n), f(X, n))
+    assert log == [9] * 6 + [2**80] * 6 and guardjit.cache_info(compiled).compiles == 1
 
 
 def test_warnings_come_before_the_call():

@@ -10,8 +10,9 @@ from guardjit import _cache, decorators
 from guardjit.compiler.capture.interpreter import Interpreter
 from guardjit.compiler.client import BuiltInClient
 from guardjit.compiler.options import Options
-from guardjit.compiler.tiering import clock, parameters
-from guardjit.compiler.tiering.budget import ProgramBudget
+from guardjit.compiler.tiering import clock, cost_model, costs, parameters
+from guardjit.compiler.tiering.budget import Attempt, Budget, ProgramBudget
+from guardjit.compiler.work import OverBudget
 from oracle import assert_same
 
 X = np.linspace(0.1, 0.9, 7)
@@ -272,3 +273,75 @@ def test_lists_that_each_trip_appends_to_cost_no_attempt(begun):
     compiled = guardjit.compile(f, fullgraph=True, dynamic=True)
     assert_same(compiled(100), f(100))
     assert len(begun) == 1 and compiled(0) == ([], [])
+
+
+def test_a_state_that_a_loop_grows_is_compiled_once_for_all_sizes(monkeypatch):
+    def f(state, rows):
+        for row in rows:
+            for _ in range(int(row[0])):
+                state = np.concatenate((state, row))
+        return state
+
+    monkeypatch.setattr(parameters, "ALLOWANCE", 10**9)
+    compiled, state = guardjit.compile(f), np.zeros(2)
+    for count in (2, 3, 4):
+        want = f(state, np.ones((count, 2)))
+        assert_same(state := compiled(state, np.ones((count, 2))), want)
+    assert guardjit.cache_info(compiled).compiles == 1
+
+
+def test_a_loop_that_replaces_an_array_in_a_field_takes_two_attempts(begun):
+    def f(body, n):
+        for _ in range(n):
+            body.x = body.x * 2
+
+    body = types.SimpleNamespace(x=X)
+    guardjit.compile(f, fullgraph=True)(body, 9)
+    assert_same(body.x, X * 512)
+    assert len(begun) == 2
+
+
+def test_a_compile_that_is_nearly_done_overdraws_and_is_not_wasted(monkeypatch, make):
+    whole = make()
+    whole.budget.allowance = 10**9
+    whole.f(X, 1)
+    monkeypatch.setattr(parameters, "OVERDRAFT", whole.budget.spent)
+    made = make()
+    made.budget.allowance = int(0.8 * whole.budget.spent)
+    made.f(X, 1)
+    assert plans(made.f)
+
+
+def test_a_nest_of_loops_is_entered_at_its_outer_header(make):
+    made = make("while n:\n      n -= 1\n      for _ in range(20):")
+    got = made.f(X, 100)
+    (plan,) = plans(made.f)
+    assert plan.dump("graph").count("= call_out ") == 1
+    assert_same(got, made.plain(X, 100))
+
+
+@pytest.mark.may_not_compile
+def test_copies_for_the_first_trips_make_the_start_dear_but_not_the_running_loop():
+    attempt = Attempt(Budget(), 250)
+    attempt.charge(100)
+    with pytest.raises(OverBudget) as caught:
+        attempt.retry(3)
+    assert (caught.value.price, caught.value.price_in_loop) == (400, 100)
+
+
+def test_a_loop_over_elements_earns_more_than_one_over_whole_arrays(monkeypatch):
+    def by_element(x, n):
+        for i in range(n):
+            x[i] = x[i - 1] / 2 + 1
+
+    def by_array(x, n):
+        for _ in range(n):
+            x /= 2
+
+    gains, least_gain = [], cost_model.least_gain
+    monkeypatch.setattr(
+        cost_model, "least_gain", lambda *given: gains.append(least_gain(*given)) or gains[-1]
+    )
+    for f in (by_element, by_array):
+        guardjit.compile(f, fullgraph=True)(np.ones(50), 50)
+    assert gains[0][0] == costs.GAIN_OF_ELEMENT_LOOP and gains[1][0] < 1.5

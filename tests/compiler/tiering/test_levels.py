@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ import pytest
 import guardjit
 from guardjit.compiler.llvm import background
 from guardjit.compiler.tiering import parameters
+from guardjit.compiler.tiering.budget import Attempt, NoBudget
+from guardjit.compiler.tiering.promotion import Promotion
 from oracle import assert_same
 
 X = np.linspace(0.1, 0.9, 2000)
@@ -42,6 +45,28 @@ def test_tiny_units_and_prepared_ones_start_at_level_2(monkeypatch):
     assert levels(tiny) == levels(prepared) == [2]
 
 
+@pytest.mark.parametrize(("size", "level"), [(2000, 0), (parameters.LARGE_ARRAY, 2)])
+def test_a_lone_operation_on_a_large_array_starts_at_level_2(monkeypatch, size, level):
+    monkeypatch.setattr(parameters, "HOT_SHARE_OF_PRICE", 10**6)
+    f, x = guardjit.compile(lambda x: -x * x), np.ones(size)
+    assert_same(f(x), -x)
+    assert levels(f) == [level]
+
+
+@pytest.mark.may_not_compile
+def test_one_call_does_not_pay_for_a_rebuild_that_only_later_calls_would_use():
+    begun = []
+    code = types.SimpleNamespace(lines=2000, address=0, is_optimising=lambda: False)
+    code.start_optimising = lambda: not begun.append(True)
+    review = Promotion(code, Attempt(NoBudget(), 0), may_leave=False, reserve=0)
+    hot = review.threshold()
+    review(hot, hot)
+    review(2 * hot, 0)
+    assert not begun
+    review(3 * hot, 0)
+    assert begun
+
+
 def test_hot_code_is_rebuilt_and_gives_the_same_bits(nothing_is_tiny):
     f, want = guardjit.compile(wave), wave(X)
     assert_same(f(X), want)
@@ -60,6 +85,8 @@ def test_hot_code_is_rebuilt_and_gives_the_same_bits(nothing_is_tiny):
 @pytest.mark.parametrize("is_frozen", [False, True])
 def test_a_long_call_moves_to_level_2_unless_frozen(nothing_is_tiny, monkeypatch, is_frozen):
     monkeypatch.setattr(parameters, "LONG_CALL", 0)
+    monkeypatch.setattr(parameters, "REENTRY_FACTOR", 0)
+    monkeypatch.setattr(parameters, "OVERDUE_FACTOR", 0)
     start = background.start
     monkeypatch.setattr(background, "start", lambda job: (start(job), background.wait())[0])
     f = guardjit.compile(series)
@@ -90,3 +117,17 @@ def fork():
     command = [sys.executable, "-W", "ignore::DeprecationWarning", tmp_path / "script.py"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.may_not_compile
+def test_code_first_compiled_by_an_exit_hook_starts_no_rebuild_that_nothing_would_wait_for():
+    source = """
+import atexit, guardjit, numpy as np
+@atexit.register
+def late():
+    f = guardjit.compile(lambda x: x * x + 1)
+    f(np.ones(9))
+    print(guardjit.cache_entries(f)[0]._callable.machine_code.start_optimising())
+"""
+    done = subprocess.run([sys.executable, "-c", source], capture_output=True, timeout=120)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"False\n", b"")

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from guardjit.compiler import reasons
 from guardjit.compiler.bytecode import program_of
-from guardjit.compiler.capture import callees, library
+from guardjit.compiler.capture import callees, library, loops
 from guardjit.compiler.capture.deopt import call_outs, exits
 from guardjit.compiler.capture.interpreter import MOST_STEPS, Interpreter
 from guardjit.compiler.capture.objects.iterators import resumption
@@ -55,6 +55,7 @@ def _attempts(
         m = Machine(inputs, hints, feedback, state)
         try:
             captured = _attempt(m, start is not None, may_call_out)
+            repeats = loops.copies_to_come(m) if m.invalidated and not m.incomplete else 0
         except TooLong:
             break
         except RecursionError:
@@ -64,7 +65,7 @@ def _attempts(
         if captured is not None:
             return captured
         frame.clear()
-        frame.meter.retry(is_repeat=m.invalidated and not m.incomplete)
+        frame.meter.retry(repeats)
     raise Decline(reasons.TOO_LONG)
 
 
@@ -110,4 +111,4 @@ def _attempt(m: Machine, resumed: bool, may_call_out: bool) -> Captured | None:
     graph = m.builder.finish()
     if not callees.separate(m, graph):
         return None
-    return Captured(graph, m.breaks, m.returns, m.saved_work)
+    return Captured(graph, m.breaks, m.returns, m.saved_work, m.inputs.largest_array)

@@ -13,6 +13,7 @@ from guardjit.compiler.bytecode import Loop, Opcode
 from guardjit.compiler.capture import loop_guesses, widening
 from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.objects import iteration, references
+from guardjit.compiler.capture.objects.containers.sequence_iterators import SequenceIterator
 from guardjit.compiler.capture.state import flattening, merging, saved_work, stores, tagged_unions
 from guardjit.compiler.capture.state.flattening import Dead, Layout
 from guardjit.compiler.capture.state.machine import Machine
@@ -41,6 +42,10 @@ class Version:
         self.stores = layout.state.stores
         self.fallback = layout.state.fallback
 
+    def array_kinds(self) -> Hashable:
+        values = [parameter.value for parameter in self.parameters.values()]
+        return tuple([joins.kind_of(value) for value in values if value.is_array])
+
 
 class RolledLoop:
     """A rolled loop, from the paths that enter it together."""
@@ -68,6 +73,22 @@ class RolledLoop:
 
     def is_cheap_to_unroll(self, m: Machine) -> bool:
         return _is_cheap_to_unroll(m, self.loop, self.trips)
+
+
+def copies_to_come(m: Machine) -> int:
+    """How many times larger the next attempt is likely to be than this one.
+
+    A loop that is outgrown has yet to get the versions of those in it. Tags will do away with the
+    versions for numbers, but not with those for arrays.
+    """
+    if not any(rolled.is_outgrown for rolled in m.rolled_loops):
+        return 1
+    copied = [
+        len(rolled.versions)
+        for rolled in m.rolled_loops
+        if len({version.array_kinds() for version in rolled.versions}) > 1
+    ]
+    return max(copied, default=1)
 
 
 def _is_cheap_to_unroll(m: Machine, loop: Loop, trips: int | None) -> bool:
@@ -176,6 +197,8 @@ def arrive(m: Machine) -> State | None:
             varying = m.hints.varying.setdefault(rolled.location, {})
             for path, places in wanted.items():
                 varying.setdefault(path, set()).update(places)
+            if any(wanted.values()):
+                _free_trips(m)
             m.invalidated = True
         else:
             _close(m, rolled, version, layout)
@@ -183,6 +206,14 @@ def arrive(m: Machine) -> State | None:
     if rolled.versions and (_tags_more(m, rolled) or rolled.is_outgrown):
         return None
     return _open(m, rolled, Layout(state))
+
+
+def _free_trips(m: Machine) -> None:
+    """A loop that resizes its arrays gains nothing from a fixed count of the rows that it takes."""
+    if m.frame.instruction.op is Opcode.FOR_ITER:
+        for _, iterator in iteration.beneath(m, m.frame.stack[-1]):
+            if type(iterator) is SequenceIterator and type(m.peek(iterator.sequence)) is np.ndarray:
+                m.inputs.free_sizes(m.resolve(iterator.sequence), [0])
 
 
 def _is_large(m: Machine, rolled: RolledLoop) -> bool:
@@ -216,11 +247,19 @@ def _carries_more(m: Machine, rolled: RolledLoop) -> bool:
     added = [place for place in m.state.stores if place not in known and place not in carried]
     if not added or not m.state.closing:
         return False
+    replaced = [place for place in added if _is_made_array(m, m.state.stores[place])]
     for outer in _enclosing(m):  # This loop is one of them.
         places = m.hints.carried.setdefault(outer.location, [])
         places += [place for place in added if place not in places]
+        for place in replaced:
+            m.hints.varying.setdefault(outer.location, {}).setdefault(place, set())
     m.invalidated = True
     return True
+
+
+def _is_made_array(m: Machine, item: object) -> bool:
+    """An input may be stored back where it was, as by `+=`, and then it does not vary."""
+    return type(item) is Value and item.is_array and m.inputs.origin(item) is None
 
 
 def _misfits(m: Machine, version: Version, layout: Layout) -> dict[Hashable, set[int]] | None:
@@ -242,6 +281,8 @@ def _misfits(m: Machine, version: Version, layout: Layout) -> dict[Hashable, set
         )
         if places or (parameter is None and held is not given):
             wanted[layout.paths[number]] = places
+            # An input that is replaced by one of another size is likely to come back so.
+            m.inputs.free_sizes(m.resolve(mine), places)
     return wanted
 
 

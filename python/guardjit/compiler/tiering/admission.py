@@ -26,7 +26,7 @@ def metered(
     funds, price = table.waiting.funds(), table.price_at(where)
     # A generator is refused at its first instruction, and has no continuation to wait in.
     if funds < price and not table.program.is_generator:
-        raise OverBudget(price)
+        raise OverBudget(price, table.waiting.price)
     frame.meter = attempt = Attempt(budget, funds)
     attempt.charge(parameters.PRICE_OF_ATTEMPT)
     try:
@@ -37,10 +37,10 @@ def metered(
     table.waiting.last_cost = attempt.spent
 
 
-def postpone_call(frame: CaptureFrame, table: ContinuationTable, price: int) -> Postponed:
+def postpone_call(frame: CaptureFrame, table: ContinuationTable, over: OverBudget) -> Postponed:
     """Run a call as Python, timed, and with OSR entries in its loops."""
     waiting = table.waiting
-    text = _begin_waiting(table, table.start, price)
+    text = _begin_waiting(table, table.start, over)
     pause = waiting.pace(table.start, waiting.python_time)
     waiting.forecast.observe(waiting.python_time, calling_frame(), None)
     if waiting.time_in_call() >= 0:  # It is recursive, and the outer call is timed.
@@ -55,20 +55,21 @@ def postpone_call(frame: CaptureFrame, table: ContinuationTable, price: int) -> 
     return Postponed(text, waiting.stopwatch.time(call), pause)
 
 
-def postpone_osr_entry(table: ContinuationTable, index: int, price: int) -> Postponed:
+def postpone_osr_entry(table: ContinuationTable, index: int, over: OverBudget) -> Postponed:
     """Let the continuation go on as Python."""
     where = table.osr_point(index)
-    text = _begin_waiting(table, where, price)
+    text = _begin_waiting(table, where, over)
     # A gate would shut out the compiled cases for long. They lose arrivals only to frequent misses.
     arrivals = table.waiting.pace(where, clock.now()) if where.has_compiled else 0
     table.set_waiting(index, True, arrivals)
     return Postponed(text)
 
 
-def _begin_waiting(table: ContinuationTable, where: EntryPoint, price: int) -> str:
+def _begin_waiting(table: ContinuationTable, where: EntryPoint, over: OverBudget) -> str:
     waiting = table.waiting
     # One case is likely to cost as much as the last.
-    waiting.price = where.price = max(price, waiting.last_cost, parameters.LEAST_RETRY)
+    least = max(waiting.last_cost, parameters.LEAST_RETRY)
+    where.price, waiting.price = max(over.price, least), max(over.price_in_loop, least)
     waiting.budget.charge(parameters.PRICE_OF_ATTEMPT)
     table.close_gates()
     if where is table.start:

@@ -106,12 +106,18 @@ class Attempt(Meter):
 
     def check(self, nodes: int) -> None:
         self._nodes = nodes
-        self._require(nodes * parameters.EXPECTED_PRICE_OF_NODE)
+        # Stopping wastes what has been spent, so as much may be overdrawn to finish.
+        credit = min(self.spent, parameters.OVERDRAFT)
+        self._require(max(0, nodes * parameters.EXPECTED_PRICE_OF_NODE - credit))
 
-    def retry(self, is_repeat: bool) -> None:
+    def retry(self, repeats: int) -> None:
         again = self.spent - self._spent_before_retry
         again += self._nodes * parameters.EXPECTED_PRICE_OF_NODE
-        self._require(max(0, again - parameters.OVERDRAFT) if is_repeat else 0)
+        price = max(0, again * repeats - parameters.OVERDRAFT)
+        if repeats > 1 and self.spent + price > self.limit:
+            # Once the loop is under way its types have settled, and one copy will do.
+            raise OverBudget(self.spent + again * repeats, again)
+        self._require(price)
         self._spent_before_retry, self._nodes = self.spent, 0
 
     def _require(self, price: int) -> None:

@@ -86,17 +86,23 @@ class ContinuationTable(dict[int, CodeType]):
     def ask_budget(self, index: int, frame: FrameType) -> int:
         """Give the arrivals that are to pass a waiting OSR entry by, or 0 to take it now."""
         where, waiting = self.osr_point(index), self.waiting
-        if waiting.funds() >= self.price_at(where):
-            if (
-                index in self._after_breaks
-                or index not in self._watched_loops
-                or waiting.time_in_call() > parameters.CALL_WORTH_ENTERING
-            ):
-                return 0
+        if waiting.funds() >= self.price_at(where) and self._is_worth_entering(index):
+            return 0
         if index not in self._iterator_slots:
             self._iterator_slots[index] = forecast.iterator_slots(self.program, [index])
         waiting.forecast.observe(waiting.python_time, frame, self._iterator_slots[index])
         return 1 + waiting.pace(where, clock.now(), parameters.REQUEST_INTERVAL)
+
+    def _is_worth_entering(self, index: int) -> bool:
+        if index in self._after_breaks or index not in self._watched_loops:
+            return True
+        if self.waiting.time_in_call() <= parameters.CALL_WORTH_ENTERING:
+            return False
+        # Entering an inner loop captures it twice: for the rest of this trip, and for later trips.
+        loops, where = self.program.loops, self.osr_point(index)
+        around = sum([index in loops[other].body for other in self._watched_loops - {index}])
+        where.ready_at = where.ready_at or clock.now()
+        return clock.now() - where.ready_at >= around * parameters.WAIT_FOR_OUTER_LOOP
 
     def is_entered_in_loops(self) -> bool:
         """Whether calls that start as Python find compiled code at a loop header."""
@@ -124,11 +130,16 @@ class ContinuationTable(dict[int, CodeType]):
         index, role = split_point(encoded)
         if role is Role.BREAK:
             self.expect_break(index)
-        elif role in (Role.CALL_OUT, Role.CALL_OUT_STATEMENT):
-            self.expect_break(call_out_end(self.program, index, role) - 1)
-        entries = {later: self._osr_entry(code, later) for later in self._open_places(index, role)}
-        if role is Role.POLL:
-            self._enter_at_once(index)
+        at_once = {index} if role is Role.POLL else set()
+        # Only for a call-out that cannot go back to its plan. In other continuations, one side exit
+        # would compile the function again from here.
+        if role in (Role.CALL_OUT, Role.CALL_OUT_STATEMENT):
+            end = call_out_end(self.program, index, role)
+            at_once = osr.places_after_break(self.program, end - 1)
+        places = self._open_places(index, role, self._after_breaks | at_once)
+        entries = {later: self._osr_entry(code, later) for later in places}
+        for place in at_once:
+            self._enter_at_once(place)
         made = build_continuation(code, self.program, index, role, entries, _cache.Prologue)
         price = parameters.PRICES[Work.COPIED_INSTRUCTION] * len(self.program.ahead(index))
         self.waiting.budget.charge(price)
@@ -136,10 +147,10 @@ class ContinuationTable(dict[int, CodeType]):
         self[encoded] = made
         return made
 
-    def _open_places(self, index: int, role: Role) -> list[int]:
+    def _open_places(self, index: int, role: Role, after_breaks: set[int]) -> list[int]:
         program, points = self.program, self._osr_points.copy()  # Other threads may add to it.
         closed = {place for place, known in points.items() if known.is_given_up}
-        places = osr.candidates(program, index, role, self._after_breaks)
+        places = osr.candidates(program, index, role, after_breaks)
         if role is Role.ONWARD:
             places |= self._watched_loops & program.ahead(index)
         places -= closed

@@ -28,11 +28,7 @@ def net_saving(captured: Captured) -> int:
 
 def watch_call_outs(captured: Captured) -> None:
     """Have call-outs timed, unless the graph would pay even if each were made on every trip."""
-    made = sum(
-        count * costs.ASSUMED_TRIPS**depth
-        for (kind, depth), count in captured.work.counts.items()
-        if kind == CALL_OUT
-    )
+    made = _weight(captured, CALL_OUT)
     if made and net_saving(captured) < made * costs.CALL_OUT:
         for node in captured.graph.nodes():
             if node.op is heap.CALL_OUT:
@@ -87,8 +83,34 @@ def least_gain(frame: CaptureFrame, captured: Captured) -> tuple[float, int]:
     for_run *= not is_uncertain(frame, captured)  # Guards may use that up, but not a loop's gain.
     if not work.loops or any(map(_calls_library, captured.graph.all_nodes())):
         return parameters.SHARE_OF_PYTHON, for_run
-    gain = costs.GAIN_OF_ARRAY_LOOP if has_array_work(captured) else costs.GAIN_OF_SCALAR_LOOP
-    return gain, for_run
+    return _gain_of_loops(captured), for_run
+
+
+def _gain_of_loops(captured: Captured) -> float:
+    """That of scalar and of array work, each by its share of the compiled code's time."""
+    if has_array_work(captured) and has_large_arrays(captured):
+        return costs.GAIN_OF_ARRAY_LOOP
+    has_elements = any(node.op in (ops.LOAD, ops.STORE) for node in captured.graph.all_nodes())
+    gain = costs.GAIN_OF_ELEMENT_LOOP if has_elements else costs.GAIN_OF_SCALAR_LOOP
+    arrays = _weight(captured, ARRAY_OPERATION) * costs.ASSUMED_TRIPS  # Each is a loop itself.
+    share = arrays / max(arrays + _weight(captured, SCALAR_OPERATION), 1)
+    return share * costs.GAIN_OF_ARRAY_LOOP + (1 - share) * gain
+
+
+def _weight(captured: Captured, kind: str) -> int:
+    """How often a call does work of a kind, with a guess for each loop's trips."""
+    counts = captured.work.counts.items()
+    return sum(n * costs.ASSUMED_TRIPS**depth for (each, depth), n in counts if each == kind)
+
+
+def has_large_arrays(captured: Captured) -> bool:
+    """Whether the call that was captured has an input over which one pass takes long."""
+    return captured.largest_array >= parameters.LARGE_ARRAY
+
+
+def is_bound_by_calls(captured: Captured) -> bool:
+    """Whether much of the time may go to Python or a library, which better code cannot shorten."""
+    return _may_be_slow(captured) or any(map(_calls_library, captured.graph.all_nodes()))
 
 
 def _calls_library(node: Value) -> bool:

@@ -36,6 +36,7 @@ UNPACED_REQUESTS = 16
 LONGEST_STRIDE = 2**16  # The calls or trips between two requests.
 # A shorter call is not entered in the middle, as code for the start serves the next calls better.
 CALL_WORTH_ENTERING = 20_000_000
+WAIT_FOR_OUTER_LOOP = 30_000_000  # An inner loop that could be entered lets so much time pass.
 # A waiting loop with fewer instructions leaves asking to the loop around it, if there is one.
 SMALLEST_WAITING_LOOP = 40
 
@@ -50,11 +51,13 @@ LONGEST_FORECAST_CODE = 16_000  # Bytes of a caller's code. More would take too 
 
 TINY_UNIT = 400  # Lines of LLVM text with a loop that start at level 2, while this much is left:
 RESERVE = 220_000_000
+LARGE_ARRAY = 2**16  # Elements. An input of this size counts as a loop.
 TINY_UNIT_WITH_CALLS = 1200  # A recursion that is under way cannot leave for better code.
 HOT_SHARE_OF_PRICE = 0.25  # Code is rebuilt once it has run for this share of what that takes.
 OVERDUE_FACTOR = 4  # After this many times what it takes, even if the budget does not cover it.
 REVIEW_INTERVAL = 2_000_000
 LONG_CALL = 400_000_000  # After this, a call leaves its level 0 code.
+REENTRY_FACTOR = 2  # It must also have run for so many times what the way back in takes.
 REENTRY_MARGIN = 1.25
 
 # Whole programs. These times are sampled processor time.

@@ -47,10 +47,13 @@ class Unit:
         self._attempt, self._entry = frame.meter, frame.handle()
         self._is_hot = vars(_reentry).pop("is_set", False) or frame.eager
         self._gain = cost_model.least_gain(frame, captured)
+        self._is_bound_by_calls = cost_model.is_bound_by_calls(captured)
         nodes = list(captured.graph.all_nodes())
         polls = [node for node in nodes if node.op is ops.POLL]
         self._may_leave = all(map(_is_easy_to_reenter, polls))
-        self._may_run_long = bool(polls or captured.graph.functions)
+        self._may_run_long = bool(polls or captured.graph.functions) or (
+            cost_model.has_large_arrays(captured)
+        )
         self._tiny = (
             parameters.TINY_UNIT_WITH_CALLS if captured.graph.functions else parameters.TINY_UNIT
         )
@@ -79,7 +82,9 @@ class Unit:
         plan.watch_exits(parameters.HOT_FAILURES, parameters.HOT_ONE_IN)
         self._attempt.budget.earn_from(functools.partial(_savings, self._entry, *self._gain))
         if plan.machine_code.level == QUICK:
-            review = Promotion(plan.machine_code, self._attempt, self._may_leave)
+            # If level 2 gains little, what another case would cost is kept back.
+            reserve = self._attempt.spent * self._is_bound_by_calls
+            review = Promotion(plan.machine_code, self._attempt, self._may_leave, reserve)
             plan.review_after(review.threshold(), review)
 
 
@@ -102,12 +107,12 @@ def _is_easy_to_reenter(poll: Value) -> bool:
 class Promotion:
     """Reviews a plan at level 0 as its running time grows. The plan owns this."""
 
-    def __init__(self, code: Any, attempt: Attempt, may_leave: bool) -> None:
+    def __init__(self, code: Any, attempt: Attempt, may_leave: bool, reserve: int) -> None:
         self._code, self._budget = code, attempt.budget
         self._price = price_of(code.lines, OPTIMISED)
         self._price_of_reentry = attempt.spent + self._price
-        self._may_leave = may_leave
-        self._has_begun = False
+        self._may_leave, self._reserve = may_leave, reserve
+        self._has_begun = self._has_returned = False
 
     def threshold(self) -> int:
         """The running time at which the plan is hot."""
@@ -119,23 +124,33 @@ class Promotion:
 
     def _review(self, running_time: int, time_in_call: int) -> tuple[int, int, bool]:
         code, later = self._code, running_time + parameters.REVIEW_INTERVAL
-        if not self._has_begun and self._can_pay(running_time) and code.start_optimising():
+        is_due = self._is_wanted(running_time, time_in_call) and self._can_pay(running_time)
+        self._has_returned |= not time_in_call
+        if not self._has_begun and is_due and code.start_optimising():
             self._has_begun = True
             self._budget.charge(self._price)
-        if not self._has_begun or code.is_optimising():
+        if code.is_optimising():
             return later, 0, False
         # A call that is under way cannot change its code, but can leave for an OSR entry.
-        if not self._may_leave or not time_in_call:
-            return _NEVER, code.address, False
-        if time_in_call >= parameters.LONG_CALL and self._prepare_reentry():
-            return _NEVER, code.address, True
-        return later, code.address, False
+        may_leave = self._may_leave and time_in_call > 0
+        leaves = may_leave and self._prepare_reentry(time_in_call)
+        is_settled = self._has_begun and (leaves or not may_leave)
+        return _NEVER if is_settled else later, code.address, leaves
+
+    def _is_wanted(self, running_time: int, time_in_call: int) -> bool:
+        """A rebuild serves only later calls. With no sign of any, it must be cheap beside this."""
+        is_repeated = self._has_returned or 0 < 2 * time_in_call < running_time
+        return is_repeated or running_time >= self._price * parameters.OVERDUE_FACTOR
 
     def _can_pay(self, running_time: int) -> bool:
         overdue = max(self._price * parameters.OVERDUE_FACTOR, parameters.LONG_CALL)
-        return running_time >= overdue or self._budget.balance() >= self._price
+        return running_time >= overdue or self._budget.balance() >= self._price + self._reserve
 
-    def _prepare_reentry(self) -> bool:
+    def _prepare_reentry(self, time_in_call: int) -> bool:
+        if time_in_call < max(
+            parameters.LONG_CALL, self._price_of_reentry * parameters.REENTRY_FACTOR
+        ):
+            return False
         price = self._price_of_reentry * parameters.REENTRY_MARGIN
         if _cache.add_frozen(0) > 0 or self._budget.balance() < price:
             return False

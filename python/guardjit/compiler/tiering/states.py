@@ -41,6 +41,7 @@ class EntryPoint:
         self.latest: EntryHandle | None = None  # Its newest compiled case.
         self.price = 0  # What a compile from here needs, if the last one had to wait.
         self.times_asked = self.asked_at = self.stride = 0  # How it is paced while it waits.
+        self.ready_at = 0  # When the budget first covered a compile from here.
         self.plain_cases = 0
         self.overlong_cases = 0
         self.slower_cases: list[Case] = []  # Timed, and found slower than Python.

@@ -1,7 +1,7 @@
 """Turns guarded inputs into graph values and constants, guarding only what is asked for."""
 
 import types
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, cast
 
 import numpy as np
@@ -121,6 +121,10 @@ class Sizes:
                     raise Restart
         return before == size
 
+    def free(self, source: CaptureSource, axis: int) -> None:
+        """Leave a size open from the next attempt on."""
+        self._feedback.sizes[str(source), axis] = None
+
 
 class Inputs:
     """The guarded inputs of one attempt."""
@@ -136,6 +140,7 @@ class Inputs:
         self._types: dict[GuardedInput, type] = {}
         self._resolved: dict[GuardedInput, Symbol] = {}
         self._boxed: dict[GuardedInput, Value] = {}
+        self.largest_array = 0
 
     def guarded(self, source: CaptureSource) -> GuardedInput:
         found = self._guarded.get(source)
@@ -173,6 +178,12 @@ class Inputs:
         """The guarded input that an unboxed value is, if it is one."""
         source = self.oracle.sources.get(value.args[0]) if value.op is ops.UNBOX else None
         return None if source is None else self.guarded(source)
+
+    def free_sizes(self, value: Symbol, axes: Iterable[int]) -> None:
+        """If this is an input array, leave those of its sizes open from the next attempt on."""
+        for item, resolved in self._resolved.items():
+            for axis in axes if resolved is value else ():
+                self.sizes.free(item.source, axis)
 
     def is_numeric(self, item: GuardedInput) -> bool:
         """Whether `resolve` would give a number or an array. This adds no guard."""
@@ -224,6 +235,7 @@ class Inputs:
         builder, source = self.builder, item.source
         example = source.guard_array()
         self._types[item] = type(example)
+        self.largest_array = max(self.largest_array, example.size)
         if not self.is_numeric(item):
             raise Decline(reasons.UNKNOWN_ARRAY, f"{source} has dtype {example.dtype}")
         if example.dtype.names is not None:

@@ -62,3 +62,4 @@ class Captured(NamedTuple):
     breaks: list[Break]
     returns: bool
     work: SavedWork
+    largest_array: int  # The elements of the largest input, in the call that was captured.

@@ -30,7 +30,7 @@ struct CallOutRequest {
 
 enum class CallOutEnd {
   kReturned,  // The value is the result of the instructions.
-  kFinished,  // The value is what the plan must return: a result, a Resume, or null for an error.
+  kFinished,  // The value is what the plan must return: a result or a Resume.
   kTooDense,  // Nothing was run, as there is too little work between call-outs.
 };
 

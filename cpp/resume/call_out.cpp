@@ -95,7 +95,14 @@ CallOutEnd call_out(WaitingPlan& plan, const CallOutRequest& request, Ref<>& val
   const NestedScope nested(this_thread_context(), *caller->client.get());
   value = run_until_osr_entry(*caller, outermost);
   outermost.call_out = nullptr;
-  if (!call.result || !value) return CallOutEnd::kFinished;
+  if (!value) {
+    // A plain error from a plan is one that its frame has yet to see, and would be raised there.
+    outermost.thrown = take_exception();
+    outermost.has_unwound = true;
+    value = retain(request.frames.get());
+    return CallOutEnd::kFinished;
+  }
+  if (!call.result) return CallOutEnd::kFinished;
   value = std::move(call.result);
   return CallOutEnd::kReturned;
 }

@@ -60,6 +60,7 @@ struct Resume : NativeObject {
   Ref<> values;       // A tuple; null while they are in the frame.
   Ref<Resume> inner;  // The frame that this one is waiting for.
   Ref<> thrown;
+  bool has_unwound = false;  // `thrown` has already left the frame, so nothing is left to run.
   TimedCall timed;           // Of the outermost frame, if this call is being timed.
   Ref<Stopwatch> stopwatch;  // If there is one, it runs while the continuation does.
 

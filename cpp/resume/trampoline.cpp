@@ -55,6 +55,14 @@ void throw_pending(Resume& resume) {
   innermost->thrown = take_exception();
 }
 
+// This must not give the exception a new context, as PyErr_SetObject would.
+Ref<> propagate(Ref<> exception) {
+  PyObject* error = exception.release();
+  PyErr_Restore(retain(PyExceptionInstance_Class(error)).release(), error,
+                PyException_GetTraceback(error));
+  return {};
+}
+
 // Calls the function of a continuation. The arguments only keep the signature true: the prologue
 // overwrites them.
 Ref<> call_continuation(Borrowed<> function, Borrowed<PyCodeObject> code) {
@@ -88,6 +96,7 @@ class Trampoline {
 
   Ref<> run(Ref<Resume> resume) {
     while (true) {
+      if (resume->has_unwound) return propagate(std::move(resume->thrown));
       Ref<> result = run_as_python(*resume.get());
       const Ref<OsrEntry> entry = std::move(resume->osr_entry);
       if (!entry || !result) return result;

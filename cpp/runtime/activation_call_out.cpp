@@ -46,19 +46,14 @@ PyObject* Activation::call_out(const SpillSite& site, const Word* spill, bool is
     is_exposed_ = false;
     return value.release();
   }
-  if (call_out_end_ == CallOutEnd::kFinished && !(outcome_ = std::move(value))) keep_error();
+  if (call_out_end_ == CallOutEnd::kFinished) outcome_ = std::move(value);
   return nullptr;
 }
 
 // Python has gone on from a call-out, so the exit that the plan took is out of date.
 PyObject* Activation::leave_after_call_out(const SpillSite& site, const Word* spill) {
   release_all(spill, site.owned);
-  if (outcome_) return outcome_.release();
-  // This must not give the exception a new context, as PyErr_SetObject would.
-  PyObject* error = thrown_.release();
-  PyErr_Restore(retain(PyExceptionInstance_Class(error)).release(), error,
-                PyException_GetTraceback(error));
-  return nullptr;
+  return outcome_.release();
 }
 
 }  // namespace guardjit::runtime

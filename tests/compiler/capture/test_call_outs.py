@@ -151,6 +151,47 @@ def test_an_exception_leaves_the_call():
     assert [f.name for f in traceback.extract_tb(caught.tb)][1:] == ["f", "<lambda>", "<lambda>"]
 
 
+def test_an_exception_passes_once_through_a_frame_that_was_entered_in_the_middle():
+    log = []
+    source = guardjit.skip(lambda k: 1 / (k - 390))
+
+    def f(x):
+        try:
+            for k in range(300, 400):
+                x = np.sqrt(x * x + 1) + source(k)
+        finally:
+            log.append(k)
+
+    compiled = guardjit.compile(f)
+    try:
+        raise KeyError
+    except KeyError:
+        with pytest.raises(ZeroDivisionError) as caught:
+            compiled(X)
+    assert log == [390] and type(caught.value.__context__) is KeyError
+    assert [f.name for f in traceback.extract_tb(caught.tb)][1:] == ["f", "<lambda>"]
+    assert "= call_out " in guardjit.cache_entries(compiled)[1].dump("graph")
+
+
+def test_a_handler_that_the_frame_has_left_does_not_catch():
+    source = guardjit.skip(lambda k: 1 / (k - 390))
+
+    def f(x):
+        try:
+            for k in range(300, 400):
+                x = np.sqrt(x * x + 1) + source(k)
+        except ZeroDivisionError:
+            raise ValueError from None
+        except ValueError:
+            return "swallowed"
+
+    compiled = guardjit.compile(f)
+    with pytest.raises(ValueError) as caught:
+        compiled(X)
+    assert type(caught.value.__context__) is ZeroDivisionError
+    assert "= call_out " in guardjit.cache_entries(compiled)[1].dump("graph")
+
+
 def test_a_list_that_the_function_made_can_be_changed_by_the_callee():
     grow = guardjit.skip(lambda items: items.append(2.0))
 

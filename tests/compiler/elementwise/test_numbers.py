@@ -8,7 +8,7 @@ import pytest
 
 from edge_values import operand_columns, same_bits
 from emitters import EXITED, UNDERFLOW, Batch, node_of, reported
-from guardjit.compiler.elementwise import libm, numbers
+from guardjit.compiler.elementwise import libm, moduli, numbers, storage
 from guardjit.compiler.ir.op import TABLE, Elementwise, Failed
 from guardjit.compiler.ir.types import COMPLEX, FLOAT, INT, Number
 
@@ -34,7 +34,8 @@ def cases():
     for function, op in numbers.WRAPPING.items():
         count = 1 if function in (operator.neg, operator.abs) else 2
         yield from ((op, (kind,) * count, kind) for kind in INTEGERS)
-    for op in (numbers.FLOOR_DIVIDE, numbers.REMAINDER, numbers.NATURAL_REMAINDER, numbers.POWER):
+    remainders = numbers.REMAINDER, numbers.NATURAL_REMAINDER, numbers.CYCLIC_REMAINDER
+    for op in (numbers.FLOOR_DIVIDE, *remainders, numbers.POWER):
         yield from ((op, (INT, right), INT) for right in (INT, 7))
     for whole, part in ((CSINGLE, SINGLE), (CDOUBLE, DOUBLE)):
         yield numbers.SCALAR_PRODUCT, (whole, whole), whole
@@ -48,6 +49,8 @@ def cases():
     yield numbers.INT_DIVIDE, (FLOAT, FLOAT), FLOAT
     yield numbers.TRUNCATE, (FLOAT,), INT
     yield numbers.NARROW, (FLOAT,), SINGLE
+    if storage.computed_dtype(storage.HALF) is not None:
+        yield storage.NARROW, (FLOAT,), Number(storage.HALF)
     yield numbers.BIT_LENGTH, (INT,), INT
     yield numbers.ROUNDING_ERROR, (INT,), FLOAT
 
@@ -103,7 +106,9 @@ def test_every_record_is_covered():
         op for module in (libm, numbers) for op in vars(module).values() if type(op) is Elementwise
     }
     ours |= {op for name, op in TABLE.items() if name.startswith(("math.", "scalar.", "float."))}
-    assert ours <= {node.op for node in NODES} | {libm.HYPOT}
+    # One needs a processor that converts halves; test_compared_moduli.py has the other.
+    elsewhere = {storage.NARROW, moduli.AGAINST[numbers.SCALAR_MODULUS]}
+    assert ours <= {node.op for node in NODES} | {libm.HYPOT} | elsewhere
 
 
 @pytest.mark.parametrize("exponent", [0.5, 2.0, 3.0, 5.0, 8.0])

@@ -226,6 +226,11 @@ _HALF_UFUNCS = _ROUNDED.union(
 HALF_FORMULAS = {name: reals.FORMULAS[name] for name in _HALF_UFUNCS & reals.FORMULAS.keys()}
 
 
+def has_own_formulas(dtype: DType) -> bool:
+    """Whether ufuncs on such elements go through `apply`."""
+    return dtype == HALF or is_time(dtype)
+
+
 def has_formula(name: str, dtypes: Sequence[DType]) -> bool:
     """Whether the ufunc's loop for these input and output dtypes has machine code here."""
     if any(computed_dtype(dtype) is None for dtype in dtypes):

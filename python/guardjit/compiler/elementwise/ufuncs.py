@@ -73,7 +73,7 @@ def _evaluate(function: Callable[..., Any], node: Value, *operands: Any) -> Any:
 
 
 def _lower(name: str, node: Value) -> Emit | None:
-    if not is_native(node.args[0].dtype):
+    if storage.has_own_formulas(node.args[0].dtype):
         return emitter(partial(storage.apply, name, node.dtype))
     kind = node.args[0].dtype.kind
     if kind == "f" and node.attrs.get("fast"):
@@ -85,7 +85,7 @@ def _lower(name: str, node: Value) -> Emit | None:
 
 
 def _may_raise(name: str, node: Value) -> bool:
-    if not is_native(node.args[0].dtype):
+    if storage.has_own_formulas(node.args[0].dtype):
         return storage.may_raise(name, node.args[0].dtype)
     kind = node.args[0].dtype.kind
     if kind == "c":

@@ -1,5 +1,6 @@
 """The shape of a graph's control flow: order, dominators and loops."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 from guardjit.compiler.ir.graph import Block, Graph
@@ -35,16 +36,18 @@ class Flow:
         for block in self.order:
             for successor in block.successors:
                 self.predecessors[successor].append(block)
-        self.dominator = self._dominators()
-        self.loops = sorted(self._loops(), key=lambda loop: len(loop.blocks))  # Innermost first.
-        self.looping = frozenset(block for loop in self.loops for block in loop.blocks)
+
+    @cached_property
+    def looping(self) -> frozenset[Block]:
+        return frozenset(block for loop in self.loops for block in loop.blocks)
 
     def dominates(self, first: Block, second: Block) -> bool:
         while self.rank[second] > self.rank[first]:
             second = self.dominator[second]
         return second is first
 
-    def _dominators(self) -> dict[Block, Block]:
+    @cached_property
+    def dominator(self) -> dict[Block, Block]:
         dominator = {self.order[0]: self.order[0]}
         changed = True
         while changed:
@@ -60,10 +63,15 @@ class Flow:
                 dominator[block] = nearest
         return dominator
 
-    def _loops(self) -> list[Loop]:
+    @cached_property
+    def loops(self) -> list[Loop]:
+        """Innermost first."""
         loops = []
         for header in self.order:
-            latches = tuple(p for p in self.predecessors[header] if self.dominates(header, p))
+            later = [p for p in self.predecessors[header] if self.rank[p] >= self.rank[header]]
+            if not later:
+                continue
+            latches = tuple([p for p in later if self.dominates(header, p)])
             blocks, pending = {header}, list(latches)
             while pending:
                 if (block := pending.pop()) not in blocks:
@@ -71,4 +79,4 @@ class Flow:
                     pending += self.predecessors[block]
             if latches:
                 loops.append(Loop(header, frozenset(blocks), latches))
-        return loops
+        return sorted(loops, key=lambda loop: len(loop.blocks))

@@ -2,7 +2,7 @@
 
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.flow import Flow
-from guardjit.compiler.ir.graph import Graph, Value
+from guardjit.compiler.ir.graph import Exit, Graph, Value
 from guardjit.compiler.passes.properties import Property, graph_pass
 from guardjit.compiler.passes.scalar.control_flow import keep_parameters
 
@@ -16,13 +16,17 @@ def remove_dead(graph: Graph) -> None:
         for index, parameter in enumerate(block.parameters)
     }
     live: set[Value] = set()
+    exits: set[Exit] = set()  # Many nodes share each.
 
     def keep(pending: list[Value]) -> None:
         while pending:
             if (value := pending.pop()) not in live:
                 live.add(value)
                 if value.op is not ops.JUMP:  # Its arguments live only if their parameters do.
-                    pending += value.operands() + incoming.get(value, [])
+                    pending += value.args + value.sizes() + incoming.get(value, [])
+                    if value.exit is not None and value.exit not in exits:
+                        exits.add(value.exit)
+                        pending += value.exit.values
 
     nodes = list(graph.nodes())
     keep([node for node in nodes if node.op.needed])

@@ -167,3 +167,24 @@ def test_parts_of_different_types_match_as_in_a_dict(wrap, first, second, compil
         assert function(first) == repr(wrap(first))
         assert function(second) == repr(wrap(second if compiles == 2 else first))
     assert guardjit.cache_info(function).compiles == compiles
+
+
+@pytest.mark.parametrize(
+    ("guard", "nested"),
+    [
+        (lambda x: x.guard_array().dtype, False),
+        (lambda x: x.guard_array().dtype, True),
+        (lambda x: x.attr("dtype").guard_value(), True),
+        (lambda x: x.attr("dtype").guard_equal(), False),
+        (lambda x: x.guard_key(lambda array: (array.dtype,))[0], False),
+    ],
+)
+def test_fields_that_are_renamed_in_place(guard, nested):
+    inner = np.dtype([("a", ">f8"), ("b", "i1")], align=True, metadata={"unit": object()})
+    array = np.zeros(2, [("pairs", inner, (2,))] if nested else inner)
+    renamed = array.dtype["pairs"].base if nested else array.dtype
+    function = answering(lambda frame: str(guard(frame.local("x"))))
+    for names in [("a", "b"), ("b", "a")]:
+        renamed.names = names
+        assert [function(array), function(array)] == [str(array.dtype)] * 2
+    assert guardjit.cache_info(function).compiles == 2

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from guardjit.guards.describe import type_name
-from guardjit.guards.values import is_value
+from guardjit.guards.values import is_value, private_dtype
 
 Key = TypeVar("Key")
 
@@ -69,7 +69,9 @@ class _Copier:
         self._open: set[int] = set()
 
     def copy(self, key: Any) -> Any:
-        if compares_by_identity(key) or is_value(key):
+        if issubclass(type(key), np.dtype):
+            return private_dtype(key)
+        if compares_by_identity(key) or (type(key) is not tuple and is_value(key)):
             return key
         if id(key) in self._open:
             raise _CannotCopy(f"a {type_name(type(key))} that contains itself")
@@ -80,7 +82,10 @@ class _Copier:
 
     def _rebuild(self, key: Any) -> Any:
         kind: Any = type(key)
-        if kind in (tuple, list, set, frozenset):
+        if kind is tuple:
+            parts = tuple(map(self.copy, key))
+            return key if all(map(operator.is_, parts, key)) else parts
+        if kind in (list, set, frozenset):
             return kind(map(self.copy, key))
         if kind.__eq__ is tuple.__eq__ and hasattr(kind, "_make"):
             return kind._make(map(self.copy, key))

@@ -24,7 +24,14 @@ from guardjit.guards.manager import ABSENT, GuardManager
 from guardjit.guards.nodes import Node
 from guardjit.guards.symbolic import SymInt
 from guardjit.guards.tensors import TensorForm
-from guardjit.guards.values import NO_PATTERN, fingerprint, is_self_contained, is_value, pattern_of
+from guardjit.guards.values import (
+    NO_PATTERN,
+    fingerprint,
+    is_self_contained,
+    is_value,
+    pattern_of,
+    private_dtype,
+)
 
 Key = TypeVar("Key")
 
@@ -125,7 +132,7 @@ class Source:
             return array
         name, manager = str(self), self._manager
         dtype, form = np.asarray(array).dtype, _cache.array_form(array)
-        check = manager.node("Array", name, (self._node,), dtype, form)
+        check = manager.node("Array", name, (self._node,), private_dtype(dtype), form)
         if check not in manager.guards:
             manager.require(check, array_condition(name, array), name, describe_array(array))
         return array

@@ -56,6 +56,11 @@ def carries_objects(dtype: np.dtype[Any]) -> bool:
     return any(carries_objects(field[0]) or not is_self_contained(field[2:]) for field in fields)
 
 
+def private_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """An equal dtype that will not change. The fields of a structured one can be renamed."""
+    return dtype if dtype.base.names is None else dtype.newbyteorder("|")
+
+
 def is_value(value: Any) -> bool:
     """Whether `Source.guard_value` takes `value`."""
     kind = type(value)
@@ -103,8 +108,10 @@ def weak_or_none(value: object) -> weakref.ref[Any] | None:
 def pattern_of(value: Any) -> Any:
     """What native code matches `value` against, or NO_PATTERN. See cpp/guards/patterns.h."""
     kind = type(value)
-    if id(kind) in _NATIVE_SCALARS or issubclass(kind, np.dtype) or is_static_type(value):
+    if id(kind) in _NATIVE_SCALARS or is_static_type(value):
         return value
+    if issubclass(kind, np.dtype):
+        return private_dtype(value)
     if kind is tuple:
         patterns = tuple(map(pattern_of, value))
         return NO_PATTERN if any(each is NO_PATTERN for each in patterns) else patterns

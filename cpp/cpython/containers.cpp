@@ -12,8 +12,14 @@ namespace {
 constexpr int kPerturbShift = 5, kLinearProbes = 9;
 
 // The beginnings of objects that no header declares.
+struct DequeBlock {
+  static constexpr Py_ssize_t kLength = 64;
+  DequeBlock* left;
+  PyObject* items[kLength];
+  DequeBlock* right;
+};
 struct Deque {
-  PyObject_VAR_HEAD void *left_block, *right_block;
+  PyObject_VAR_HEAD DequeBlock *left_block, *right_block;
   Py_ssize_t left_index, right_index, state, limit;
 };
 struct DequeIterator {
@@ -42,6 +48,23 @@ Py_ssize_t index_in_slot(const PyDictKeysObject* keys, size_t slot) {
 }
 
 bool is_member(const setentry& entry) { return entry.key && entry.hash != -1; }
+
+Py_ssize_t cursor_at(const DequeBlock* block, Py_ssize_t index) {
+  return reinterpret_cast<Py_ssize_t>(block) * DequeBlock::kLength + index;
+}
+
+const DequeBlock* block_at(Py_ssize_t cursor) {
+  return reinterpret_cast<const DequeBlock*>(cursor / DequeBlock::kLength);
+}
+
+Py_ssize_t advance_in_deque(const Deque* deque, Py_ssize_t cursor, Py_ssize_t version) {
+  if (deque->state != version) return 1;  // It is not the end, and no item will be found there.
+  if (!deque->ob_base.ob_size || cursor == cursor_at(deque->right_block, deque->right_index)) {
+    return 0;
+  }
+  if (!cursor) return cursor_at(deque->left_block, deque->left_index);
+  return (cursor + 1) % DequeBlock::kLength ? cursor + 1 : cursor_at(block_at(cursor)->right, 0);
+}
 
 }  // namespace
 
@@ -97,11 +120,13 @@ Py_ssize_t iteration_version(PyObject* container) {
   return reinterpret_cast<Deque*>(container)->state;
 }
 
-Py_ssize_t advance_cursor(PyObject* container, Py_ssize_t cursor) {
+Py_ssize_t advance_cursor(PyObject* container, Py_ssize_t cursor, Py_ssize_t version) {
   const ObjectLock lock(container);
   if (PyDict_Check(container))
     return PyDict_Next(container, &cursor, nullptr, nullptr) ? cursor : 0;
-  if (!PyAnySet_CheckExact(container)) return cursor < Py_SIZE(container) ? cursor + 1 : 0;
+  if (!PyAnySet_CheckExact(container)) {
+    return advance_in_deque(reinterpret_cast<Deque*>(container), cursor, version);
+  }
   const auto* set = reinterpret_cast<PySetObject*>(container);
   while (cursor <= set->mask) {
     if (is_member(set->table[cursor++])) return cursor;
@@ -109,7 +134,7 @@ Py_ssize_t advance_cursor(PyObject* container, Py_ssize_t cursor) {
   return 0;
 }
 
-Ref<> item_before(PyObject* container, Py_ssize_t cursor, bool value) {
+Ref<> item_before(PyObject* container, Py_ssize_t cursor, Py_ssize_t version, bool value) {
   Py_ssize_t position = cursor - 1;
   if (position < 0) return {};
   const ObjectLock lock(container);
@@ -123,9 +148,8 @@ Ref<> item_before(PyObject* container, Py_ssize_t cursor, bool value) {
     const bool found = position <= set->mask && is_member(set->table[position]);
     return retain(found ? set->table[position].key : nullptr);
   }
-  Ref<> item = steal(PySequence_GetItem(container, position));
-  if (!item) PyErr_Clear();
-  return item;
+  if (reinterpret_cast<Deque*>(container)->state != version) return {};
+  return retain(block_at(cursor)->items[cursor % DequeBlock::kLength]);
 }
 
 void place_iterator(PyObject* iterator, PyObject* container, Py_ssize_t version, Py_ssize_t cursor,

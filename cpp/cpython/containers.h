@@ -51,15 +51,16 @@ FoundEntry find_in_set(PyObject* set, const KeyTest& test);
 Py_ssize_t deque_limit(PyObject* deque);
 
 // A *cursor* is the position of an iterator over a dict, set or deque. It starts at zero.
+// That of a deque holds an address, which is used only while the deque has its first `version`.
 
 // What an iterator compares to tell that its container has changed.
 Py_ssize_t iteration_version(PyObject* container);
 
 // The cursor after the next item, or zero at the end.
-Py_ssize_t advance_cursor(PyObject* container, Py_ssize_t cursor);
+Py_ssize_t advance_cursor(PyObject* container, Py_ssize_t cursor, Py_ssize_t version);
 
 // The item that advancing to `cursor` passed, or a dict's value for it. Null if it has gone.
-Ref<> item_before(PyObject* container, Py_ssize_t cursor, bool value);
+Ref<> item_before(PyObject* container, Py_ssize_t cursor, Py_ssize_t version, bool value);
 
 // Moves a new iterator to where one would be that began at `version` and has given `taken` items.
 void place_iterator(PyObject* iterator, PyObject* container, Py_ssize_t version, Py_ssize_t cursor,

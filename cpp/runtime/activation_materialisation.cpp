@@ -73,10 +73,14 @@ Ref<> make_dict(const Step& step, const Ref<>* registers) {
 
 Ref<> make_call(const Step& step, const Ref<>* registers) {
   const std::size_t count = step.operands.size();
+  const auto operand = [&](std::size_t i) { return registers[step.operands[i]].get(); };
+  if (count == 4 && operand(0) == reinterpret_cast<PyObject*>(&PySlice_Type)) {
+    return steal(PySlice_New(operand(1), operand(2), operand(3)));
+  }
   Buffer<PyObject*> buffer(count);
   PyObject** items = buffer.data();
   if (!items) return steal(PyErr_NoMemory());
-  for (std::size_t i = 0; i < count; ++i) items[i] = registers[step.operands[i]].get();
+  for (std::size_t i = 0; i < count; ++i) items[i] = operand(i);
   PyObject* names = step.constant.get();
   const std::size_t named = PyTuple_GET_SIZE(names);
   return steal(

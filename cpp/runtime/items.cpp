@@ -209,8 +209,6 @@ bool may_drop(PyObject* item, int held) {
   if (is_atom(item) || PyType_Check(item)) return true;
   if (PyTuple_CheckExact(item) || (kHasInlineAccess && PyList_CheckExact(item))) {
     if (Py_REFCNT(item) > 1 + held) return true;
-    PyObject** parts = PySequence_Fast_ITEMS(item);
-    if (std::all_of(parts, parts + Py_SIZE(item), is_atom)) return true;
   }
   return Py_REFCNT(item) > 1 + held ? !has_finalizer(item) : can_die_unseen(item, {});
 }

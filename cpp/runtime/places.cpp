@@ -52,7 +52,7 @@ struct DeathSearch {
   int depth = 0;
 
   bool is_seen(PyObject* object) const {
-    if (is_atom(object)) return false;
+    if (is_atom(object) || holds_only_atoms(object)) return false;
     PyTypeObject* type = Py_TYPE(object);
     if (has_finalizer(object)) return true;
     if (depth == kDeepestSearch) return true;
@@ -72,6 +72,20 @@ struct DeathSearch {
     if (is_atom(referent)) return false;
     const bool survives = Py_REFCNT(referent) > 1 + std::ranges::count(search->pinned, referent);
     return !survives && search->is_seen(referent);
+  }
+};
+
+// Unlike a DeathSearch, this takes what it has not looked at to be harmless.
+struct FinalizerSearch {
+  int remaining = 32;
+  bool is_found = false;
+
+  static int visit(PyObject* object, void* state) {
+    auto& self = *static_cast<FinalizerSearch*>(state);
+    if (--self.remaining < 0) return true;
+    if (Py_REFCNT(object) > 1 || is_atom(object)) return false;
+    if (has_finalizer(object)) return self.is_found = true;
+    return PyObject_IS_GC(object) && Py_TYPE(object)->tp_traverse(object, visit, state);
   }
 };
 
@@ -153,11 +167,9 @@ Word layout_hash(PyObject* object) {
   return static_cast<Word>(hash);
 }
 
-bool is_atom(PyObject* object) {
-  if (PyType_IS_GC(Py_TYPE(object))) return false;
-  if (PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object) ||
-      object == Py_None || PyUnicode_CheckExact(object) || PyBytes_CheckExact(object) ||
-      PyComplex_CheckExact(object)) {
+bool is_rare_atom(PyObject* object) {
+  if (PyUnicode_CheckExact(object) || object == Py_None || PyBool_Check(object) ||
+      PyBytes_CheckExact(object) || PyComplex_CheckExact(object)) {
     return true;
   }
   return !PyArray_CheckExact(object) && !PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) &&
@@ -167,6 +179,16 @@ bool is_atom(PyObject* object) {
 bool has_finalizer(PyObject* object) {
   const PyTypeObject* type = Py_TYPE(object);
   return type->tp_finalize || type->tp_del || has_weak_references(object);
+}
+
+bool takes_finalizer_along(PyObject* item) {
+  constexpr int kTheContainerAndTheCall = 2;
+  if (has_finalizer(item)) return true;
+  if (Py_REFCNT(item) > kTheContainerAndTheCall || !PyObject_IS_GC(item)) return false;
+  if (kFreeThreaded && !may_traverse()) return false;
+  FinalizerSearch search;
+  Py_TYPE(item)->tp_traverse(item, FinalizerSearch::visit, &search);
+  return search.is_found;
 }
 
 bool can_die_unseen(PyObject* object, std::span<PyObject* const> pinned) {

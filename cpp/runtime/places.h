@@ -1,9 +1,11 @@
 // The places in Python's heap that a plan stores to: fields, items and cells.
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "ownership/ref.h"
+#include "ownership/shared.h"
 #include "runtime/numpy_api.h"
 
 namespace guardjit::runtime {
@@ -47,13 +49,28 @@ Word layout_hash(PyObject* object);
 Word contents_hash(PyObject* object);
 
 // Whether the object is a number or a string, which neither holds nor frees any other.
-bool is_atom(PyObject* object);
+bool is_rare_atom(PyObject* object);
+inline bool is_atom(PyObject* object) {
+  if (PyFloat_CheckExact(object) || PyLong_CheckExact(object)) return true;
+  return !PyType_IS_GC(Py_TYPE(object)) && is_rare_atom(object);
+}
+
+// Whether it is a tuple of atoms, or a list of them that no other thread can change.
+inline bool holds_only_atoms(PyObject* object) {
+  if (!PyTuple_CheckExact(object) && (kFreeThreaded || !PyList_CheckExact(object))) return false;
+  PyObject** items = PySequence_Fast_ITEMS(object);
+  return std::all_of(items, items + Py_SIZE(object), [](PyObject* item) { return is_atom(item); });
+}
 
 // What an instance's own dict or slot holds. Null, perhaps with an error set, if nothing.
 Ref<> read_field(PyObject* owner, PyObject* name);
 
 // Whether the object itself has a finalizer or a weak reference.
 bool has_finalizer(PyObject* object);
+
+// The same for an item that is leaving its container, and for the first few dozen objects that
+// would die with it.
+bool takes_finalizer_along(PyObject* item);
 
 // Whether no finalizer or weak reference would tell when the object dies. What it refers to is
 // taken to die with it unless it has more references than `pinned` and the object account for.

@@ -129,7 +129,7 @@ Word list_extend(PyObject* list, PyObject* items) {
 
 // An item is read, and its type checked, before it is removed. Another thread may come between.
 bool may_take(PyObject* found, PyObject* expected) {
-  return found == expected && (is_atom(found) || !has_finalizer(found));
+  return found == expected && (is_atom(found) || !takes_finalizer_along(found));
 }
 
 Word list_remove(PyObject* list, Word index, PyObject* expected) {
@@ -255,8 +255,8 @@ Word set_discard(PyObject* set, PyTypeObject* type, Word bits) {
   return status(may_drop(found.key) && PySet_Discard(set, retain(found.key).get()) >= 0);
 }
 
-PyObject* load_entry(PyObject* container, Word cursor, Word value) {
-  return item_before(container, cursor, value).release();
+PyObject* load_entry(PyObject* container, Word cursor, Word version, Word value) {
+  return item_before(container, cursor, version, value).release();
 }
 
 }  // namespace

@@ -113,6 +113,13 @@ class Builder:
             facts.add(block, (key, self._writing_calls) if op.raises_flags(node) else key, node)
         return node
 
+    def reuse(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """What was made for the key on the way to this block, or else what `make` gives."""
+        node: Value | None = self._facts.get(self.block, key)
+        if node is None:
+            self._facts.add(self.block, key, node := make())
+        return node
+
     def input(self, index: int, example: object) -> Value:
         """The entry's argument at `index`, as an object. Unbox it inside `at_entry`."""
         with self.at_entry():

@@ -156,7 +156,7 @@ def _has_own_order(m: Machine, known: Slot) -> bool:
 @stands_for(heapq.heappush)
 def push(m: Machine, heap: Symbol, item: Symbol, /) -> Symbol:
     known = _heap(m, heap)
-    stored = boxing.as_object(m, item)
+    stored = boxing.as_stored(m, item)
     boxing.observe(m, known, item)
     if _has_own_order(m, known):
         heap_calls.call(m, heapq.heappush, (heap, stored))

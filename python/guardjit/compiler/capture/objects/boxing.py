@@ -31,7 +31,7 @@ from guardjit.compiler.ir import ops, primitives
 from guardjit.compiler.ir.examples import MOST_ELEMENTS, corner
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make, flatten
-from guardjit.compiler.ir.types import OBJECT, Number, is_ordinary
+from guardjit.compiler.ir.types import FLOAT, OBJECT, Number, is_ordinary
 from guardjit.compiler.reasons import Decline
 
 
@@ -111,24 +111,43 @@ def as_object(m: Machine, item: Symbol) -> Value:
         return made
     if is_constant(item):
         return references.literal(m, item)
-    return m.once(lambda: build(m, made)) if made is item else build(m, made)
+    m.built.append(item)
+    parts = [references.hold(m, ref).handle for ref in _refs_in(item)]
+    return m.builder.reuse((primitives.BUILD, id(item), *parts), lambda: build(m, made))
+
+
+def as_stored(m: Machine, item: Symbol) -> Value:
+    """`as_object` for what a container will keep. From now on a tuple is that very object."""
+    handle = as_object(m, item)
+    if handle.op is primitives.BUILD and (type(item) is tuple or isinstance(item, Record)):
+        if not references.heap_object(m, item) and issubclass(m.type_of(item), tuple):
+            m.state.boxed = m.state.boxed | {id(item): (handle, item)}
+    return handle
 
 
 def as_item(m: Machine, item: Symbol, known: Slot | None = None) -> Value:
     """An operand for a primitive, in which a number may stay unboxed. `known` learns of it."""
     item = m.resolve(item) if type(item) is TaggedUnion else item
-    is_unboxed = type(item) is Value and isinstance(item.type, Number) and item.op is not ops.UNBOX
-    found = (
-        item
-        if type(item) is Value
-        and is_unboxed
-        and is_ordinary(item.type)
-        and item.dtype.itemsize <= 8
-        else as_object(m, item)
-    )
+    if type(item) is Value and _fits_a_word(item):
+        found = item
+        _note_identity_matters(m, item)
+    else:
+        found = as_object(m, item) if known is None else as_stored(m, item)
     if known is not None:
         observe(m, known, item)
     return found
+
+
+def _fits_a_word(value: Value) -> bool:
+    """Whether this is a real number that has no object yet."""
+    if not isinstance(value.type, Number) or value.op is ops.UNBOX:
+        return False
+    return is_ordinary(value.type) and value.dtype.kind != "c" and value.dtype.itemsize <= 8
+
+
+def _note_identity_matters(m: Machine, value: Value) -> None:
+    """A container finds a NaN by its identity, which a float has lost where paths met."""
+    m.hints.stores_merged_float |= value.op is ops.PARAMETER and value.type == FLOAT
 
 
 def observe(m: Machine, known: Slot, item: Symbol) -> None:
@@ -162,6 +181,7 @@ def _observe_value(m: Machine, known: Slot, value: Value) -> None:
         m.profiles.add_kind(known, profiles.OPAQUE)
         return
     if isinstance(value.type, Number):
+        _note_identity_matters(m, value)
         m.profiles.add_objects(known, [value.type.box(1)])
         return
     kind, axes = value.array, tuple(range(value.array.ndim))

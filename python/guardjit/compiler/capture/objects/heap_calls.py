@@ -1,6 +1,7 @@
 """Calls of CPython's own functions on containers, for what has no operation in the graph."""
 
 import array
+import types
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -117,7 +118,9 @@ def call(
     """
     trees = [boxing.tree(m, item) for item in args]
     named = {name: boxing.tree(m, item) for name, item in (kwargs or {}).items()}
-    callee = Make(getattr, trees.pop(0), function) if type(function) is str else function
+    callee = function
+    if type(function) is str:
+        callee = _method_in_c(m.type_of(args[0]), function) or Make(getattr, trees.pop(0), function)
     exits.snapshot_before_instruction(m)
     m.count(saved_work.HEAP_CALL)
     node = m.builder.call(Make(callee, *trees, **named), op=primitives.CALL_USER)
@@ -126,6 +129,13 @@ def call(
             access = Access(references.hold(m, item).handle, python, place == 0, ANY_NAME)
             m.accesses.note_access(node, access)
     return node
+
+
+def _method_in_c(python: type, name: str) -> Any:
+    """The method that every object of a class has, which can be called without binding it."""
+    found = vars(python).get(name) if python in profiles.CONTAINERS else None
+    is_fixed = type(found) is types.MethodDescriptorType and not python.__dictoffset__
+    return found if is_fixed else None
 
 
 def held(m: Machine, container: Symbol) -> HeapObject:
@@ -207,10 +217,13 @@ def note_pairs(m: Machine, given: Slot, mapping: Contents) -> None:
 def read_attribute(m: Machine, owner: Symbol, name: str) -> Symbol:
     """A data attribute of a built-in container, such as `maxlen`."""
     known = references.contents(m, owner)
-    call = Make(getattr, references.hold(m, owner).handle, name)
-    return references.refine(
-        m, m.once(lambda: boxing.build(m, call)), m.profiles.slot(known, name), name
-    )
+    if type(getattr(m.type_of(owner), name)) is types.MemberDescriptorType:
+        # It may be any object, and what is built is taken to be new.
+        found = references.operate(m, primitives.LOAD_FIELD, owner, references.literal(m, name))
+    else:
+        call = Make(getattr, references.hold(m, owner).handle, name)
+        found = m.once(lambda: boxing.build(m, call))
+    return references.refine(m, found, m.profiles.slot(known, name), name)
 
 
 def name_in(m: Machine, key: Symbol) -> Hashable:

@@ -49,7 +49,14 @@ class Hints:
         self.recursive: set[Program] = set()  # These are not inlined either.
         self.uncallable: dict[Program, tuple[Reason, str]] = {}  # Those that must be, and why.
         self.inlined: set[Location] = set()  # Calls whose callee must be inlined.
+        self.merges_nan = False  # A NaN from outside, such as `math.nan`, has met other floats.
+        self.stores_merged_float = False
         self.steps = 0
+
+    @property
+    def keeps_nans_apart(self) -> bool:
+        """Whether a NaN from outside stays the object that it is, on a path of its own."""
+        return self.merges_nan and self.stores_merged_float
 
     def lasting(self) -> LastingHints:
         made = tuple([place for place in self.on_heap if type(place) is tuple])

@@ -79,6 +79,7 @@ class Machine:
         self.profiles = hints.profiles
         self.accesses = HeapAccesses(inputs, hints)
         self.born: dict[Value, Birth] = {}
+        self.built: list[Symbol] = []  # Immutable objects, kept so that no other takes their ids.
         # The results whose types the next instruction checks.
         self.unchecked: dict[Value, tuple[Symbol, Slot]] = {}
         self.operands: list[Symbol] = []  # The stack as the present instruction found it.

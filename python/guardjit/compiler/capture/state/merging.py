@@ -1,6 +1,9 @@
 """Merges the paths that meet at one instruction, as far as their states agree."""
 
+import math
 from collections.abc import Hashable, Sequence
+
+import numpy as np
 
 from guardjit.compiler.capture.state import flattening, stores, tagged_unions
 from guardjit.compiler.capture.state.flattening import Layout
@@ -27,7 +30,17 @@ def identical(first: Symbol, second: Symbol) -> bool:
     return bool(first == second) and repr(first) == repr(second)
 
 
+def _is_shared_nan(leaf: Symbol) -> bool:
+    if type(leaf) is GuardedInput:
+        return type(found := leaf.source.peek()) is float and math.isnan(found)
+    return leaf is math.nan or leaf is np.nan
+
+
 def _can_vary(m: Machine, leaf: Symbol) -> bool:
+    if _is_shared_nan(leaf):
+        if m.hints.keeps_nans_apart:
+            return False
+        m.hints.merges_nan = True
     if type(leaf) is GuardedInput:
         return m.inputs.is_numeric(leaf)
     return type(leaf) is Value or number_type(leaf) is not None

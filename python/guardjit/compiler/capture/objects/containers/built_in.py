@@ -28,6 +28,10 @@ class BuiltInContainer(PythonObject):
         if found is MISSING and not m.type_of(this).__dictoffset__:
             return MISSING
         if callable(found):
+            if m.type_of(this).__dictoffset__:  # A `Counter` may have an attribute of that name.
+                key, absent = (references.literal(m, each) for each in (name, _runtime.ABSENT))
+                own = references.operate(m, primitives.LOAD_FIELD, this, key)
+                m.builder.check(references.is_same(m, own, absent), reasons.SPECULATION)
             return BuiltinMethod(this, name)
         if not hasattr(found, "__get__") or name.startswith("_"):
             raise protocol.unknown_attribute(m, this, name)
@@ -72,11 +76,12 @@ class CursorIterator(IteratorObject):
 
     def _following(self, m: Machine) -> Size:
         operands = [references.hold(m, self.container).handle, m.builder.constant(self.cursor)]
+        position = self.cursor, self.version
         for made in m.state.answers[: m.answered]:  # The instruction may have asked already.
             if type(made) is Value and made.op is primitives.ADVANCE_CURSOR:
                 if all(map(operator.is_, made.args, operands)):
                     return made
-        return references.operate(m, primitives.ADVANCE_CURSOR, self.container, self.cursor)
+        return references.operate(m, primitives.ADVANCE_CURSOR, self.container, *position)
 
     def has_more(self, m: Machine) -> Truth:
         present = references.operate(m, primitives.ITERATION_VERSION, self.container)
@@ -95,6 +100,7 @@ class CursorIterator(IteratorObject):
                 primitives.LOAD_ENTRY,
                 self.container,
                 cursor,
+                self.version,
                 is_value,
                 name=ANY_NAME if is_value else None,
             )

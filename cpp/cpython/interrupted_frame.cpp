@@ -2,6 +2,8 @@
 
 #include "cpython/interrupted_frame.h"
 
+#include <algorithm>
+
 #include "cpython/running_frame.h"
 
 namespace guardjit {
@@ -28,6 +30,17 @@ int return_of(Borrowed<> result, Borrowed<> constants) {
     }
   }
   return static_cast<int>(offset);
+}
+
+// Any exception that a library keeps from its import holds the module's frame, and does no harm.
+// A module that has a name for its frame means to read it.
+bool is_in_its_globals(_PyInterpreterFrame* frame) {
+  auto* object = reinterpret_cast<PyObject*>(frame->frame_obj);
+  if (object == nullptr || Py_REFCNT(object) == 1) return false;
+  const Ref<> values = steal(PyDict_Values(frame->f_globals));
+  if (!values) return PyErr_Clear(), true;
+  PyObject** first = PySequence_Fast_ITEMS(values.get());
+  return std::count(first, first + PyList_GET_SIZE(values.get()), object) > 0;
 }
 
 }  // namespace
@@ -59,7 +72,8 @@ void InterruptedFrame::jump(int offset) {
 bool InterruptedFrame::is_replaceable() const {
   if (frame_->owner != FRAME_OWNED_BY_THREAD || thread_->tracing != 1) return false;
   if (code_of(frame_)->co_flags & CO_OPTIMIZED) return true;
-  return frame_->f_locals == frame_->f_globals && PyDict_CheckExact(frame_->f_globals);
+  return frame_->f_locals == frame_->f_globals && PyDict_CheckExact(frame_->f_globals) &&
+         !is_in_its_globals(frame_);
 }
 
 void InterruptedFrame::withdraw() {

@@ -35,7 +35,6 @@ int serve_request(void*) {
 // object, so that sys.gettrace() does not show it, and that removes itself when it has done.
 
 constexpr int kMostTracedEvents = 20'000;
-constexpr unsigned kRequestsPerVisit = 4;
 
 struct Watch {
   const void* code = nullptr;  // Only compared.
@@ -80,9 +79,7 @@ void update_eval_breaker(PyInterpreterState* interpreter) {
 }
 
 void request_of_other_threads(PyInterpreterState* interpreter) {
-  static unsigned unanswered = 0;
   if (__atomic_load_n(&interpreter->threads.count, __ATOMIC_RELAXED) == 0) return;
-  if (++unanswered % kRequestsPerVisit != 0) return;
   const PyGILState_STATE held = PyGILState_Ensure();
   PyThread_acquire_lock(_PyRuntime.interpreters.mutex, WAIT_LOCK);
   for (PyThreadState* thread = interpreter->threads.head; thread; thread = thread->next) {

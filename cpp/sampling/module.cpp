@@ -22,6 +22,7 @@ void guardjit::bind_sampling(pybind11::module_& module) {
   module.def("set_sampling_client", set_sampling_client);
   module.def("sample_this_thread", sample_this_thread);
   module.def("sample_all_threads", sample_all_threads);
+  module.def("sample_seldom", sample_seldom);
   module.def("start_sampling", start_sampling);
   module.def("pause_sampling", pause_ticker);
   module.def("stop_sampling", stop_ticker);

@@ -17,6 +17,8 @@ namespace {
 
 // In nanoseconds of a thread's processor time.
 constexpr int64_t kReviewInterval = 10'000'000;
+// Between samples. Off any round number, so as not to keep step with a program's own timers.
+constexpr std::chrono::microseconds kShortInterval{1'970}, kLongInterval{8'930};
 // The C stack that importing the compiler may need.
 constexpr size_t kPolicyStack = 192 * 1024;
 
@@ -24,6 +26,7 @@ struct Shared {
   SharedRef<> policy;
   SharedRef<Client> client;
   std::atomic<bool> samples_all_threads{false};
+  std::atomic<bool> samples_seldom{false};
   std::atomic<const PyThreadState*> last_sampled{nullptr};
   std::atomic<uintptr_t> peeked{0};  // The code that this thread was running at the last request.
 };
@@ -71,10 +74,13 @@ bool record_sample(int64_t time, uintptr_t peeked) {
   return sample && PyList_Append(samples.get(), sample.get()) == 0;
 }
 
-void tick() {
-  if (is_finalizing()) return;
-  if (!is_request_waiting()) shared().peeked = peek_running_code(shared().last_sampled);
+// A request goes unanswered while the program sleeps, or is in native code.
+std::chrono::nanoseconds tick() {
+  if (is_finalizing()) return kLongInterval;
+  const bool is_unanswered = is_request_waiting();
+  if (!is_unanswered) shared().peeked = peek_running_code(shared().last_sampled);
   request_safe_point();
+  return is_unanswered || shared().samples_seldom ? kLongInterval : kShortInterval;
 }
 
 }  // namespace
@@ -97,7 +103,7 @@ Ref<> ask_policy(const char* method, Borrowed<> arguments) {
   const Ref<> function = steal(PyObject_GetAttrString(policy.get(), method));
   if (!function) return {};
   const Unhooked unhooked;
-  const RecursionHeadroom headroom;
+  const RecursionHeadroom headroom[4];  // Imports nest far more deeply than a compile does.
   PyThreadState* thread = PyThreadState_Get();
   const int64_t began = processor_time();
   PyThreadState_EnterTracing(thread);
@@ -144,12 +150,14 @@ void sample_this_thread(bool sampled) { this_thread.is_sampled = sampled; }
 
 void sample_all_threads(bool sampled) { shared().samples_all_threads = sampled; }
 
+void sample_seldom(bool seldom) { shared().samples_seldom = seldom; }
+
 void start_sampling() {
   // After a short pause the clock runs on, so that many brief blocks add up to their true time.
   const int64_t now = processor_time();
   if (now - this_thread.clock > kReviewInterval || this_thread.clock == 0) this_thread.clock = now;
   shared().last_sampled = PyThreadState_Get();
-  start_ticker(tick);
+  start_ticker(tick, kShortInterval);
 }
 
 }  // namespace guardjit

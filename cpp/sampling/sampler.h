@@ -21,6 +21,7 @@ void set_policy(Ref<> policy);
 void set_sampling_client(Ref<Client> client);
 void sample_this_thread(bool sampled);
 void sample_all_threads(bool sampled);
+void sample_seldom(bool seldom);
 void start_sampling();
 Ref<> take_samples();
 // The processor time of this thread since the last review, in nanoseconds.

@@ -13,13 +13,11 @@
 namespace guardjit {
 namespace {
 
-// Off any round number, so that it does not keep step with a program's own timers.
-constexpr std::chrono::microseconds kInterval{1'970};
-
 struct Ticker {
   std::mutex mutex;
   std::condition_variable changed;
-  void (*tick)() = nullptr;  // Null while paused.
+  Tick tick = nullptr;  // Null while paused.
+  std::chrono::nanoseconds wait{};
   bool is_asleep = false;
   unsigned generation = 0;  // A thread ends when this is no longer the one that it was given.
   bool has_thread = false;
@@ -40,11 +38,12 @@ void* run(void* generation) {
   Ticker& self = *ticker();
   const auto has_ended = [&] { return self.generation != reinterpret_cast<uintptr_t>(generation); };
   std::unique_lock lock(self.mutex);
-  while (!self.changed.wait_for(lock, kInterval, has_ended)) {
-    if (void (*tick)() = self.tick) {
+  while (!self.changed.wait_for(lock, self.wait, has_ended)) {
+    if (const Tick tick = self.tick) {
       lock.unlock();
-      tick();
+      const auto wait = tick();
       lock.lock();
+      self.wait = wait;
     } else {
       self.is_asleep = true;
       self.changed.wait(lock, [&] { return self.tick || has_ended(); });
@@ -56,10 +55,11 @@ void* run(void* generation) {
 
 }  // namespace
 
-void start_ticker(void (*tick)()) {
+void start_ticker(Tick tick, std::chrono::nanoseconds first_wait) {
   Ticker& self = *ticker();
   std::lock_guard guard(self.mutex);
   self.tick = tick;
+  self.wait = first_wait;
   if (self.is_asleep) self.changed.notify_all();
   if (self.has_thread) return;
   sigset_t all, before;

@@ -1,11 +1,16 @@
-// A native thread that calls a function at a steady pace. It has no thread state and takes no
+// A native thread that calls a function again and again. It has no thread state and takes no
 // signal, so Python does not know of it.
 #pragma once
 
+#include <chrono>
+
 namespace guardjit {
 
+// Gives the time to wait before the next call.
+using Tick = std::chrono::nanoseconds (*)();
+
 // Starts the thread if there is none. Without room for a thread, nothing ticks.
-void start_ticker(void (*tick)());
+void start_ticker(Tick tick, std::chrono::nanoseconds first_wait);
 
 // The thread sleeps until the next start.
 void pause_ticker();

@@ -7,6 +7,11 @@ import textwrap
 
 import pytest
 
+import guardjit
+from guardjit.compiler.tiering import parameters
+from guardjit.compiler.tiering.sampling import user_code
+from guardjit.compiler.tiering.sampling.selection import Selection
+
 PRELUDE = """
 import os, sys, time
 
@@ -41,7 +46,7 @@ def test_a_cold_program_loads_nothing_and_cannot_see_the_sampler(tmp_path):
     source = """
         import signal, threading
         spin(0.2)
-        heavy = "numpy", "llvmlite", "guardjit.compiler.driver", "guardjit.decorators"
+        heavy = "numpy", "llvmlite", "guardjit.compiler.driver", "guardjit.decorators", "argparse"
         print(any(name in sys.modules for name in heavy), threading.active_count())
         print(len(sys._current_frames()), sys.gettrace(), sys.getprofile())
         print(signal.getitimer(signal.ITIMER_PROF)[0], signal.getsignal(signal.SIGPROF).name)
@@ -253,7 +258,7 @@ def test_nothing_is_compiled_under_a_tracer_or_a_profiler(tmp_path, preamble):
     assert run(tmp_path, source) == (["False"], "")
 
 
-@pytest.mark.parametrize("neighbour", ["numbers.py", None])
+@pytest.mark.parametrize("neighbour", ["numbers.py", "numbers/__init__.py", "bytecode.py", None])
 def test_numpy_is_not_imported_if_that_would_show(tmp_path, neighbour):
     source = """
         x, end = 0.3, time.thread_time() + 0.4
@@ -262,7 +267,41 @@ def test_numpy_is_not_imported_if_that_would_show(tmp_path, neighbour):
         print("numpy" in sys.modules)
     """
     if neighbour:
-        (tmp_path / neighbour).write_text("print('imported')")
+        (tmp_path / neighbour).parent.mkdir(exist_ok=True)
+        (tmp_path / neighbour).write_text("")
+        source = "\n        import bytecode" * (neighbour == "bytecode.py") + source
     else:
         source += "    os.environ['OMP_NUM_THREADS'] = '1'; import numpy"
     assert run(tmp_path, source) == (["False"], "")
+
+
+def test_the_compiler_loads_near_the_recursion_limit_and_beside_common_names(tmp_path):
+    for name in user_code.NEVER_IMPORTED:
+        (tmp_path / f"{name}.py").write_text("print(__name__)")
+    source = """
+        def down(n):
+            return down(n - 1) if n else until_loaded()
+        def until_loaded(x=0.3):
+            while "guardjit.compiler.driver" not in sys.modules:
+                for _ in range(20_000):
+                    x = 3.9 * x * (1 - x)
+        down(990)
+        print(until_compiled())
+    """
+    assert run(tmp_path, source) == (["compiled"], "")
+
+
+@pytest.mark.may_not_compile
+def test_samples_are_frequent_only_while_numeric_work_is_new(monkeypatch):
+    def text(words):
+        return "a".join(words).split()
+
+    def numeric(x):
+        return 3.9 * x * (1 - x)
+
+    seldom, selection = [], Selection(lambda budget: None)
+    selection.obstacle = "only the pace is wanted"
+    monkeypatch.setattr(guardjit._cache, "sample_seldom", seldom.append)
+    for function in (text, numeric, numeric, numeric):
+        selection.review(((parameters.CLOSE_SAMPLING * 2 // 3, 0, [(function.__code__, 1)]),))
+    assert seldom == [True, False, False, True]

@@ -14,6 +14,7 @@ class Budget:
     """
 
     time_in_all_compiles = 0  # By the clock, in this process.
+    share_of_clock = 0.0  # What it earns from any time that passes, in compiled code too.
 
     def __init__(self, allowance: int | None = None) -> None:
         self.allowance = parameters.ALLOWANCE if allowance is None else allowance
@@ -58,12 +59,14 @@ class Budget:
 class ProgramBudget(Budget):
     """One for all the functions of a program. It earns from the clock, whatever is running."""
 
+    share_of_clock = parameters.SHARE_OF_PYTHON
+
     def __init__(self) -> None:
         super().__init__(parameters.PROGRAM_ALLOWANCE)
 
     def reset(self) -> None:
         super().reset()
-        self.foreseen = 0  # Time that the program is sure to run for yet, as Python.
+        self.foreseen_end = 0  # The running time that the program is sure to reach, as Python.
         self._began = clock.now() - Budget.time_in_all_compiles
 
     def earn(self, python_time: int) -> None:
@@ -73,7 +76,7 @@ class ProgramBudget(Budget):
         return max(0, clock.now() - Budget.time_in_all_compiles - self._began)
 
     def balance(self, to_come: int = 0) -> int:
-        return super().balance(self.running_time() + max(to_come, self.foreseen))
+        return super().balance(max(self.running_time() + to_come, self.foreseen_end))
 
 
 class NoBudget(Budget):

@@ -64,6 +64,7 @@ REENTRY_MARGIN = 1.25
 
 WARM = 8_000_000  # From here on a spot's loops are visited, or entered if they have code.
 HOT = 30_000_000  # From here on it is weighed for compiling.
+CLOSE_SAMPLING = 150_000_000  # Samples are frequent for so long after new numeric work is seen.
 NUMERIC_SAVING, OTHER_SAVING = 0.8, 0.15  # The share of its time that compiling is taken to save.
 COMPILED_CALL = 1_500  # What a call through the hook costs, with its guards and arguments.
 FUTURE_PER_PAST = 2  # With no forecast, code is taken to run on for so many times its age.

@@ -80,7 +80,9 @@ class Unit:
     def watch(self, plan: Any) -> None:
         """Have the plan report its hot exits, earn for the budget, and be rebuilt once hot."""
         plan.watch_exits(parameters.HOT_FAILURES, parameters.HOT_ONE_IN)
-        self._attempt.budget.earn_from(functools.partial(_savings, self._entry, *self._gain))
+        budget, (for_time, for_run) = self._attempt.budget, self._gain
+        for_time -= budget.share_of_clock
+        budget.earn_from(functools.partial(_savings, self._entry, for_time, for_run))
         if plan.machine_code.level == QUICK:
             # If level 2 gains little, what another case would cost is kept back.
             reserve = self._attempt.spent * self._is_bound_by_calls
@@ -144,6 +146,8 @@ class Promotion:
 
     def _can_pay(self, running_time: int) -> bool:
         overdue = max(self._price * parameters.OVERDUE_FACTOR, parameters.LONG_CALL)
+        if self._budget.share_of_clock:  # Such a budget is sure to cover it in the end.
+            overdue = _NEVER
         return running_time >= overdue or self._budget.balance() >= self._price + self._reserve
 
     def _prepare_reentry(self, time_in_call: int) -> bool:

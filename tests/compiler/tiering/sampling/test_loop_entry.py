@@ -180,6 +180,14 @@ def test_a_frame_that_something_holds_is_left_alone():
     assert entries == []
 
 
+@pytest.mark.may_not_compile
+def test_a_module_that_has_a_name_for_its_frame_reads_the_right_line():
+    scope = {"sys": sys}
+    with entering_every_loop() as entries:
+        exec("me = sys._getframe()\nfor i in range(9): x = i * 0.5\nline = me.f_lineno", scope)
+    assert (entries, scope["line"]) == ([], 3)
+
+
 def test_a_worker_thread_enters_its_loop():
     results = []
     worker = threading.Thread(target=lambda: results.append(entered(counted, 99)))

@@ -15,6 +15,7 @@ from guardjit.compiler.tiering.budget import Budget, ProgramBudget
 from guardjit.compiler.tiering.sampling import user_code
 from guardjit.compiler.tiering.sampling.forecast import Forecast, count_trips
 from guardjit.compiler.tiering.sampling.hook_control import HookControl
+from guardjit.compiler.tiering.sampling.outline import Evidence
 from guardjit.compiler.tiering.sampling.spots import Choice, Spot, Spots
 from guardjit.compiler.tiering.sampling.user_code import SampledFrame
 
@@ -49,7 +50,7 @@ class Selection:
         self._visits = 0
         self._entering: dict[int, Spot] = {}  # By thread.
         self._warm: set[Spot] = set()  # All that have heat.
-        self._next_search = 0
+        self._next_search = self._close_sampling_ends = 0
         self._lock = _thread.allocate_lock()
 
     def forget_other_threads(self) -> None:
@@ -71,6 +72,7 @@ class Selection:
                 self._decide(heated, frames)
             self.hook.review(self.now)
             self.hook.apply(is_active=True)
+            _cache.sample_seldom(self.now > self._close_sampling_ends and self.profile is None)
         finally:
             self._lock.release()
 
@@ -111,6 +113,8 @@ class Selection:
             if frames and frames[0][1] < 0:
                 self.hook.note_compiled(duration)
             for spot, evidence in self.spots.covering(frames).items():
+                if evidence is Evidence.STRONG and not spot.numeric_heat:
+                    self._close_sampling_ends = self.now + parameters.CLOSE_SAMPLING
                 spot.add_heat(duration, evidence, self.now)
                 heated.add(spot)
         self._warm |= heated
@@ -167,7 +171,7 @@ class Selection:
         """
         loops = [spot.first_seen for spot in spots if spot.nest or _can_be_reached(spot)]
         age = self.now - min(loops or [spot.first_seen for spot in spots], default=self.now)
-        self.budget.foreseen = self._forecast_by_clock.time_left(self.budget.running_time())
+        self.budget.foreseen_end = self._forecast_by_clock.time_left(0)
         time_left = max(self._forecast.time_left(self.now), parameters.FUTURE_PER_PAST * age)
         loading = self._price_of_loading()
         funds = self.budget.balance() - loading
@@ -235,8 +239,8 @@ class Selection:
                 self.obstacle = f"the program's {name} hides the module of that name"
                 return False
             price, began = self._price_of_loading(), clock.now()
+            self.budget.charge(price)  # Also if it fails, and is tried again.
             self.load(self.budget)
-            self.budget.charge(price)
             self.budget.note_time(price, clock.now() - began)
             return False  # That has shown how slow the machine is, which may change the choice.
         return True

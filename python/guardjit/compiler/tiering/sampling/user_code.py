@@ -12,6 +12,11 @@ _STANDARD = os.path.dirname(os.__file__) + os.sep
 _INSTALLED = [f"{os.sep}{folder}{os.sep}" for folder in ("site-packages", "dist-packages")]
 _NUMPY = [f"{folder}numpy{os.sep}" for folder in _INSTALLED]
 _IMPORT_SYSTEM = "<frozen importlib"
+# Standard modules that the compiler does without, and after which scripts are often named.
+NEVER_IMPORTED = frozenset(
+    {"calendar", "chunk", "colorsys", "csv", "graphlib", "profile", "queue", "sched"}
+    | {"statistics", "trace", "turtle", "wave"}
+)
 
 # A frame of a sample: its code, and its offset in code units, which is negative in compiled code.
 SampledFrame = tuple[CodeType, int]
@@ -67,15 +72,26 @@ def defined_by_user() -> Iterator[CodeType]:
 
 def obstacle_to_importing() -> str:
     """Name a file of the program's that would hide a module that the compiler needs."""
-    needed = (sys.stdlib_module_names | {"numpy", "llvmlite", "bytecode"}) - sys.modules.keys()
-    folder = sys.path[0] if sys.path and type(sys.path[0]) is str else _STANDARD
-    if is_library(os.path.join(folder, "")):
-        return ""
-    try:
-        present = set(os.listdir(folder or os.curdir))
-    except OSError:
-        return ""
-    return min(present.intersection(f"{name}.py" for name in needed), default="")
+    needed = (sys.stdlib_module_names - NEVER_IMPORTED) | {"numpy", "llvmlite", "bytecode"}
+    for entry in sys.path:
+        folder = os.path.join(os.path.abspath(entry), "") if type(entry) is str else ""
+        if folder == _STANDARD:
+            break
+        if is_library(folder) or not os.path.isdir(folder) or not os.access(folder, os.R_OK):
+            continue
+        for name in sorted(os.listdir(folder)):
+            if (module := name.removesuffix(".py")) in needed and _hides(module, folder + name):
+                return name
+    return ""
+
+
+def _hides(module: str, path: str) -> bool:
+    source = path if path.endswith(".py") else os.path.join(path, "__init__.py")
+    if source != path and module not in sys.stdlib_module_names:  # A checkout, or `pip --target`.
+        return False
+    if module not in sys.modules:
+        return os.path.isfile(source)
+    return getattr(sys.modules[module], "__file__", None) == source
 
 
 def may_yet_configure_numpy(frames: list[SampledFrame]) -> bool:

@@ -22,6 +22,7 @@ def layers(x, w):
 
 
 def peak_of(function, *args):
+    """Of a function that `prepare` compiled, so that no rebuild allocates in the background."""
     tracemalloc.start()
     try:
         function(*args)
@@ -32,6 +33,7 @@ def peak_of(function, *args):
 
 def test_temporaries_share_storage_and_a_warm_call_allocates_only_its_output():
     compiled, x, w = whole(layers), np.ones((500, 64)), np.eye(64)
+    guardjit.prepare(compiled, x, w)
     check(compiled, x, w)
     memory = guardjit.cache_entries(compiled)[0].memory
     assert 0 < memory.arena_bytes <= 2 * x.nbytes < memory.unplanned_bytes / 3
@@ -51,6 +53,7 @@ def test_a_loop_reuses_the_arrays_that_it_carries():
         return x
 
     compiled, x = whole(relax), np.ones(10_000)
+    guardjit.prepare(compiled, x, 50)
     check(compiled, x, 50)
     assert peak_of(compiled, x, 500) < 2.5 * x.nbytes
 

@@ -79,7 +79,7 @@ def test_the_indexes_name_every_entry_that_is_made_late(tmp_path):
                 *[(name.split(".")[-1], each.build) for name, each in table.HANDLERS.items()],
                 *[(at(key).__name__, each) for key, each in calls.FUNCTIONS.items()],
                 *[(name, each) for (_, name), each in calls.METHODS.items()],
-                *[(at(k).co_qualname.split(".")[0], each) for k, each in calls.SHORTCUTS.items()],
+                *[(name.split(".")[0], each) for (_, name), each in calls.SHORTCUTS.items()],
                 *[(python.__name__, kind) for python, kind in protocol._BY_TYPE.items()],
                 *[(opcode.name, each) for opcode, each in machine.HANDLERS.items()],
                 *[("a test", kind) for _, kind in protocol._BY_TEST],
@@ -114,3 +114,51 @@ def test_a_module_is_not_begun_without_the_stack_to_finish_it(tmp_path, monkeypa
     depth = load_near_the_limit() + len(inspect.stack(0))
     del sys.modules["handlers_of_a_test"], sys.modules["handlers_of_a_test.late"]
     assert sys.begun == [1] and sys.getrecursionlimit() - depth >= 40
+
+
+def test_what_a_program_put_in_place_of_a_library_function_is_called(tmp_path):
+    program = """
+        import bisect, copy, functools, heapq, itertools, logging, random
+        from unittest import mock
+        import guardjit, numpy as np
+
+        calls = []
+
+        def replace(owner, name):
+            original = getattr(owner, name)
+
+            @functools.wraps(original)
+            def counting(*args):
+                calls.append(name)
+                return original(*args)
+
+            setattr(owner, name, counting)
+
+        class Chain:
+            def __init__(self, *parts):
+                calls.append("chain")
+
+        uses = {
+            (heapq, "heappush"): "heapq.heappush(h, 1.0)",
+            (heapq, "nlargest"): "heapq.nlargest(1, h)",
+            (bisect, "bisect_left"): "bisect.bisect_left(h, 1.0)",
+            (copy, "copy"): "copy.copy(h)",
+            (random.Random, "uniform"): "generator.uniform(0, 1)",
+            (logging.Logger, "debug"): "logger.debug('text')",
+        }
+        for place in uses:
+            replace(*place)
+        import guardjit.compiler.driver
+        copy.deepcopy, itertools.chain, chain = mock.Mock(), Chain, itertools.chain
+        import guardjit.compiler.capture.library.iterators
+        itertools.chain = chain
+        generator, logger = random.Random(1), logging.getLogger("quiet")
+        for (_, name), use in [*uses.items(), ((itertools, "chain"), "Chain(h, h)")]:
+            exec(f"def f(x, h):\\n for i in range(5):\\n  {use}\\n  x *= 2")
+            compiled = guardjit.compile(f)
+            guardjit.prepare(compiled, np.ones(3), [1.0])
+            calls.clear()
+            compiled(np.ones(3), [1.0])
+            print(calls.count(name), guardjit.cache_info(compiled).hits)
+    """
+    assert run_script(tmp_path, program).stdout == "5 1\n" * 7

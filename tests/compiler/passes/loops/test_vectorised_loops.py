@@ -67,6 +67,7 @@ def share(a, b, c):
 @pytest.mark.parametrize("loop", [swap, share])
 def test_a_loop_that_allocates_nothing_gets_no_temporary(loop):
     compiled, arrays = whole(loop, dynamic=True), np.random.default_rng(0).random((3, 200_000))
+    guardjit.prepare(compiled, *arrays[:, :101])  # So that no rebuild allocates meanwhile.
     check(compiled, *arrays[:, :101])
     tracemalloc.start()
     compiled(*arrays)

@@ -1,9 +1,9 @@
 """Making sets and the containers of `collections` and `array`; `heapq`, `bisect` and sorting."""
 
+import _bisect
+import _heapq
 import array
-import bisect
 import collections
-import heapq
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -153,23 +153,23 @@ def _has_own_order(m: Machine, known: Slot) -> bool:
     return hooked or heap_calls.may_run_code(m) or not _runtime.LAYOUT["inline"]
 
 
-@stands_for(heapq.heappush)
+@stands_for(_heapq.heappush)
 def push(m: Machine, heap: Symbol, item: Symbol, /) -> Symbol:
     known = _heap(m, heap)
     stored = boxing.as_stored(m, item)
     boxing.observe(m, known, item)
     if _has_own_order(m, known):
-        heap_calls.call(m, heapq.heappush, (heap, stored))
+        heap_calls.call(m, _heapq.heappush, (heap, stored))
     else:
         references.operate(m, primitives.HEAP_PUSH, heap, stored, reason=reasons.RUNS_CODE)
     return None
 
 
-@stands_for(heapq.heappop)
+@stands_for(_heapq.heappop)
 def pop(m: Machine, heap: Symbol, /) -> Symbol:
     known = _heap(m, heap)
     if m.once(lambda: _has_own_order(m, known)):
-        return references.unchecked(m, heap_calls.call(m, heapq.heappop, (heap,)), known)
+        return references.unchecked(m, heap_calls.call(m, _heapq.heappop, (heap,)), known)
     handle, found = references.load_item(m, heap, 0)
     references.operate(m, primitives.HEAP_POP, heap, handle, reason=reasons.RUNS_CODE)
     return found
@@ -185,14 +185,14 @@ def _exchanging(function: Any) -> Callable[..., Symbol]:
     return exchange
 
 
-for _function in (heapq.heapreplace, heapq.heappushpop):
+for _function in (_heapq.heapreplace, _heapq.heappushpop):
     stands_for(_function)(_exchanging(_function))
 
 
-@stands_for(heapq.heapify)
+@stands_for(_heapq.heapify)
 def heapify(m: Machine, heap: Symbol, /) -> Symbol:
     _heap(m, heap)
-    heap_calls.call(m, heapq.heapify, (heap,))
+    heap_calls.call(m, _heapq.heapify, (heap,))
     return None
 
 
@@ -212,10 +212,10 @@ def _searching(model: Callable[..., Any], right: bool) -> Callable[..., Outcome]
     return search
 
 
-stands_for(bisect.bisect_left)(_searching(models.bisect, right=False))
-stands_for(bisect.bisect_right)(_searching(models.bisect, right=True))
-stands_for(bisect.insort_left)(_searching(models.insort, right=False))
-stands_for(bisect.insort_right)(_searching(models.insort, right=True))
+stands_for(_bisect.bisect_left)(_searching(models.bisect, right=False))
+stands_for(_bisect.bisect_right)(_searching(models.bisect, right=True))
+stands_for(_bisect.insort_left)(_searching(models.insort, right=False))
+stands_for(_bisect.insort_right)(_searching(models.insort, right=True))
 
 
 def _on_heap(m: Machine, items: Symbol) -> Symbol:

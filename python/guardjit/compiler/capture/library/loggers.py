@@ -12,14 +12,11 @@ from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.symbols import MISSING, GuardedInput, Symbol
 
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO}
-_CODE = {
-    name: vars(logging.Logger)[name].__code__
-    for name in ("isEnabledFor", "getEffectiveLevel", *_LEVELS)
-}
-_SETTINGS = ("disabled", "level", "parent", "_disable", "_cache", *_CODE)
+_METHODS = ("isEnabledFor", "getEffectiveLevel", *_LEVELS)
+_SETTINGS = ("disabled", "level", "parent", "_disable", "_cache", *_METHODS)
 
 
-@shortcut_for(*_CODE.values())
+@shortcut_for(logging, *[f"Logger.{name}" for name in _METHODS])
 def answer(m: Machine, code: CodeType, args: Sequence[Symbol], kwargs: dict[str, Symbol]) -> Symbol:
     """The result of a call that needs only guards, or MISSING."""
     name = code.co_name
@@ -45,7 +42,9 @@ def _is_stock(m: Machine, logger: GuardedInput, name: str) -> bool:
     found = classes.lookup(m, classes.class_of(m, logger), name)
     if type(found) is not GuardedInput or m.type_of(found) is not FunctionType:
         return False
-    return functions.code_of(m, found) is _CODE[name] and _own(m, logger, name) is MISSING
+    code = functions.code_of(m, found)
+    is_same = (code.co_filename, code.co_qualname) == (logging.__file__, f"Logger.{name}")
+    return is_same and _own(m, logger, name) is MISSING
 
 
 def _is_on(m: Machine, logger: GuardedInput, level: int) -> Symbol:

@@ -46,7 +46,7 @@ INLINED = """
     betavariate choice expovariate gammavariate gauss lognormvariate normalvariate paretovariate
     randint randrange shuffle triangular uniform vonmisesvariate weibullvariate
 """.split()
-calls.INLINED.update(id(vars(random.Random)[name].__code__) for name in INLINED)
+calls.INLINED.update((random.__file__, f"Random.{name}") for name in INLINED)
 
 
 @represents(when=lambda kind: issubclass(kind, _random.Random))
@@ -78,7 +78,7 @@ def _natural(m: Machine, name: str, owner: GuardedInput, parameter: Any, example
     return drawn
 
 
-@calls.shortcut_for(vars(random.Random)["_randbelow_with_getrandbits"].__code__)
+@calls.shortcut_for(random, "Random._randbelow_with_getrandbits")
 def below(m: Machine, code: types.CodeType, args: Sequence[Symbol], kwargs: Keywords) -> Outcome:
     """One draw stands for the loop of rejections, unless `getrandbits` has been replaced."""
     if kwargs or len(args) != 2 or type(owner := args[0]) is not GuardedInput:

@@ -1,6 +1,7 @@
 """Calling a symbol, and the tables of handlers for the functions that are not inlined."""
 
 import inspect
+import sys
 import types
 from collections.abc import Callable, Sequence
 from types import CodeType
@@ -24,19 +25,35 @@ from guardjit.compiler.capture.state.symbols import (
 from guardjit.compiler.reasons import Decline
 
 _Handler = TypeVar("_Handler", bound=Callable[..., Outcome])
+_HEAP_TYPE = 1 << 9
 
 # Handlers take the machine, then the arguments as the function that they stand for would.
 FUNCTIONS: dict[int, Callable[..., Outcome]] = {}  # By the address of a permanent function.
 METHODS: dict[tuple[type, str], Callable[..., Outcome]] = {}
-SHORTCUTS: dict[int, Callable[..., Outcome]] = {}  # By the address of a permanent code object.
-INLINED: set[int] = set()  # The addresses of the code in the standard library that is inlined.
+# These go by the file and qualified name of a function in the standard library, and not by what its
+# name holds now, which the program may have replaced.
+SHORTCUTS: dict[tuple[str | None, str], Callable[..., Outcome]] = {}
+INLINED: set[tuple[str | None, str]] = set()
+
+_LIBRARIES = sys.stdlib_module_names | {"guardjit", "numpy"}
+
+
+def _is_original(function: object) -> bool:
+    """False for what a program has put in the place of a library's function or class."""
+    if isinstance(function, types.FunctionType):
+        module = function.__globals__.get("__name__")
+    elif isinstance(function, type):
+        module = function.__module__
+    else:
+        return not type(function).__flags__ & _HEAP_TYPE
+    return str(module).partition(".")[0] in _LIBRARIES
 
 
 def stands_for(*functions: object) -> Callable[[_Handler], _Handler]:
     """Enter the handler of some built-in functions in the table."""
 
     def register(handler: _Handler) -> _Handler:
-        FUNCTIONS.update({id(function): handler for function in functions})
+        FUNCTIONS.update({id(function): handler for function in filter(_is_original, functions)})
         return handler
 
     return register
@@ -52,14 +69,14 @@ def method_of(kind: type, *names: str) -> Callable[[_Handler], _Handler]:
     return register
 
 
-def shortcut_for(*codes: CodeType) -> Callable[[_Handler], _Handler]:
+def shortcut_for(module: types.ModuleType, *names: str) -> Callable[[_Handler], _Handler]:
     """Enter a handler that is tried before a Python function is inlined.
 
     It takes the machine, the code, the arguments and the keywords, and gives the result or MISSING.
     """
 
     def register(handler: _Handler) -> _Handler:
-        SHORTCUTS.update({id(code): handler for code in codes})
+        SHORTCUTS.update({(module.__file__, name): handler for name in names})
         return handler
 
     return register
@@ -77,13 +94,13 @@ def method_handler(kind: type, name: str) -> Callable[..., Outcome] | None:
 
 def shortcut(code: CodeType) -> Callable[..., Outcome] | None:
     INDEX.load(code.co_qualname.partition(".")[0])
-    return SHORTCUTS.get(id(code))
+    return SHORTCUTS.get((code.co_filename, code.co_qualname))
 
 
 def is_inlined(code: CodeType) -> bool:
     """Whether this code of the standard library is captured like the user's own."""
     INDEX.load(code.co_qualname.partition(".")[0])
-    return id(code) in INLINED
+    return (code.co_filename, code.co_qualname) in INLINED
 
 
 def call(m: Machine, callee: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Outcome:

@@ -118,7 +118,7 @@ def test_a_module_is_not_begun_without_the_stack_to_finish_it(tmp_path, monkeypa
 
 def test_what_a_program_put_in_place_of_a_library_function_is_called(tmp_path):
     program = """
-        import bisect, copy, functools, heapq, itertools, logging, random
+        import bisect, copy, functools, heapq, itertools, logging, math, random
         from unittest import mock
         import guardjit, numpy as np
 
@@ -142,6 +142,7 @@ def test_what_a_program_put_in_place_of_a_library_function_is_called(tmp_path):
             (heapq, "heappush"): "heapq.heappush(h, 1.0)",
             (heapq, "nlargest"): "heapq.nlargest(1, h)",
             (bisect, "bisect_left"): "bisect.bisect_left(h, 1.0)",
+            (math, "sqrt"): "math.sqrt(i)",
             (copy, "copy"): "copy.copy(h)",
             (random.Random, "uniform"): "generator.uniform(0, 1)",
             (logging.Logger, "debug"): "logger.debug('text')",
@@ -161,4 +162,4 @@ def test_what_a_program_put_in_place_of_a_library_function_is_called(tmp_path):
             compiled(np.ones(3), [1.0])
             print(calls.count(name), guardjit.cache_info(compiled).hits)
     """
-    assert run_script(tmp_path, program).stdout == "5 1\n" * 7
+    assert run_script(tmp_path, program).stdout == "5 1\n" * 8

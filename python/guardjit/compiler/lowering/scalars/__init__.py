@@ -4,6 +4,7 @@ import inspect
 import operator
 from collections.abc import Callable, Sequence
 from functools import cache
+from types import BuiltinFunctionType
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,8 @@ _TAKE_COMPLEX = {
 
 
 def knows(function: object) -> bool:
-    return id(function) in _BY_IDENTITY
+    # The program may have put a function of its own in `math` before these tables were made.
+    return id(function) in _BY_IDENTITY and isinstance(function, BuiltinFunctionType | type)
 
 
 def _warns(function: Callable[..., Any], operands: Sequence[Scalar]) -> bool:

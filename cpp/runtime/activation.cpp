@@ -2,6 +2,7 @@
 #include "runtime/activation.h"
 
 #include <cstring>
+#include <ctime>
 
 #include "cpython/containers.h"
 #include "runtime/float_errors.h"
@@ -22,6 +23,17 @@ Number add_loosely(std::atomic<Number>& counter, std::type_identity_t<Number> am
   const Number sum = counter.load(std::memory_order_relaxed) + amount;
   counter.store(sum, std::memory_order_relaxed);
   return sum;
+}
+
+// Whether the kernel's coarse clock, which moves every few milliseconds, has left `last`.
+bool has_ticked([[maybe_unused]] long& last) {
+#ifdef CLOCK_MONOTONIC_COARSE
+  timespec now;
+  if (clock_gettime(CLOCK_MONOTONIC_COARSE, &now) == 0) {
+    return std::exchange(last, now.tv_nsec) != now.tv_nsec;
+  }
+#endif
+  return true;
 }
 
 Ref<> attribute(const Ref<>& object, const char* name) {
@@ -156,6 +168,8 @@ void Activation::serve_signals() {
 }
 
 bool Activation::must_exit_at_poll(bool needs_no_gil) {
+  // A loop polls after each call, and the precise clock can cost as much as a short one.
+  if (!suspended_ && !needs_no_gil && !has_ticked(tick_)) return false;
   const Clock::time_point now = Clock::now();
   if (polled_ == Clock::time_point{}) polled_ = now;
   if (now - polled_ >= (suspended_ ? kWithoutGil : kWhileHoldingGil)) {

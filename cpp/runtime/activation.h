@@ -159,6 +159,7 @@ class Activation final : WaitingPlan {
   Ref<> thrown_;   // For the next exit to throw.
   Ref<> missed_;
   Clock::time_point polled_{};
+  long tick_ = -1;                         // The coarse clock at the last poll.
   Clock::time_point began_{}, counted_{};  // Zero unless this run is timed.
   bool leaves_for_faster_code_ = false;
 

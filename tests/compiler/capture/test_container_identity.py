@@ -113,3 +113,15 @@ def test_a_loop_walks_the_blocks_of_a_deque(shift, clear_at):
         return queue, [], clear_at
 
     check_built(whole(copy_out), build)
+
+
+def test_a_finished_iterator_notices_that_its_deque_changes():
+    def twice(queue):
+        items = iter(queue)
+        for _ in items:
+            pass
+        queue.append(1)
+        for item in items:
+            return item
+
+    check(whole(twice), collections.deque(range(20)))

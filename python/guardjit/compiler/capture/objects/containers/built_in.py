@@ -1,5 +1,6 @@
 """What all of CPython's containers share: any method can be called, and some loops use a cursor."""
 
+import collections
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
@@ -113,7 +114,8 @@ class CursorIterator(IteratorObject):
         return item, replace(self, cursor=cursor, taken=m.ints.add(self.taken, 1))
 
     def exhaust(self, m: Machine, this: Ref) -> None:
-        m.put(this, ExhaustedIterator())
+        if m.type_of(self.container) is not collections.deque:  # That one still notices a change.
+            m.put(this, ExhaustedIterator())
 
     def position_fields(self) -> tuple[str, ...]:
         return "cursor", "taken"

@@ -35,8 +35,10 @@ def may_apply(
         if probes.minds_direction(ufunc, dtype):
             return True
     is_single = all(size == 1 for array in arrays for size in array.array.shape)
+    if is_single and (out or dtype.kind == "c") and probes.minds_overlap(ufunc, dtype):
+        return True
     if is_single and dtype.kind == "c":
-        return probes.minds_overlap(ufunc, dtype)
+        return False
     if is_single and ufunc is np.power and is_array(inputs[1]):
         # The loop has shortcuts for an exponent whose step is zero. Releases differ in when it is.
         return probes.power_has_shortcuts(dtype) or probes.minds_overlap(ufunc, dtype)

@@ -192,7 +192,7 @@ def test_a_daemon_thread_that_wakes_during_exit_releases_nothing(waiting, tmp_pa
 
 
 REPLACING_A_METHOD = """
-    import sys
+    import gc, sys
     from concurrent.futures import Future
     import numpy as np
     import guardjit
@@ -214,6 +214,7 @@ REPLACING_A_METHOD = """
         Model.step
         sys.setprofile(look)
         Model.step = None
+        gc.collect()  # Without a GIL, only the collector frees a function.
         sys.setprofile(None)
         assert not any(stale)
         return len(stale)

@@ -56,7 +56,7 @@ CPP_USES = {
     "cpython": "ownership",
     "guards": "ownership cpython",
     "cache": "ownership cpython guards",
-    "resume": "ownership cpython cache",
+    "resume": "ownership cpython guards cache",
     "random": "ownership cpython",
     "sampling": "ownership cpython cache resume",
     "runtime": "ownership cpython random",

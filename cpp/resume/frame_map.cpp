@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "resume/constructor.h"
-#include "resume/range_iterator.h"
+#include "resume/portable_iterators.h"
 
 namespace guardjit {
 namespace {
@@ -95,10 +95,14 @@ Ref<> FrameMap::stack_value(RunningFrame frame, size_t base, size_t position) co
   if (below == kMethod && frame.get(slot - 1)) return bound_method(frame.get(slot - 1), value);
   if (above == kSelf && frame.get(slot + 1)) return bound_method(value, frame.get(slot + 1));
   if (above == kIndex) {
-    if (const auto index = frame.loop_index(slot + 1)) return iterator_at(value, *index);
+    if (const auto index = frame.loop_index(slot + 1)) {
+      Ref<> iterator = iterator_at(value, *index);
+      Ref<> portable = iterator ? portable_form(iterator) : Ref<>();
+      return portable ? portable : iterator;
+    }
   }
   if (std::ranges::count(iterators_, stack_[position]) > 0 && Py_REFCNT(value.get()) == 1) {
-    if (const auto range = range_state(value)) return make_range_iterator(*range);
+    if (Ref<> portable = portable_form(value)) return portable;
   }
   return or_unbound(value);
 }

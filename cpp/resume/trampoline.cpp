@@ -6,7 +6,7 @@
 #include "cpython/stack.h"
 #include "resume/call_out.h"
 #include "resume/handover.h"
-#include "resume/range_iterator.h"
+#include "resume/portable_iterators.h"
 #include "resume/resume.h"
 
 namespace guardjit {
@@ -197,7 +197,7 @@ Ref<> run_until_osr_entry(const Caller& caller, Resume& resume) {
 bool add_resume_types(Borrowed<> module) {
   if (!add_handover_types(module) || !add_call_outs(module)) return false;
   exit_handler = {NativeType<Resume>::get(), run_trampoline};
-  return add_unbound(module) && add_range_iterator(module) && add_timing(module) &&
+  return add_unbound(module) && add_portable_iterators(module) && add_timing(module) &&
          add_stopwatch(module) && PyModule_AddFunctions(module, functions) == 0;
 }
 

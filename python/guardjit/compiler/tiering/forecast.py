@@ -16,7 +16,6 @@ import numpy as np
 from guardjit import _cache
 from guardjit.compiler.bytecode import Opcode, Program, program_of
 from guardjit.compiler.bytecode.stack import VISIBLE
-from guardjit.compiler.capture.deopt.portable_iterators import Indexed, Paired
 from guardjit.compiler.tiering import parameters
 
 _CONTAINERS: list[Any] = [range(0), [], (), {}, {}.values(), {}.items()]
@@ -97,7 +96,10 @@ def _trips_left(iterator: Any) -> int | None:
         kind is _BY_INDEX and type(iterator.__reduce__()[1][0]) is np.ndarray
     ):
         return operator.length_hint(iterator)
-    if kind is Indexed or kind is Paired:
+    if kind is _cache.SequenceIterator:
+        size = operator.length_hint(iterator.sequence)
+        return max(0, size - iterator.next if iterator.forwards else iterator.next + 1)
+    if kind is _cache.ZipIterator:
         parts = iterator.parts[1:]
     elif kind is zip or kind is enumerate:
         parts = iterator.__reduce__()[1][: 1 if kind is enumerate else None]

@@ -6,7 +6,6 @@ from typing import Any
 
 from guardjit import _cache
 from guardjit.compiler.capture import Captured
-from guardjit.compiler.capture.deopt.portable_iterators import Indexed, Paired
 from guardjit.compiler.capture_frame import CaptureFrame, EntryHandle
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.graph import Value
@@ -23,8 +22,8 @@ _PLAIN_STATE = (
     _cache.RangeIterator,
     range,
     slice,
-    Indexed,
-    Paired,
+    _cache.SequenceIterator,
+    _cache.ZipIterator,
     getattr,
     setattr,
 )

@@ -232,3 +232,48 @@ def test_variables_that_are_not_globals_are_left_alone(source):
     with entering_every_loop() as entries:
         exec(source or "for i in range(9): x = i * 2", *scopes)
     assert entries == [] and "x" not in scopes[0]
+
+
+NUMBERS = [n * 0.5 for n in range(40)]
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "x in numbers",
+        "x in tuple(numbers)",
+        "x in reversed(numbers)",
+        "x in np.array(numbers)",
+        "x in reversed(np.array(numbers))",
+        "i, x in enumerate(numbers, 3)",
+        "i, x in zip(range(30), np.array(numbers))",
+        "i, (x, y) in enumerate(zip(numbers, numbers[::-1], strict=True))",
+    ],
+)
+def test_a_running_loop_over_a_sequence_is_compiled_whole(loop):
+    scope = {"np": np}
+    body = "total = total * 0.5 + x + i\n        if len(numbers) < 50: numbers.append(x)"
+    body = body.partition("\n")[0] if "strict" in loop else body
+    source = f"def f(numbers, total=0.0, i=0):\n    for {loop}:\n        {body}\n    return total"
+    exec(source, scope)
+    with guardjit.disabled():
+        want = scope["f"](plain := list(NUMBERS))
+    assert entered(scope["f"], ours := list(NUMBERS)) == want and ours == plain
+    assert "break" not in str(guardjit.explain(scope["f"]))
+
+
+@pytest.mark.may_not_compile
+@pytest.mark.parametrize("wrap", [lambda it: it, enumerate, lambda it: zip(it, it)])  # noqa: B905
+def test_an_iterator_that_something_else_holds_is_advanced_itself(wrap):
+    def f(items):
+        total = 0.0
+        for _ in wrap(items):
+            total = total * 0.5 + 1
+            if total > 1.99:
+                break
+        return total
+
+    plain, ours = iter(NUMBERS), iter(NUMBERS)
+    with entering_every_loop() as entries:
+        got = f(ours)
+    assert (got, list(ours)) == (f(plain), list(plain)) and f.__qualname__ in dict(entries)

@@ -1,11 +1,6 @@
-"""Iterators that an exit can hand to Python and a later capture can take back.
+"""Finds the iterators that an exit can build in the forms of cpp/resume/portable_iterators.h."""
 
-A capture advances a copy of an iterator, which is right only if nothing else holds the original.
-These classes guarantee that: they are made only for the `for` statement that alone has them.
-"""
-
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 from guardjit.compiler.bytecode import Opcode
 from guardjit.compiler.capture.deopt import materialisation
@@ -14,18 +9,6 @@ from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State
 from guardjit.compiler.capture.state.symbols import HeapObject, Ref, Symbol, ref_of
 from guardjit.compiler.ir.materialisation import Make
-
-
-class Indexed(map):  # type: ignore[type-arg]
-    """The items of an array at the indices that a `RangeIterator` gives."""
-
-    __slots__ = ("parts",)  # The array and that iterator.
-
-
-class Paired(zip):  # type: ignore[type-arg]
-    """`zip` or `enumerate` of portable iterators."""
-
-    __slots__ = ("parts",)  # Whether it is strict, then the iterators.
 
 
 def loop_iterators(state: State) -> Iterator[Symbol]:
@@ -46,15 +29,3 @@ def members(m: Machine, state: State, item: Symbol) -> list[Ref] | None:
 
 def build(out: Materialiser, iterator: Symbol) -> Make:
     return materialisation.record_at(out.state, ref_of(iterator)).materialise_portable(out)
-
-
-def indexed(out: Materialiser, array: Any, indices: Make) -> Make:
-    made = Make(Indexed, Make(getattr, array, "__getitem__"), indices)
-    out.effects.append(Make(setattr, made, "parts", (array, indices)))
-    return made
-
-
-def paired(out: Materialiser, iterators: Sequence[Make], strict: bool) -> Make:
-    made = Make(Paired, *iterators, **({"strict": True} if strict else {}))
-    out.effects.append(Make(setattr, made, "parts", (strict, *iterators)))
-    return made

@@ -8,7 +8,6 @@ import operator
 from dataclasses import replace
 
 from guardjit import _cache
-from guardjit.compiler.capture.deopt import portable_iterators
 from guardjit.compiler.capture.deopt.materialisation import Materialiser
 from guardjit.compiler.capture.objects import iteration
 from guardjit.compiler.capture.objects.instances import PythonObject
@@ -105,10 +104,8 @@ class SequenceIterator(IteratorObject):
     def remaining(self, m: Machine) -> int | None:
         if not is_array_class(m.type_of(self.sequence)):
             return None
-        return iteration.count_of(self.next_index, *self._stop_and_step(m))
-
-    def _stop_and_step(self, m: Machine) -> tuple[Size, int]:
-        return (self._kind(m).size(m, self.sequence), 1) if self.forwards else (-1, -1)
+        stop, step = (self._kind(m).size(m, self.sequence), 1) if self.forwards else (-1, -1)
+        return iteration.count_of(self.next_index, stop, step)
 
     def materialise(self, out: Materialiser, this: Symbol) -> Make:
         if self.drained_at is not None:
@@ -145,6 +142,5 @@ class SequenceIterator(IteratorObject):
         return [this] if as_array(m, self.sequence) else None
 
     def materialise_portable(self, out: Materialiser) -> Make:
-        items = out.tree(self.sequence)
-        indices = Make(_cache.RangeIterator, self.next_index, *self._stop_and_step(out.m))
-        return portable_iterators.indexed(out, items, indices)
+        sequence = out.tree(self.sequence)
+        return Make(_cache.SequenceIterator, sequence, self.next_index, self.forwards)

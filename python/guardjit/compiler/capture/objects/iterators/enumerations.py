@@ -58,9 +58,7 @@ class EnumerateIterator(IteratorObject):
 
     def materialise_portable(self, out: Materialiser) -> Make:
         counts = Make(_cache.RangeIterator, self._next_count(out.state), LARGEST, 1)
-        return portable_iterators.paired(
-            out, [counts, portable_iterators.build(out, self.inner)], False
-        )
+        return Make(_cache.ZipIterator, False, counts, portable_iterators.build(out, self.inner))
 
     def _inner_index(self, state: State) -> Size:
         inner = state.heap[self.inner]

@@ -1,9 +1,8 @@
-"""Takes back the portable iterators that an earlier exit handed to Python."""
+"""Takes back the portable iterators that a frame brings to an OSR entry."""
 
 from guardjit import _cache
-from guardjit.compiler.capture.deopt.portable_iterators import Indexed, Paired
 from guardjit.compiler.capture.objects import protocol
-from guardjit.compiler.capture.objects.containers import sequence_iterators
+from guardjit.compiler.capture.objects.containers import sequence_iterators, sequences
 from guardjit.compiler.capture.objects.containers.ranges import RangeIteratorObject
 from guardjit.compiler.capture.objects.containers.sequence_iterators import SequenceIterator
 from guardjit.compiler.capture.objects.iterators.zips import ZipIterator
@@ -21,21 +20,37 @@ def take_back(m: Machine, item: Symbol) -> Symbol:
             m.ints.assume(start, 0)
         step = source.attr("step").guard_value()
         return m.new(RangeIteratorObject(start, stop, step, start, step > 0))
-    if kind is not Indexed and kind is not Paired:
+    if kind is _cache.SequenceIterator:
+        m.type_of(item)
+        return _over_sequence(m, item)
+    if kind is not _cache.ZipIterator:
         return item
     m.type_of(item)
-    count = int(source.own_attr("parts").stored_length())
-    first, *rest = [guarded(source.own_attr("parts").stored_item(i)) for i in range(count)]
+    parts = source.attr("parts")
+    strict, *rest = [guarded(parts.stored_item(i)) for i in range(int(parts.stored_length()))]
     inner = [take_back(m, part) for part in rest]
     if not all(type(part) is Ref for part in inner):
         return item
-    if kind is Paired:
-        return m.new(ZipIterator(tuple(map(ref_of, inner)), bool(m.resolve(first))))
-    array, indices = sequence_iterators.as_array(m, first), m.record(inner[0], RangeIteratorObject)
-    if array is None or not array.array.shape:
+    return m.new(ZipIterator(tuple(map(ref_of, inner)), bool(m.resolve(strict))))
+
+
+def _over_sequence(m: Machine, item: Symbol) -> Symbol:
+    source, guarded = source_of(item), m.inputs.guarded
+    sequence = guarded(source.attr("sequence"))
+    array = sequence_iterators.as_array(m, sequence)
+    if array is None and not (
+        m.type_of(sequence) in (list, tuple) and sequences.is_long(m, sequence)
+    ):
         return item
-    # The shape of the array may have been set in the meantime.
-    size = array.array.shape[0]
-    if not indices.rising and not m.builder.decide(m.ints.less(indices.position, size)):
-        return item
-    return m.new(SequenceIterator(first, indices.position, indices.rising))
+    forwards = bool(source.attr("forwards").guard_value())
+    position = protocol.integer(m, guarded(source.attr("next")))
+    if array is not None:
+        # The shape of the array may have been set in the meantime.
+        shape = array.array.shape
+        if not shape or not (forwards or m.builder.decide(m.ints.less(position, shape[0]))):
+            return item
+    if forwards:
+        if not m.builder.decide(m.ints.at_most(0, position)):
+            return item
+        m.ints.assume(position, 0)
+    return m.new(SequenceIterator(sequence, position, forwards))

@@ -1,5 +1,6 @@
 """`zip`."""
 
+from guardjit import _cache
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.deopt import portable_iterators
 from guardjit.compiler.capture.deopt.materialisation import Materialiser
@@ -53,4 +54,4 @@ class ZipIterator(IteratorObject):
 
     def materialise_portable(self, out: Materialiser) -> Make:
         inner = [portable_iterators.build(out, ref) for ref in self.iterators]
-        return portable_iterators.paired(out, inner, self.strict)
+        return Make(_cache.ZipIterator, self.strict, *inner)

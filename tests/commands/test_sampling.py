@@ -291,7 +291,6 @@ def test_the_compiler_loads_near_the_recursion_limit_and_beside_common_names(tmp
     assert run(tmp_path, source) == (["compiled"], "")
 
 
-@pytest.mark.may_not_compile
 def test_samples_are_frequent_only_while_numeric_work_is_new(monkeypatch):
     def text(words):
         return "a".join(words).split()

@@ -63,8 +63,8 @@ def _place_of(selection: Selection, code: CodeType, offset: int) -> Place:
     sampled = selection.spots.of(original)
     whole = Place(original, None, sampled.whole)
     for nest in sampled.nests:
-        spans = (each for each in original.co_lines() if 2 * nest.start < each[1] <= 2 * nest.end)
-        lines = [each for _, _, each in spans if each]
+        start, end = 2 * nest.start, 2 * nest.end  # A line's span may go on past the loop.
+        lines = [n for first, last, n in original.co_lines() if n and first < end and start < last]
         if lines and min(lines) <= line <= max(lines) and not sampled.is_comprehension:
             place = Place(original, range(min(lines), max(lines) + 1), sampled.spot_at(nest.start))
             return whole if _was_called(original) else place

@@ -59,6 +59,7 @@ class Session:
             _cache.set_policy(self)
             _cache.sample_all_threads(is_active and any(self._uses))
             self.selection.hook.apply(is_active)
+            self.selection.budget.set_running(is_active)
             if is_active:
                 _cache.start_sampling()
             else:

@@ -68,11 +68,20 @@ class ProgramBudget(Budget):
         super().reset()
         self.foreseen_end = 0  # The running time that the program is sure to reach, as Python.
         self._began = clock.now() - Budget.time_in_all_compiles
+        self._paused_at: int | None = None
+
+    def set_running(self, is_running: bool) -> None:
+        """The time between a notebook's cells, or between `auto()` blocks, earns nothing."""
+        so_far = self.running_time()
+        self._began = clock.now() - Budget.time_in_all_compiles - so_far
+        self._paused_at = None if is_running else so_far
 
     def earn(self, python_time: int) -> None:
         """The clock has counted that time."""
 
     def running_time(self) -> int:
+        if (paused_at := self._paused_at) is not None:
+            return paused_at
         return max(0, clock.now() - Budget.time_in_all_compiles - self._began)
 
     def balance(self, to_come: int = 0) -> int:

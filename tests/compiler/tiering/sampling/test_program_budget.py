@@ -4,6 +4,8 @@ import types
 
 import pytest
 
+import guardjit
+from guardjit import whole_program
 from guardjit.compiler.tiering import clock, parameters
 from guardjit.compiler.tiering.budget import Attempt, Budget, ProgramBudget
 from guardjit.compiler.tiering.promotion import Promotion
@@ -40,3 +42,14 @@ def test_an_overdue_rebuild_waits_only_for_a_budget_that_is_sure_to_grow(kind, s
         advance(10 * SECOND)
         review(10 * SECOND, 0)
     assert started == [True]
+
+
+def test_only_the_time_inside_blocks_or_cells_earns():
+    with clock.simulated() as advance:
+        whole_program.session().reset()
+        for _ in range(2):
+            advance(3600 * SECOND)
+            with guardjit.auto():
+                advance(SECOND)
+        assert whole_program.session().selection.budget.running_time() == 2 * SECOND
+    whole_program.reset()

@@ -67,3 +67,5 @@ def test_the_demo_checks_its_results_and_shows_an_invalidation(tmp_path):
     code, printed, errors = python(tmp_path, "-m", "guardjit", "demo")
     assert (code, errors) == (0, "")
     assert printed.count("same bits") == 4 and "invalidations 1" in printed
+    plain, compiled = [line.partition(" s ")[2] for line in printed.splitlines() if "disks" in line]
+    assert plain == compiled and "the energy changed" in plain

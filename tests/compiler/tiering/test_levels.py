@@ -45,7 +45,7 @@ def test_tiny_units_and_prepared_ones_start_at_level_2(monkeypatch):
     assert levels(tiny) == levels(prepared) == [2]
 
 
-@pytest.mark.parametrize(("size", "level"), [(2000, 0), (parameters.LARGE_ARRAY, 2)])
+@pytest.mark.parametrize(("size", "level"), [(2000, 0), (parameters.ARRAY_WORTH_LEVEL_2, 2)])
 def test_a_lone_operation_on_a_large_array_starts_at_level_2(monkeypatch, size, level):
     monkeypatch.setattr(parameters, "HOT_SHARE_OF_PRICE", 10**6)
     f, x = guardjit.compile(lambda x: -x * x), np.ones(size)

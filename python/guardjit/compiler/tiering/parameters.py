@@ -52,6 +52,7 @@ LONGEST_FORECAST_CODE = 16_000  # Bytes of a caller's code. More would take too 
 TINY_UNIT = 400  # Lines of LLVM text with a loop that start at level 2, while this much is left:
 RESERVE = 220_000_000
 LARGE_ARRAY = 2**16  # Elements. An input of this size counts as a loop.
+ARRAY_WORTH_LEVEL_2 = 2**20  # One pass over this many at level 0 can lose what level 2 costs.
 TINY_UNIT_WITH_CALLS = 1200  # A recursion that is under way cannot leave for better code.
 HOT_SHARE_OF_PRICE = 0.25  # Code is rebuilt once it has run for this share of what that takes.
 OVERDUE_FACTOR = 4  # After this many times what it takes, even if the budget does not cover it.

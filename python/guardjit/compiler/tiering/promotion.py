@@ -51,7 +51,7 @@ class Unit:
         polls = [node for node in nodes if node.op is ops.POLL]
         self._may_leave = all(map(_is_easy_to_reenter, polls))
         self._may_run_long = bool(polls or captured.graph.functions) or (
-            cost_model.has_large_arrays(captured)
+            captured.largest_array >= parameters.ARRAY_WORTH_LEVEL_2
         )
         self._tiny = (
             parameters.TINY_UNIT_WITH_CALLS if captured.graph.functions else parameters.TINY_UNIT

@@ -37,13 +37,14 @@ bool Activation::revalidate() {
 
 bool Activation::assumptions_hold() {
   free_locks_.clear();  // A guard may run Python.
-  if (plan_.recheck < 0 || hash_layouts(arguments_) != argument_layouts_) return false;
-  const auto is_intact = [](const Place& place) { return !place.stored || place.is_intact(); };
-  if (!std::ranges::all_of(places_, is_intact)) return false;
+  if (plan_.recheck < 0) return false;
   if (!own_changes_ && !(own_changes_ = list_own_changes())) return false;
   Ref<> verdict = steal(PyObject_CallOneArg(arguments_[plan_.recheck], own_changes_.get()));
   if (!verdict) keep_error();
-  return verdict.get() == Py_True;
+  // These come last, as other code may have run once more during the guards.
+  const auto is_intact = [](const Place& place) { return !place.stored || place.is_intact(); };
+  return verdict.get() == Py_True && hash_layouts(arguments_) == argument_layouts_ &&
+         std::ranges::all_of(places_, is_intact);
 }
 
 // In the form that cache/recheck.h describes. Null, with no error set, if there is no memory.

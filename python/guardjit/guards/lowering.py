@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from guardjit import _cache
@@ -94,7 +95,7 @@ class Guards:
 def lower(manager: GuardManager) -> tuple[Guards, list[Node]]:
     """The guards in the order they were asked for, each after the reads that it is first to need.
 
-    Also gives the nodes of the steps.
+    Those of the built-in compiler that ask Python go first. Also gives the nodes of the steps.
     """
     registers = {node: index for index, node in enumerate(manager.inputs)}
     registers[manager.recheck] = _cache.RECHECK
@@ -103,6 +104,9 @@ def lower(manager: GuardManager) -> tuple[Guards, list[Node]]:
     for node in manager.forwards:
         place = manager.current_place()
         goals.append((node, Guard.make(f"exists({node.text})", node.text, "something", place)))
+
+    if not manager.may_hold:
+        goals.sort(key=lambda goal: not _asks_python(goal[0]))
 
     nodes, rows, blame = [], [], []
     for goal, guard in goals:
@@ -122,6 +126,20 @@ def lower(manager: GuardManager) -> tuple[Guards, list[Node]]:
     forwards = [registers[node] for node in manager.forwards]
     program = _cache.make_program(len(manager.parameters), rows, forwards)
     return Guards(program, _worth_showing(manager, nodes), blame, manager.describe), nodes
+
+
+def _asks_python(check: Node) -> bool:
+    """Whether a check is on the answer of a Python function that needs nothing of the call's.
+
+    Signal handlers and other threads can run during it, and would outdate whatever had been read.
+    """
+    return any(
+        node.op == "Apply"
+        and type(node.constant) is FunctionType
+        and not node.operands[0].operands
+        and node.operands[0].op != "Input"
+        for node in check.operands
+    )
 
 
 def _worth_showing(manager: GuardManager, nodes: list[Node]) -> tuple[Guard, ...]:

@@ -394,3 +394,23 @@ def test_a_loop_over_a_generator_does_not_hide_its_stores():
     with alarm(handle, 0.05), pytest.raises(TimeoutError):
         compiled(job, x, 0)
     assert seen[0] == job.count > 101
+
+
+def test_a_write_made_during_a_guard_that_runs_python_is_not_lost(monkeypatch):
+    class Tally:
+        count = 0
+
+    def tick(tally, x):
+        tally.count += 1
+        return np.var(x)  # Its order of additions depends on NumPy's buffer size.
+
+    def interrupted():  # Stands for a signal handler, which can run in any Python function.
+        tally.count += 1000
+        return size
+
+    tally, x, size = Tally(), np.ones((4, 13))[::-1, ::-1], np.getbufsize()
+    compiled, tally.count = whole(tick), 0
+    compiled(tally, x)
+    monkeypatch.setattr(np, "getbufsize", interrupted)
+    compiled(tally, x)
+    assert tally.count == 1002 and guardjit.cache_info(compiled).hits == 1

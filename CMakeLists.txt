@@ -79,12 +79,12 @@ function(add_extension name)
   install(TARGETS ${name} LIBRARY DESTINATION guardjit)
 endfunction()
 
-add_extension(_cache cpython guards cache resume sampling)
+add_extension(_cache cpython cpython/layouts guards cache resume sampling)
 # Packing pairs of pointers into vector registers only lengthens the way of a hit.
 target_compile_options(_cache PRIVATE -fno-tree-slp-vectorize)
-add_extension(_runtime random runtime)
-target_sources(_runtime PRIVATE cpp/cpython/activity.cpp cpp/cpython/attributes.cpp
-                                cpp/cpython/containers.cpp cpp/cpython/stack.cpp)
+add_extension(_runtime arrays heap random runtime)
+target_sources(_runtime PRIVATE cpp/cpython/activity.cpp cpp/cpython/layouts/attributes.cpp
+                                cpp/cpython/layouts/containers.cpp cpp/cpython/stack.cpp)
 
 if(GUARDJIT_CPP_TESTS)
   enable_testing()

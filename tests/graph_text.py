@@ -6,8 +6,8 @@ import numpy as np
 
 from guardjit.compiler import backend
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.parser import parse
-from guardjit.compiler.ir.printer import show
+from guardjit.compiler.ir.text.parser import parse
+from guardjit.compiler.ir.text.printer import show
 from guardjit.compiler.ir.verifier import verify
 from oracle import assert_same
 

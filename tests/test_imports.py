@@ -59,7 +59,9 @@ CPP_USES = {
     "resume": "ownership cpython guards cache",
     "random": "ownership cpython",
     "sampling": "ownership cpython cache resume",
-    "runtime": "ownership cpython random",
+    "arrays": "ownership cpython",
+    "heap": "ownership cpython arrays",
+    "runtime": "ownership cpython arrays heap random",
 }
 
 
@@ -94,7 +96,7 @@ def test_python_imports_point_one_way():
 
 @pytest.mark.parametrize("part", sorted(folder.name for folder in (ROOT / "cpp").iterdir()))
 def test_includes_point_one_way(part):
-    text = "".join(file.read_text() for file in (ROOT / "cpp" / part).iterdir())
+    text = "".join(file.read_text() for file in (ROOT / "cpp" / part).rglob("*.*"))
     assert set(re.findall(r'#include "(\w+)/', text)) <= {part, *CPP_USES[part].split()}
 
 
@@ -106,5 +108,6 @@ def test_includes_point_one_way(part):
     ],
 )
 def test_knowledge_stays_in_its_folders(pattern, owners):
-    sources = [*PACKAGE.rglob("*.py"), *(ROOT / "cpp").glob("*/*")]
-    assert {file.parent.name for file in sources if re.search(pattern, file.read_text())} <= owners
+    sources = [*PACKAGE.rglob("*.py"), *(ROOT / "cpp").rglob("*.*")]
+    knowing = [file for file in sources if re.search(pattern, file.read_text())]
+    assert [file for file in knowing if owners.isdisjoint(file.relative_to(ROOT).parts)] == []

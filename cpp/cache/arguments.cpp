@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "cpython/code_objects.h"
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 
 namespace guardjit {
 namespace {

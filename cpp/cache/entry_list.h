@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cache/entry.h"
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 #include "guards/direct.h"
 #include "guards/tree.h"
 

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <new>
 
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 #include "cpython/running_frame.h"
 #include "cpython/tracing.h"
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <unwind.h>
 
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 
 extern "C" {
 

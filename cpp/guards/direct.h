@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 #include "guards/arrays.h"
 #include "guards/environment.h"
 #include "guards/step.h"

@@ -1,7 +1,7 @@
 #include "guards/evaluator.h"
 
 #include "cpython/interrupts.h"
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 #include "cpython/running_frame.h"
 #include "guards/arrays.h"
 #include "guards/environment.h"

@@ -1,7 +1,7 @@
 #include "guards/footprint.h"
 
-#include "cpython/attributes.h"
-#include "cpython/dict_lookup.h"
+#include "cpython/layouts/attributes.h"
+#include "cpython/layouts/dict_lookup.h"
 
 namespace guardjit {
 

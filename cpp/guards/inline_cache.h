@@ -2,7 +2,7 @@
 // it or a base changes, and never reuses one, so nothing here has to be invalidated.
 #pragma once
 
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 
 namespace guardjit {
 

@@ -1,6 +1,6 @@
 #include "guards/keys.h"
 
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 #include "cpython/stack.h"
 
 namespace guardjit {

@@ -1,6 +1,6 @@
 #include "guards/names.h"
 
-#include "cpython/attributes.h"
+#include "cpython/layouts/attributes.h"
 #include "guards/reads.h"
 
 namespace guardjit {

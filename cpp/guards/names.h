@@ -1,7 +1,7 @@
 // Reads of attributes and globals, which most guards begin with. The usual cases are inline.
 #pragma once
 
-#include "cpython/dict_lookup.h"
+#include "cpython/layouts/dict_lookup.h"
 #include "guards/step.h"
 
 namespace guardjit {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 #include "guards/arrays.h"
 
 namespace guardjit {

@@ -1,6 +1,6 @@
 #include "guards/program.h"
 
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 #include "guards/arrays.h"
 #include "guards/tensors.h"
 

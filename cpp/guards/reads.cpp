@@ -1,7 +1,7 @@
 #include "guards/reads.h"
 
-#include "cpython/attributes.h"
-#include "cpython/objects.h"
+#include "cpython/layouts/attributes.h"
+#include "cpython/layouts/objects.h"
 #include "guards/arrays.h"
 #include "guards/evaluator.h"
 #include "guards/names.h"

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 #include "guards/step.h"
 #include "guards/tensors.h"
 

@@ -1,7 +1,7 @@
 // The draws on which the `random` module builds all its others.
 #include <algorithm>
 
-#include "cpython/object_lock.h"
+#include "cpython/layouts/object_lock.h"
 #include "random/distribution.h"
 
 namespace guardjit::random {

@@ -17,23 +17,23 @@ constexpr std::int64_t kLeastSpacing = 3000, kBatch = 64;
 
 // A constant of a continuation. In the innermost frame it follows the instructions of the call-out,
 // and in any other it follows the inlined frame.
-struct ReturnGate : NativeObject {
+struct ReturnPoint : NativeObject {
   enum Kind { kOuter, kStatement, kValue };
 
   Kind kind = kOuter;
   size_t depth = 0;  // Of the real stack.
 };
 
-Ref<ReturnGate> construct_gate(Arguments arguments) {
+Ref<ReturnPoint> construct_return_point(Arguments arguments) {
   const bool fits = arguments.size() == 2;
   const long kind = fits ? PyLong_AsLong(arguments[0]) : -1;
   const long depth = fits ? PyLong_AsLong(arguments[1]) : -1;
-  if (kind < 0 || kind > ReturnGate::kValue || depth < (kind == ReturnGate::kValue)) {
-    return refuse<ReturnGate>("ReturnGate(kind, depth)");
+  if (kind < 0 || kind > ReturnPoint::kValue || depth < (kind == ReturnPoint::kValue)) {
+    return refuse<ReturnPoint>("ReturnPoint(kind, depth)");
   }
-  Ref<ReturnGate> made = NativeType<ReturnGate>::make();
+  Ref<ReturnPoint> made = NativeType<ReturnPoint>::make();
   if (!made) return {};
-  made->kind = static_cast<ReturnGate::Kind>(kind);
+  made->kind = static_cast<ReturnPoint::Kind>(kind);
   made->depth = static_cast<size_t>(depth);
   return made;
 }
@@ -55,16 +55,16 @@ bool can_return(const CallOut& call, const Caller& caller) {
          !must_run_plain(thread_context, *caller.client.get(), code) && call.plan.can_go_on();
 }
 
-// `~gate`: None if the continuation is to go on.
+// `~back`: None if the continuation is to go on.
 PyObject* reach(PyObject* self) {
-  const ReturnGate& gate = *reinterpret_cast<ReturnGate*>(self);
+  const ReturnPoint& back = *reinterpret_cast<ReturnPoint*>(self);
   std::optional<RunningFrame> frame = RunningFrame::current();
   const Resume* resume = resume_of(frame);
   CallOut* call = resume ? resume->call_out : nullptr;
   if (!call) return retain(Py_None).release();
-  const size_t base = frame->stack_base(), top = base + gate.depth;
-  if (gate.kind != ReturnGate::kOuter && can_return(*call, *resume->caller)) {
-    call->result = retain(gate.kind == ReturnGate::kValue ? frame->get(top - 1).get() : Py_None);
+  const size_t base = frame->stack_base(), top = base + back.depth;
+  if (back.kind != ReturnPoint::kOuter && can_return(*call, *resume->caller)) {
+    call->result = retain(back.kind == ReturnPoint::kValue ? frame->get(top - 1).get() : Py_None);
   }
   if (!call->result) {
     call->frames.clear();
@@ -113,9 +113,9 @@ bool add_call_outs(Borrowed<> module) {
   const Ref<> capsule =
       steal(PyCapsule_New(reinterpret_cast<void*>(call_out), kCallOutCapsule, nullptr));
   return capsule && PyModule_AddObjectRef(module, "CALL_OUT", capsule.get()) == 0 &&
-         NativeType<ReturnGate>::define("guardjit._cache.ReturnGate", Py_TPFLAGS_IMMUTABLETYPE,
-                                        {{Py_nb_invert, slot(reach)}}) &&
-         add_constructible<ReturnGate, construct_gate>(module);
+         NativeType<ReturnPoint>::define("guardjit._cache.ReturnPoint", Py_TPFLAGS_IMMUTABLETYPE,
+                                         {{Py_nb_invert, slot(reach)}}) &&
+         add_constructible<ReturnPoint, construct_return_point>(module);
 }
 
 }  // namespace guardjit

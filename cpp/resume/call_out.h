@@ -1,4 +1,4 @@
-// The frames of a call-out, and the gates by which they return to the plan.
+// The frames of a call-out, and the points at which they return to the plan.
 #pragma once
 
 #include <vector>

@@ -112,7 +112,7 @@ void start_stopwatch(const OsrEntry& entry) {
 }
 
 // The arrivals to let pass before asking again, or -1 with an error set.
-long ask_gate(const OsrEntry& entry) {
+long ask_for_budget(const OsrEntry& entry) {
   if (thread_context.frozen > 0) return 1;
   const Unhooked unhooked;
   const RecursionHeadroom headroom;
@@ -131,7 +131,8 @@ PyObject* arrive(PyObject* self) {
     if (thread_context.frozen == 0) entry.countdown.store(countdown - 1, kRelaxed);
     return none();
   }
-  if (const long arrivals = entry.is_gated.load(kRelaxed) ? ask_gate(entry) : 0; arrivals != 0) {
+  if (const long arrivals = entry.must_ask.load(kRelaxed) ? ask_for_budget(entry) : 0;
+      arrivals != 0) {
     if (PyErr_Occurred()) return nullptr;
     entry.countdown.store(arrivals - 1, kRelaxed);
     return none();
@@ -190,17 +191,17 @@ PyObject* prepare_waiting(PyObject* self, PyObject* arguments) {
 
 PyObject* set_waiting(PyObject* self, PyObject* arguments) {
   OsrEntry& entry = *reinterpret_cast<OsrEntry*>(self);
-  int is_timed, is_gated;
-  if (!PyArg_ParseTuple(arguments, "pp", &is_timed, &is_gated)) return nullptr;
+  int is_timed, must_ask;
+  if (!PyArg_ParseTuple(arguments, "pp", &is_timed, &must_ask)) return nullptr;
   if (!entry.stopwatch) return PyErr_Format(PyExc_ValueError, "the entry has no stopwatch");
   entry.is_timed = is_timed;
-  entry.is_gated = is_gated;
+  entry.must_ask = must_ask;
   return none();
 }
 
 PyMethodDef osr_entry_methods[] = {
-    {"prepare_waiting", prepare_waiting, METH_VARARGS, "Name the stopwatch and the gate."},
-    {"set_waiting", set_waiting, METH_VARARGS, "Switch the stopwatch and the gate on or off."},
+    {"prepare_waiting", prepare_waiting, METH_VARARGS, "Name the stopwatch and the requests."},
+    {"set_waiting", set_waiting, METH_VARARGS, "Switch the stopwatch and the requests on or off."},
     {"close", close, METH_NOARGS, "Let every arrival go on as Python."},
     {"wait_for", wait_for, METH_O, "Let this many arrivals go on as Python."},
     {"time_loop", time_loop, METH_VARARGS, "Time the loop with this entry and without."},

@@ -48,7 +48,7 @@ struct OsrEntry : NativeObject {
 
   // While code for this place waits for the budget. The two objects are set before it is shared.
   std::atomic<bool> is_timed{false};  // An arrival starts the stopwatch.
-  std::atomic<bool> is_gated{false};  // It is taken only once `on_threshold` gives 0.
+  std::atomic<bool> must_ask{false};  // It is taken only once `on_threshold` gives 0.
   Ref<Stopwatch> stopwatch;
   Ref<> on_threshold;  // Gives the next countdown.
 };

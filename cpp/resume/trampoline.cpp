@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "cache/extra_state.h"
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 #include "cpython/stack.h"
 #include "resume/call_out.h"
 #include "resume/handover.h"

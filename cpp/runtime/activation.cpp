@@ -4,8 +4,8 @@
 #include <cstring>
 #include <ctime>
 
-#include "cpython/containers.h"
-#include "runtime/float_errors.h"
+#include "arrays/float_errors.h"
+#include "cpython/layouts/containers.h"
 
 namespace guardjit::runtime {
 namespace {

@@ -7,11 +7,11 @@
 #include <new>
 #include <span>
 
+#include "arrays/strided.h"
 #include "cpython/activity.h"
 #include "cpython/call_out_api.h"
-#include "runtime/free_locks.h"
+#include "random/free_locks.h"
 #include "runtime/plan.h"
-#include "runtime/strided.h"
 #include "runtime/wavefront.h"
 
 namespace guardjit::runtime {

@@ -1,8 +1,8 @@
 // Whether two arrays share memory. Their addresses settle that only if no page is mapped twice.
 #pragma once
 
+#include "arrays/strided.h"
 #include "runtime/activation.h"
-#include "runtime/strided.h"
 
 namespace guardjit::runtime {
 

@@ -1,6 +1,6 @@
 #include "runtime/draws.h"
 
-#include "runtime/float_errors.h"
+#include "arrays/float_errors.h"
 #include "runtime/launch.h"
 
 namespace guardjit::runtime {

@@ -3,14 +3,14 @@
 
 #include <cstring>
 
+#include "arrays/memo.h"
+#include "arrays/routines.h"
 #include "cpython/stack.h"
 #include "runtime/aliasing.h"
 #include "runtime/draws.h"
 #include "runtime/launch.h"
 #include "runtime/library_routines.h"
-#include "runtime/memo.h"
 #include "runtime/numpy_loops.h"
-#include "runtime/routines.h"
 #include "runtime/shared_loops.h"
 
 namespace guardjit::runtime {

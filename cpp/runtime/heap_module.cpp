@@ -1,9 +1,9 @@
 #include "runtime/heap_module.h"
 
-#include "cpython/attributes.h"
+#include "cpython/layouts/attributes.h"
+#include "heap/items.h"
+#include "heap/places.h"
 #include "runtime/entry_points.h"
-#include "runtime/items.h"
-#include "runtime/places.h"
 
 namespace py = pybind11;
 

@@ -8,8 +8,8 @@
 #include <memory>
 #include <numeric>
 
+#include "arrays/float_errors.h"
 #include "runtime/contractions.h"
-#include "runtime/float_errors.h"
 #include "runtime/numpy_loops.h"
 
 namespace guardjit::runtime {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "runtime/strided.h"
+#include "arrays/strided.h"
 
 namespace guardjit::runtime {
 

@@ -7,15 +7,15 @@
 #include <span>
 #include <vector>
 
+#include "arrays/float_errors.h"
+#include "arrays/memo.h"
+#include "arrays/thread_pool.h"
 #include "cpython/stack.h"
 #include "random/numpy_library.h"
 #include "runtime/entry_points.h"
-#include "runtime/float_errors.h"
 #include "runtime/heap_module.h"
 #include "runtime/library_routines.h"
-#include "runtime/memo.h"
 #include "runtime/plan_object.h"
-#include "runtime/thread_pool.h"
 #include "runtime/wavefront.h"
 
 namespace py = pybind11;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/float_errors.h"
+#include "arrays/float_errors.h"
 #include "runtime/launch.h"
 
 namespace guardjit::runtime {

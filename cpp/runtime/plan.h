@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "arrays/arena.h"
+#include "arrays/numpy_api.h"
+#include "heap/places.h"
 #include "ownership/ref.h"
-#include "runtime/arena.h"
-#include "runtime/numpy_api.h"
-#include "runtime/places.h"
 
 namespace guardjit::runtime {
 

@@ -4,11 +4,11 @@
 // it gives null or kDeclined, with no error set, and Python then does the operation.
 #include <array>
 
-#include "cpython/object_lock.h"
-#include "cpython/objects.h"
+#include "cpython/layouts/object_lock.h"
+#include "cpython/layouts/objects.h"
+#include "heap/items.h"
+#include "heap/places.h"
 #include "runtime/entry_points.h"
-#include "runtime/items.h"
-#include "runtime/places.h"
 
 namespace guardjit::runtime {
 namespace {

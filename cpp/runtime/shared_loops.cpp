@@ -5,8 +5,8 @@
 #include <cfenv>
 #include <cstring>
 
+#include "arrays/thread_pool.h"
 #include "runtime/aliasing.h"
-#include "runtime/thread_pool.h"
 
 namespace guardjit::runtime {
 namespace {

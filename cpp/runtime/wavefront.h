@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runtime/thread_pool.h"
+#include "arrays/thread_pool.h"
 
 namespace guardjit::runtime {
 

@@ -6,7 +6,7 @@
 
 #include "cpython/call_stacks.h"
 #include "cpython/interrupts.h"
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 #include "cpython/running_frame.h"
 #include "cpython/safe_points.h"
 #include "cpython/tracing.h"

@@ -21,7 +21,7 @@ Compiled: TypeAlias = Callable[..., Any] | None
 Pending: TypeAlias = "Future[Any]"
 
 # When each was done. A future gets one callback, however many entries wait for it.
-# By address, since a weak dictionary would run Python when one dies: see cpp/cpython/type_caches.h.
+# By address, since a weak dictionary would run Python when one dies: see type_caches.h.
 _finish_times: "dict[int, tuple[weakref.ref[Pending], float | None]]" = {}
 
 

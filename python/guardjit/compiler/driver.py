@@ -13,7 +13,7 @@ from guardjit.compiler.capture import Break, Captured, Feedback, Start, capture
 from guardjit.compiler.capture_frame import CaptureFrame
 from guardjit.compiler.elementwise import installation
 from guardjit.compiler.ir.graph import Graph
-from guardjit.compiler.ir.printer import show
+from guardjit.compiler.ir.text.printer import show
 from guardjit.compiler.options import Options
 from guardjit.compiler.reasons import Decline, Reason
 from guardjit.compiler.tiering import admission, fallbacks, osr, policy, promotion, provisional

@@ -14,7 +14,7 @@ from guardjit.compiler.codegen.function import Timing
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.effects import Result
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.printer import callee_name
+from guardjit.compiler.ir.text.printer import callee_name
 from guardjit.debug.line_times import COMPILING, LineTimes
 
 _LINES_SHOWN = 20

@@ -6,8 +6,8 @@ from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.analysis.induction_variables import Affine, plain_loops
 from guardjit.compiler.analysis.snapshots import States
 from guardjit.compiler.ir.flow import Flow
-from guardjit.compiler.ir.parser import parse
-from guardjit.compiler.ir.printer import show
+from guardjit.compiler.ir.text.parser import parse
+from guardjit.compiler.ir.text.printer import show
 
 
 def named(graph, name):

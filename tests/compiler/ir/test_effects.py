@@ -7,7 +7,7 @@ import guardjit
 from graph_text import ONE_VECTOR
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.op import TABLE
-from guardjit.compiler.ir.parser import parse
+from guardjit.compiler.ir.text.parser import parse
 from oracle import check, whole
 
 CALLS = "materialisation='$0', reason='will-raise', exit=['%0']"

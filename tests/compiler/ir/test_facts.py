@@ -1,6 +1,6 @@
 """The builder's table of facts follows the dominator tree."""
 
-from guardjit.compiler.ir.facts import Facts
+from guardjit.compiler.ir.building.facts import Facts
 from guardjit.compiler.ir.graph import Block
 
 

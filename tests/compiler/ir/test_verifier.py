@@ -4,8 +4,8 @@ import pytest
 
 from graph_text import ONE_VECTOR, after
 from guardjit.compiler.backend.pipeline import stages
-from guardjit.compiler.ir.parser import parse
-from guardjit.compiler.ir.printer import show
+from guardjit.compiler.ir.text.parser import parse
+from guardjit.compiler.ir.text.printer import show
 from guardjit.compiler.ir.verifier import Malformed, verify, verify_ownership
 from guardjit.compiler.passes.memory.ownership import place_ownership
 

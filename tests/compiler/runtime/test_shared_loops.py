@@ -140,14 +140,16 @@ def test_a_signal_ends_a_trip_that_would_not_end():
             out[i] += 1
 
     def interrupt(*_):
-        raise KeyboardInterrupt
+        if out[39] == 2:  # The trips before the endless one may take any time.
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            raise KeyboardInterrupt
 
     out, limits, compiled = np.zeros(64), np.full(64, 100_000), whole(orbit)
     compiled(out, limits)
     limits[40], before = -1, signal.signal(signal.SIGVTALRM, interrupt)
     try:
         with pytest.raises(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.1, 0.1)
             compiled(out, limits)
     finally:
         signal.signal(signal.SIGVTALRM, before)

@@ -6,7 +6,7 @@ from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.flow import Flow, Loop
 from guardjit.compiler.ir.graph import Block, Graph, Origin, Value
 from guardjit.compiler.ir.library_routines import LibraryRoutine
-from guardjit.compiler.ir.printer import callee_name
+from guardjit.compiler.ir.text.printer import callee_name
 from guardjit.compiler.ir.types import OBJECT, Number
 
 

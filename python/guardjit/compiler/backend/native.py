@@ -9,10 +9,10 @@ from guardjit.compiler.backend import pipeline, thread_limits
 from guardjit.compiler.backend.pipeline import Choices, Request
 from guardjit.compiler.codegen.context import SYMBOL_PREFIX
 from guardjit.compiler.codegen.function import Timing, write_plan
-from guardjit.compiler.ir.drawing import draw
-from guardjit.compiler.ir.editing import copy
+from guardjit.compiler.ir.building.editing import copy
 from guardjit.compiler.ir.graph import Graph
-from guardjit.compiler.ir.printer import show
+from guardjit.compiler.ir.text.drawing import draw
+from guardjit.compiler.ir.text.printer import show
 from guardjit.compiler.llvm import engine
 
 HotExit = Callable[..., None]  # Takes an origin, a reason, and any item that failed the check.

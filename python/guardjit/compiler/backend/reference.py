@@ -7,7 +7,7 @@ from guardjit.compiler.ir import calls, ops
 from guardjit.compiler.ir.evaluation import evaluate
 from guardjit.compiler.ir.graph import Graph, Value
 from guardjit.compiler.ir.op import Failed
-from guardjit.compiler.ir.printer import show
+from guardjit.compiler.ir.text.printer import show
 
 _TRIPS_BETWEEN_POLLS = 1000
 _DEEPEST = 100  # Calls. Python makes those below.

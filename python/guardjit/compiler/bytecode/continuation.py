@@ -4,7 +4,7 @@ A continuation is a prologue and then whatever of the original can be reached. T
 `~` to a constant, whose C++ side fills the frame. An OSR entry is another such constant:
 `~entry` gives None to go on as Python, or takes the frame's values, and the continuation returns.
 That of a generator function makes a generator, which runs the prologue when it is first advanced.
-A return gate is a third, by which the frames of a call-out return to the plan that waits for them.
+A return point is a third, by which the frames of a call-out return to the plan that waits for them.
 """
 
 import dis
@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from types import CodeType
 from typing import Any
 
-from guardjit._cache import ReturnGate
+from guardjit._cache import ReturnPoint
 from guardjit.compiler.bytecode.assemble import assemble
 from guardjit.compiler.bytecode.frames import FrameMap, frame_map
 from guardjit.compiler.bytecode.headers import Headers
@@ -49,8 +49,8 @@ def build_continuation(
 # RESUME's argument where a signal must wait: an inlined frame or an exception is still to come.
 _RESUME_UNINTERRUPTED = 2
 
-# The kinds of return gate in cpp/resume/call_out.cpp.
-_OUTER_GATE, _GATES = 0, {Role.CALL_OUT_STATEMENT: 1, Role.CALL_OUT: 2}
+# The kinds of return point in cpp/resume/call_out.cpp.
+_OUTER_RETURN, _RETURNS = 0, {Role.CALL_OUT_STATEMENT: 1, Role.CALL_OUT: 2}
 
 # Compiled code may leave a dead local unbound, and a wrong claim must not become a crash.
 _SAFE_NAMES = {"LOAD_FAST": "LOAD_FAST_CHECK"} if VERSION >= (3, 12) else {}
@@ -94,28 +94,30 @@ class _Builder:
             self.load(here, prologue)
             self.emit(here, "UNARY_NEGATIVE")  # Runs the inlined frame, or raises.
             if awaits:
-                self._gate(here, ReturnGate(_OUTER_GATE, result + 1), result + 1)
+                self._return_point(here, ReturnPoint(_OUTER_RETURN, result + 1), result + 1)
             for name in (
                 ["PUSH_NULL"] * len(stack[result + 1 :]) if role is Role.CALLER else ["POP_TOP"]
             ):
                 self.emit(here, name)
-        onward = self._call_out(index, role) if role in _GATES else index + awaits
+        onward = self._call_out(index, role) if role in _RETURNS else index + awaits
         jump = self.emit(here, "JUMP", 0, self.program.groups[onward].steps[0])
         if onward == index and role is not Role.POLL:
             self.entry = jump, index
 
     def _call_out(self, index: int, role: Role) -> int:
-        """A copy of its instructions, so that only their first run leads to the gate."""
+        """A copy of its instructions, so that only their first run leads to the return point."""
         end = call_out_end(self.program, index, role)
         for group in self.program.groups[index:end]:
             for step in group.steps:
                 self.emit(step, _SAFE_NAMES.get(step.name, step.name), step.arg)
         depth = len(self.program.stacks[end])
-        self._gate(self.program.groups[end - 1].main, ReturnGate(_GATES[role], depth), depth)
+        self._return_point(
+            self.program.groups[end - 1].main, ReturnPoint(_RETURNS[role], depth), depth
+        )
         return end
 
-    def _gate(self, here: Step, gate: object, depth: int) -> None:
-        jump = self._way_out(here, gate, depth)[1]
+    def _return_point(self, here: Step, back: object, depth: int) -> None:
+        jump = self._way_out(here, back, depth)[1]
         jump.target = self.emit(here, "NOP")
 
     def _fill(self, prologue: object, depth: int) -> None:
@@ -169,7 +171,7 @@ class _Builder:
             self.copies[step] = self.emit(step, name, step.arg, step.target)
 
     def _way_out(self, here: Step, constant: object, depth: int) -> tuple[Step, Step]:
-        """Emit an OSR entry or a return gate; give its first step and its jump."""
+        """Emit an OSR entry or a return point; give its first step and its jump."""
         first = self.load(here, constant)
         self.emit(here, "UNARY_INVERT")
         jump = self.emit(here, "POP_JUMP_IF_NONE")

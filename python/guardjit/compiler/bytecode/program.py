@@ -102,7 +102,7 @@ def program_of(code: CodeType) -> Program:
     address, programs = id(code), _programs
     known = programs.get(address)
     if known is None or known[0]() is not code:
-        # The callback runs no Python: see cpp/cpython/type_caches.h.
+        # The callback runs no Python: see cpp/cpython/layouts/type_caches.h.
         known = weakref.ref(code, partial(programs.pop, address)), Program(code)
         programs[address] = known
     return known[1]

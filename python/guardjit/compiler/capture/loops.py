@@ -19,7 +19,7 @@ from guardjit.compiler.capture.state.flattening import Dead, Layout
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import Space, State, SymbolicFrame
 from guardjit.compiler.capture.state.symbols import Location, Ref, Symbol
-from guardjit.compiler.ir import joins
+from guardjit.compiler.ir.building import joins
 from guardjit.compiler.ir.graph import Block, Value
 from guardjit.compiler.reasons import Decline
 

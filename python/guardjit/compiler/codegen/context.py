@@ -134,7 +134,7 @@ class Context:
         return store_words(self.writer, self.writer.offset(SPILL, 8 * at), words)
 
     def layout(self, array: Value, data: str = "") -> list[Word]:
-        """The words of cpp/runtime/strided.h."""
+        """The words of cpp/arrays/strided.h."""
         kind = array.array
         head: list[Word] = [
             Pointer(data or self.arrays[array].data),

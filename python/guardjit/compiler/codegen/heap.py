@@ -1,4 +1,4 @@
-"""Writes stores to Python's objects. cpp/runtime/places.h has the other half."""
+"""Writes stores to Python's objects. cpp/heap/places.h has the other half."""
 
 from collections.abc import Hashable
 from typing import Any

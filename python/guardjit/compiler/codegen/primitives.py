@@ -24,7 +24,7 @@ _SCANS = (primitives.FIND_ITEM, primitives.IS_PLAIN, primitives.LIST_EXTEND, pri
 
 
 class _FieldPath(NamedTuple):
-    """As cpython/attributes.h describes it, with the number that `name_count` points to."""
+    """As cpython/layouts/attributes.h describes it, with the number that `name_count` points to."""
 
     test: int
     mask: int
@@ -66,7 +66,7 @@ class _Paths:
 
 
 def _item(context: Context, value: Value) -> tuple[Word, Word]:
-    """The two words of runtime/items.h."""
+    """The two words of heap/items.h."""
     let = context.writer.let
     if not isinstance(value.type, Number):
         return address(0), let(f"ptrtoint ptr {context.objects[value]} to i64")

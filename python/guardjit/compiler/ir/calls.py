@@ -6,7 +6,7 @@ one result is its frames for Python, to which the caller adds its own as it leav
 """
 
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.editing import copy_blocks
+from guardjit.compiler.ir.building.editing import copy_blocks
 from guardjit.compiler.ir.effects import Heap, May, Result
 from guardjit.compiler.ir.flow import reverse_postorder
 from guardjit.compiler.ir.graph import Block, Graph, Value

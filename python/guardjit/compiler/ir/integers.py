@@ -17,7 +17,7 @@ from guardjit.compiler.ir.op import Failed, Op
 from guardjit.compiler.ir.types import BOOL, INT, Size
 
 if TYPE_CHECKING:
-    from guardjit.compiler.ir.builder import Builder
+    from guardjit.compiler.ir.building.builder import Builder
 
 Truth: TypeAlias = bool | Value  # Known when compiling, or a value of type BOOL.
 Bounds: TypeAlias = tuple[int, int]

@@ -153,7 +153,7 @@ DICT_REMOVE = Primitive("dict_remove", "ovo", writes=_DICTS)
 SET_ADD = Primitive("set_add", "ov", writes=_DICTS)
 SET_DISCARD = Primitive("set_discard", "ov", writes=_DICTS)
 
-# Loops over dicts, sets and deques. cpython/containers.h explains cursors and versions.
+# Loops over dicts, sets and deques. cpython/layouts/containers.h explains cursors and versions.
 ITERATION_VERSION = Primitive("iteration_version", "o", INT, reads=_CONTAINERS, exits=False)
 ADVANCE_CURSOR = Primitive("advance_cursor", "oii", INT, reads=_CONTAINERS, exits=False)
 LOAD_ENTRY = Primitive("load_entry", "oiii", OBJECT, reads=_CONTAINERS)

@@ -16,7 +16,7 @@ from guardjit.compiler.ir.op import Evaluate, Op
 
 
 class Routine(Op):
-    """`symbol` names the function, in cpp/runtime/routines.h, for a node."""
+    """`symbol` names the function, in cpp/arrays/routines.h, for a node."""
 
     def __init__(
         self,

@@ -6,7 +6,7 @@ from guardjit.compiler.ir import calls, ops
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.op import Elementwise
-from guardjit.compiler.ir.printer import Printer
+from guardjit.compiler.ir.text.printer import Printer
 from guardjit.compiler.ir.types import BOOL, INT, Array
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import known
 from guardjit.compiler.ir.types import scalar_type

@@ -59,7 +59,7 @@ def postpone_osr_entry(table: ContinuationTable, index: int, over: OverBudget) -
     """Let the continuation go on as Python."""
     where = table.osr_point(index)
     text = _begin_waiting(table, where, over)
-    # A gate would shut out the compiled cases for long. They lose arrivals only to frequent misses.
+    # Asking would shut out the compiled cases for long. They lose arrivals only to frequent misses.
     arrivals = table.waiting.pace(where, clock.now()) if where.has_compiled else 0
     table.set_waiting(index, True, arrivals)
     return Postponed(text)
@@ -71,7 +71,7 @@ def _begin_waiting(table: ContinuationTable, where: EntryPoint, over: OverBudget
     least = max(waiting.last_cost, parameters.LEAST_RETRY)
     where.price, waiting.price = max(over.price, least), max(over.price_in_loop, least)
     waiting.budget.charge(parameters.PRICE_OF_ATTEMPT)
-    table.close_gates()
+    table.make_loops_ask()
     if where is table.start:
         table.watch_loops()
     waiting.has_begun = True

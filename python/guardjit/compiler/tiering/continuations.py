@@ -71,7 +71,7 @@ class ContinuationTable(dict[int, CodeType]):
             self._watched_loops = headers
             self.pop(point(0, Role.ONWARD), None)
 
-    def close_gates(self) -> None:
+    def make_loops_ask(self) -> None:
         """Have every OSR entry without code wait, as leaving for a miss costs a continuation."""
         for index in self._osr_entries.copy():
             if not self.osr_point(index).has_compiled:
@@ -182,7 +182,7 @@ class ContinuationTable(dict[int, CodeType]):
                 parameters.TRIPS_IN_A_SAMPLE,
                 parameters.REST_GROWTH,
             )
-        entry.prepare_waiting(self.waiting.stopwatch, _gate(weakref.ref(self), index))
+        entry.prepare_waiting(self.waiting.stopwatch, _request(weakref.ref(self), index))
         entry = self._osr_entries.setdefault(index, entry)
         if index in self._watched_loops:
             self.set_waiting(index, True)
@@ -200,7 +200,7 @@ def _closer(table: "weakref.ref[ContinuationTable]", index: int) -> Callable[[],
     return close
 
 
-def _gate(table: "weakref.ref[ContinuationTable]", index: int) -> Callable[[], int]:
+def _request(table: "weakref.ref[ContinuationTable]", index: int) -> Callable[[], int]:
     return lambda: 0 if (alive := table()) is None else alive.ask_budget(index, sys._getframe(1))
 
 

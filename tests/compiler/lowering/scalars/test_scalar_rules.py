@@ -17,7 +17,7 @@ import pytest
 from edge_values import DTYPES, edges, same_bits
 from emitters import reported
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.evaluation import evaluate
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Failed

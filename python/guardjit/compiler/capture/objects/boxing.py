@@ -28,7 +28,7 @@ from guardjit.compiler.capture.state.symbols import (
     is_constant,
 )
 from guardjit.compiler.ir import ops, primitives
-from guardjit.compiler.ir.examples import MOST_ELEMENTS, corner
+from guardjit.compiler.ir.building.examples import MOST_ELEMENTS, corner
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make, flatten
 from guardjit.compiler.ir.types import FLOAT, OBJECT, Number, is_ordinary

@@ -24,7 +24,7 @@ from guardjit.compiler.capture.state.symbols import (
     Unknown,
 )
 from guardjit.compiler.ir import primitives
-from guardjit.compiler.ir.examples import MOST_ELEMENTS
+from guardjit.compiler.ir.building.examples import MOST_ELEMENTS
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make
 

@@ -14,7 +14,7 @@ from guardjit.compiler.capture.state.inputs import Inputs
 from guardjit.compiler.capture.state.profiles import DICTS, Contents
 from guardjit.compiler.capture.state.symbols import GuardedInput
 from guardjit.compiler.ir import ops, primitives
-from guardjit.compiler.ir.editing import appending_to
+from guardjit.compiler.ir.building.editing import appending_to
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import BOOL
 

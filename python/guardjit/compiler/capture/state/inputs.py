@@ -22,7 +22,7 @@ from guardjit.compiler.capture.state.symbols import (
 )
 from guardjit.compiler.capture_frame import CaptureFrame, CaptureSource
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import INT, is_array_class, is_supported, scalar_type
 from guardjit.compiler.options import Options

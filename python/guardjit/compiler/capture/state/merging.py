@@ -11,7 +11,7 @@ from guardjit.compiler.capture.state.hints import Restart
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State
 from guardjit.compiler.capture.state.symbols import GuardedInput, Symbol
-from guardjit.compiler.ir import joins
+from guardjit.compiler.ir.building import joins
 from guardjit.compiler.ir.graph import Block, Value
 from guardjit.compiler.ir.types import INT, Size, number_type
 from guardjit.compiler.reasons import Decline

@@ -6,7 +6,7 @@ from typing import Any
 
 from guardjit.compiler.capture_frame import CaptureSource
 from guardjit.compiler.ir import integers, ops
-from guardjit.compiler.ir.examples import Examples
+from guardjit.compiler.ir.building.examples import Examples
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import BOOL, INT, Number, Size
 from guardjit.guards.symbolic import SymInt

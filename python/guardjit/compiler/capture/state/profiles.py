@@ -20,7 +20,7 @@ import numpy as np
 from guardjit import _runtime
 from guardjit.compiler.capture.state.permanence import is_inert, is_permanent
 from guardjit.compiler.capture.state.symbols import Missing, Unknown
-from guardjit.compiler.ir.examples import MOST_ELEMENTS, corner
+from guardjit.compiler.ir.building.examples import MOST_ELEMENTS, corner
 from guardjit.compiler.ir.types import is_native, number_type
 
 ITEM, KEY = "item", "key"  # The slots of a container, besides those for its own attributes.

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from guardjit.compiler.ir.arrays import Walk
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.arrays import Walk
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import Size
 

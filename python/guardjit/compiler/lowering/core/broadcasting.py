@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from guardjit.compiler import reasons
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.arrays import Walk
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.arrays import Walk
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import Size
 from guardjit.compiler.lowering.core.assumptions import hint, require

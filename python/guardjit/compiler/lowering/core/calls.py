@@ -10,8 +10,8 @@ import numpy as np
 from guardjit._runtime import errors_are_lenient
 from guardjit.compiler import reasons
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.builder import Builder
-from guardjit.compiler.ir.examples import MOST_ELEMENTS, elements_of
+from guardjit.compiler.ir.building.builder import Builder
+from guardjit.compiler.ir.building.examples import MOST_ELEMENTS, elements_of
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.types import (

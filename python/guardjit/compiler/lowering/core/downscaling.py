@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from guardjit.compiler.ir.examples import Sample, elements_of, fitted, is_array_example
+from guardjit.compiler.ir.building.examples import Sample, elements_of, fitted, is_array_example
 from guardjit.compiler.ir.ops import NDArray, Shape
 
 _THRESHOLDS = (32, 8, 4)  # Smaller integers are kept: they may be axes or counts of results.

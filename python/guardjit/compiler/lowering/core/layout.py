@@ -7,7 +7,7 @@ cannot be seen in the result either, it stays where C order would have it.
 from collections.abc import Sequence
 from itertools import combinations
 
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.types import Array, Size
 from guardjit.compiler.lowering.core.assumptions import is_special
 from guardjit.compiler.lowering.core.table import Tree, unhandled

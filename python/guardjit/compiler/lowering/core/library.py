@@ -8,7 +8,7 @@ import numpy as np
 
 from guardjit import _runtime
 from guardjit.compiler import reasons
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.library_routines import LibraryRoutine
 from guardjit.compiler.ir.types import DType, Number, Size

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from guardjit.compiler import elementwise
 from guardjit.compiler.elementwise import probes, storage
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import INT, Array, DType, Number, Size, is_native

@@ -1,7 +1,7 @@
 """Selection by boolean masks, which gives sizes that depend on data."""
 
 from guardjit.compiler.ir import ops, routines
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import LARGEST_SIZE
 from guardjit.compiler.ir.types import BOOL, INT

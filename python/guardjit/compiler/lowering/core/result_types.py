@@ -16,8 +16,8 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.builder import Builder
-from guardjit.compiler.ir.examples import (
+from guardjit.compiler.ir.building.builder import Builder
+from guardjit.compiler.ir.building.examples import (
     MOST_ELEMENTS,
     Filled,
     Sample,

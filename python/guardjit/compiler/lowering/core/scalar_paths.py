@@ -11,8 +11,8 @@ import numpy as np
 
 from guardjit.compiler.elementwise import probes
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.builder import Builder
-from guardjit.compiler.ir.examples import address_of, elements_of
+from guardjit.compiler.ir.building.builder import Builder
+from guardjit.compiler.ir.building.examples import address_of, elements_of
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import DType
 from guardjit.compiler.lowering.core.assumptions import hint

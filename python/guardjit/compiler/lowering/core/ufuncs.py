@@ -9,7 +9,7 @@ import numpy as np
 from guardjit.compiler import elementwise, reasons
 from guardjit.compiler.elementwise import storage
 from guardjit.compiler.ir import ops, routines
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import BOOL, INT, DType, is_native
 from guardjit.compiler.lowering import scalars

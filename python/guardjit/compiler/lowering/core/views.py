@@ -3,8 +3,8 @@
 from itertools import pairwise
 
 from guardjit.compiler import reasons
-from guardjit.compiler.ir.arrays import Walk
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.arrays import Walk
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.lowering.core import broadcasting, operands, options, slices
 from guardjit.compiler.lowering.core.assumptions import require

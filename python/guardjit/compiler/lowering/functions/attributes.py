@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import Size, is_ordinary, is_supported
 from guardjit.compiler.lowering import scalars

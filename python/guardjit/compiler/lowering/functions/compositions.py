@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import elementwise, reasons
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import FLOAT, INT
 from guardjit.compiler.lowering import scalars

@@ -1,6 +1,6 @@
 """Functions that make an array of something else, copying only if they must."""
 
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import is_supported
 from guardjit.compiler.lowering import scalars

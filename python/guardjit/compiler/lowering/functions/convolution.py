@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.library_routines import CORRELATE
 from guardjit.compiler.ir.types import FLOAT, DType

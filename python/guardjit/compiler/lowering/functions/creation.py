@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import LARGEST_SIZE
 from guardjit.compiler.ir.types import FLOAT, INT, Array, Size

@@ -4,7 +4,7 @@ import operator
 
 import numpy as np
 
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import FLOAT, INT
 from guardjit.compiler.lowering import scalars

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import INT, Size
 from guardjit.compiler.lowering.core import axes, calls, emulation, maps, operands, options, ufuncs

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import Size
 from guardjit.compiler.lowering import scalars

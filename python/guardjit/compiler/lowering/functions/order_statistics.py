@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from guardjit.compiler import elementwise, reasons
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.library_routines import SORT
 from guardjit.compiler.ir.types import FLOAT, INT, Size

@@ -5,8 +5,8 @@ from itertools import pairwise, product
 from typing import TypeAlias
 
 from guardjit.compiler import reasons
-from guardjit.compiler.ir.arrays import Walk
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.arrays import Walk
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import Array, Size
 from guardjit.compiler.lowering.core import axes, layout, maps, operands, options

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.library_routines import (
     ARGSORT,

@@ -13,7 +13,7 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.elementwise import storage
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import DType, Number, is_native, is_ordinary
 from guardjit.compiler.lowering import scalars

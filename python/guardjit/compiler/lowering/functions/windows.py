@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.types import INT
 from guardjit.compiler.lowering.core import options, ufuncs
 from guardjit.compiler.lowering.core.assumptions import is_special

@@ -5,7 +5,7 @@ A compiled write always reads first, so these are left to NumPy if their operand
 
 from guardjit.compiler import reasons
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import BOOL
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.ir import routines
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import BOOL, INT, Number, Size
 from guardjit.compiler.lowering import scalars

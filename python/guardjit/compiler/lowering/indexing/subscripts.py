@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from guardjit.compiler import reasons
-from guardjit.compiler.ir.arrays import Walk
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.arrays import Walk
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import Size
 from guardjit.compiler.lowering.core import operands, options, slices

@@ -13,8 +13,8 @@ from guardjit import _runtime
 from guardjit.compiler import reasons
 from guardjit.compiler.elementwise import installation
 from guardjit.compiler.ir import draws
-from guardjit.compiler.ir.builder import Builder
-from guardjit.compiler.ir.examples import Sample, corner_shape
+from guardjit.compiler.ir.building.builder import Builder
+from guardjit.compiler.ir.building.examples import Sample, corner_shape
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import FLOAT, INT, Array, Number
 from guardjit.compiler.lowering.core.assumptions import hint

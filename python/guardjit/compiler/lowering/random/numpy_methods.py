@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from guardjit.compiler import elementwise
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import FLOAT, INT, Array, DType, Number, Size, number_type
 from guardjit.compiler.lowering import scalars

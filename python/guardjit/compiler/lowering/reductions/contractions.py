@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from guardjit import _runtime
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import known
 from guardjit.compiler.ir.library_routines import CONTRACT, SUMMATIONS

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import BOOL, INT
 from guardjit.compiler.lowering import scalars

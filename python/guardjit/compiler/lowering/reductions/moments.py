@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import FLOAT, INT, DType, Size
 from guardjit.compiler.lowering import scalars

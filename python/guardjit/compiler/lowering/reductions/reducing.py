@@ -7,7 +7,7 @@ import numpy as np
 
 from guardjit.compiler import elementwise, reasons
 from guardjit.compiler.ir import ops, routines
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import BOOL, INT, DType, Number, Type, is_native

@@ -12,7 +12,7 @@ from itertools import pairwise, takewhile
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.types import Array, DType, Size
 from guardjit.compiler.lowering.core import layout
 from guardjit.compiler.lowering.core.assumptions import hint

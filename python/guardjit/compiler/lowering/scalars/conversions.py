@@ -7,7 +7,7 @@ import numpy as np
 
 from guardjit.compiler import elementwise, reasons
 from guardjit.compiler.elementwise import installation, numbers
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import Truth, known
 from guardjit.compiler.ir.types import BOOL, COMPLEX, FLOAT, INT, DType, Number, Size, is_native

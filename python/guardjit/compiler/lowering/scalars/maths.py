@@ -11,7 +11,7 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.elementwise import libm
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.integers import known
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.op import Elementwise

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from guardjit.compiler import elementwise, reasons
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.ir.op import Elementwise

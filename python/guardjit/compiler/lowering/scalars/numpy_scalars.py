@@ -12,7 +12,7 @@ import numpy as np
 
 from guardjit.compiler import elementwise, reasons
 from guardjit.compiler.elementwise import numbers
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.ir.types import BOOL, DType, Number
 from guardjit.compiler.lowering.scalars import python_floats, python_ints

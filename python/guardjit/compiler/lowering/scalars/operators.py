@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from guardjit.compiler import reasons
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.integers import known
 from guardjit.compiler.ir.types import BOOL, COMPLEX, FLOAT, Number, number_type
 from guardjit.compiler.lowering.scalars import (

@@ -13,7 +13,7 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.elementwise import libm, numbers, probes
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.types import BOOL, COMPLEX, FLOAT
 from guardjit.compiler.lowering.scalars import python_floats

@@ -8,7 +8,7 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.elementwise import libm, numbers
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.types import BOOL, FLOAT, INT

@@ -7,7 +7,7 @@ import numpy as np
 
 from guardjit.compiler import elementwise, reasons
 from guardjit.compiler.elementwise import installation, storage
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.types import BOOL, DType, Number, is_native, scalar_type
 from guardjit.compiler.lowering.scalars import conversions

@@ -4,7 +4,7 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.elementwise import installation
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.types import DType
 from guardjit.compiler.reasons import Decline
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from guardjit.compiler import elementwise
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.editing import substitute
+from guardjit.compiler.ir.building.editing import substitute
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Value
 from guardjit.compiler.passes.properties import Property, graph_pass
 

@@ -8,7 +8,7 @@ from guardjit.compiler.analysis import kernel_groups
 from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.analysis.snapshots import States
 from guardjit.compiler.ir import heap, ops
-from guardjit.compiler.ir.editing import clone
+from guardjit.compiler.ir.building.editing import clone
 from guardjit.compiler.ir.effects import Heap, Result
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Value

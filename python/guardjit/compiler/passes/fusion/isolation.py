@@ -4,8 +4,8 @@ from guardjit.compiler import elementwise
 from guardjit.compiler.analysis import kernel_groups
 from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.builder import Builder
-from guardjit.compiler.ir.editing import appending_to
+from guardjit.compiler.ir.building.builder import Builder
+from guardjit.compiler.ir.building.editing import appending_to
 from guardjit.compiler.ir.graph import Exit, Graph, Value
 from guardjit.compiler.ir.routines import Routine
 from guardjit.compiler.passes.properties import Property, graph_pass

@@ -12,8 +12,8 @@ from typing import Any
 from guardjit.compiler import elementwise
 from guardjit.compiler.analysis.snapshots import States, state_after
 from guardjit.compiler.ir import ops, routines
-from guardjit.compiler.ir.builder import Builder
-from guardjit.compiler.ir.editing import appending_to, clone, replace
+from guardjit.compiler.ir.building.builder import Builder
+from guardjit.compiler.ir.building.editing import appending_to, clone, replace
 from guardjit.compiler.ir.effects import Heap
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Value

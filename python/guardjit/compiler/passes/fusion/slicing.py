@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.builder import Builder
-from guardjit.compiler.ir.editing import appending_to
+from guardjit.compiler.ir.building.builder import Builder
+from guardjit.compiler.ir.building.editing import appending_to
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.op import Elementwise
 from guardjit.compiler.passes.properties import Property, graph_pass

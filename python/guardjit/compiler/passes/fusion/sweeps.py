@@ -13,8 +13,8 @@ from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.analysis.induction_variables import InductionVariable, plain_loops
 from guardjit.compiler.analysis.snapshots import States
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.builder import Builder
-from guardjit.compiler.ir.editing import appending_to
+from guardjit.compiler.ir.building.builder import Builder
+from guardjit.compiler.ir.building.editing import appending_to
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Value
 from guardjit.compiler.ir.op import Elementwise, Op

@@ -3,7 +3,7 @@
 from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.analysis.induction_variables import Affine, InductionVariable, plain_loops
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.editing import appending_to, replace
+from guardjit.compiler.ir.building.editing import appending_to, replace
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.types import NOTHING, Number, is_native

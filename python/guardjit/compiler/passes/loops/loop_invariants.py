@@ -8,7 +8,7 @@ from guardjit.compiler.analysis.induction_variables import (
 )
 from guardjit.compiler.analysis.snapshots import States
 from guardjit.compiler.ir import integers, ops
-from guardjit.compiler.ir.editing import appending_to
+from guardjit.compiler.ir.building.editing import appending_to
 from guardjit.compiler.ir.flow import Flow, Loop
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.integers import Truth

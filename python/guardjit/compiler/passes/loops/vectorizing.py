@@ -15,8 +15,8 @@ from guardjit.compiler.analysis.aliasing import Aliasing
 from guardjit.compiler.analysis.induction_variables import Affine, InductionVariable, plain_loops
 from guardjit.compiler.analysis.kernel_groups import MOST_MEMBERS
 from guardjit.compiler.ir import integers, ops
-from guardjit.compiler.ir.builder import Builder
-from guardjit.compiler.ir.editing import appending_to
+from guardjit.compiler.ir.building.builder import Builder
+from guardjit.compiler.ir.building.editing import appending_to
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.integers import LARGEST, Integers, Truth
 from guardjit.compiler.ir.op import Elementwise

@@ -3,7 +3,7 @@
 from guardjit.compiler import elementwise
 from guardjit.compiler.analysis import kernel_groups
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.editing import substitute
+from guardjit.compiler.ir.building.editing import substitute
 from guardjit.compiler.ir.effects import Result
 from guardjit.compiler.ir.graph import Graph, Value
 from guardjit.compiler.ir.library_routines import LibraryRoutine

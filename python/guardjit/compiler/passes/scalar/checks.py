@@ -4,7 +4,7 @@ from guardjit.compiler.analysis.induction_variables import unwrapped
 from guardjit.compiler.analysis.ranges import Ranges
 from guardjit.compiler.elementwise import numbers
 from guardjit.compiler.ir import integers, ops
-from guardjit.compiler.ir.editing import replace
+from guardjit.compiler.ir.building.editing import replace
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Graph, Value
 from guardjit.compiler.ir.types import INT

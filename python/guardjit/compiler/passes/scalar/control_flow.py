@@ -1,7 +1,7 @@
 """Tidies control flow, so that later passes see long blocks and few parameters."""
 
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.editing import replace
+from guardjit.compiler.ir.building.editing import replace
 from guardjit.compiler.ir.flow import Flow, reverse_postorder
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.passes.properties import Property, graph_pass

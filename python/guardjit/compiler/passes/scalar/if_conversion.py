@@ -10,8 +10,8 @@ import numpy as np
 from guardjit.compiler import elementwise
 from guardjit.compiler.elementwise import numbers
 from guardjit.compiler.ir import integers, ops
-from guardjit.compiler.ir.builder import Builder
-from guardjit.compiler.ir.editing import appending_to, substitute
+from guardjit.compiler.ir.building.builder import Builder
+from guardjit.compiler.ir.building.editing import appending_to, substitute
 from guardjit.compiler.ir.flow import Flow
 from guardjit.compiler.ir.graph import Block, Graph, Value
 from guardjit.compiler.ir.integers import IntegerOp

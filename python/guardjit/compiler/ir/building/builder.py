@@ -9,9 +9,9 @@ from typing import Any, Protocol
 
 from guardjit.compiler import reasons
 from guardjit.compiler.ir import heap, ops
-from guardjit.compiler.ir.arrays import Arrays
-from guardjit.compiler.ir.examples import Examples
-from guardjit.compiler.ir.facts import Facts
+from guardjit.compiler.ir.building.arrays import Arrays
+from guardjit.compiler.ir.building.examples import Examples
+from guardjit.compiler.ir.building.facts import Facts
 from guardjit.compiler.ir.graph import NOWHERE, Block, Exit, Graph, Value
 from guardjit.compiler.ir.integers import NOT, Integers, Truth, known
 from guardjit.compiler.ir.materialisation import Make, flatten

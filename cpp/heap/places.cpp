@@ -1,10 +1,10 @@
-#include "runtime/places.h"
+#include "heap/places.h"
 
 #include <algorithm>
 
 #include "cpython/activity.h"
-#include "cpython/attributes.h"
-#include "cpython/objects.h"
+#include "cpython/layouts/attributes.h"
+#include "cpython/layouts/objects.h"
 
 namespace guardjit::runtime {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/routines.h"
+#include "arrays/routines.h"
 
 #include <algorithm>
 #include <bit>
@@ -12,7 +12,7 @@
 #include <immintrin.h>
 #endif
 
-#include "runtime/strided.h"
+#include "arrays/strided.h"
 
 namespace guardjit::runtime {
 namespace {

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.effects import Heap, Result
 from guardjit.compiler.ir.graph import Graph, Value
-from guardjit.compiler.ir.printer import callee_name
+from guardjit.compiler.ir.text.printer import callee_name
 
 _SLOT_COLOURS = ("#8dd3c7", "#fdb462", "#bebada", "#fb8072", "#80b1d3", "#b3de69", "#fccde5")
 _MEASURES = (ops.SIZE, ops.STRIDE)

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <span>
 
+#include "arrays/numpy_api.h"
 #include "ownership/ref.h"
 #include "ownership/shared.h"
-#include "runtime/numpy_api.h"
 
 namespace guardjit::runtime {
 

@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "runtime/numpy_api.h"
+#include "arrays/numpy_api.h"
 
 namespace guardjit::runtime {
 

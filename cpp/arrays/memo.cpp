@@ -1,4 +1,4 @@
-#include "runtime/memo.h"
+#include "arrays/memo.h"
 
 #include <algorithm>
 #include <cstring>

@@ -2,9 +2,9 @@
 // The internal headers come first.
 #include <internal/pycore_dict.h>
 
-#include "cpython/containers.h"
+#include "cpython/layouts/containers.h"
 
-#include "cpython/object_lock.h"
+#include "cpython/layouts/object_lock.h"
 
 namespace guardjit {
 namespace {

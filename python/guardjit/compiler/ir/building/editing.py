@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Value
 from guardjit.compiler.ir.integers import known
 from guardjit.compiler.ir.types import Array, Size

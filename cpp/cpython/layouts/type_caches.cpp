@@ -1,6 +1,6 @@
-#include "cpython/type_caches.h"
+#include "cpython/layouts/type_caches.h"
 
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 
 namespace guardjit {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/strided.h"
+#include "arrays/strided.h"
 
 #include <algorithm>
 #include <cstdlib>

@@ -21,7 +21,7 @@ from guardjit.compiler.ir.types import BOOL, INT, Array, DType, Number, Size, Ty
 from guardjit.compiler.reasons import Decline
 
 if TYPE_CHECKING:
-    from guardjit.compiler.ir.builder import Builder
+    from guardjit.compiler.ir.building.builder import Builder
 
 # How one axis of a view moves through its base: (base axis, step) pairs. A new or broadcast axis
 # has none, a slice one, a diagonal two.

@@ -2,7 +2,7 @@
 // module's attribute. It keeps no state, so no change to the dict can go unseen.
 #pragma once
 
-#include "cpython/objects.h"
+#include "cpython/layouts/objects.h"
 
 namespace guardjit {
 

@@ -1,4 +1,4 @@
-#include "runtime/arena.h"
+#include "arrays/arena.h"
 
 #include <sys/mman.h>
 

@@ -7,8 +7,8 @@
 #include <chrono>
 #include <string>
 
+#include "arrays/strided.h"
 #include "ownership/native_type.h"
-#include "runtime/strided.h"
 
 namespace guardjit::runtime {
 

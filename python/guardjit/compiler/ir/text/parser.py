@@ -14,7 +14,7 @@ from guardjit.compiler.ir import draws, integers, library_routines, ops, routine
 from guardjit.compiler.ir.graph import Block, Exit, Graph, Origin, Value
 from guardjit.compiler.ir.materialisation import CONSTANT, Materialisation, Step, flatten
 from guardjit.compiler.ir.op import TABLE
-from guardjit.compiler.ir.printer import describe
+from guardjit.compiler.ir.text.printer import describe
 from guardjit.compiler.ir.types import (
     BOOL,
     COMPLEX,

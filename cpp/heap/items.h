@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "cpython/containers.h"
-#include "runtime/numpy_api.h"
+#include "arrays/numpy_api.h"
+#include "cpython/layouts/containers.h"
 
 namespace guardjit::runtime {
 

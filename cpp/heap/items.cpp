@@ -1,12 +1,12 @@
-#include "runtime/items.h"
+#include "heap/items.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
 
-#include "cpython/objects.h"
-#include "runtime/places.h"
+#include "cpython/layouts/objects.h"
+#include "heap/places.h"
 
 namespace guardjit::runtime {
 namespace {

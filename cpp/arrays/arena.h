@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
+#include "arrays/tally.h"
 #include "ownership/exclusively_owned.h"
-#include "runtime/tally.h"
 
 namespace guardjit::runtime {
 

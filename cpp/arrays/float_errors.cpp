@@ -1,4 +1,4 @@
-#include "runtime/float_errors.h"
+#include "arrays/float_errors.h"
 
 #include <atomic>
 

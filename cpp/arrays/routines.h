@@ -4,7 +4,7 @@
 // target of `scatter` are in C order. None needs the GIL, and none trusts a mask to stay as it was.
 #pragma once
 
-#include "runtime/numpy_api.h"
+#include "arrays/numpy_api.h"
 
 namespace guardjit::runtime {
 

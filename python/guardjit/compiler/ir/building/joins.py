@@ -6,7 +6,7 @@ An array is passed together with those of its sizes and strides that vary.
 from collections.abc import Collection, Hashable
 
 from guardjit.compiler.ir import ops
-from guardjit.compiler.ir.builder import Builder
+from guardjit.compiler.ir.building.builder import Builder
 from guardjit.compiler.ir.graph import Block, Value
 from guardjit.compiler.ir.integers import LARGEST_SIZE
 from guardjit.compiler.ir.types import INT, Array, Size

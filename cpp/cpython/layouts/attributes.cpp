@@ -3,10 +3,10 @@
 #include <internal/pycore_dict.h>
 #include <structmember.h>
 
-#include "cpython/attributes.h"
+#include "cpython/layouts/attributes.h"
 
-#include "cpython/dict_lookup.h"
-#include "cpython/object_lock.h"
+#include "cpython/layouts/dict_lookup.h"
+#include "cpython/layouts/object_lock.h"
 
 namespace guardjit {
 namespace {

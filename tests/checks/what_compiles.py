@@ -157,9 +157,9 @@ def _maths() -> str:
             for (owner, _), names in maths.CALLED.items()
             for name in names.split() * (owner is module)
         }
-        called |= {f.__name__ for f in maths.PAIRS if f.__module__ == module.__name__}
+        called |= {f.__name__ for f in maths.PAIRS if vars(module).get(f.__name__) is f}
         called |= {*capture_maths.ON_SEQUENCES} if module is math else set()
-        native = {f.__name__ for f in maths.RULES if f.__module__ == module.__name__} - called
+        native = {f.__name__ for f in maths.RULES if vars(module).get(f.__name__) is f} - called
         rows.append(f"| `{module.__name__}` | {_names(native)} | {_names(called)} |")
     return "\n".join(["| Where | Native | Calls |", "|---|---|---|", *rows])
 
@@ -173,7 +173,11 @@ def _containers() -> str:
         public = [
             pair for pair in vars(importlib.import_module(module)).items() if pair[0][0] != "_"
         ]
-        names = [name for name, function in public if id(function) in calls.FUNCTIONS]
+        names = [
+            name
+            for name, function in public
+            if id(function) in calls.FUNCTIONS and function.__module__.lstrip("_") == module
+        ]
         rows.append(f"| `{module}` | {_names(names)} |")
     return "\n".join(["| Where | Names |", "|---|---|", *rows])
 

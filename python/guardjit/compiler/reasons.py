@@ -175,8 +175,9 @@ UNKNOWN_ITERATOR = reason(
 )
 GENERATOR_ESCAPES = reason(
     "generator-escapes",
-    "a generator is stored or returned, or writes while a builtin such as sum takes its items",
-    "Use a list comprehension or a plain loop.",
+    "a generator is stored or returned, or something is written where Python could not take over:"
+    " while a builtin such as sum takes its items, or in a function of another installed package",
+    "Use a list comprehension or a plain loop, or decorate that package's own function.",
 )
 RAISES = reason(
     "raises",

@@ -13,6 +13,13 @@ def is_own_file(filename: str) -> bool:
     return filename.startswith(_PACKAGE) and not filename.startswith(_STRESS_TESTS)
 
 
+def installed_package(filename: str) -> str | None:
+    """The path of the installed package that has this file. The stress tests have none."""
+    head, mark, tail = filename.partition(f"-packages{os.sep}")
+    is_installed = mark and not filename.startswith(_STRESS_TESTS)
+    return head + mark + tail.partition(os.sep)[0] if is_installed else None
+
+
 def short_place(place: str) -> str:
     """An installed file from its package's name on; any other from the working folder, if in it."""
     if place.startswith(_PACKAGE):

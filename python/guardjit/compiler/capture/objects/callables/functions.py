@@ -27,7 +27,7 @@ from guardjit.compiler.capture.state.symbols import (
     source_of,
 )
 from guardjit.compiler.reasons import Decline
-from guardjit.guards.places import is_own_file
+from guardjit.guards.places import installed_package, is_own_file
 
 _ASYNCHRONOUS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_ITERABLE_COROUTINE
 _STANDARD = os.path.dirname(os.__file__) + os.sep
@@ -83,8 +83,7 @@ def _is_internal(code: CodeType) -> bool:
 
 def _is_foreign(code: CodeType, root: CodeType) -> bool:
     """Whether code is from some other installed package, and so is inlined whole or not at all."""
-    head, mark, tail = code.co_filename.partition("-packages" + os.sep)
-    return bool(mark) and not root.co_filename.startswith(head + mark + tail.partition(os.sep)[0])
+    return installed_package(code.co_filename) not in (None, installed_package(root.co_filename))
 
 
 def enter(m: Machine, function: Symbol, args: Sequence[Symbol], kwargs: Keywords) -> Outcome:

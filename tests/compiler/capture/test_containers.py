@@ -344,3 +344,10 @@ def test_a_list_of_arrays_is_searched_without_an_exit():
     for k in range(20):
         check(compiled, np.arange(12.0)[::-1] + k % 4)
     assert guardjit.cache_info(compiled).compiles == 1
+
+
+def test_a_search_in_a_short_list_that_one_of_its_arms_goes_on_to_change():
+    def mark(numbers, place):
+        numbers[place] = numbers.index(numbers[-1])
+
+    check(whole(mark), [3, 4, 9], 1)

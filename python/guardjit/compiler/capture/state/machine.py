@@ -229,8 +229,7 @@ class Machine:
         So an instruction must make all its choices before it writes or enters a frame.
         """
         if self.answered < len(self.state.answers):
-            self.answered += 1
-            return bool(self.state.answers[self.answered - 1])
+            return bool(self._replay(is_choice=True))
         outcome = self.settled(condition) if guard else self.builder.recall(condition)
         if not isinstance(outcome, bool):
             if sum([type(answer) is bool for answer in self.state.answers]) >= _MOST_CHOICES:
@@ -247,8 +246,15 @@ class Machine:
         """
         if self.answered == len(self.state.answers):
             self.state.answers += (make(),)
+        return cast(_Made, self._replay(is_choice=False))
+
+    def _replay(self, is_choice: bool) -> object:
+        answer = self.state.answers[self.answered]
+        if (type(answer) is bool) != is_choice:
+            # Another path has since moved a container that this one read to the heap.
+            raise Restart
         self.answered += 1
-        return cast(_Made, self.state.answers[self.answered - 1])
+        return answer
 
     def settled(self, condition: Truth) -> Truth:
         """A test's outcome if it is known or depends on sizes alone, or else the test."""

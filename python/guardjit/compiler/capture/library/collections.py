@@ -168,7 +168,7 @@ def push(m: Machine, heap: Symbol, item: Symbol, /) -> Symbol:
 @stands_for(_heapq.heappop)
 def pop(m: Machine, heap: Symbol, /) -> Symbol:
     known = _heap(m, heap)
-    if m.once(lambda: _has_own_order(m, known)):
+    if m.once(lambda: int(_has_own_order(m, known))):
         return references.unchecked(m, heap_calls.call(m, _heapq.heappop, (heap,)), known)
     handle, found = references.load_item(m, heap, 0)
     references.operate(m, primitives.HEAP_POP, heap, handle, reason=reasons.RUNS_CODE)

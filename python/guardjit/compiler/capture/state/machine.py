@@ -246,6 +246,7 @@ class Machine:
         """
         if self.answered == len(self.state.answers):
             self.state.answers += (make(),)
+            assert type(self.state.answers[-1]) is not bool, "a bool stands for a choice"
         return cast(_Made, self._replay(is_choice=False))
 
     def _replay(self, is_choice: bool) -> object:

@@ -1,9 +1,13 @@
 """An update under a mask never stores the other elements, which another thread may be writing."""
 
+import ctypes
+
 import numpy as np
 import pytest
 
 from array_cases import function_of
+from guardjit.compiler.llvm.engine import MachineCode
+from guardjit.compiler.llvm.writer import Module, Writer
 from oracle import check_built, run_script, whole
 
 # The second half of `a` is never selected, and lies in memory that faults if it is written.
@@ -83,3 +87,20 @@ def test_selected_elements_are(line, dtype, step):
         return [{"a": a, "m": np.arange(91) % 5 > 0}[name] for name in names]
 
     check_built(whole(function), build)
+
+
+@pytest.mark.parametrize("width", [4, 8, 16, 32])
+def test_a_mask_goes_from_one_call_to_another_at_level_0(width):
+    module = Module(False)
+    writer, floats, mask = Writer(module), f"<{width} x float>", f"<{width} x i1>"
+    loaded = (floats, writer.let(f"load {floats}, ptr %data, align 1"))
+    how = ("metadata", '!"une"'), ("metadata", '!"fpexcept.strict"')
+    compare = f"llvm.experimental.constrained.fcmp.v{width}f32"
+    is_nan = (mask, writer.call(mask, compare, loaded, loaded, *how))
+    place = (floats, "zeroinitializer"), ("ptr", "%data"), ("i32", "1")
+    writer.call("void", f"llvm.masked.store.v{width}f32.p0", *place, is_nan)
+    writer.do("ret void")
+    export = module.define("clear", "void", "ptr %data", writer)
+    code, data = MachineCode(module.text(), export, level=0), np.float32([1, np.nan] * 16)
+    ctypes.CFUNCTYPE(None, ctypes.c_void_p)(code.address)(data.ctypes.data)
+    assert data[:width].tolist() == [1, 0] * (width // 2)

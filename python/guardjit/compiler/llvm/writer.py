@@ -70,6 +70,7 @@ class Writer:
         self._allocas: list[str] = []
         self._lines: list[str | Phi] = []
         self._count = 0
+        self._masks_from_calls: set[str] = set()
 
     def text(self) -> str:
         return "\n".join(["entry:", *self._allocas, *map(str, self._lines)])
@@ -95,11 +96,18 @@ class Writer:
         return self.call_pointer(result, f"@{name}", *arguments)
 
     def call_pointer(self, result: str, callee: str, *arguments: tuple[str, str]) -> str:
-        listed = ", ".join([f"{kind} {value}" for kind, value in arguments])
+        listed = ", ".join([f"{kind} {self._argument(kind, value)}" for kind, value in arguments])
         if result == "void":
             self.do(f"call void {callee}({listed}) strictfp")
             return ""
-        return self.let(f"call {result} {callee}({listed}) strictfp")
+        name = self.let(f"call {result} {callee}({listed}) strictfp")
+        if result.endswith("x i1>"):
+            self._masks_from_calls.add(name)
+        return name
+
+    def _argument(self, kind: str, value: str) -> str:
+        """With mask registers, LLVM's level 0 aborts on a mask that goes from call to call."""
+        return self.let(f"freeze {kind} {value}") if value in self._masks_from_calls else value
 
     def stack(self, size: int, name: str = "") -> str:
         """A pointer to `size` bytes in the function's frame. A `name` may already be in use."""

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable
-from types import FunctionType
 from typing import Any, NamedTuple
 
 from guardjit import _cache
@@ -95,7 +94,7 @@ class Guards:
 def lower(manager: GuardManager) -> tuple[Guards, list[Node]]:
     """The guards in the order they were asked for, each after the reads that it is first to need.
 
-    Those of the built-in compiler that ask Python go first. Also gives the nodes of the steps.
+    Those of the built-in compiler that call a function go first. Also gives the nodes of the steps.
     """
     registers = {node: index for index, node in enumerate(manager.inputs)}
     registers[manager.recheck] = _cache.RECHECK
@@ -106,7 +105,7 @@ def lower(manager: GuardManager) -> tuple[Guards, list[Node]]:
         goals.append((node, Guard.make(f"exists({node.text})", node.text, "something", place)))
 
     if not manager.may_hold:
-        goals.sort(key=lambda goal: not _asks_python(goal[0]))
+        goals.sort(key=lambda goal: not _asks_function(goal[0]))
 
     nodes, rows, blame = [], [], []
     for goal, guard in goals:
@@ -128,18 +127,14 @@ def lower(manager: GuardManager) -> tuple[Guards, list[Node]]:
     return Guards(program, _worth_showing(manager, nodes), blame, manager.describe), nodes
 
 
-def _asks_python(check: Node) -> bool:
-    """Whether a check is on the answer of a Python function that needs nothing of the call's.
+def _asks_function(check: Node) -> bool:
+    """Whether a check is on the answer of a function that needs nothing of the call's.
 
-    Signal handlers and other threads can run during it, and would outdate whatever had been read.
+    Signal handlers, finalizers and other threads can run during it, and would outdate whatever had
+    been read.
     """
-    return any(
-        node.op == "Apply"
-        and type(node.constant) is FunctionType
-        and not node.operands[0].operands
-        and node.operands[0].op != "Input"
-        for node in check.operands
-    )
+    calls = [node for node in check.operands if node.op == "Apply"]
+    return any(node.operands[0].op in ("Constant", "Referent") for node in calls)
 
 
 def _worth_showing(manager: GuardManager, nodes: list[Node]) -> tuple[Guard, ...]:

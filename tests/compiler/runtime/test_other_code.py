@@ -414,3 +414,26 @@ def test_a_write_made_during_a_guard_that_runs_python_is_not_lost(monkeypatch):
     monkeypatch.setattr(np, "getbufsize", interrupted)
     compiled(tally, x)
     assert tally.count == 1002 and guardjit.cache_info(compiled).hits == 1
+
+
+def test_a_load_that_other_threads_keep_outdating_does_not_become_a_break():
+    def f(job, out, x):
+        job.count += 1
+        out[0] = np.exp(x).sum()
+        job.count = job.count + 1
+
+    def interfere():
+        while not over.wait(0.0001):
+            job.count += 100
+
+    compiled, job, over = guardjit.compile(f), Job(), threading.Event()
+    job.count = 0
+    (thread := threading.Thread(target=interfere)).start()
+    try:
+        for _ in range(60):
+            compiled(job, np.zeros(1), LARGE)
+    finally:
+        over.set()
+        thread.join()
+    assert guardjit.cache_info(compiled).hits
+    assert "failed again and again" not in str(guardjit.explain(compiled))

@@ -42,6 +42,8 @@ def _learn(
     if reason is reasons.DENSE_BREAKS:
         table.feedback.calls_out = False
         return True
+    if reason is reasons.INTERRUPTED:
+        return False  # A break after the load would let threads switch before its store.
     table.hot_exits += 1
     if table.hot_exits > parameters.MOST_HOT_EXITS:
         return False

@@ -13,10 +13,12 @@ struct Outcome {
   int plain_trips = 0;
 };
 
-// Times are in nanoseconds. The trip numbered `paused` compiles, if it enters.
-Outcome run_loop(int64_t compiled, int64_t plain, int paused = -1) {
+// Times are in nanoseconds. The trip numbered `paused` compiles, if it enters. By default a
+// second timing would begin only after the last trip.
+Outcome run_loop(int64_t compiled, int64_t plain, int paused = -1, int rest_growth = 100) {
   LoopTiming timing;
   timing.block = 32;
+  timing.rest_growth = rest_growth;
   timing.timer.rules = {
       .warm_up = 128, .samples = 6, .long_sample = 640'000, .first_margin = 8, .margin = 2};
   Outcome outcome;
@@ -38,6 +40,7 @@ int main() {
   assert(!run_loop(1000, 1100).closed);
   assert(run_loop(1000, 9000).plain_trips == 32);
   assert(run_loop(1000, 3000).plain_trips == 64);
+  assert(run_loop(1000, 9000, -1, /*rest_growth=*/4).plain_trips == 2 * 32);
 
   const Outcome long_trips = run_loop(30'000, 10'000'000);
   assert(!long_trips.closed && long_trips.plain_trips == 0);

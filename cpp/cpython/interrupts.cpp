@@ -92,6 +92,8 @@ class Deferral {
   bool end() {
     unmask_signals();
     if (PyThreadState* state = spare()) {
+      // Without a GIL, an exception could otherwise arrive there while the state is being deleted.
+      __atomic_store_n(&state->thread_id, 0, __ATOMIC_SEQ_CST);
       const Ref<> waiting =
           steal(__atomic_exchange_n(&state->async_exc, nullptr, __ATOMIC_ACQ_REL));
       PyThreadState_Clear(state);

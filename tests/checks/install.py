@@ -1,6 +1,6 @@
 """Install guardjit as a user would, into clean environments outside the checkout, and try it.
 
-python3 tools/check_install.py          two C++ builds: uv builds the sdist, pip the git URL
+python3 tools/check_install.py          one C++ build: uv makes the sdist, and a wheel from it
 python3 tools/check_install.py --all    each of wheel, sdist and git URL with each of pip and uv
 
 Needs only the standard library, git, a C++ compiler and a way to reach PyPI.
@@ -137,7 +137,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--all", action="store_true", help="five C++ builds instead of two")
+    parser.add_argument("--all", action="store_true", help="five C++ builds instead of one")
     everything = parser.parse_args().all
     require((ROOT / ".git").exists(), "the git URL needs a git checkout")
     with tempfile.TemporaryDirectory(prefix="guardjit-install-") as folder:
@@ -150,9 +150,9 @@ def main() -> None:
         check_wrong_python(wheel)
         check_types(shop, shop.install("pip", "wheel", wheel))
         spare = shop.install("uv", "wheel", wheel)
-        url = f"git+{ROOT.as_uri()}"
-        shop.install("pip", "git-url", url)
         if everything:
+            url = f"git+{ROOT.as_uri()}"
+            shop.install("pip", "git-url", url)
             shop.install("uv", "git-url", url)
             shop.install("pip", "sdist", sdist)
             shop.install("uv", "sdist", sdist)

@@ -35,4 +35,17 @@ inline bool has_asynchronous_exception(PyThreadState* thread) {
   return __atomic_load_n(&thread->async_exc, __ATOMIC_RELAXED) != nullptr;
 }
 
+// Without a GIL, the interpreter runs other threads' finalizers before it delivers such an
+// exception, and they would swallow it. There this sets it as the error, and gives true.
+inline bool raise_asynchronous_exception([[maybe_unused]] PyThreadState* thread) {
+#ifdef Py_GIL_DISABLED
+  if (PyObject* type = __atomic_exchange_n(&thread->async_exc, nullptr, __ATOMIC_ACQ_REL)) {
+    PyErr_SetNone(type);
+    Py_DECREF(type);
+    return true;
+  }
+#endif
+  return false;
+}
+
 }  // namespace guardjit

@@ -162,6 +162,7 @@ PyObject* Activation::build(const SpillSite& site, const Word* spill) {
 void Activation::serve_signals() {
   if (PyErr_CheckSignals() < 0) return keep_error();
   if (!has_asynchronous_exception(thread())) return;
+  if (raise_asynchronous_exception(thread())) return keep_error();
   if (steal(PyObject_CallNoArgs(plan_.do_nothing.get()))) return;
   keep_error();
   PyException_SetTraceback(thrown_.get(), Py_None);
@@ -180,8 +181,9 @@ bool Activation::must_exit_at_poll(bool needs_no_gil) {
     keep_stray_error();
     if (began_ == Clock::time_point{}) began_ = counted_ = polled_;
     count_time(/*is_over=*/false);
-    collect_if_due();
+    // A finalizer would swallow an asynchronous exception that has been waiting for this poll.
     if (!thrown_) serve_signals();
+    collect_if_due();
     if (!thrown_ && Py_MakePendingCalls() < 0) keep_error();
     mark_ = {};  // A handler need not be written in Python, and polls are too rare to save on.
     const bool is_valid = revalidate();

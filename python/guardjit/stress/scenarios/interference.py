@@ -1,6 +1,7 @@
 """Threads, signal handlers, callbacks and finalizers meet a running call, or stop it."""
 
 import ctypes
+import gc
 import sys
 import threading
 import time
@@ -85,10 +86,11 @@ def callbacks_and_finalizers_between_stores(run: Run) -> None:
     run.check(outcome(guardjit.compile(plain)), outcome(plain))
 
 
-@scenario()
+@scenario(alone=True)
 def asynchronous_exceptions(run: Run) -> None:
     work, state = guardjit.compile(_function("work")), SimpleNamespace(count=0)
     x, results = np.ones(run.rng.choice([50, 500])), []
+    gc.collect()  # In plain Python too, a finalizer that runs just then swallows the exception.
     thread = threading.Thread(target=lambda: results.append(work(state, x)), daemon=True)
     thread.start()
     while state.count == 0:

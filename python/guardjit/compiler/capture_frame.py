@@ -90,7 +90,7 @@ class CaptureSource(Source):
 
     def guard_keys(self) -> tuple[Any, ...]:
         """Guard the keys of a dict and their order."""
-        keys = tuple(dict.keys(self._read()))
+        keys = (*dict.keys(self._read()),)  # Unlike `tuple`, this takes them under one lock.
         if (pattern := pattern_of(keys)) is NO_PATTERN:
             raise CannotHold(f"the keys of {self} are not all plain values")
         self._check("Keys", pattern, f"tuple({self})", "==", describe(keys))

@@ -255,6 +255,38 @@ def test_another_thread_may_change_the_containers():
     assert_ran_compiled(compiled)
 
 
+def test_another_thread_may_change_the_containers_during_a_compile():
+    def read(table, few, seen, queue):
+        total = len(seen) + len(queue) + len({**few})
+        for i in range(5):
+            total += table.get(i, 0.0) + (i in seen)
+        return total
+
+    def disturb():
+        while not done:
+            for i in range(40):
+                table[i] = few["abc"[i % 3]] = float(i)
+                seen.add(i)
+                queue.append(i)
+            for container in containers:
+                container.clear()
+
+    containers = table, few, seen, queue = {}, {}, set(), collections.deque()
+    done, thread, interval = False, threading.Thread(target=disturb), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    thread.start()
+    try:
+        for _ in range(20):
+            compiled = guardjit.compile(read)
+            assert compiled(*containers) >= 0
+            assert guardjit.cache_info(compiled).misses
+            guardjit.reset(compiled)
+    finally:
+        done = True
+        thread.join()
+        sys.setswitchinterval(interval)
+
+
 class Vector:
     def __init__(self, x):
         self.x = x

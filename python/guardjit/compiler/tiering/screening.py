@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Iterable
-from itertools import islice
 from types import CodeType, ModuleType
 
 import numpy as np
 
 from guardjit import _cache
 from guardjit.compiler.bytecode import Opcode, program_of
+from guardjit.compiler.capture.state.profiles import first_items
 from guardjit.compiler.capture_frame import CaptureFrame, CaptureSource
 from guardjit.compiler.tiering import parameters
 
@@ -70,9 +70,8 @@ def _parts(source: CaptureSource, attributes: set[str]) -> Iterable[object]:
     """The first items of a container, or those attributes of an object that the code names."""
     value = source.peek()
     if issubclass(type(value), tuple):
-        return islice(tuple.__iter__(value), parameters.SCREENED_ITEMS)
+        return first_items(tuple.__iter__(value), parameters.SCREENED_ITEMS)
     if type(value) is list or type(value) is dict:
-        return list(
-            islice(value.values() if type(value) is dict else value, parameters.SCREENED_ITEMS)
-        )
+        items = value.values() if type(value) is dict else value
+        return first_items(items, parameters.SCREENED_ITEMS)
     return [held.peek() for name in attributes if (held := source.own_attr(name)).exists()]

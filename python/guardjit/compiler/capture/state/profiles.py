@@ -13,6 +13,7 @@ import itertools
 import types
 import weakref
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,18 +86,26 @@ def has_contents(kind: Kind) -> bool:
     return kind.python in CONTAINERS or (issubclass(kind.python, tuple) and kind.detail is None)
 
 
+def first_items(items: Iterable[Any], most: int) -> list[Any]:
+    """The start of a built-in container, or less of it if another thread is changing it."""
+    found: list[Any] = []
+    with suppress(RuntimeError):
+        found += itertools.islice(items, most)
+    return found
+
+
 def some_items(container: Any, slot: Hashable) -> list[Any]:
     """A bounded number of the objects in a slot."""
     if isinstance(slot, str) and slot not in (ITEM, KEY):
         return [getattr(container, slot)] if hasattr(type(container), slot) else []
     if isinstance(container, dict):
         view = dict.keys(container) if slot == KEY else dict.values(container)
-        return list(itertools.islice(view, _LOOKED_AT))
+        return first_items(view, _LOOKED_AT)
     base: Any = tuple if isinstance(container, tuple) else type(container)
     if isinstance(slot, int):
         return list(base.__getitem__(container, slice(slot, slot + 1))) if base is tuple else []
     if base not in (list, tuple):
-        return list(itertools.islice(container, _LOOKED_AT))
+        return first_items(container, _LOOKED_AT)
     step = base.__len__(container) // _LOOKED_AT + 1
     cuts = slice(2), slice(-1, None), slice(2, -1, step)
     return [item for cut in cuts for item in base.__getitem__(container, cut)]
@@ -131,10 +140,9 @@ def outline_of(found: Any, depth: int = _OUTLINE_DEPTH) -> Outline:
     elif number_type(found):
         example = found
     elif kind.detail is None and is_instance_class(kind.python):
-        names = [
-            *_runtime.field_names(found),
-            *[n for b in type(found).__mro__[:-1] for n in vars(b)],
-        ]
+        names = [*_runtime.field_names(found)]
+        for base in type(found).__mro__[:-1]:
+            names += vars(base).copy()
         fields = [(name, _runtime.read_field(found, name)) for name in names if type(name) is str]
         parts += [field for field in fields if field[1] is not _runtime.ABSENT][:_LOOKED_AT]
     is_weak = type(kind.detail) is int and not isinstance(found, np.ufunc)

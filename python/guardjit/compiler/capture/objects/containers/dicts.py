@@ -1,6 +1,5 @@
 """Dicts with constant keys, and the views of any dict. `heap_dicts` has the other dicts."""
 
-import itertools
 import operator
 import types
 from collections.abc import Hashable
@@ -19,7 +18,7 @@ from guardjit.compiler.capture.state import stores
 from guardjit.compiler.capture.state.hints import Unresumable
 from guardjit.compiler.capture.state.machine import Machine, Outcome, will_raise
 from guardjit.compiler.capture.state.paths import Place, Space, State
-from guardjit.compiler.capture.state.profiles import ITEM, KEY
+from guardjit.compiler.capture.state.profiles import ITEM, KEY, first_items
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     GuardedInput,
@@ -61,13 +60,15 @@ class DictObject(BuiltInContainer):
     def listed(self, m: Machine, this: Symbol) -> dict[Any, Symbol]:
         assert type(this) is GuardedInput
         source = this.source
-        present = tuple(dict.keys(source.peek()))
+        present = tuple(first_items(dict.keys(source.peek()), _MOST_KEYS + 1))
         if len(present) > _MOST_KEYS or not _can_be_guarded(present):
             raise Decline(reasons.TOO_LONG, f"the keys of {source} are too many, or not plain")
         keys = source.guard_keys()
         m.accesses.note_guarded_container(this)
         _refuse_nan(keys)
         found = {key: m.inputs.guarded(source.stored_item(key)) for key in keys}
+        if len(keys) > _MOST_KEYS or not all(item.source.exists() for item in found.values()):
+            raise Decline(reasons.TOO_LONG, f"another thread is changing the keys of {source}")
         return {**found, **dict(stores.changes(m, Space.ITEM, this))}
 
     def put(self, m: Machine, this: Symbol, key: Hashable, value: Symbol) -> None:
@@ -225,7 +226,7 @@ def is_long(m: Machine, mapping: Symbol) -> bool:
     if type(mapping) is not GuardedInput:
         return False
     if mapping not in m.hints.long_inputs:
-        keys = tuple(itertools.islice(mapping.source.peek(), _FEW_KEYS + 1))
+        keys = tuple(first_items(mapping.source.peek(), _FEW_KEYS + 1))
         is_short = len(keys) <= _FEW_KEYS and _can_be_guarded(keys)
         is_fixed = is_short and m.inputs.sizes.keeps_length(mapping.source, hash(repr(keys)), 2)
         m.hints.long_inputs[mapping] = not is_fixed

@@ -100,3 +100,12 @@ def test_hypot_of_floats():
     sides[:, :4] = [[np.inf, 3e38, 1e-44, 0], [np.nan, 3e38, 1e-45, -0.0]]
     sides[:, 4] = 5793, 16779424  # The root is a whole number, midway between two floats.
     check(whole(lambda x, y: np.hypot(x, y)), *sides)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "f4"])
+def test_a_kernel_of_one_element_that_writes_and_sums(dtype):
+    def f(a):
+        a[1:-1] = a[2:] * 7
+        return a[1:-1].sum()
+
+    check(whole(f, dynamic=False), np.arange(3).astype(dtype))

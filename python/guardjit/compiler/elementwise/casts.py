@@ -32,7 +32,7 @@ def _saturated(term: Term, dtype: DType) -> Term:
     name = "fptoui" if dtype.kind == "u" else "fptosi"
     register = np.dtype(f"{dtype.kind}{max(dtype.itemsize, 4)}")
     if term.lanes.width == 1 or term.dtype.itemsize <= register.itemsize:
-        return _convert(term, name, register).resize(dtype)
+        return _convert(term, name, register, STRICT).resize(dtype)
     # No vector instruction narrows as it converts, and LLVM would let the result wrap.
     wide, limits = _convert(term, "fptosi", INT64, STRICT), np.iinfo(register)
     below, above = wide < limits.min, wide > limits.max

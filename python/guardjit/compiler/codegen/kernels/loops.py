@@ -270,7 +270,8 @@ class _Loops:
     # One stage over one block: vectors, and then what is left over.
 
     def _width(self, work: list[Value], row: Row, state: State, count: int | None) -> int:
-        if state and self._nest.folding and self._nest.folding.one_by_one:
+        has_one_element = row.axis is None
+        if has_one_element or (state and self._nest.folding and self._nest.folding.one_by_one):
             return 1
         if state and self._is_pairwise:
             return reducers.pairwise_width(state[0].dtype)

@@ -45,10 +45,10 @@ LAYERS = {
         "scalars core indexing reductions random functions index dispatch __init__"
     ],
     "compiler.tiering": [
-        "parameters costs clock budget signatures states osr screening cost_model forecast waiting"
-        " continuations feedback fallbacks provisional admission promotion policy sampling"
+        "parameters costs clock budget signatures states osr screening cost_model outline forecast"
+        " waiting continuations feedback fallbacks provisional admission promotion policy sampling"
     ],
-    "compiler.tiering.sampling": ["outline user_code spots forecast hook_control selection"],
+    "compiler.tiering.sampling": ["user_code spots hook_control selection"],
     "compiler.passes": ["properties scalar loops fusion memory"],
 }
 CPP_USES = {

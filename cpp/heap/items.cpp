@@ -28,11 +28,13 @@ bool read_real(PyTypeObject* type, Word bits, double& real) {
          bits > -kLargestExact;
 }
 
-bool read_real(PyObject* object, double& real) {
+[[gnu::always_inline]] inline bool read_real(PyObject* object, double& real) {
   PyTypeObject* type = Py_TYPE(object);
   if (type == &PyLong_Type) {
     int64_t small;
-    return read_small_int(object, small) && read_real(type, small, real);
+    if (!read_small_int(object, small)) return false;
+    real = static_cast<double>(small);
+    return true;
   }
   if (type != &PyFloat_Type && type != &PyDoubleArrType_Type && type != &PyLongArrType_Type) {
     return false;
@@ -152,6 +154,21 @@ Answer Item::equals(PyObject* other) const {
   }
   PyObject* boxed = object();
   return boxed ? are_equal(other, boxed) : Answer::kUnknown;
+}
+
+Word Item::count_unequal(std::span<PyObject* const> items) const {
+  const auto count = [items](auto differs) {
+    return std::ranges::find_if_not(items, differs) - items.begin();
+  };
+  PyObject* self = type_ ? nullptr : object();
+  if (double ours; self ? read_real(self, ours) : read_real(type_, bits_, ours)) {
+    return std::isnan(ours) ? 0 : count([ours](PyObject* item) {
+      double theirs;
+      return read_real(item, theirs) && theirs != ours;
+    });
+  }
+  if (!self || !compares_as(self, PyBaseObject_Type)) return 0;
+  return count([self](PyObject* item) { return item != self && Py_IS_TYPE(item, Py_TYPE(self)); });
 }
 
 Answer are_equal(PyObject* left, PyObject* right, int depth) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "arrays/numpy_api.h"
 #include "cpython/layouts/containers.h"
@@ -26,6 +27,9 @@ class Item {
 
   // Identity, and then `==`, as containers compare.
   Answer equals(PyObject* other) const;
+
+  // How many of the first items plainly differ from it, as numbers or by their identity.
+  Word count_unequal(std::span<PyObject* const> items) const;
 
  private:
   PyTypeObject* type_;

@@ -105,7 +105,12 @@ Word set_item(PyObject* sequence, Word index, PyTypeObject* type, Word bits) {
 // One more than the index of the first equal item, or zero.
 Word find_item(PyObject* sequence, PyTypeObject* type, Word bits) {
   const Item wanted(type, bits);
-  for (Word index = 0; index < Py_SIZE(sequence); ++index) {
+  Word index = 0;
+  if (PyTuple_CheckExact(sequence) || (kHasInlineAccess && PyList_CheckExact(sequence))) {
+    PyObject** items = PySequence_Fast_ITEMS(sequence);
+    index = wanted.count_unequal({items, items + Py_SIZE(sequence)});
+  }
+  for (; index < Py_SIZE(sequence); ++index) {
     const Ref<> item = steal(load_item(sequence, index));
     const Answer same = item ? wanted.equals(item.get()) : Answer::kUnknown;
     if (same != Answer::kNo) return same == Answer::kYes ? index + 1 : kDeclined;

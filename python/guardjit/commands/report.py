@@ -9,9 +9,10 @@ from guardjit import _cache
 from guardjit.cache.entry_list import EntryList
 from guardjit.cache.report import Report, Row
 from guardjit.compiler.bytecode.headers import Headers
+from guardjit.compiler.tiering import outline
 from guardjit.compiler.tiering.osr import location_of
-from guardjit.compiler.tiering.sampling import outline, user_code
-from guardjit.compiler.tiering.sampling.outline import Evidence
+from guardjit.compiler.tiering.outline import Evidence
+from guardjit.compiler.tiering.sampling import user_code
 from guardjit.compiler.tiering.sampling.selection import Selection
 from guardjit.compiler.tiering.sampling.spots import Spot
 from guardjit.debug.inspection import Target

@@ -72,6 +72,8 @@ def _capture_start(frame: CaptureFrame, table: ContinuationTable, options: Optio
             fallbacks.loosen(frame, table.start)
             _note_breaks(frame, table, captured)
             return provisional.timed(frame, table, provisional.start_as_python(frame, table))
+        case Decision.WAIT_FOR_LOOP:
+            raise admission.postpone_set_up(frame, table)
         case Decision.RUN_AS_PYTHON:
             fallbacks.leave(frame, table.start, policy.why_unprofitable(captured))
             _record(frame, ordinary_breaks(captured))

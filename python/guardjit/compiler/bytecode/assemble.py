@@ -1,6 +1,7 @@
 """Turns a list of steps back into a code object."""
 
 import dis
+import functools
 import inspect
 from itertools import accumulate, groupby
 from types import CodeType
@@ -25,8 +26,10 @@ def assemble(steps: list[Step], constants: list[Any], original: CodeType) -> Cod
     listing = bytecode.ConcreteBytecode()
     cache = bytecode.ConcreteInstr("CACHE", 0)
     units = []
+    places: dict[object, bytecode.instr.InstrLocation] = {}
     for step, name, argument in zip(steps, names, arguments, strict=True):
-        place = bytecode.instr.InstrLocation(*_valid(step))
+        if (place := places.get(step.position)) is None:
+            place = places[step.position] = bytecode.instr.InstrLocation(*_valid(step))
         given: Any = argument if dis.opmap[name] in _HAS_ARGUMENT else bytecode.instr.UNSET
         units += [bytecode.ConcreteInstr(name, given, location=place), *[cache] * _caches(name)]
     listing.extend(units)
@@ -62,6 +65,7 @@ def _valid(step: Step) -> tuple[int | None, int | None, int | None, int | None]:
     return step.position if (line, column) <= (last_line, last_column) else (line, line, None, None)
 
 
+@functools.cache
 def _caches(name: str) -> int:
     table = dis._inline_cache_entries  # type: ignore[attr-defined]
     return int(table.get(name, 0) if VERSION >= (3, 13) else table[dis.opmap[name]])
@@ -91,7 +95,8 @@ def _lay_out(steps: list[Step], names: list[str]) -> tuple[list[int], list[int]]
     plain_sizes = [1 + _caches(name) for name in names]
     offsets: list[int] = []
     while True:
-        sizes = (size + _prefixes(arg) for size, arg in zip(plain_sizes, arguments, strict=True))
+        pairs = zip(plain_sizes, arguments, strict=True)
+        sizes = [size + _prefixes(arg) if arg > 255 else size for size, arg in pairs]
         before, offsets = offsets, [0, *accumulate(sizes)]
         if offsets == before:
             return arguments, offsets

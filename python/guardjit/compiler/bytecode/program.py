@@ -1,5 +1,6 @@
 """A code object as capture sees it: normalised instructions and the facts that follow from them."""
 
+import dis
 import inspect
 import weakref
 from functools import cached_property, partial
@@ -11,10 +12,23 @@ from guardjit.compiler.bytecode.normalise import normalise
 
 # Code that mentions one of these may read any of its locals without naming it.
 _FRAME_READERS = frozenset(
-    "locals vars eval exec dir _getframe currentframe f_locals f_back tb_frame getargvalues "
-    "breakpoint set_trace".split()
+    "locals _getframe currentframe f_locals f_back tb_frame getargvalues breakpoint "
+    "set_trace".split()
 )
+# So may these builtins, whose names are also common for fields and methods.
+_READING_BUILTINS = frozenset({"vars", "eval", "exec", "dir"})
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+
+def _inspects_frame(code: CodeType) -> bool:
+    names = set(code.co_names)
+    if names & _READING_BUILTINS and not names & {"builtins", "__builtins__"}:
+        names -= _READING_BUILTINS - {
+            step.argval
+            for step in dis.get_instructions(code)
+            if step.opcode in dis.hasname and not step.opname.endswith(("_ATTR", "_METHOD"))
+        }
+    return bool(names & (_FRAME_READERS | _READING_BUILTINS))
 
 
 class Program:
@@ -25,11 +39,12 @@ class Program:
         self.instructions, self.groups, self.stacks, self.locals, self.cells = normalise(code)
         self.free = code.co_freevars
         self.is_generator = bool(code.co_flags & _SUSPENDS)
-        self.inspects_frame = not _FRAME_READERS.isdisjoint(code.co_names)
+        self.inspects_frame = _inspects_frame(code)
         self.edges = flow.all_edges(self.instructions)
         # super() reads the first argument from the frame.
         reads_first = code.co_argcount > 0 and "__class__" in self.free
         self._always_live = -1 if self.inspects_frame else int(reads_first)
+        self._leading_to: dict[frozenset[Opcode], set[int]] = {}
         self._live_sets: dict[int, frozenset[str]] = {}
 
     @cached_property
@@ -72,6 +87,13 @@ class Program:
     def ahead(self, index: int) -> set[int]:
         """The instructions that can be reached from one, itself and handlers included."""
         return flow.reachable(self.edges, [index])
+
+    def leading_to(self, ops: frozenset[Opcode]) -> set[int]:
+        """The instructions from which one of these operations can be reached."""
+        if ops not in self._leading_to:
+            found = [i for i, instruction in enumerate(self.instructions) if instruction.op in ops]
+            self._leading_to[ops] = flow.reachable(flow.reversed_edges(self.edges), found)
+        return self._leading_to[ops]
 
     def computes_from(self, index: int) -> bool:
         """Whether any arithmetic or any loop can be reached from an instruction."""

@@ -55,6 +55,13 @@ def postpone_call(frame: CaptureFrame, table: ContinuationTable, over: OverBudge
     return Postponed(text, waiting.stopwatch.time(call), pause)
 
 
+def postpone_set_up(frame: CaptureFrame, table: ContinuationTable) -> Postponed:
+    """The same for a call that could be afforded, but has only its loops worth compiling."""
+    postponed = postpone_call(frame, table, OverBudget(parameters.LEAST_RETRY))
+    postponed.text = "it breaks before its first loop, so the first call compiles only its loops"
+    return postponed
+
+
 def postpone_osr_entry(table: ContinuationTable, index: int, over: OverBudget) -> Postponed:
     """Let the continuation go on as Python."""
     where = table.osr_point(index)

@@ -14,7 +14,8 @@ from guardjit.compiler.bytecode.continuation import build_continuation
 from guardjit.compiler.bytecode.frames import frame_map, osr_key
 from guardjit.compiler.bytecode.statements import call_out_end
 from guardjit.compiler.capture import Feedback
-from guardjit.compiler.tiering import clock, forecast, osr, parameters
+from guardjit.compiler.tiering import clock, osr, parameters
+from guardjit.compiler.tiering.forecast.function import iterator_slots
 from guardjit.compiler.tiering.states import EntryPoint, Event, State
 from guardjit.compiler.tiering.waiting import Waiting
 from guardjit.compiler.work import Compiling, Work
@@ -89,7 +90,7 @@ class ContinuationTable(dict[int, CodeType]):
         if waiting.funds() >= self.price_at(where) and self._is_worth_entering(index):
             return 0
         if index not in self._iterator_slots:
-            self._iterator_slots[index] = forecast.iterator_slots(self.program, [index])
+            self._iterator_slots[index] = iterator_slots(self.program, [index])
         waiting.forecast.observe(waiting.python_time, frame, self._iterator_slots[index])
         return 1 + waiting.pace(where, clock.now(), parameters.REQUEST_INTERVAL)
 

@@ -92,7 +92,7 @@ def threshold(program: Program, index: int) -> int:
 
 
 def _has_work(program: Program, index: int) -> bool:
-    return any(program.instructions[later].op in _WORK for later in program.ahead(index))
+    return index in program.leading_to(_WORK)
 
 
 def _handler_ends(program: Program, starts: Iterable[int]) -> set[int]:

@@ -58,7 +58,7 @@ HOT_SHARE_OF_PRICE = 0.25  # Code is rebuilt once it has run for this share of w
 OVERDUE_FACTOR = 4  # After this many times what it takes, even if the budget does not cover it.
 REVIEW_INTERVAL = 2_000_000
 LONG_CALL = 400_000_000  # After this, a call leaves its level 0 code.
-REENTRY_FACTOR = 2  # It must also have run for so many times what the way back in takes.
+REENTRY_FACTOR = 4  # It must also have run for so many times what the way back in takes.
 REENTRY_MARGIN = 1.25
 
 # Whole programs. These times are sampled processor time.
@@ -88,6 +88,7 @@ SCREENED_ITEMS = 16  # The items of a container that screening searches for arra
 # Arrivals before an OSR entry compiles anything, if only a side exit has ever led to it.
 OSR_THRESHOLD = 8
 OSR_THRESHOLD_AT_HEADERS = 2000
+LONG_FUNCTION = 200  # Instructions. Its first call compiles nothing before a break and a loop.
 CALLEE_OPERATIONS = 3  # So much arithmetic after a break makes an inlined callee worth resuming.
 
 # When to compile again.

@@ -3,7 +3,7 @@
 from guardjit import _cache
 from guardjit.compiler.tiering import clock, parameters
 from guardjit.compiler.tiering.budget import Budget, NoBudget
-from guardjit.compiler.tiering.forecast import Forecast
+from guardjit.compiler.tiering.forecast.function import Forecast
 from guardjit.compiler.tiering.states import EntryPoint
 
 

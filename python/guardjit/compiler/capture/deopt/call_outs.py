@@ -5,6 +5,7 @@ If that raises, or disturbs anything that the plan relies on, Python goes on in 
 would after any break. So nothing has to be known about what is called.
 """
 
+import time
 from collections.abc import Iterable
 from types import BuiltinFunctionType
 from typing import Any, NamedTuple
@@ -34,6 +35,12 @@ from guardjit.compiler.reasons import Reason
 _CALLS = (Opcode.CALL, Opcode.CALL_UNPACKED)
 _EXAMPLE_SIDE = 2
 _MOST_DIMENSIONS = 8
+# With an example of each one's result. Any other call must have been seen to return first.
+_CLOCKS = {
+    getattr(time, name + unit): example
+    for name in ("time", "perf_counter", "monotonic", "process_time", "thread_time")
+    for unit, example in (("", 1.0), ("_ns", 1))
+}
 
 
 class _Span(NamedTuple):
@@ -120,12 +127,13 @@ def _call(m: Machine) -> _Span | None:
     frame, end = m.frame, m.frame.index + 1
     if len(m.state.frames) > 1 or m.state.location in m.feedback.breaks:
         return None
-    example = m.feedback.results.get(frame.index)
-    if example is None or frame.instruction.op not in _CALLS:
+    if frame.instruction.op not in _CALLS or frame.program.stacks[end][-1] not in VISIBLE:
         return None
-    if frame.program.stacks[end][-1] not in VISIBLE:
-        return None
-    return _Span(Role.CALL_OUT, end, frame.program.instructions[end].depth - 1, example)
+    depth = frame.program.instructions[end].depth - 1
+    callee = m.peek(frame.stack[depth])
+    foreseen = _CLOCKS.get(callee) if type(callee) is BuiltinFunctionType else None
+    example = m.feedback.results.get(frame.index, foreseen)
+    return None if example is None else _Span(Role.CALL_OUT, end, depth, example)
 
 
 def _has_copies(m: Machine, items: Iterable[Symbol]) -> bool:

@@ -12,10 +12,11 @@ from typing import Any
 from guardjit import _cache
 from guardjit.compiler.tiering import clock, parameters
 from guardjit.compiler.tiering.budget import Budget, ProgramBudget
+from guardjit.compiler.tiering.forecast.program import Forecast
+from guardjit.compiler.tiering.forecast.trips import count_trips
+from guardjit.compiler.tiering.outline import Evidence
 from guardjit.compiler.tiering.sampling import user_code
-from guardjit.compiler.tiering.sampling.forecast import Forecast, count_trips
 from guardjit.compiler.tiering.sampling.hook_control import HookControl
-from guardjit.compiler.tiering.sampling.outline import Evidence
 from guardjit.compiler.tiering.sampling.spots import Choice, Spot, Spots
 from guardjit.compiler.tiering.sampling.user_code import SampledFrame
 

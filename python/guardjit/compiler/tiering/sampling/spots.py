@@ -7,9 +7,9 @@ from types import CodeType
 from typing import NamedTuple
 
 from guardjit import _cache
-from guardjit.compiler.tiering import parameters
-from guardjit.compiler.tiering.sampling import outline, user_code
-from guardjit.compiler.tiering.sampling.outline import Evidence, Nest
+from guardjit.compiler.tiering import outline, parameters
+from guardjit.compiler.tiering.outline import Evidence, Nest
+from guardjit.compiler.tiering.sampling import user_code
 from guardjit.compiler.tiering.sampling.user_code import SampledFrame
 
 # Of co_flags. The module that names them is slow to import.

@@ -2,9 +2,9 @@
 
 import pytest
 
-from guardjit.compiler.tiering import parameters
-from guardjit.compiler.tiering.sampling import outline
-from guardjit.compiler.tiering.sampling.forecast import Forecast, count_trips
+from guardjit.compiler.tiering import outline, parameters
+from guardjit.compiler.tiering.forecast.program import Forecast
+from guardjit.compiler.tiering.forecast.trips import count_trips
 
 pytestmark = pytest.mark.may_not_compile
 

@@ -6,21 +6,14 @@ frame, and never advanced or kept.
 
 import collections
 import itertools
-import operator
 from collections.abc import Iterator
 from types import FrameType
-from typing import Any
-
-import numpy as np
 
 from guardjit import _cache
 from guardjit.compiler.bytecode import Opcode, Program, program_of
 from guardjit.compiler.bytecode.stack import VISIBLE
 from guardjit.compiler.tiering import parameters
-
-_CONTAINERS: list[Any] = [range(0), [], (), {}, {}.values(), {}.items()]
-_SIZED = [type(iter(each)) for each in _CONTAINERS]
-_BY_INDEX = type(iter(np.empty(0)))
+from guardjit.compiler.tiering.forecast.trips import UNKNOWN, count_trips
 
 
 class Forecast:
@@ -35,7 +28,7 @@ class Forecast:
             return
         known, self._progress = self._progress, {}
         for iterator in self._iterators(frame, slots):
-            if (left := _trips_left(iterator)) is None:
+            if (left := count_trips(iterator)) == UNKNOWN:
                 continue
             seen = known.get(id(iterator))
             if seen is None or left > seen[-1][0]:
@@ -85,25 +78,3 @@ def _runs_to_its_end(program: Program, header: int) -> bool:
     return instructions[header].op is Opcode.FOR_ITER and not any(
         instructions[later].op is Opcode.RETURN for to in ways_out for later in program.ahead(to)
     )
-
-
-def _trips_left(iterator: Any) -> int | None:
-    """None unless that can be told without running any of the user's code."""
-    kind = type(iterator)
-    if kind is _cache.RangeIterator:
-        return max(0, -int((iterator.next - iterator.stop) // iterator.step))
-    if any(kind is sized for sized in _SIZED) or (
-        kind is _BY_INDEX and type(iterator.__reduce__()[1][0]) is np.ndarray
-    ):
-        return operator.length_hint(iterator)
-    if kind is _cache.SequenceIterator:
-        size = operator.length_hint(iterator.sequence)
-        return max(0, size - iterator.next if iterator.forwards else iterator.next + 1)
-    if kind is _cache.ZipIterator:
-        parts = iterator.parts[1:]
-    elif kind is zip or kind is enumerate:
-        parts = iterator.__reduce__()[1][: 1 if kind is enumerate else None]
-    else:
-        return None
-    counts = [_trips_left(part) for part in parts]
-    return None if None in counts else min((n or 0 for n in counts), default=0)

@@ -1,0 +1,1 @@
+"""Foresees running time from the progress of `for` loops."""

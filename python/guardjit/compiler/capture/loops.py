@@ -21,6 +21,7 @@ from guardjit.compiler.capture.state.paths import Space, State, SymbolicFrame
 from guardjit.compiler.capture.state.symbols import Location, Ref, Symbol
 from guardjit.compiler.ir.building import joins
 from guardjit.compiler.ir.graph import Block, Value
+from guardjit.compiler.ir.types import Number
 from guardjit.compiler.reasons import Decline
 
 _FEW_TRIPS = 4  # A range this short is unrolled if its body is small.
@@ -130,6 +131,22 @@ def begin(m: Machine, states: list[State]) -> None:
         for state in group:
             state.frames[-1].loops += (rolled,)
             state.closing = False
+        if len(group) > 1 and not any(each.hidden for each in group[0].frames):
+            _vary_among(m, rolled, group)
+
+
+def _vary_among(m: Machine, rolled: RolledLoop, group: list[State]) -> None:
+    """A trip from one of these may end in another's version, so what differs must be passed."""
+    varying = m.hints.varying.setdefault(rolled.location, {})
+    seen: dict[Hashable, Symbol] = {}
+    for layout in map(Layout, group):
+        for path, leaf in zip(layout.paths, layout.leaves, strict=True):
+            if (
+                type(leaf) is Value
+                and not leaf.is_array
+                and seen.setdefault(path, leaf) is not leaf
+            ):
+                varying.setdefault(path, set())
 
 
 def _roll_sequences(m: Machine) -> int | None:
@@ -185,6 +202,7 @@ def arrive(m: Machine) -> State | None:
     tagged_unions.tag(m, state, m.hints.tagged.get(rolled.location, {}))
     if rolled.versions and _carries_more(m, rolled):
         _tags_more(m, rolled)
+        _foresee_sizes(m, rolled)
         return None
     for version in rolled.versions:
         stores.reorder(state, version.stores)
@@ -194,18 +212,47 @@ def arrive(m: Machine) -> State | None:
             continue
         rolled.repeats_entry |= version in rolled.versions[: rolled.entries]
         if wanted:
-            varying = m.hints.varying.setdefault(rolled.location, {})
-            for path, places in wanted.items():
-                varying.setdefault(path, set()).update(places)
-            if any(wanted.values()):
-                _free_trips(m)
-            m.invalidated = True
+            _vary(m, rolled, wanted)
         else:
             _close(m, rolled, version, layout)
         return None
     if rolled.versions and (_tags_more(m, rolled) or rolled.is_outgrown):
+        _foresee_sizes(m, rolled)
         return None
     return _open(m, rolled, Layout(state))
+
+
+def _vary(m: Machine, rolled: RolledLoop, wanted: dict[Hashable, set[int]]) -> None:
+    """Have more vary in the next attempt. An array that is resized comes so to the outer loops."""
+    for loop in _enclosing(m):
+        varying = m.hints.varying.setdefault(loop.location, {})
+        for path, places in wanted.items():
+            if loop is rolled or (places and path in varying):
+                varying.setdefault(path, set()).update(places)
+    if any(wanted.values()):
+        _free_trips(m)
+    m.invalidated = True
+
+
+def _foresee_sizes(m: Machine, rolled: RolledLoop) -> None:
+    """For a trip that fits no version: note the arrays that it resizes, to save an attempt."""
+    first, now = Layout(_first_state(m, rolled)), Layout(m.state)
+    before, wanted = dict(zip(first.paths, first.leaves, strict=True)), {}
+    for path, leaf in zip(now.paths, now.leaves, strict=True):
+        if _is_made_array(m, leaf) and path in before and merging.compatible(m, before[path], leaf):
+            held, given = (m.builder.constant(m.resolve(each)) for each in (before[path], leaf))
+            if places := merging.differences(m, held, given, dominates=m.state.closing):
+                wanted[path] = places
+                m.inputs.free_sizes(held, places)
+    _vary(m, rolled, wanted)
+
+
+def _first_state(m: Machine, rolled: RolledLoop) -> State:
+    """The state in which the loop was entered, with all the places that it now carries."""
+    state = rolled.versions[0].layout.state.copy()
+    for place in m.hints.carried.get(rolled.location, ()):
+        stores.provide(m, state, place)
+    return state
 
 
 def _free_trips(m: Machine) -> None:
@@ -228,10 +275,8 @@ def _tags_more(m: Machine, rolled: RolledLoop) -> bool:
     """Add a hint for the numbers that change type, unless another version would cost little."""
     if len(rolled.versions) < tagged_unions.FEW_VERSIONS and not _is_large(m, rolled):
         return False
-    states = [version.layout.state.copy() for version in rolled.versions]
-    for place in m.hints.carried.get(rolled.location, ()):
-        stores.provide(m, states[0], place)
-    types = tagged_unions.mixed(m, [m.state, *states])
+    later = [version.layout.state.copy() for version in rolled.versions[1:]]
+    types = tagged_unions.mixed(m, [m.state, _first_state(m, rolled), *later])
     if not tagged_unions.widen(m.hints.tagged.setdefault(rolled.location, {}), types):
         return False
     for outer in _enclosing(m):
@@ -341,10 +386,13 @@ def _guesses(m: Machine, loop: Loop, layout: Layout) -> Iterator[tuple[Hashable,
     for name in loop.assigned:
         for path in _leaves(m, frame.locals.get(name), (depth, name)):
             yield path, name in rebound
+    for path, leaf in zip(layout.paths, layout.leaves, strict=True):
+        if _is_real(leaf) and _variable_of(path, depth) in rebound:
+            yield path, False
     body = [frame.program.instructions[index] for index in loop.body]
     for name in [step.arg for step in body if step.op is Opcode.STORE_CELL]:
         if type(cell := frame.locals.get(name)) is Ref and cell in layout.homes:
-            yield (contents := (layout.homes[cell], 0)), False
+            yield (contents := (layout.homes[cell], 0)), name in rebound
             yield (contents, 0), False  # The address, if it holds a heap object.
     for place in m.hints.carried.get(m.state.location, ()):
         yield place, False
@@ -357,6 +405,18 @@ def _guesses(m: Machine, loop: Loop, layout: Layout) -> Iterator[tuple[Hashable,
             yield (path := (layout.homes[ref], part)), False
             if type(field := flattening.children_of(m.state.heap[ref])[part]) is tuple:
                 yield from (((path, place), False) for place in range(len(field)))
+
+
+def _is_real(leaf: Symbol) -> bool:
+    is_number = type(leaf) is Value and isinstance(leaf.type, Number)
+    return type(leaf) is float or (is_number and leaf.dtype.kind == "f")  # type: ignore[union-attr]
+
+
+def _variable_of(path: Hashable, depth: int) -> Hashable:
+    """The local of a frame under which a leaf lies, such as in a field of an instance."""
+    while type(path) is tuple and type(path[0]) is tuple:
+        path = path[0]
+    return path[1] if type(path) is tuple and path[0] == depth else None
 
 
 def _leaves(m: Machine, item: Symbol, path: Hashable) -> Iterator[Hashable]:
@@ -372,7 +432,7 @@ def _rebound(frame: SymbolicFrame, loop: Loop) -> set[str]:
     """The locals that are assigned other than by `+=` and the like, which keep an array."""
     instructions, names = frame.program.instructions, set()
     for index in loop.body:
-        if instructions[index].op is Opcode.STORE_LOCAL:
+        if instructions[index].op in (Opcode.STORE_LOCAL, Opcode.STORE_CELL):
             before = instructions[index - 1]
             if before.op is not Opcode.BINARY or not before.arg.__name__.startswith("i"):
                 names.add(instructions[index].arg)

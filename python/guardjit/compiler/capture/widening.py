@@ -13,7 +13,7 @@ from guardjit.compiler.capture.deopt import exits
 from guardjit.compiler.capture.objects import boxing, heap_calls, iteration, references
 from guardjit.compiler.capture.objects.containers import sequences
 from guardjit.compiler.capture.objects.containers.sequence_iterators import SequenceIterator
-from guardjit.compiler.capture.state import profiles
+from guardjit.compiler.capture.state import profiles, saved_work
 from guardjit.compiler.capture.state.hints import Abandon
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State
@@ -21,6 +21,7 @@ from guardjit.compiler.capture.state.symbols import GuardedInput, HeapObject, Re
 from guardjit.compiler.reasons import Decline
 
 _FEW_INPUTS = 2  # So many may meet and keep their own versions, in which their fields are known.
+_FEW_LENGTHS = 2  # Of a virtual list, at one join.
 _MOST_UNROLLED = 200  # Instructions, in a loop over like items that does no work on arrays.
 
 
@@ -55,17 +56,27 @@ def at_join(m: Machine, states: Sequence[State]) -> None:
         return
     for name in sorted(m.hints.live(states[0], depth)):
         column = [frame.locals.get(name) for frame in frames]
-        if len(distinct := {id(item): item for item in column}) == 1:
+        grows = type(column[0]) is Ref and _has_many_lengths(m, states, column)
+        if len(distinct := {id(item): item for item in column}) == 1 and not grows:
             continue
         inputs = sum(map(_is_object, distinct.values()))
         if inputs > _FEW_INPUTS or (inputs and any(map(_is_on_heap, states, column))):
             for frame in frames:
                 if _is_object(item := frame.locals.get(name)):
                     frame.locals[name] = references.hold(m, item)
-        if any(map(_is_on_heap, states, column)):
+        if grows or any(map(_is_on_heap, states, column)):
             for state, item in zip(states, column, strict=True):
                 if type(item) is Ref and state.heap[item].python_type is list:
                     _build_on(m, state, item)
+
+
+def _has_many_lengths(m: Machine, states: Sequence[State], column: Sequence[Symbol]) -> bool:
+    """Whether a list grows under several conditions, in code that has no arrays to fuse."""
+    if any(frame.hidden for frame in states[0].frames):
+        return False  # Adding to a real list there would be a write, and so a break.
+    lists = [s.heap[item] for s, item in zip(states, column, strict=True) if type(item) is Ref]
+    lengths = {len(each.slots() or ()) for each in lists if each.python_type is list}
+    return len(lengths) > _FEW_LENGTHS and not m.saved_work.total(saved_work.ARRAY_OPERATION)
 
 
 def _build_on(m: Machine, state: State, item: Ref) -> None:
@@ -93,9 +104,16 @@ def before_loop(m: Machine, builds: bool) -> None:
     rebound = m.hints.live(state, len(state.frames) - 1) & frame.program.loops[frame.index].assigned
     held = [frame.locals.get(name) for name in sorted(rebound)]
     empty = [item for item in held if type(item) is Ref and state.heap[item].slots() == []]
-    for item in [*loop_guesses.growing(frame), *empty] if builds else ():
+    # So will a method add to a list that is kept in a field, and has just been begun.
+    stored = [item for item in state.stores.values() if type(item) is Ref]
+    begun = [ref for ref in stored if state.heap[ref].python_type is list and _is_short(state, ref)]
+    for item in [*loop_guesses.growing(frame), *empty, *begun] if builds else ():
         if type(item) is Ref and state.heap[item].python_type in (list, dict):
             _build_on(m, state, item)
+
+
+def _is_short(state: State, ref: Ref) -> bool:
+    return (slots := state.heap[ref].slots()) is not None and len(slots) <= 1
 
 
 def roll_sequences(m: Machine, weight: int) -> int | None:

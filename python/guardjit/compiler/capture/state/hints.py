@@ -16,9 +16,11 @@ from guardjit.compiler.reasons import GENERATOR_ESCAPES, Reason
 class LastingHints(NamedTuple):
     """Those hints that name no input, and so hold for a later capture of the same code."""
 
-    on_heap: tuple[Location, ...] = ()
+    on_heap: tuple[Location | int, ...] = ()
     unrolled: tuple[tuple[Location, bool], ...] = ()
     dynamic_fields: frozenset[str] = frozenset()
+    called: tuple[tuple[Program, int], ...] = ()
+    recursive: frozenset[Program] = frozenset()
 
 
 class Hints:
@@ -59,13 +61,20 @@ class Hints:
         return self.merges_nan and self.stores_merged_float
 
     def lasting(self) -> LastingHints:
-        made = tuple([place for place in self.on_heap if type(place) is tuple])
-        return LastingHints(made, tuple(self.unrolled.items()), frozenset(self.dynamic_fields))
+        return LastingHints(
+            tuple(self.on_heap),
+            tuple(self.unrolled.items()),
+            frozenset(self.dynamic_fields),
+            tuple(self.called.items()),
+            frozenset(self.recursive),
+        )
 
     def resume(self, earlier: LastingHints) -> None:
         self.on_heap.update(dict.fromkeys(earlier.on_heap))
         self.unrolled.update(earlier.unrolled)
         self.dynamic_fields.update(earlier.dynamic_fields)
+        self.called.update(earlier.called)
+        self.recursive.update(earlier.recursive)
 
     def live(self, state: State, depth: int) -> frozenset[str]:
         frame = state.frames[depth]

@@ -17,6 +17,7 @@ from guardjit.compiler.reasons import Decline
 
 _DEEPEST = 16  # Inlined frames.
 _MOST_RECURSIVE_COPIES = 40  # Of a function whose recursion is driven by constants.
+_CHEAP_RESTART = 800  # Instructions. After more, it costs less to keep a few copies.
 # In nodes:
 _IN_KERNEL = 5  # What one counts for that is emitted in the loops of a kernel.
 _SMALL = 40  # A function of this size is always inlined,
@@ -66,7 +67,8 @@ def should_call(m: Machine, frame: SymbolicFrame) -> bool:
                 m.hints.recursive.add(program)
             if not is_hinted and (not must_call or len(repeats) > 1):
                 called[program] = _MOST_COPIED if repeats else nodes // copies
-                raise Restart  # Without the copies made so far.
+                if repeats or m.hints.steps <= _CHEAP_RESTART:
+                    raise Restart  # Without the copies made so far.
             return True
         if must_call:
             raise obstacle

@@ -245,7 +245,10 @@ def is_dynamic(m: Machine, mapping: Symbol, key: Symbol) -> bool:
     """Whether a key is searched for at run time."""
     if m.type_of(mapping) is not dict or references.is_on_heap(m, mapping):
         return True
-    return type(mapping) is GuardedInput and _is_data(m, key)
+    if type(mapping) is not GuardedInput:
+        return False
+    # A large dict is a table of data, unless it is read by name.
+    return _is_data(m, key) or (len(m.peek(mapping)) > _MOST_KEYS and m.type_of(key) is tuple)
 
 
 def key_for(m: Machine, mapping: Symbol, item: Symbol) -> Any:

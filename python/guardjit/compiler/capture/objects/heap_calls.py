@@ -14,7 +14,15 @@ from guardjit.compiler.capture.state import profiles, saved_work
 from guardjit.compiler.capture.state.heap_accesses import ANY_NAME, Access
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.permanence import is_permanent
-from guardjit.compiler.capture.state.profiles import ITEM, KEY, VARIES, Contents, Kind, Slot
+from guardjit.compiler.capture.state.profiles import (
+    ITEM,
+    KEY,
+    LIKELY_LENGTH,
+    VARIES,
+    Contents,
+    Kind,
+    Slot,
+)
 from guardjit.compiler.capture.state.symbols import (
     MISSING,
     HeapObject,
@@ -91,6 +99,8 @@ def example_of(m: Machine, known: Contents) -> list[Any]:
     if sample := next((s for s in known.samples if type(s) in (list, tuple) and s), None):
         if len(sample) > MOST_ELEMENTS or len(known.lengths) > 1:
             m.builder.examples.has_estimates = True
+        if len(known.lengths) > 1 and len(sample) < LIKELY_LENGTH:
+            sample = (sample * LIKELY_LENGTH)[:LIKELY_LENGTH]
         first = sample[0]
         size = (
             first.size
@@ -106,7 +116,8 @@ def example_of(m: Machine, known: Contents) -> list[Any]:
     if any(type(item) in (list, np.ndarray) for item in items):
         items = items[-1:]
     length = min(known.lengths) if len(known.lengths) == 1 else VARIES
-    return (items * max(length, 2))[: max(length, len(items)) if length > 0 else None]
+    length = length if length > 0 else LIKELY_LENGTH
+    return (items * length)[: max(length, len(items))]
 
 
 def call(

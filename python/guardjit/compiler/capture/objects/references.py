@@ -164,9 +164,8 @@ def count(m: Machine, container: Symbol) -> Size:
     attrs = {"layout": "sized"} if issubclass(python, _SIZED_IN_LINE) else {}
     node = operate(m, primitives.COUNT_ITEMS, container, **attrs)  # type: ignore[arg-type]
     lengths = contents(m, container).lengths if python is not str else ()
-    m.builder.examples.known[node] = (
-        max(2, *lengths, 0) if 1 not in lengths or len(lengths) > 1 else 1
-    )
+    is_steady = len(lengths) == 1 and min(lengths) > 0
+    m.builder.examples.known[node] = max([*lengths, 0 if is_steady else profiles.LIKELY_LENGTH])
     return m.ints.assume(node, 0, LARGEST_SIZE)
 
 

@@ -27,6 +27,8 @@ from guardjit.compiler.ir.types import is_native, number_type
 ITEM, KEY = "item", "key"  # The slots of a container, besides those for its own attributes.
 SHORT_TUPLE = 16  # A tuple also has a slot for each index below this.
 VARIES = -1  # As a length or a size.
+# Stands for a length that varies. Its slices must not have one item, or they seem to broadcast.
+LIKELY_LENGTH = 6
 DICTS = (dict, collections.defaultdict, collections.Counter)
 SETS = (set, frozenset)
 CONTAINERS = (list, tuple, collections.deque, array.array, bytearray, *DICTS, *SETS)

@@ -1,6 +1,7 @@
 """Breaks after which the same machine code goes on."""
 
 import sys
+import time
 import traceback
 import warnings
 
@@ -296,3 +297,18 @@ def test_call_outs_with_little_between_them_give_way_to_plain_breaks():
         assert compiled(X + 1) == f(X + 1)
         compiled(X + 1)
     assert not any("= call_out " in str(e.dump("graph")) for e in guardjit.cache_entries(compiled))
+
+
+def test_reading_a_clock_in_a_loop_is_a_call_out_from_the_first_compile():
+    def f(x):
+        last = 0.0
+        for _ in range(20):
+            x = np.sqrt(x * 2 + 1)
+            last = time.perf_counter()
+        return x, last
+
+    compiled, before = guardjit.compile(f), time.perf_counter()
+    x, last = compiled(X)
+    assert before <= last <= time.perf_counter() and x.tobytes() == f(X)[0].tobytes()
+    (entry,) = guardjit.cache_entries(compiled)
+    assert "= call_out " in entry.dump("graph") and guardjit.cache_info(compiled).compiles == 1

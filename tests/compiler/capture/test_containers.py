@@ -383,3 +383,51 @@ def test_a_search_in_a_short_list_that_one_of_its_arms_goes_on_to_change():
         numbers[place] = numbers.index(numbers[-1])
 
     check(whole(mark), [3, 4, 9], 1)
+
+
+NEAR_MISSES = [0, 1, True, 1.0, -0.0, 2**53, 2**53 + 1, 2.0**53, np.float64(3), np.int64(4), "1"]
+
+
+@pytest.mark.parametrize("kind", [list, tuple])
+@pytest.mark.parametrize("wanted", [-1, 0, 1.0, 3, 4.0, 2**53 + 1, 2.0**53, 5.5])
+def test_a_search_passes_over_only_the_numbers_that_differ(kind, wanted):
+    def f(rows, wanted):
+        return [row.index(wanted) if wanted in row else -1 for row in rows]
+
+    rows = [kind([7, 8.5] * 10 + NEAR_MISSES[start:]) for start in range(len(NEAR_MISSES))]
+    check(whole(f), rows * 3, wanted)
+
+
+def test_a_search_for_an_instance_asks_those_of_another_class():
+    class Anything:
+        def __eq__(self, other):
+            return True
+
+    class Node:
+        pass
+
+    def f(nodes, others):
+        found = 0
+        for node in nodes:
+            found += node in others
+        return found
+
+    nodes, compiled = [Node() for _ in range(40)], guardjit.compile(f)
+    assert compiled(nodes, nodes[10:]) == 30
+    assert_ran_compiled(compiled)
+    assert compiled(nodes, [*nodes[10:], Anything()]) == 40
+
+
+def test_members_named_like_builtins_that_read_frames_are_inlined():
+    class Model:
+        def __init__(self):
+            self.vars = 2.0
+
+        def eval(self, x):
+            return x * self.vars
+
+        def twice(self, x):
+            return self.eval(self.eval(x))
+
+    model = Model()
+    check(whole(lambda x: model.twice(x)), np.arange(5.0))

@@ -345,3 +345,28 @@ def test_a_loop_over_elements_earns_more_than_one_over_whole_arrays(monkeypatch)
     for f in (by_element, by_array):
         guardjit.compile(f, fullgraph=True)(np.ones(50), 50)
     assert gains[0][0] == costs.GAIN_OF_ELEMENT_LOOP and gains[1][0] < 1.5
+
+
+def test_a_progress_bar_earns_in_advance_as_its_iterable_does(make):
+    def progress(items):
+        for item in items:  # noqa: UP028
+            yield item
+
+    made = make("for _ in progress(range(n)):")
+    made.plain.__globals__["progress"] = guardjit.skip(progress)
+    made.plain.__globals__["tick"] = guardjit.skip(stop_after(made, 150))
+    with pytest.raises(EOFError):
+        made.f(X, 5000)
+    assert plans(made.f)
+
+
+def test_a_long_function_that_breaks_before_its_loop_compiles_only_the_loop(monkeypatch, advance):
+    monkeypatch.setattr(parameters, "ALLOWANCE", 10**9)
+    set_up = "".join(f"\n    x = np.cos(x) * x + {k}; tick()" for k in range(20))
+    loop = "\n    for _ in range(n):\n        x = np.sqrt(x * x + 1); tick()"
+    names = {"np": np, "tick": guardjit.skip(lambda: advance(MILLISECOND))}
+    exec(f"def f(x, n):{set_up}{loop}\n    return x", names)
+    f = guardjit.compile(names["f"])
+    assert_same(f(X, 200), names["f"](X, 200))
+    (plan,) = plans(f)
+    assert "sqrt" in plan.dump("graph") and "cos" not in plan.dump("graph")

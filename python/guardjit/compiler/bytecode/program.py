@@ -74,15 +74,25 @@ class Program:
 
     @cached_property
     def only_raising(self) -> frozenset[int]:
-        """The instructions from which every way on comes to a `raise`, with no loop before it."""
+        """The instructions from which every way on raises or exits, with no loop before that."""
         found: set[int] = set()
         for index in sorted(range(len(self.instructions)), key=self.rank.__getitem__, reverse=True):
             op, successors = self.instructions[index].op, self.instructions[index].successors
-            if op is Opcode.RAISE or (
-                successors and op is not Opcode.YIELD and found.issuperset(successors)
-            ):
+            goes_on = not successors or op is Opcode.YIELD or not found.issuperset(successors)
+            if op is Opcode.RAISE or not goes_on or self._begins_exit(index):
                 found.add(index)
         return frozenset(found)
+
+    def _begins_exit(self, index: int) -> bool:
+        """Whether a call of `sys.exit` or `exit` begins here, to judge by its name."""
+        if (first := self.instructions[index]).op is not Opcode.LOAD_GLOBAL:
+            return False
+        second, *rest = self.instructions[index + 1 : index + 3]
+        if first.arg == "sys":
+            return second.op is Opcode.LOAD_ATTR and second.arg == "exit"
+        call = rest[0] if second.op is Opcode.LOAD_CONST and rest else second
+        takes_rest = call.op is Opcode.CALL and call.arg.count == (call is not second)
+        return first.arg in ("exit", "quit") and takes_rest
 
     def ahead(self, index: int) -> set[int]:
         """The instructions that can be reached from one, itself and handlers included."""

@@ -95,19 +95,52 @@ Py_ssize_t mismatch(PyObject* left, PyObject* right, int depth) {
   return count;
 }
 
-bool has_plain_hash(PyObject* key, int depth = 0) {
-  if (PyUnicode_CheckExact(key) || PyLong_CheckExact(key)) return true;
-  if (PyFloat_CheckExact(key)) return !std::isnan(PyFloat_AS_DOUBLE(key));
+// No hash has this value. Here it means that hashing could run code, or depends on a NaN.
+constexpr Py_hash_t kNoHash = -1;
+
+// CPython's own mixing, which is a round of xxHash for each item.
+Py_hash_t hash_of_tuple(Py_ssize_t count, auto hash_of_item) {
+  constexpr uint64_t kFirst = 11400714785074694791u, kSecond = 14029467366897019727u,
+                     kFifth = 2870177450012600261u;
+  uint64_t state = kFifth;
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    const Py_hash_t hash = hash_of_item(i);
+    if (hash == kNoHash) return kNoHash;
+    state = std::rotl(state + static_cast<uint64_t>(hash) * kSecond, 31) * kFirst;
+  }
+  const auto hash = static_cast<Py_hash_t>(state + (count ^ kFifth ^ 3527539u));
+  return hash == kNoHash ? 1546275796 : hash;
+}
+
+Py_hash_t hash_of_small_int(int64_t number) { return number == kNoHash ? -2 : number; }
+
+Py_hash_t compute_hash(PyObject* key, int depth);
+
+[[gnu::always_inline]] inline Py_hash_t plain_hash_of(PyObject* key, int depth = 0) {
+  if (!kFreeThreaded && PyUnicode_CheckExact(key)) {
+    const Py_hash_t known = reinterpret_cast<PyASCIIObject*>(key)->hash;
+    if (known != kNoHash) return known;
+  } else if (int64_t small; PyLong_CheckExact(key) && read_small_int(key, small)) {
+    return hash_of_small_int(small);
+  }
+  return compute_hash(key, depth);
+}
+
+Py_hash_t compute_hash(PyObject* key, int depth) {
+  if (PyUnicode_CheckExact(key) || PyLong_CheckExact(key)) return PyObject_Hash(key);
+  if (PyFloat_CheckExact(key)) {
+    return std::isnan(PyFloat_AS_DOUBLE(key)) ? kNoHash : PyObject_Hash(key);
+  }
   const hashfunc hash = Py_TYPE(key)->tp_hash;
-  if (hash == PyBaseObject_Type.tp_hash) return true;
+  if (hash == PyBaseObject_Type.tp_hash) return hash(key);
   if (hash != PyTuple_Type.tp_hash) {
     const Ref<> is_no_nan = is_atom(key) ? steal(PyObject_RichCompare(key, key, Py_EQ)) : Ref<>();
-    return is_no_nan && PyObject_IsTrue(is_no_nan.get()) > 0;
+    return is_no_nan && PyObject_IsTrue(is_no_nan.get()) > 0 ? PyObject_Hash(key) : kNoHash;
   }
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(key); ++i) {
-    if (depth == kDeepest || !has_plain_hash(PyTuple_GET_ITEM(key, i), depth + 1)) return false;
-  }
-  return true;
+  if (depth == kDeepest) return kNoHash;
+  return hash_of_tuple(PyTuple_GET_SIZE(key), [key, depth](Py_ssize_t i) {
+    return plain_hash_of(PyTuple_GET_ITEM(key, i), depth + 1);
+  });
 }
 
 }  // namespace
@@ -119,6 +152,8 @@ PyObject* Item::object() const {
     boxed_ = steal(PyFloat_FromDouble(std::bit_cast<double>(bits_)));
   } else if (type_ == &PyLong_Type) {
     boxed_ = steal(PyLong_FromSsize_t(bits_));
+  } else if (has_parts()) {
+    boxed_ = build_tuple();
   } else if ((boxed_ = steal(type_->tp_alloc(type_, 0)))) {
     std::memcpy(reinterpret_cast<char*>(boxed_.get()) + kNumberOffset, &bits_, sizeof bits_);
   }
@@ -134,20 +169,51 @@ bool Item::overwrite(PyObject* old) const {
   return true;
 }
 
+Ref<> Item::build_tuple() const {
+  const CollectorPause pause;
+  Ref<> tuple = steal(PyTuple_New(part_count()));
+  for (Py_ssize_t i = 0; tuple && i < part_count(); ++i) {
+    Ref<> item = part(i).reference();
+    if (!item) return {};
+    PyTuple_SET_ITEM(tuple.get(), i, item.release());
+  }
+  return tuple;
+}
+
+[[gnu::always_inline]] inline Py_hash_t Item::hash_of_whole() const {
+  if (!type_) return plain_hash_of(reinterpret_cast<PyObject*>(bits_));
+  if ((type_ == &PyLong_Type || type_ == &PyLongArrType_Type) && bits_ > -kLargestExact &&
+      bits_ < kLargestExact) {
+    return hash_of_small_int(bits_);
+  }
+  PyObject* key = object();
+  return key ? plain_hash_of(key) : kNoHash;
+}
+
 std::optional<KeyTest> Item::as_key() const {
   const auto equals = [](const void* wanted, PyObject* key) {
     return static_cast<const Item*>(wanted)->equals(key);
   };
-  if ((type_ == &PyLong_Type || type_ == &PyLongArrType_Type) && bits_ >= 0 &&
-      bits_ < kLargestExact) {
-    return KeyTest{bits_, equals, this};
+  const auto hash_of_part = [this](Py_ssize_t i) { return part(i).hash_of_whole(); };
+  const Py_hash_t hash = has_parts() ? hash_of_tuple(part_count(), hash_of_part) : hash_of_whole();
+  if (hash == kNoHash) return {};
+  return KeyTest{hash, equals, this, type_ ? nullptr : object()};
+}
+
+Answer Item::parts_equal(PyObject* tuple) const {
+  if (PyTuple_GET_SIZE(tuple) != part_count()) return Answer::kUnknown;
+  for (Py_ssize_t i = 0; i < part_count(); ++i) {
+    const Item ours = part(i);
+    PyObject* theirs = PyTuple_GET_ITEM(tuple, i);
+    if (!ours.type_ && reinterpret_cast<PyObject*>(ours.bits_) == theirs) continue;
+    const Answer same = ours.equals(theirs);
+    if (same != Answer::kYes) return same;
   }
-  PyObject* key = object();
-  if (!key || !has_plain_hash(key)) return {};
-  return KeyTest{PyObject_Hash(key), equals, this};
+  return Answer::kYes;
 }
 
 Answer Item::equals(PyObject* other) const {
+  if (has_parts() && is_tuple(other)) return parts_equal(other);
   double ours, theirs;
   if (type_ && read_real(type_, bits_, ours) && read_real(other, theirs)) {
     return equal_reals(ours, theirs);

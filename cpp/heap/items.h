@@ -9,10 +9,11 @@
 
 namespace guardjit::runtime {
 
-// An object, or a number that is boxed only if need be. Machine code passes it as two words.
+// An object, or a number or a tuple that is boxed only if need be. Machine code passes two words.
 class Item {
  public:
-  // `type` is null for an object. Otherwise `bits` is the memory of a number of that class.
+  // `type` is null for an object. For a tuple, `bits` points to its length and then the words of
+  // each item, which is no such tuple. Otherwise `bits` is the memory of a number of that class.
   Item(PyTypeObject* type, Word bits) : type_(type), bits_(bits) {}
 
   // Null, with no error set, if there is no memory.
@@ -32,6 +33,16 @@ class Item {
   Word count_unequal(std::span<PyObject* const> items) const;
 
  private:
+  bool has_parts() const { return type_ == &PyTuple_Type; }
+  Py_ssize_t part_count() const { return *reinterpret_cast<const Word*>(bits_); }
+  Item part(Py_ssize_t index) const {
+    const Word* words = reinterpret_cast<const Word*>(bits_) + 1 + 2 * index;
+    return {reinterpret_cast<PyTypeObject*>(words[0]), words[1]};
+  }
+  Ref<> build_tuple() const;
+  Answer parts_equal(PyObject* tuple) const;
+  Py_hash_t hash_of_whole() const;  // Of one that has no parts.
+
   PyTypeObject* type_;
   Word bits_;
   mutable Ref<> boxed_;

@@ -89,7 +89,7 @@ FoundEntry find_in_dict(PyObject* object, const KeyTest& test) {
       key = entry.me_key;
       value = entry.me_value;
     }
-    const Answer answer = test.equals(test.wanted, key);
+    const Answer answer = test.matches(key);
     if (answer == Answer::kYes && !value) return {Answer::kNo};  // Other dicts share the key.
     if (answer != Answer::kNo) return {answer, key, value};
   }
@@ -105,7 +105,7 @@ FoundEntry find_in_set(PyObject* object, const KeyTest& test) {
       const setentry& entry = set->table[next];
       if (!entry.key) return {Answer::kNo};
       if (entry.hash != test.hash) continue;
-      const Answer answer = test.equals(test.wanted, entry.key);
+      const Answer answer = test.matches(entry.key);
       if (answer != Answer::kNo) return {answer, entry.key};
     }
   }

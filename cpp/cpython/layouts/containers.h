@@ -34,6 +34,9 @@ struct KeyTest {
   Py_hash_t hash;
   Answer (*equals)(const void* wanted, PyObject* key);
   const void* wanted;
+  PyObject* object;  // The key itself, if it has been built.
+
+  Answer matches(PyObject* key) const { return key == object ? Answer::kYes : equals(wanted, key); }
 };
 
 // Borrowed for as long as the caller holds the container's lock.

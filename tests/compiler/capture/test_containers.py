@@ -431,3 +431,26 @@ def test_members_named_like_builtins_that_read_frames_are_inlined():
 
     model = Model()
     check(whole(lambda x: model.twice(x)), np.arange(5.0))
+
+
+KEY_PARTS = [0, -1, -2, 2**31, -(2**53), 2**61 - 1, 2**63 - 1, 1.0, -0.0, 2.5, np.int64(-1), "ab"]
+
+
+@pytest.mark.parametrize("part", KEY_PARTS, ids=repr)
+def test_a_tuple_is_searched_for_without_being_built(part):
+    def f(table, seen, part, n):
+        found = 0
+        for i in range(-n, n):
+            found += table.get((i, part * 1), 0) + ((part * 1, i, "x") in seen)
+            table[i + 1, part * 1] = i
+            seen.discard((part * 1, i - 1, "x"))
+            seen.add((i, (part, None)))
+        return found
+
+    pair = collections.namedtuple("pair", "first second")
+    table = {(-5, part): 100, pair(-5.0, 1): 1000, (np.int64(3), part): 7, (0,): 1, 5: 2}
+    seen = {(part, i, "x") for i in range(-3, 40, 2)}
+    check_built(compiled := whole(f), lambda: (dict(table), set(seen), part, 5))
+    graph = guardjit.cache_entries(compiled)[0].dump("graph")
+    assert all("parts" in line for line in graph.splitlines() if "= dict_get " in line)
+    assert "= dict_get " in graph

@@ -7,7 +7,14 @@ import numpy as np
 
 from guardjit._runtime import ABSENT, LAYOUT, OFFSETS
 from guardjit.compiler.codegen import references
-from guardjit.compiler.codegen.context import SPILL, Context, Pointer, address, call_runtime
+from guardjit.compiler.codegen.context import (
+    SPILL,
+    Context,
+    Pointer,
+    address,
+    call_runtime,
+    store_words,
+)
 from guardjit.compiler.codegen.heap import write_revalidate
 from guardjit.compiler.codegen.references import INLINE, load
 from guardjit.compiler.ir import materialisation, primitives
@@ -81,8 +88,12 @@ def _item(context: Context, value: Value) -> tuple[Word, Word]:
 def _call(context: Context, node: Value) -> str:
     assert isinstance(node.op, Primitive)
     words: list[Word] = []
-    for letter, arg in zip(node.op.signature, node.args, strict=True):
-        if letter == "v":
+    for letter, arg in node.op.lettered(node, node.args):
+        if type(arg) is tuple:
+            parts = [len(arg), *[word for part in arg for word in _item(context, part)]]
+            stored = store_words(context.writer, context.writer.stack(8 * len(parts)), parts)
+            words += address(id(tuple)), context.writer.let(f"ptrtoint ptr {stored} to i64")
+        elif letter == "v":
             words += _item(context, arg)
         else:
             words.append(context.word(arg) if letter == "i" else context.objects[arg])

@@ -5,6 +5,7 @@ finalizer, they exit with nothing done. Those that the executor has are in runti
 """
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,9 @@ from guardjit.compiler.ir.types import BOOL, INT, NOTHING, OBJECT, Type
 
 # `layout` names the kind of sequence, and `path` says where a class keeps a field, for machine code
 # to go there itself. A `fresh` write is to an object that was built since the last snapshot. A
-# `borrowed` result is not counted: see passes/memory/borrowing.py.
-_ATTRIBUTES = {"layout": str, "path": tuple, "fresh": bool, "borrowed": bool}
+# `borrowed` result is not counted: see passes/memory/borrowing.py. With `parts`, the second operand
+# is a tuple that has not been built, and so many items stand in its place.
+_ATTRIBUTES = {"layout": str, "path": tuple, "fresh": bool, "borrowed": bool, "parts": int}
 
 
 class Primitive(Op):
@@ -53,9 +55,16 @@ class Primitive(Op):
         )
         self.signature, self.gives, self.symbol = signature, gives, symbol or name
 
+    def lettered(self, node: Value, operands: Sequence[Any]) -> list[tuple[str, Any]]:
+        """Each operand with its letter. The parts of a key come as one tuple."""
+        if parts := node.attrs.get("parts"):
+            operands = [operands[0], tuple(operands[1 : 1 + parts]), *operands[1 + parts :]]
+        return list(zip(self.signature, operands, strict=True))
+
     def _evaluate(self, node: Value, *operands: Any) -> Any:
         words: list[int] = []
-        for letter, operand in zip(self.signature, operands, strict=True):
+        held = self.lettered(node, operands)  # Alive for as long as their addresses are in use.
+        for letter, operand in held:
             words += [operand] if letter == "i" else [0] * (letter == "v") + [id(operand)]
         found = _runtime.run_primitive(_runtime.SYMBOLS[self.symbol], self.gives == OBJECT, *words)
         if self.exits and found in ((), -1):

@@ -59,6 +59,17 @@ def _refs_in(item: Any) -> Iterator[Ref]:
         yield from _refs_in(child)
 
 
+def is_temporary(m: Machine, operand: Symbol) -> bool:
+    """Whether nothing holds an operand of this instruction, and no object was built for it."""
+
+    def holds(item: Any) -> bool:
+        return item is operand or any(map(holds, children_of(item)))
+
+    state = m.state
+    held = [item for frame in state.frames for item in (*frame.locals.values(), *frame.stack)]
+    return not any(map(holds, [*held, *state.heap.values(), *state.stores.values(), *m.built]))
+
+
 def escape(m: Machine, ref: Ref, pending: tuple[Ref, ...] = ()) -> HeapObject:
     """Build a list, dict or instance, after all that it holds."""
     record = m.state.heap[ref]

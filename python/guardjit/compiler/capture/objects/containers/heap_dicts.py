@@ -3,6 +3,7 @@
 import collections
 import operator
 import types
+from typing import Any
 
 from guardjit import _runtime
 from guardjit.compiler import reasons
@@ -14,12 +15,14 @@ from guardjit.compiler.capture.objects.protocol import represents
 from guardjit.compiler.capture.state import models
 from guardjit.compiler.capture.state.machine import Machine, Outcome, will_raise
 from guardjit.compiler.capture.state.profiles import KEY
-from guardjit.compiler.capture.state.symbols import MISSING, Symbol
+from guardjit.compiler.capture.state.symbols import MISSING, Symbol, is_constant
 from guardjit.compiler.ir import primitives
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.primitives import Primitive
 from guardjit.compiler.ir.types import BOOL
+
+_MOST_PARTS = 8  # Of a tuple that is searched for without being built.
 
 
 @represents(collections.defaultdict, collections.Counter)
@@ -58,8 +61,19 @@ class HeapDict(CountedContainer):
 
 def by_key(m: Machine, op: Primitive, owner: Symbol, key: Symbol, *operands: Value) -> Value:
     """Emit a primitive that searches a dict or a set."""
-    wanted, name = boxing.as_item(m, key), heap_calls.name_in(m, key)
-    return references.operate(m, op, owner, wanted, *operands, reason=reasons.RUNS_CODE, name=name)
+    attrs: dict[str, Any] = {"reason": reasons.RUNS_CODE, "name": heap_calls.name_in(m, key)}
+    if type(key) is tuple and _can_stay_unbuilt(m, op, key):
+        wanted, attrs["parts"] = [boxing.as_item(m, part) for part in key], len(key)
+    else:
+        wanted = [boxing.as_item(m, key)]
+    return references.operate(m, op, owner, *wanted, *operands, **attrs)
+
+
+def _can_stay_unbuilt(m: Machine, op: Primitive, key: tuple[Symbol, ...]) -> bool:
+    """A key that may be stored must be one object, unless the program cannot name it again."""
+    if len(key) > _MOST_PARTS or is_constant(key) or id(key) in m.state.boxed:
+        return False
+    return op not in (primitives.DICT_SET, primitives.SET_ADD) or boxing.is_temporary(m, key)
 
 
 def has_key(m: Machine, owner: Symbol, key: Symbol) -> Truth:

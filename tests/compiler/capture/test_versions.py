@@ -1,10 +1,12 @@
 """Numbers that change type do not multiply the code of a large function."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import guardjit
-from oracle import assert_same, whole
+from oracle import assert_same, check, observe, whole
 
 X = np.linspace(-2.0, 3.0, 9)
 
@@ -134,3 +136,66 @@ def test_fullgraph_captures_every_arm():
     compiled = guardjit.compile(switching(), fullgraph=True)
     compiled(X, 2)
     assert (copies(compiled, "cos"), copies(compiled, "tanh")) == (8, 8)
+
+
+MIXED = [
+    *[f"u {op} v" for op in "+ - * / < <= == != ** //".split()],
+    *[f"u {op} {other}" for op in "+*/>" for other in ("2", "0.0", "x[1]", "x", "np.float32(2)")],
+    *["-u", "abs(u)", "not u", "1 if u > v else 2", "float(u)", "np.sqrt(u)", "math.sqrt(u)"],
+    *["max(u, v)", "min(u, 0.5, x[1])", "np.maximum(u, v)", "k / u", "k < x[1]", "k * 1.5"],
+]
+EDGES = [0.0, -0.0, 1.5, -3.0, 1e308, np.inf, np.nan]
+
+
+def mixing(expression):
+    """`u` and `v` are either type of float, and `k` is an int or NumPy's float."""
+    return define(
+        "import math",
+        "def f(x, a, b, flags):",
+        "    u = x[0] if flags[0] else a",
+        "    v = x[1] if flags[1] else b",
+        "    k = x[0] if flags[2] else 3",
+        f"    return {expression}",
+    )
+
+
+@pytest.mark.parametrize("backend", ["native", "numpy"])
+@pytest.mark.parametrize("expression", MIXED)
+def test_a_tagged_float_keeps_the_type_errors_and_warnings_of_each_kind(expression, backend):
+    compiled = guardjit.compile(f := mixing(expression), backend=backend, fullgraph=True)
+    for a, b, *flags in itertools.product(EDGES, EDGES, [0, 1], [0, 1]):
+        args = np.array([a, b]), a, b, np.array([*flags, flags[1]])
+        assert_same(observe(compiled, args, {}), observe(f, args, {}), str(args))
+    assert guardjit.cache_info(compiled).hits > 100
+
+
+def test_a_formula_on_tagged_floats_has_no_branch():
+    f = define(
+        "def f(x, out):",
+        "    a, b = max(x[0], 1e-3), min(x[1], 2.0)",
+        *["    a = max(abs(a * b - 1) / (a + 2), 0.25); b = -b * 0.5 + a"] * 6,
+        "    out[0] = np.sqrt(a) + b",
+        "    return a, b",
+    )
+    compiled = whole(f)
+    for x in (X, -X, X + 9):
+        check(compiled, x, np.zeros(1))
+    assert " branch " not in guardjit.cache_entries(compiled)[0].dump("graph")
+
+
+@pytest.mark.parametrize("leave", ["sys.exit('diverged')", "exit()", "quit(2)"])
+def test_a_path_that_only_exits_is_no_break(leave, capsys):
+    f = define(
+        "import sys",
+        "exit = quit = sys.exit",
+        "def f(x):",
+        "    if x[0] > 0:",
+        "        print('at', x[0])",
+        f"        {leave}",
+        "    return x * 2",
+    )
+    compiled = whole(f)
+    check(compiled, X)
+    with pytest.raises(SystemExit):
+        compiled(-X)
+    assert capsys.readouterr().out == "at 2.0\n"

@@ -94,6 +94,31 @@ FLOAT_ARITHMETIC = {
     operator.floordiv: _float_op("floor_divide", _or_zero(operator.floordiv), _division_risks, 12),
     operator.mod: _float_op("remainder", _or_zero(operator.mod), _division_risks, 12),
 }
+
+
+def _tagged_op(name: str, meaning: Callable[..., Any], risks: Any, cost: int = 1) -> Elementwise:
+    """The third operand says whether the rules are those of `np.float64`, or of Python's float."""
+
+    def evaluate(left: float, right: float, is_numpy: bool) -> float:
+        if is_numpy:
+            return float(meaning(np.float64(left), right))
+        return float((_or_zero(meaning) if meaning is operator.truediv else meaning)(left, right))
+
+    def formula(left: Term, right: Term, is_numpy: Term) -> Term:
+        def masks(*pair: Term) -> list[Term]:
+            return [mask & ~is_numpy for mask in risks(*pair)]
+
+        return _silent(reals.FORMULAS[name], masks)(left, right)
+
+    return _python(f"tagged.{name}", evaluate, formula, flags=lambda node: True, cost=cost)
+
+
+TAGGED_ARITHMETIC = {
+    operator.add: _tagged_op("add", operator.add, _sum_risks),
+    operator.sub: _tagged_op("subtract", operator.sub, _sum_risks),
+    operator.mul: _tagged_op("multiply", operator.mul, _product_risks),
+    operator.truediv: _tagged_op("divide", operator.truediv, _quotient_risks, 4),
+}
 # Products and quotients are right only if they are not NaN in both parts.
 COMPLEX_ARITHMETIC = {
     operator.add: _python("complex.add", operator.add, _silent(complexes.add, _sum_risks)),

@@ -27,13 +27,19 @@ from guardjit.compiler.capture.objects.iterators import products
 from guardjit.compiler.capture.objects.iterators.enumerations import EnumerateIterator
 from guardjit.compiler.capture.objects.iterators.zips import ZipIterator
 from guardjit.compiler.capture.objects.namespaces import class_objects
-from guardjit.compiler.capture.objects.numeric import arithmetic
+from guardjit.compiler.capture.objects.numeric import arithmetic, unions
 from guardjit.compiler.capture.objects.protocol import kind_of
 from guardjit.compiler.capture.opcodes import operators
-from guardjit.compiler.capture.state import models
+from guardjit.compiler.capture.state import merging, models
 from guardjit.compiler.capture.state.machine import Machine, Outcome, will_raise
 from guardjit.compiler.capture.state.profiles import Slot
-from guardjit.compiler.capture.state.symbols import MISSING, HeapObject, Symbol, Unknown
+from guardjit.compiler.capture.state.symbols import (
+    MISSING,
+    HeapObject,
+    Symbol,
+    TaggedUnion,
+    Unknown,
+)
 from guardjit.compiler.ir.materialisation import Make
 from guardjit.compiler.reasons import Decline
 
@@ -105,7 +111,7 @@ def _parse(m: Machine, kind: type, text: Symbol, *rest: Symbol) -> Symbol:
 
 def _converting(kind: type) -> Callable[..., Symbol]:
     def convert(m: Machine, /, *args: Symbol) -> Symbol:
-        if args and m.type_of(args[0]) is str:
+        if args and type(args[0]) is not TaggedUnion and m.type_of(args[0]) is str:
             return _parse(m, kind, *args)
         return arithmetic.call(m, kind, args) if args else kind()
 
@@ -293,6 +299,9 @@ def _extreme(function: Any, beats: Any) -> Callable[..., Outcome]:
             content = sequences.items(m, first)
         else:
             content = [first, *rest] if rest else []
+        if key is None and len(content) > 1 and unions.are_mixed_floats(m, content):
+            if TaggedUnion in map(type, content) or not merging.is_in_small_loop(m.state):
+                return unions.extreme(m, beats, content)
         kinds = [m.type_of(item) for item in content]
         if key is not None or len(content) < 2 or not all(map(classes.is_number, kinds)):
             items = tuple(content) if rest else first

@@ -19,7 +19,7 @@ from guardjit.compiler import reasons
 from guardjit.compiler.capture.deopt.materialisation import Materialisable
 from guardjit.compiler.capture.objects.index import INDEX
 from guardjit.compiler.capture.state.machine import Control, Machine, Outcome
-from guardjit.compiler.capture.state.symbols import Keywords, Ref, Symbol
+from guardjit.compiler.capture.state.symbols import Keywords, Ref, Symbol, TaggedUnion
 from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.types import Size
 from guardjit.compiler.reasons import Decline
@@ -140,7 +140,14 @@ def unknown_attribute(m: Machine, owner: Symbol, name: str) -> Decline:
 
 
 def truth(m: Machine, item: Symbol) -> Truth:
-    return kind_of(m, item).truth(m, item)
+    if type(item) is not TaggedUnion:
+        return kind_of(m, item).truth(m, item)
+    *others, found = [truth(m, number) for number in item.numbers]
+    for tag, other in enumerate(others):
+        if other is not found:
+            ints, has_tag = m.ints, m.ints.equal(item.tag, tag)
+            found = ints.either(ints.both(has_tag, other), ints.both(ints.negate(has_tag), found))
+    return found
 
 
 def integer(m: Machine, item: Symbol) -> Size:

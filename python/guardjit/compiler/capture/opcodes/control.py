@@ -12,7 +12,7 @@ from guardjit.compiler.capture.objects.protocol import kind_of
 from guardjit.compiler.capture.opcodes import predicates
 from guardjit.compiler.capture.state.machine import Control, Machine, handles
 from guardjit.compiler.capture.state.paths import MAIN
-from guardjit.compiler.capture.state.symbols import GuardedInput, Ref, Symbol, TaggedUnion, ref_of
+from guardjit.compiler.capture.state.symbols import GuardedInput, Ref, Symbol, ref_of
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.reasons import Decline
 
@@ -31,8 +31,7 @@ def jump_on_truth(m: Machine, target: int) -> int:
     arms = (
         (following, target) if frame.instruction.op is Opcode.JUMP_IF_TRUE else (target, following)
     )
-    if type(item := m.pop()) is TaggedUnion:
-        item = m.resolve(item)
+    item = m.pop()
     if m.answered < len(m.state.answers):  # This is an arm, so the test need not be built again.
         return _go(m, arms[m.state.answers[-1]])
     condition = m.settled(protocol.truth(m, item))

@@ -23,7 +23,7 @@ from guardjit.compiler.capture.objects import (
 from guardjit.compiler.capture.objects.calls import stands_for
 from guardjit.compiler.capture.objects.containers import concatenation, equality, sequences, strings
 from guardjit.compiler.capture.objects.containers.strings import LazyString
-from guardjit.compiler.capture.objects.numeric import arithmetic
+from guardjit.compiler.capture.objects.numeric import arithmetic, unions
 from guardjit.compiler.capture.objects.protocol import kind_of
 from guardjit.compiler.capture.opcodes import operator_methods, predicates, text
 from guardjit.compiler.capture.state import models
@@ -62,6 +62,9 @@ def operate(
     """A binary operator or a comparison."""
     name = function.__name__.rstrip("_")
     result: Outcome
+    left, right = unions.as_arguments(m, function, (left, right))
+    if (result := unions.binary(m, function, left, right)) is not MISSING:
+        return result
     left, right = enums.as_operands(m, name, left, right)
     kinds = m.type_of(left), m.type_of(right)
     if all(map(classes.is_numeric, kinds)):
@@ -256,6 +259,8 @@ def binary(m: Machine, function: Callable[[Any, Any], Any]) -> Control | None:
 
 
 def unary_operation(m: Machine, function: Callable[[Any], Any], item: Symbol) -> Outcome:
+    if (result := unions.unary(m, function, item)) is not MISSING:
+        return result
     (item,) = enums.as_operands(m, function.__name__, item)
     if (method := calls.special(m, item, f"__{function.__name__}__")) is not MISSING:
         return calls.call(m, method, (item,), {})

@@ -107,16 +107,19 @@ def _grouped(m: Machine, states: list[State]) -> list[list[Layout]]:
     return groups
 
 
-def _copies_much(m: Machine, state: State, versions: int) -> bool:
+def is_in_small_loop(state: State) -> bool:
     """A small inner loop keeps a few versions, since a tag there would be tested on every trip."""
-    if versions > tagged_unions.FEW_VERSIONS:
-        return True
     frame = state.frames[-1]
     loop = frame.program.loops.get(frame.index) or (frame.loops[-1].loop if frame.loops else None)
-    if loop is not None and len(loop.body) <= _SMALL_LOOP:
-        if sum(header in loop.body for header in frame.program.loops) == 1:
-            return False
-    return m.copied_lines > _MOST_COPIED_LINES
+    if loop is None or len(loop.body) > _SMALL_LOOP:
+        return False
+    return sum(header in loop.body for header in frame.program.loops) == 1
+
+
+def _copies_much(m: Machine, state: State, versions: int) -> bool:
+    if versions > tagged_unions.FEW_VERSIONS:
+        return True
+    return m.copied_lines > _MOST_COPIED_LINES and not is_in_small_loop(state)
 
 
 def _grouped_with_tags(

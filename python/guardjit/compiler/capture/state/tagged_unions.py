@@ -1,7 +1,7 @@
 """Numbers whose type depends on the path taken.
 
 Each variable that can have two types doubles the versions of the code. Where that would copy much,
-they carry their type as a run-time tag instead, and the code forks only where one is used.
+they carry their type as a run-time tag instead, and the code forks only where the type matters.
 """
 
 from collections.abc import Container, Hashable, Iterator, Sequence
@@ -24,7 +24,8 @@ def _variables(state: State) -> Iterator[tuple[Hashable, Symbol]]:
     yield from state.stores.items()
 
 
-def _kinds(m: Machine, item: Symbol) -> tuple[Number, ...]:
+def kinds_of(m: Machine, item: Symbol) -> tuple[Number, ...]:
+    """The types that a number may have, or none for any other symbol. This adds no guard."""
     if type(item) is TaggedUnion:
         return item.types
     kind = item.type if type(item) is Value else number_type(m.peek(item))
@@ -42,7 +43,7 @@ def mixed(m: Machine, states: Sequence[State]) -> Types:
     seen: dict[Hashable, set[tuple[Number, ...]]] = {}
     for state in states:
         for key, item in _variables(state):
-            if kinds := _kinds(m, item):
+            if kinds := kinds_of(m, item):
                 seen.setdefault(key, set()).add(kinds)
     return {key: _union(*found) for key, found in seen.items() if len(found) > 1}
 
@@ -76,7 +77,7 @@ def tag(m: Machine, state: State, types: Types) -> None:
 
 
 def _tagged(m: Machine, wanted: tuple[Number, ...] | None, item: Symbol) -> Symbol:
-    if not wanted or not (own := _kinds(m, item)) or (kinds := _union(wanted, own)) == own:
+    if not wanted or not (own := kinds_of(m, item)) or (kinds := _union(wanted, own)) == own:
         return item
     tag: Size = kinds.index(own[-1])
     if type(item) is TaggedUnion:

@@ -19,7 +19,7 @@ from guardjit.compiler.capture.objects import (
 from guardjit.compiler.capture.objects.containers import dicts, lists, sequences
 from guardjit.compiler.capture.objects.containers.named_tuples import VirtualNamedTuple
 from guardjit.compiler.capture.objects.containers.ranges import VirtualRange
-from guardjit.compiler.capture.objects.numeric import list_arguments
+from guardjit.compiler.capture.objects.numeric import list_arguments, unions
 from guardjit.compiler.capture.state import saved_work
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.profiles import ITEM, VARIES, Kind
@@ -164,6 +164,7 @@ def _as_new_object(m: Machine, result: Any, rightful: Sequence[Any]) -> Any:
 def call(
     m: Machine, function: Any, args: Sequence[Symbol], kwargs: dict[str, Symbol] | None = None
 ) -> Symbol:
+    args = args if kwargs else unions.as_arguments(m, function, args)
     args, kwargs = enums.as_arguments(m, function, args), kwargs or {}
     if function in list_arguments.GATHERERS and args and _is_long(m, args[0]):
         options, keywords = _operands(m, args[1:], kwargs, ())

@@ -167,17 +167,20 @@ Ref<> run_trampoline(const Caller& caller, Ref<> resume) {
                             : finish(caller, std::move(frame));
 }
 
-PyObject* stack_item(PyObject*, PyObject* arguments) {
+template <bool kOnStack>
+PyObject* frame_item(PyObject*, PyObject* arguments) {
   PyObject* frame;
   Py_ssize_t position;
   if (!PyArg_ParseTuple(arguments, "O!n", &PyFrame_Type, &frame, &position)) return nullptr;
   const std::optional<RunningFrame> running = RunningFrame::of(frame);
-  const Borrowed<> item = running ? running->get(running->stack_base() + position) : Borrowed<>();
+  if (running && kOnStack) position += running->stack_base();
+  const Borrowed<> item = running ? running->get(position) : Borrowed<>();
   return retain(item ? item.get() : Py_None).release();
 }
 
 PyMethodDef functions[] = {
-    {"stack_item", stack_item, METH_VARARGS, "What a slot that is in use holds, or None."},
+    {"stack_item", frame_item<true>, METH_VARARGS, "What a slot that is in use holds, or None."},
+    {"local_item", frame_item<false>, METH_VARARGS, "What a local variable holds, or None."},
     {"set_continuation_builder", set_builder, METH_O, "Name what builds missing continuations."},
     {"make_generator", make_generator, METH_O, "A generator that goes on from a Resume."},
     {}};

@@ -254,6 +254,9 @@ class Stopwatch:
     def read(self) -> tuple[int, int]: ...
     def time(self, call: Resume, /) -> Resume: ...
 
+def local_item(frame: FrameType, position: int, /) -> object:
+    """What a local variable of a running frame of this thread holds, or None."""
+
 def stack_item(frame: FrameType, position: int, /) -> object:
     """What a running frame of this thread has on its stack. The position must be in use."""
 

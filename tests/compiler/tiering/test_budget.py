@@ -105,6 +105,27 @@ def test_trips_that_are_sure_to_come_earn_in_advance(make, loop, may_end_early):
     assert bool(plans(made.f)) != may_end_early
 
 
+@pytest.mark.may_not_compile
+@pytest.mark.parametrize(
+    "loop, last, is_foreseen",
+    [
+        ("t = 0.0\n    while t < n:", "t += 1", True),
+        ("clock.t = 0.0\n    while clock.t + 0.5 <= n:", "clock.t += 1", True),
+        ("while True:", "n -= 1\n        if n < 0: break", True),
+        ("while n > 0:", "n -= 1\n        if x[0] < 0: break", False),
+        ("while n > 0:", "n = 5000 + n * 7 % 11", False),
+        ("while np.abs(n) > 0:", "n -= 1", False),
+    ],
+)
+def test_a_loop_that_nears_its_bound_steadily_earns_in_advance(make, loop, last, is_foreseen):
+    made = make(loop, last)
+    made.plain.__globals__["tick"] = guardjit.skip(stop_after(made, 150))
+    made.plain.__globals__["clock"] = types.SimpleNamespace()
+    with pytest.raises(EOFError):
+        made.f(X, 5000)
+    assert bool(plans(made.f)) == is_foreseen
+
+
 def stop_after(made, count):
     tick = made.plain.__globals__["tick"]
 

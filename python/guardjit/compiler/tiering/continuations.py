@@ -15,7 +15,7 @@ from guardjit.compiler.bytecode.frames import frame_map, osr_key
 from guardjit.compiler.bytecode.statements import call_out_end
 from guardjit.compiler.capture import Feedback
 from guardjit.compiler.tiering import clock, osr, parameters
-from guardjit.compiler.tiering.forecast.function import iterator_slots
+from guardjit.compiler.tiering.forecast.function import Ending, endings
 from guardjit.compiler.tiering.states import EntryPoint, Event, State
 from guardjit.compiler.tiering.waiting import Waiting
 from guardjit.compiler.work import Compiling, Work
@@ -39,7 +39,7 @@ class ContinuationTable(dict[int, CodeType]):
         self._osr_entries: dict[int, _cache.OsrEntry] = {}
         self._after_breaks: set[int] = set()
         self._watched_loops: set[int] = set()
-        self._iterator_slots: dict[int, list[int]] = {}
+        self._endings: dict[int, list[Ending]] = {}
 
     def osr_point(self, index: int) -> EntryPoint:
         """Give the state of the OSR entry before an instruction."""
@@ -89,9 +89,9 @@ class ContinuationTable(dict[int, CodeType]):
         where, waiting = self.osr_point(index), self.waiting
         if waiting.funds() >= self.price_at(where) and self._is_worth_entering(index):
             return 0
-        if index not in self._iterator_slots:
-            self._iterator_slots[index] = iterator_slots(self.program, [index])
-        waiting.forecast.observe(waiting.python_time, frame, self._iterator_slots[index])
+        if index not in self._endings:
+            self._endings[index] = endings(self.program, [index])
+        waiting.forecast.observe(waiting.python_time, frame, self._endings[index])
         return 1 + waiting.pace(where, clock.now(), parameters.REQUEST_INTERVAL)
 
     def _is_worth_entering(self, index: int) -> bool:

@@ -44,6 +44,7 @@ SMALLEST_WAITING_LOOP = 40
 FORECAST_AFTER = 10_000_000
 FORECAST_SAMPLES = 3  # Of the time of a trip, of which the shortest counts.
 FORESEEN = 0.9  # The share of the forecast that is trusted.
+STEADY_PACE = 4  # The samples of a `while` loop's progress must agree to within this factor.
 FORECAST_FRAMES = 4
 LONGEST_FORECAST_CODE = 16_000  # Bytes of a caller's code. More would take too long to read.
 

@@ -50,9 +50,12 @@ def growing(frame: SymbolicFrame) -> Iterator[Symbol]:
             place = step.depth - step.arg - (2 if step.op is Opcode.DICT_ADD else 1)
             yield from frame.stack[place : place + 1]
         elif step.op is Opcode.STORE_ITEM:
-            owner = instructions[index - 2]  # If the key is a plain variable.
-            if before.op is owner.op is Opcode.LOAD_LOCAL and before.arg in loop.assigned:
-                yield frame.locals.get(owner.arg) if owner.arg not in loop.assigned else None
+            # The key is a plain variable, or a tuple of them.
+            count = before.arg if before.op is Opcode.BUILD_TUPLE else 0
+            owner, *parts = instructions[max(index - 2 - count, 0) : index - bool(count)]
+            if all(each.op is Opcode.LOAD_LOCAL for each in (owner, *parts)):
+                if owner.arg not in loop.assigned and any(p.arg in loop.assigned for p in parts):
+                    yield frame.locals.get(owner.arg)
         elif step.op is Opcode.LOAD_ATTR and step.arg in _RESIZING:
             if before.op is Opcode.LOAD_LOCAL and before.arg not in loop.assigned:
                 yield frame.locals.get(before.arg)

@@ -13,7 +13,7 @@ from guardjit.compiler.capture.state.paths import State
 from guardjit.compiler.capture.state.symbols import GuardedInput, Symbol
 from guardjit.compiler.ir.building import joins
 from guardjit.compiler.ir.graph import Block, Value
-from guardjit.compiler.ir.types import INT, Size, number_type
+from guardjit.compiler.ir.types import FLOAT, INT, Size, number_type
 from guardjit.compiler.reasons import Decline
 
 MOST_VERSIONS = 16
@@ -85,7 +85,7 @@ def merge(m: Machine, states: list[State]) -> list[State]:
     dead = {state: flattening.strip(m.hints, state) for state in states}
     groups = _grouped(m, _with_aligned_stores(m, states))
     m.copied_lines += len(groups) - 1
-    if len(groups) > 1 and _copies_much(m, states[0], len(groups)):
+    if len(groups) > 1 and _prefers_tags(m, [group[0].state for group in groups]):
         groups = _grouped_with_tags(m, states, groups)
     if len(groups) > MOST_VERSIONS // 2:
         move_lists_to_heap(m, [group[0] for group in groups])
@@ -116,10 +116,16 @@ def is_in_small_loop(state: State) -> bool:
     return sum(header in loop.body for header in frame.program.loops) == 1
 
 
-def _copies_much(m: Machine, state: State, versions: int) -> bool:
-    if versions > tagged_unions.FEW_VERSIONS:
+def _prefers_tags(m: Machine, versions: list[State]) -> bool:
+    if len(versions) > tagged_unions.FEW_VERSIONS:
         return True
-    return m.copied_lines > _MOST_COPIED_LINES and not is_in_small_loop(state)
+    if is_in_small_loop(versions[0]):
+        return False
+    if m.copied_lines > _MOST_COPIED_LINES:
+        return True
+    # Little branches on the tag of a float.
+    types = tagged_unions.mixed(m, versions).values()
+    return all(kind.dtype == FLOAT.dtype for kinds in types for kind in kinds)
 
 
 def _grouped_with_tags(

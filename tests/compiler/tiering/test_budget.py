@@ -1,5 +1,6 @@
 """Compiling is limited by an allowance, and by what a function has earned since."""
 
+import sys
 import types
 
 import numpy as np
@@ -12,6 +13,7 @@ from guardjit.compiler.client import BuiltInClient
 from guardjit.compiler.options import Options
 from guardjit.compiler.tiering import clock, cost_model, costs, parameters
 from guardjit.compiler.tiering.budget import Attempt, Budget, ProgramBudget
+from guardjit.compiler.tiering.forecast.function import Forecast
 from guardjit.compiler.work import OverBudget
 from oracle import assert_same
 
@@ -26,7 +28,8 @@ def advance(simulated_clock, monkeypatch):
     """Time passes only where a test says so, and 40 statements are past the allowance."""
     monkeypatch.setattr(parameters, "ALLOWANCE", ALLOWANCE)
     monkeypatch.setattr(parameters, "PROGRAM_ALLOWANCE", ALLOWANCE)
-    monkeypatch.setattr(parameters, "OVERDRAFT", 0)
+    for name in ("OVERDRAFT", "LAST_OVERDRAFT", "LEAST_RETRY_STEP"):
+        monkeypatch.setattr(parameters, name, 0)
     with clock.simulated() as advance:
         yield advance
 
@@ -148,6 +151,24 @@ def test_a_callers_loop_earns_in_advance(make):
     with pytest.raises(EOFError):
         program()
     assert plans(made.f)
+
+
+@pytest.mark.may_not_compile
+def test_a_callers_loop_earns_in_advance_although_some_requests_do_not_see_it():
+    forecast = Forecast()
+    for trip in range(1000):
+        forecast.observe((20 + trip) * MILLISECOND, sys._getframe(), None)
+        forecast.observe((20 + trip) * MILLISECOND, None, None)
+        if trip == 10:
+            assert forecast.total > 800 * MILLISECOND
+
+
+def test_repeated_short_calls_get_code_for_their_start_alone(make):
+    made = make("while n:", "n -= 1")
+    made.budget.charge(30 * MILLISECOND)
+    for _ in range(100):
+        made.f(X, 21)
+    assert len(plans(made.f)) == 1 and "from line" not in str(guardjit.explain(made.f))
 
 
 @pytest.mark.may_not_compile
@@ -326,7 +347,8 @@ def test_a_compile_that_is_nearly_done_overdraws_and_is_not_wasted(monkeypatch, 
     whole = make()
     whole.budget.allowance = 10**9
     whole.f(X, 1)
-    monkeypatch.setattr(parameters, "OVERDRAFT", whole.budget.spent)
+    for name in ("OVERDRAFT", "LAST_OVERDRAFT"):
+        monkeypatch.setattr(parameters, name, whole.budget.spent)
     made = make()
     made.budget.allowance = int(0.8 * whole.budget.spent)
     made.f(X, 1)
@@ -359,6 +381,10 @@ def test_a_loop_over_elements_earns_more_than_one_over_whole_arrays(monkeypatch)
         for _ in range(n):
             x /= 2
 
+    def by_key(table, n):
+        for i in range(n):
+            table[i % 7] = table.get(i % 5, 1.0) / 2 + 1
+
     gains, least_gain = [], cost_model.least_gain
     monkeypatch.setattr(
         cost_model, "least_gain", lambda *given: gains.append(least_gain(*given)) or gains[-1]
@@ -366,6 +392,8 @@ def test_a_loop_over_elements_earns_more_than_one_over_whole_arrays(monkeypatch)
     for f in (by_element, by_array):
         guardjit.compile(f, fullgraph=True)(np.ones(50), 50)
     assert gains[0][0] == costs.GAIN_OF_ELEMENT_LOOP and gains[1][0] < 1.5
+    guardjit.compile(by_key, fullgraph=True)({}, 50)
+    assert gains[2][0] == costs.GAIN_OF_CONTAINER_LOOP
 
 
 def test_a_progress_bar_earns_in_advance_as_its_iterable_does(make):

@@ -135,7 +135,8 @@ class Attempt(Meter):
     def _require(self, price: int) -> None:
         if self.spent + price > self.limit:
             # The true price is unknown. Growth by a factor bounds what all the retries waste.
-            raise OverBudget(int(self.limit * parameters.RETRY_GROWTH))
+            step = min(parameters.LEAST_RETRY_STEP, 10 * self.spent)
+            raise OverBudget(max(int(self.limit * parameters.RETRY_GROWTH), self.limit + step))
 
 
 class Postponed(Exception):

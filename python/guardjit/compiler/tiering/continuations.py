@@ -97,10 +97,12 @@ class ContinuationTable(dict[int, CodeType]):
     def _is_worth_entering(self, index: int) -> bool:
         if index in self._after_breaks or index not in self._watched_loops:
             return True
-        if self.waiting.time_in_call() <= parameters.CALL_WORTH_ENTERING:
+        loops, where = self.program.loops, self.osr_point(index)
+        # Later calls will need code for the start as well, so entering must pay within this one.
+        least = self.price_at(where) if self.waiting.has_ended_calls() else 0
+        if self.waiting.time_in_call() <= max(least, parameters.CALL_WORTH_ENTERING):
             return False
         # Entering an inner loop captures it twice: for the rest of this trip, and for later trips.
-        loops, where = self.program.loops, self.osr_point(index)
         around = sum([index in loops[other].body for other in self._watched_loops - {index}])
         where.ready_at = where.ready_at or clock.now()
         return clock.now() - where.ready_at >= around * parameters.WAIT_FOR_OUTER_LOOP

@@ -11,11 +11,13 @@ from guardjit.compiler.capture.state.saved_work import (
     WRAPPER,
 )
 from guardjit.compiler.capture_frame import CaptureFrame
-from guardjit.compiler.ir import heap, ops
+from guardjit.compiler.ir import heap, ops, primitives
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.library_routines import LibraryRoutine
 from guardjit.compiler.ir.routines import Routine
 from guardjit.compiler.tiering import costs, parameters
+
+_HASHING = {primitives.DICT_GET, primitives.DICT_SET, primitives.HAS_KEY, primitives.SET_ADD}
 
 
 def net_saving(captured: Captured) -> int:
@@ -90,8 +92,11 @@ def _gain_of_loops(captured: Captured) -> float:
     """That of scalar and of array work, each by its share of the compiled code's time."""
     if has_array_work(captured) and has_large_arrays(captured):
         return costs.GAIN_OF_ARRAY_LOOP
-    has_elements = any(node.op in (ops.LOAD, ops.STORE) for node in captured.graph.all_nodes())
-    gain = costs.GAIN_OF_ELEMENT_LOOP if has_elements else costs.GAIN_OF_SCALAR_LOOP
+    made = {node.op for node in captured.graph.all_nodes()}
+    if ops.LOAD in made or ops.STORE in made:
+        gain: float = costs.GAIN_OF_ELEMENT_LOOP
+    else:
+        gain = costs.GAIN_OF_CONTAINER_LOOP if made & _HASHING else costs.GAIN_OF_SCALAR_LOOP
     arrays = _weight(captured, ARRAY_OPERATION) * costs.ASSUMED_TRIPS  # Each is a loop itself.
     share = arrays / max(arrays + _weight(captured, SCALAR_OPERATION), 1)
     return share * costs.GAIN_OF_ARRAY_LOOP + (1 - share) * gain

@@ -19,6 +19,7 @@ SAVINGS = {
 # The least that a loop with no break and no library call saves, as a multiple of its own time.
 GAIN_OF_SCALAR_LOOP, GAIN_OF_ARRAY_LOOP = 3, 1
 GAIN_OF_ELEMENT_LOOP = 20  # A scalar loop over arrays, for which Python makes NumPy scalars.
+GAIN_OF_CONTAINER_LOOP = 0.3  # It searches dicts or sets, which is little quicker compiled.
 ASSUMED_TRIPS = 30  # Of a loop that is not unrolled, and the calls of a recursion.
 
 # By the number of transitions between Python and compiled code in the middle of a call. The second

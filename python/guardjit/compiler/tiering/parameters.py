@@ -10,7 +10,9 @@ ALLOWANCE = 270_000_000  # What a decorated function may spend before it has ear
 PROGRAM_ALLOWANCE = 170_000_000  # The same for a whole program, which also loads the compiler.
 SHARE_OF_PYTHON = 0.12  # The rest of the promised 15% is for waiting itself.
 OVERDRAFT = 50_000_000  # A compile that is nearly done may go this far past its limit.
+LAST_OVERDRAFT = 90_000_000  # And this far once only LLVM's part is left.
 RETRY_GROWTH = 1.5
+LEAST_RETRY_STEP = 100_000_000  # For a compile that has spent a tenth of this in vain.
 LEAST_RETRY = 20_000_000
 
 # What compiling takes on a desktop processor. Counting work keeps decisions the same on any other.
@@ -72,6 +74,7 @@ COMPILED_CALL = 1_500  # What a call through the hook costs, with its guards and
 FUTURE_PER_PAST = 2  # With no forecast, code is taken to run on for so many times its age.
 EXPECTED_PRICE_OF_INSTRUCTION = 400_000  # Of the bytecode of a spot and its callees.
 PRICE_GROWTH_IN_LOOP = 1.7  # Of a callee, for each further loop around or in it.
+PRICE_WORTH_WAITING = 100_000_000  # A dearer nest is entered at its outer loop, if that comes soon.
 DEEPEST_INLINING = 6
 PRICE_OF_COMPILER, PRICE_OF_NUMPY = 80_000_000, 60_000_000  # Importing them.
 LONGEST_FORECAST = 10_000_000_000

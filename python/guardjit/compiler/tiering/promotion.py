@@ -67,7 +67,7 @@ class Unit:
         attempt = self._attempt
         attempt.add(Work.LINE, lines)
         left = attempt.limit - attempt.spent
-        if price_of(lines, QUICK) > left + parameters.OVERDRAFT:
+        if price_of(lines, QUICK) > left + parameters.LAST_OVERDRAFT:
             raise OverBudget(attempt.spent + price_of(lines, QUICK))
         # A function with many tiny cases needs the rest of its allowance for those to come.
         is_tiny = lines <= self._tiny and left >= parameters.RESERVE

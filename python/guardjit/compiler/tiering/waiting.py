@@ -42,6 +42,11 @@ class Waiting:
         """For how long the present call has run as Python, or -1 if none is being timed."""
         return self.stopwatch.read()[1]
 
+    def has_ended_calls(self) -> bool:
+        """Whether a call before the present one was timed."""
+        total, lap = self.stopwatch.read()
+        return total > lap
+
     def note_sample(self, untimed_calls: int) -> None:
         """The call that begins now is timed, and stands for so many that follow it."""
         self._sampled_at, self._untimed_calls = clock.now(), untimed_calls

@@ -16,6 +16,8 @@ from guardjit.compiler.tiering import parameters
 from guardjit.compiler.tiering.forecast import bounds
 from guardjit.compiler.tiering.forecast.trips import count_trips
 
+_MOST_LOOPS = 64  # Whose progress is remembered. Most of them will have ended.
+
 Ending = int | bounds.Test  # The stack position of a loop's iterator, or its condition.
 
 
@@ -29,11 +31,12 @@ class Forecast:
         """Look at the loops of a frame and its callers. A continuation comes with its `own`."""
         if python_time < parameters.FORECAST_AFTER:
             return
-        known, self._progress = self._progress, {}
+        if len(self._progress) > _MOST_LOOPS:
+            self._progress.clear()
         for loop, left in _remainders(frame, own):
             if not left >= 0:
                 continue
-            seen = known.get(loop)
+            seen = self._progress.get(loop)
             if seen is None or left > seen[-1][0]:
                 seen = collections.deque(maxlen=parameters.FORECAST_SAMPLES + 1)
             if not seen or left < seen[-1][0]:

@@ -65,7 +65,8 @@ class Selection:
         try:
             _cache.stop_watching_loops()
             if missed := self._entering.pop(_thread.get_ident(), None):
-                missed.patience *= 2  # Its header may be far off, and a watch has its price.
+                # Its header may be far off, and a watch has its price.
+                missed.patience *= 1 if missed.watches_outer_loop else 2
             heated = self.record(samples)
             frames = samples[-1][2] if samples else []
             self.hook.end_counts(self.now)
@@ -191,7 +192,15 @@ class Selection:
     def _enter(self, spot: Spot) -> None:
         assert spot.nest is not None
         self._entering[_thread.get_ident()] = spot
-        _cache.watch_loops(spot.owner.code, spot.nest.headers)
+        spot.chosen_at = spot.chosen_at or self.now
+        # Entering an inner loop captures it twice: for the rest of this trip, and for later trips.
+        spot.watches_outer_loop = (
+            len(spot.nest.headers) > 1
+            and self.now - spot.chosen_at < parameters.WAIT_FOR_OUTER_LOOP
+            and spot.expected_price() > parameters.PRICE_WORTH_WAITING
+        )
+        headers = frozenset([spot.nest.start]) if spot.watches_outer_loop else spot.nest.headers
+        _cache.watch_loops(spot.owner.code, headers)
 
     def _note_compiled(self, spot: Spot) -> None:
         """The time that has been sampled no longer tells what is left to gain."""

@@ -100,7 +100,8 @@ class Spot:
         self.numeric_heat = 0  # That part of it for which the evidence is strong.
         self.first_seen = self.heated_since = -1
         self.patience = 1  # A factor on the heat that it needs.
-        self.was_entered = False
+        self.chosen_at = 0  # When its loops were first watched, to enter one.
+        self.was_entered = self.watches_outer_loop = False
         self.price = 0  # What the budget must hold before it is tried again.
         self.has_failed = _cache.is_skipped(code) or not (nest or owner.is_called)
 

@@ -223,7 +223,11 @@ def test_another_thread_may_change_the_containers():
         total = 0.0
         for i in range(20_000):
             row = rows[i % 8]
-            row[0] = total = row[-1] + table.get(i % 9, 0.0) + packed[0] + point.items[0]
+            try:
+                last = row[-1]
+            except IndexError:  # Without a GIL, CPython too may use a length that has just changed.
+                last = row[0]
+            row[0] = total = last + table.get(i % 9, 0.0) + packed[0] + point.items[0]
             table[i % 5], point.x = total, total
             seen.add(i % 7)
             row.append(1.0)

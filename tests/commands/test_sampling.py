@@ -205,6 +205,23 @@ def test_coverage_sees_every_line_of_a_hot_loop(tmp_path):
     assert run(tmp_path, source) == (["True", "False"], "")
 
 
+def test_a_large_nest_is_entered_at_its_outer_loop(tmp_path):
+    bulk = "; ".join(f"y = y * 0.{k} + x" for k in range(1, 50))
+    source = f"""
+        import numpy
+        def main(x=0.3, y=0.0):
+            for _ in range(10**9):
+                for _ in range(20):
+                    {bulk}
+                if is_compiled(main):
+                    return
+        main()
+        first = sys.modules["guardjit"].cache_entries(main)[-1]
+        print(first.dump("graph").count(" poll "))
+    """
+    assert run(tmp_path, source) == (["2"], "")
+
+
 def test_the_level_of_the_call_chain_is_chosen_by_what_it_saves_and_costs(tmp_path):
     bulk = "; ".join(f"y = y * {k} + x" for k in range(400))
     source = f"""

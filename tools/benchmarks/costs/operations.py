@@ -5,7 +5,6 @@ NumPy's CPU time over ours, and exits with 1 if that is below the floor anywhere
 """
 
 import argparse
-import ctypes
 import os
 import re
 import time
@@ -18,6 +17,7 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", GUARDJIT_THREADS="1")
 import numpy as np
 
 import guardjit
+from benchmarks.harness.memory import steady_heap
 
 FLOOR = 0.95
 DTYPES = "? u1 i2 i4 i8 f4 f8 c16"
@@ -106,8 +106,7 @@ def main() -> int:
     parser.add_argument("--side", type=int, default=300, help="of the matrices")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    for parameter, size in ((-1, 2**30), (-3, 2**25)):  # Keep freed pages: faults are noise.
-        ctypes.CDLL(None).mallopt(parameter, size)
+    steady_heap()
     losses = 0
     for layout in options.layouts.split():
         columns = {dtype: operands(dtype, layout, options.side) for dtype in options.dtypes.split()}

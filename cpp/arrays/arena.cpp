@@ -34,20 +34,36 @@ std::unique_ptr<Arena> wake(Arena* arena) {
 
 }  // namespace
 
+// `calloc` may answer with memory that was used before, and would then clear all of it.
+Storage::Block Storage::obtain(std::size_t bytes, bool zeroed) {
+  if (!zeroed) return {std::aligned_alloc(kAlignment, bytes)};
+  if (bytes < kNeverCleared) return {std::calloc(bytes, 1)};
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return {start == MAP_FAILED ? nullptr : start, bytes};
+}
+
+void Storage::give_back(Block block) {
+  if (block.mapped) {
+    munmap(block.start, block.mapped);
+  } else {
+    std::free(block.start);
+  }
+}
+
 IntrusivePtr<Storage> Storage::allocate(std::size_t bytes, bool zeroed) {
   bytes = (bytes / kAlignment + 1) * kAlignment;
   std::size_t room = bytes + kAlignment;
-  void* const block = zeroed ? std::calloc(room, 1) : std::aligned_alloc(kAlignment, bytes);
-  if (!block) return {};
-  void* start = block;
+  const Block block = obtain(zeroed ? room : bytes, zeroed);
+  if (!block.start) return {};
+  void* start = block.start;
   char* const data = static_cast<char*>(std::align(kAlignment, bytes, start, room));
   ask_for_huge_pages(data, bytes);
   Storage* storage = new (std::nothrow) Storage(block, data, bytes);
-  if (!storage) std::free(block);
+  if (!storage) give_back(block);
   return IntrusivePtr<Storage>::adopt(storage);
 }
 
-Storage::~Storage() { std::free(block_); }
+Storage::~Storage() { give_back(block_); }
 
 char* Slot::acquire_zeroed(std::size_t bytes) {
   if (bytes > used) used = bytes;

@@ -12,7 +12,7 @@
 
 namespace guardjit::runtime {
 
-// From this size on, `calloc` gives untouched pages, which cost nothing until they are used. Below
+// From this size on, zeros are untouched pages, which cost nothing until they are used. Below
 // it, memory that is used again must be cleared, by `calloc` as by us.
 constexpr std::size_t kNeverCleared = std::size_t{32} << 20;
 
@@ -27,10 +27,17 @@ class Storage : public Shareable {
   const std::size_t capacity;
 
  private:
-  Storage(void* block, char* aligned, std::size_t bytes)
+  struct Block {
+    void* start;
+    std::size_t mapped = 0;  // Its length, if it does not come from `malloc`.
+  };
+  static Block obtain(std::size_t bytes, bool zeroed);
+  static void give_back(Block block);
+
+  Storage(Block block, char* aligned, std::size_t bytes)
       : data(aligned), capacity(bytes), block_(block) {}
 
-  void* const block_;
+  const Block block_;
   Tally<Storage> tally_;
 };
 

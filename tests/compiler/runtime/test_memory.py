@@ -172,3 +172,15 @@ def test_an_outer_product_larger_than_memory_is_left_to_numpy():
     assert compiled(kept, np.broadcast_to(1.0, 20)) == 400
     assert compiled(kept, np.broadcast_to(1.0, 2**25)) is None
     assert guardjit.cache_info(compiled).hits and (kept == 2).all()
+
+
+def test_a_huge_temporary_of_zeros_is_fresh_in_each_call():
+    def f(start, capacity):
+        kept = np.zeros(capacity)
+        for place in range(start, capacity, capacity // 7):
+            kept[place] += place
+        return kept[:: capacity // 7].sum(), kept[start], kept[-1]
+
+    compiled = whole(f)
+    for start in (0, 3, 0):
+        check(compiled, start, 5_000_000)

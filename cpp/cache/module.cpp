@@ -9,6 +9,7 @@
 #include "cache/module.h"
 #include "cache/recheck.h"
 #include "cpython/code_objects.h"
+#include "cpython/collector.h"
 #include "cpython/interrupts.h"
 #include "cpython/layouts/type_caches.h"
 #include "cpython/tracing.h"
@@ -318,6 +319,10 @@ void bind_switches(py::module_& module) {
     if (!drop_type_caches()) throw py::error_already_set();
     function(*arguments);
   });
+  module.def("freeze_objects", [](py::tuple young, py::tuple for_now, py::tuple for_good) {
+    freeze_objects(items_of(young), items_of(for_now), items_of(for_good));
+  });
+  module.def("thaw_objects", thaw_objects);
   module.def("drop_type_caches", [] {
     if (!is_finalizing() && !drop_type_caches()) throw py::error_already_set();
   });

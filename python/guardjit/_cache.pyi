@@ -168,6 +168,14 @@ def bind(
 
 def set_auto_client(client: Client | None, /) -> None: ...
 def hook_is_outermost() -> bool: ...
+def freeze_objects(
+    young: tuple[object, ...], for_now: tuple[object, ...], for_good: tuple[object, ...], /
+) -> None:
+    """Hide from the collector the young objects that some roots reach through other young ones."""
+
+def thaw_objects() -> None:
+    """Give back those that were frozen for now."""
+
 def call_unhooked(function: Callable[..., _Result], /, *arguments: Any) -> _Result: ...
 def call_finalizer(function: Callable[..., object], /, *arguments: Any) -> None:
     """The same, but nothing is called once the interpreter is taking its modules apart."""

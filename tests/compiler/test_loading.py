@@ -3,6 +3,7 @@
 import inspect
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
@@ -28,6 +29,35 @@ assert guardjit.compile(lambda x: log.debug("x") or x * 2, fullgraph=True)(np.on
 @pytest.mark.parametrize("setup", ["", "gc.disable()", "gc.freeze()"])
 def test_the_collector_is_left_as_it_was_and_logging_may_come_later(setup):
     subprocess.run([sys.executable, "-c", PROGRAM.format(setup=setup)], check=True)
+
+
+@pytest.mark.skipif(sysconfig.get_config_var("Py_GIL_DISABLED"), reason="nothing is frozen there")
+def test_the_collector_examines_the_programs_objects_and_not_the_compilers(tmp_path):
+    program = """
+        import gc, weakref, numpy as np, guardjit
+        class Node: pass
+        compiled, node = guardjit.compile(lambda x: x * 2 + 1, fullgraph=True), Node()
+        node.next, watch = node, weakref.ref(node)
+        before = len(gc.get_objects())
+        compiled(np.ones(3))
+        del node
+        gc.collect()
+        print(len(gc.get_objects()) - before < 5000, watch())
+    """
+    assert run_script(tmp_path, program).stdout == "True None\n"
+
+
+def test_a_program_is_finalized_although_typing_holds_its_class(tmp_path):
+    program = """
+        import guardjit
+        with guardjit.auto(after=0):
+            (lambda x: x * 2 + 1)(3.0)
+        import typing
+        class Log:
+            def __del__(self): print("finalized")
+        kind, log = typing.Optional[Log], Log()
+    """
+    assert run_script(tmp_path, program).stdout == "finalized\n"
 
 
 def test_modules_of_handlers_are_loaded_as_they_are_needed(tmp_path):

@@ -6,7 +6,7 @@ import sys
 import time
 from enum import Enum, auto
 
-_FROZEN_BY_CPYTHON = 1000  # Fewer than these. A program that calls `gc.freeze` freezes far more.
+from guardjit.compiler.collector import freeze_modules
 
 
 class Work(Enum):
@@ -53,18 +53,23 @@ class Compiling:
     """
 
     seconds = 0.0
+    _thread_state = _thread._local()  # Its `depth` counts the blocks that are open.
 
     def __enter__(self) -> None:
         self._began, self._modules = time.thread_time(), len(sys.modules)
+        self._depth = getattr(self._thread_state, "depth", 0)
+        self._thread_state.depth = self._depth + 1
         self._pauses = gc.isenabled() and not _thread._count()
         if self._pauses:
             gc.disable()
 
     def __exit__(self, *exception: object) -> None:
         if self._pauses:
-            if len(sys.modules) > self._modules and gc.get_freeze_count() < _FROZEN_BY_CPYTHON:
-                # Modules stay. This moves them to the oldest generation, unexamined.
-                gc.freeze()
-                gc.unfreeze()
-            gc.enable()
-        Compiling.seconds += time.thread_time() - self._began
+            try:
+                if len(sys.modules) > self._modules:
+                    freeze_modules(list(sys.modules)[self._modules :])
+            finally:
+                gc.enable()
+        self._thread_state.depth = self._depth
+        if not self._depth:
+            Compiling.seconds += time.thread_time() - self._began

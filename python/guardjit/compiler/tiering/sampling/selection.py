@@ -19,6 +19,7 @@ from guardjit.compiler.tiering.sampling import user_code
 from guardjit.compiler.tiering.sampling.hook_control import HookControl
 from guardjit.compiler.tiering.sampling.spots import Choice, Spot, Spots
 from guardjit.compiler.tiering.sampling.user_code import SampledFrame
+from guardjit.compiler.work import Compiling
 
 # Processor time in nanoseconds; the address of a callee that has just returned, or 0; the frames.
 Sample = tuple[int, int, list[SampledFrame]]
@@ -90,7 +91,8 @@ class Selection:
         spot.price = self._loop_entry.price_at(code, offset)
         if spot.price > self.budget.balance():
             return None
-        entry = self._loop_entry.plan(code, offset)
+        with Compiling():
+            entry = self._loop_entry.plan(code, offset)
         spot.has_failed, spot.patience = entry is None, 1
         if entry is not None:
             if not spot.was_entered:
@@ -258,6 +260,7 @@ class Selection:
     def load(self, budget: Budget) -> None:
         """Import the compiler, which is to spend from `budget`."""
         began = time.thread_time_ns()
-        self._load_compiler(budget)
-        self._loop_entry = importlib.import_module(f"{__package__}.loop_entry")
+        with Compiling():
+            self._load_compiler(budget)
+            self._loop_entry = importlib.import_module(f"{__package__}.loop_entry")
         self.load_time = time.thread_time_ns() - began

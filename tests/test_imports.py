@@ -24,6 +24,7 @@ LAYERS = {
         "options reasons work capture_frame tiering client",
         "work capture tiering driver",
         "headroom work llvm client",
+        "collector work",
         "reasons ir elementwise lowering",
         "llvm elementwise",
         "on_demand elementwise lowering capture",
@@ -37,8 +38,8 @@ LAYERS = {
         " callees interpreter attempts __init__"
     ],
     "compiler.capture.objects": [
-        "index protocol classes constants references boxing heap_calls calls methods descriptors"
-        " instances iteration exceptions enums"
+        "index protocol classes constants references nans boxing heap_calls calls methods"
+        " descriptors instances iteration exceptions enums"
         " containers numeric iterators callables namespaces __init__"
     ],
     "compiler.lowering": [

@@ -87,6 +87,11 @@ RUNS_CODE = reason(
     "hashing or comparing an item may call a method of its class",
     "Use numbers, strings and tuples of them as keys, and break ties before an object is compared.",
 )
+NAN_KEY = reason(
+    "nan-key",
+    "a NaN meets a container, which finds it by its identity",
+    "Skip or replace missing values before they are used as keys.",
+)
 EMPTY_LOOP = reason(
     "empty-loop",
     "a container was empty, which leaves a variable with another type than a trip would",

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 
+import guardjit
 from oracle import assert_ran_compiled, check, check_built, partly, whole
 
 Pair = collections.namedtuple("Pair", "first second")
@@ -38,6 +39,45 @@ def test_a_named_nan_is_found_again(module):
         return kept.count(module.nan), len(set(kept))
 
     check(whole(count_missing), [k / 2 for k in range(20)])
+
+
+NAN_SEARCHES = [
+    "if k not in groups: groups[k] = []\n  groups[k].append(1)",
+    "k = k * 2, 0\n  if k not in groups: groups[k] = []\n  groups[k].append(1)",
+    "counts[k * 2] += 1",
+    "counts[k * 2, 0] += 1",
+    "k = k * 2; items.append(k); n += k in items; items.remove(k)",
+    "k = k * 2; items.append(k); n += items.count(k); items.pop()",
+    "k = k * 2; seen.add(k); n += k in seen; seen.discard(k)",
+    "if k > 2: k = 2.0\n  counts[1, k] += 1",
+    "counts[min(k, 2.0)] += 1",
+]
+
+
+@pytest.mark.parametrize("make", [np.array, list])
+@pytest.mark.parametrize("one_in", [3, 200])
+@pytest.mark.parametrize("statements", NAN_SEARCHES)
+def test_a_nan_that_is_searched_for_is_one_object(statements, one_in, make):
+    source = f"def f(values, groups, counts, items, seen, n):\n for k in values:\n  {statements}\n"
+    exec(source + " return n, len(groups), len(counts), len(items), len(seen)", names := {})
+    values = make([k % 4 + 0.5 if k % one_in != 2 else np.nan for k in range(3000)])
+    compiled = guardjit.compile(names["f"])
+    for function in (names["f"], compiled, compiled):
+        found = function(values, {}, collections.defaultdict(int), [0.25] * 9, {0.25}, 0)
+        assert found == names.setdefault("wanted", found)
+    assert one_in == 3 or any(
+        hasattr(e._callable, "usage") for e in guardjit.cache_entries(compiled)
+    )
+
+
+@pytest.mark.parametrize("store", ["keys[key] = 0", "keys.setdefault(key, 0)", "seen.add(key)"])
+def test_a_tuple_that_became_a_key_is_the_one_that_its_variable_holds(store):
+    source = f"def f(keys, seen, n):\n for i in range(n):\n  key = i, 2\n  {store}\n return key"
+    exec(source, names := {})
+    compiled, keys, seen = whole(names["f"]), {}, set()
+    key = compiled(keys, seen, 50)
+    assert any(key is each for each in (*keys, *seen))
+    assert_ran_compiled(compiled)
 
 
 def test_a_complex_scalar_of_eight_bytes_is_stored():

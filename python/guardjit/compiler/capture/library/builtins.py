@@ -299,7 +299,13 @@ def _extreme(function: Any, beats: Any) -> Callable[..., Outcome]:
             content = sequences.items(m, first)
         else:
             content = [first, *rest] if rest else []
-        if key is None and len(content) > 1 and unions.are_mixed_floats(m, content):
+        keeps_objects = m.hints.searches_merged_float
+        if (
+            key is None
+            and len(content) > 1
+            and not keeps_objects
+            and unions.are_mixed_floats(m, content)
+        ):
             if TaggedUnion in map(type, content) or not merging.is_in_small_loop(m.state):
                 return unions.extreme(m, beats, content)
         kinds = [m.type_of(item) for item in content]
@@ -308,7 +314,7 @@ def _extreme(function: Any, beats: Any) -> Callable[..., Outcome]:
             return calls.call_model(m, models.extreme, items, beats, key, _optional(default))
         best = content[0]
         for item in content[1:]:
-            if m.type_of(best) is m.type_of(item):
+            if m.type_of(best) is m.type_of(item) and not keeps_objects:
                 best = arithmetic.call(m, function, (best, item))
             elif m.choose(protocol.truth(m, arithmetic.call(m, beats, (item, best)))):
                 best = item

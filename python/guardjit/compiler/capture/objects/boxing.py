@@ -11,7 +11,7 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.deopt.materialisation import Materialiser
-from guardjit.compiler.capture.objects import classes, references
+from guardjit.compiler.capture.objects import classes, nans, references
 from guardjit.compiler.capture.state import profiles, saved_work
 from guardjit.compiler.capture.state.flattening import children_of
 from guardjit.compiler.capture.state.heap_accesses import Access
@@ -31,7 +31,7 @@ from guardjit.compiler.ir import ops, primitives
 from guardjit.compiler.ir.building.examples import MOST_ELEMENTS, corner
 from guardjit.compiler.ir.graph import Value
 from guardjit.compiler.ir.materialisation import Make, flatten
-from guardjit.compiler.ir.types import FLOAT, OBJECT, Number, is_ordinary
+from guardjit.compiler.ir.types import OBJECT, Number, is_ordinary
 from guardjit.compiler.reasons import Decline
 
 
@@ -42,6 +42,7 @@ def build(m: Machine, tree: Any, *read: Symbol, effects: Any = ()) -> Value:
             references.rule_out_sorting(m, container)
     materialisation, values = flatten(tree, effects)
     m.count(saved_work.ALLOCATION)
+    nans.before_boxing(m, values)
     node = m.builder.emit(
         primitives.BUILD, values, OBJECT, materialisation=materialisation, reason=reasons.WILL_RAISE
     )
@@ -141,7 +142,8 @@ def as_item(m: Machine, item: Symbol, known: Slot | None = None) -> Value:
     item = m.resolve(item) if type(item) is TaggedUnion else item
     if type(item) is Value and _fits_a_word(item):
         found = item
-        _note_identity_matters(m, item)
+        nans.before_boxing(m, [item])
+        nans.note_stored(m, item)
     else:
         found = as_object(m, item) if known is None else as_stored(m, item)
     if known is not None:
@@ -154,11 +156,6 @@ def _fits_a_word(value: Value) -> bool:
     if not isinstance(value.type, Number) or value.op is ops.UNBOX:
         return False
     return is_ordinary(value.type) and value.dtype.kind != "c" and value.dtype.itemsize <= 8
-
-
-def _note_identity_matters(m: Machine, value: Value) -> None:
-    """A container finds a NaN by its identity, which a float has lost where paths met."""
-    m.hints.stores_merged_float |= value.op is ops.PARAMETER and value.type == FLOAT
 
 
 def observe(m: Machine, known: Slot, item: Symbol) -> None:
@@ -192,7 +189,7 @@ def _observe_value(m: Machine, known: Slot, value: Value) -> None:
         m.profiles.add_kind(known, profiles.OPAQUE)
         return
     if isinstance(value.type, Number):
-        _note_identity_matters(m, value)
+        nans.note_stored(m, value)
         m.profiles.add_objects(known, [value.type.box(1)])
         return
     kind, axes = value.array, tuple(range(value.array.ndim))

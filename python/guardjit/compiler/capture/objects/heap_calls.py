@@ -9,7 +9,7 @@ import numpy as np
 
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.deopt import exits
-from guardjit.compiler.capture.objects import boxing, classes, references
+from guardjit.compiler.capture.objects import boxing, classes, nans, references
 from guardjit.compiler.capture.state import profiles, saved_work
 from guardjit.compiler.capture.state.heap_accesses import ANY_NAME, Access
 from guardjit.compiler.capture.state.machine import Machine
@@ -34,10 +34,11 @@ from guardjit.compiler.capture.state.symbols import (
 from guardjit.compiler.ir import primitives
 from guardjit.compiler.ir.building.examples import MOST_ELEMENTS
 from guardjit.compiler.ir.graph import Value
-from guardjit.compiler.ir.materialisation import Make
+from guardjit.compiler.ir.materialisation import Make, flatten
 
 _ADD_ONE = frozenset("add append appendleft insert setdefault".split())
 _ADD_ALL = frozenset("extend extendleft symmetric_difference_update update".split())
+_SEARCH = frozenset("add count discard get index pop remove setdefault".split())
 _GIVE_NONE = (_ADD_ONE | _ADD_ALL) - {"setdefault"} | frozenset(
     "byteswap clear difference_update discard frombytes fromlist intersection_update remove "
     "reverse rotate sort subtract".split()
@@ -53,6 +54,8 @@ _DEEPEST = 4
 
 def may_run_code(m: Machine, *items: Symbol, hooks: Sequence[str] = ("__hash__", "__eq__")) -> bool:
     """Whether to expect the user's code in hashing or comparing these, or feedback has shown it."""
+    if "__eq__" in hooks:
+        nans.note_searched(m, items)
     if m.state.location in m.feedback.runs_code:
         return True
     for item in items:
@@ -134,7 +137,8 @@ def call(
         callee = _method_in_c(m.type_of(args[0]), function) or Make(getattr, trees.pop(0), function)
     exits.snapshot_before_instruction(m)
     m.count(saved_work.HEAP_CALL)
-    node = m.builder.call(Make(callee, *trees, **named), op=primitives.CALL_USER)
+    nans.before_boxing(m, flatten(made := Make(callee, *trees, **named))[1])
+    node = m.builder.call(made, op=primitives.CALL_USER)
     for place, item in enumerate(args):
         if (python := m.type_of(item)) in (list, dict):
             access = Access(references.hold(m, item).handle, python, place == 0, ANY_NAME)
@@ -172,6 +176,8 @@ def method(
     if type(owner) is Ref:
         references.require_heap(m, owner)
     owner = held(m, owner) if type(owner) in (tuple, frozenset) else owner
+    if name in _SEARCH:
+        nans.note_searched(m, args[:1])
     found, python = call(m, name, (owner, *args), kwargs), m.type_of(owner)
     known, is_dict = references.contents(m, owner), python in profiles.DICTS
     _note_additions(m, known, is_dict, name, args)

@@ -36,7 +36,8 @@ class HeapAccesses:
     def __init__(self, inputs: Inputs, hints: Hints) -> None:
         self._inputs, self._hints = inputs, hints
         self._on_heap_at_first = set(hints.on_heap)
-        self._kept_nans_apart = hints.keeps_nans_apart
+        self._nan_rules = hints.nan_rules()
+        self.may_store_nan = False  # A float was boxed with no check.
         self._contents: dict[Value, Contents] = {}
         # With each, whether it is written.
         self._guarded_containers: dict[GuardedInput, bool] = {}
@@ -88,7 +89,8 @@ class HeapAccesses:
                     is_shared |= id(found) not in self._on_heap_at_first
         self._merge_parameters()
         is_same = before == len(hints.dynamic_fields) and not is_shared
-        is_same = is_same and self._kept_nans_apart == hints.keeps_nans_apart
+        is_same = is_same and self._nan_rules == hints.nan_rules()
+        is_same = is_same and not (self.may_store_nan and hints.searches_floats)
         return is_same and not hints.profiles.is_outgrown
 
     def _merge_parameters(self) -> None:

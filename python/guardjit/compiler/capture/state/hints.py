@@ -53,12 +53,18 @@ class Hints:
         self.inlined: set[Location] = set()  # Calls whose callee must be inlined.
         self.merges_nan = False  # A NaN from outside, such as `math.nan`, has met other floats.
         self.stores_merged_float = False
+        self.searches_floats = False  # A container is searched for one that has no object.
+        self.searches_merged_float = False
         self.steps = 0
 
     @property
     def keeps_nans_apart(self) -> bool:
         """Whether a NaN from outside stays the object that it is, on a path of its own."""
         return self.merges_nan and self.stores_merged_float
+
+    def nan_rules(self) -> tuple[bool, bool]:
+        """An attempt stands only if these were the same when it began."""
+        return self.keeps_nans_apart, self.searches_merged_float
 
     def lasting(self) -> LastingHints:
         return LastingHints(

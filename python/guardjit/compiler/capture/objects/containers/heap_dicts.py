@@ -8,7 +8,7 @@ from typing import Any
 from guardjit import _runtime
 from guardjit.compiler import reasons
 from guardjit.compiler.capture.deopt import transactions
-from guardjit.compiler.capture.objects import boxing, calls, heap_calls, references
+from guardjit.compiler.capture.objects import boxing, calls, classes, heap_calls, references
 from guardjit.compiler.capture.objects.calls import stands_for
 from guardjit.compiler.capture.objects.containers.built_in import CountedContainer
 from guardjit.compiler.capture.objects.protocol import represents
@@ -22,6 +22,7 @@ from guardjit.compiler.ir.integers import Truth
 from guardjit.compiler.ir.primitives import Primitive
 from guardjit.compiler.ir.types import BOOL
 
+_KEEP_KEY = (primitives.DICT_SET, primitives.SET_ADD)
 _MOST_PARTS = 8  # Of a tuple that is searched for without being built.
 
 
@@ -64,6 +65,8 @@ def by_key(m: Machine, op: Primitive, owner: Symbol, key: Symbol, *operands: Val
     attrs: dict[str, Any] = {"reason": reasons.RUNS_CODE, "name": heap_calls.name_in(m, key)}
     if type(key) is tuple and _can_stay_unbuilt(m, op, key):
         wanted, attrs["parts"] = [boxing.as_item(m, part) for part in key], len(key)
+    elif op in _KEEP_KEY and classes.is_tuple(m, key):
+        wanted = [boxing.as_stored(m, key)]
     else:
         wanted = [boxing.as_item(m, key)]
     return references.operate(m, op, owner, *wanted, *operands, **attrs)
@@ -73,7 +76,7 @@ def _can_stay_unbuilt(m: Machine, op: Primitive, key: tuple[Symbol, ...]) -> boo
     """A key that may be stored must be one object, unless the program cannot name it again."""
     if len(key) > _MOST_PARTS or is_constant(key) or id(key) in m.state.boxed:
         return False
-    return op not in (primitives.DICT_SET, primitives.SET_ADD) or boxing.is_temporary(m, key)
+    return op not in _KEEP_KEY or boxing.is_temporary(m, key)
 
 
 def has_key(m: Machine, owner: Symbol, key: Symbol) -> Truth:

@@ -199,3 +199,13 @@ def test_a_path_that_only_exits_is_no_break(leave, capsys):
     with pytest.raises(SystemExit):
         compiled(-X)
     assert capsys.readouterr().out == "at 2.0\n"
+
+
+def test_many_operands_that_each_have_several_types_are_no_break():
+    def f(table, n):
+        total = 0.0
+        for i in range(n):
+            total += max(table[i], table[i + 1], table[i + 2], table[i + 3], table[i + 4])
+        return total
+
+    check(whole(f), [[0.5, np.float64(1.5), 2.0][k % 3] * (k % 5) for k in range(40)], 35)

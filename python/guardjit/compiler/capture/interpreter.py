@@ -37,6 +37,7 @@ _FEW_FORKS = 3  # On tags. After so many, paths meet in the middle of a line.
 _SILENT = frozenset(
     [Opcode.NOP, Opcode.POP, Opcode.JUMP, Opcode.STORE_LOCAL, Opcode.LOAD_CONST, Opcode.RETURN]
 )
+_FORK_ON_TYPES = frozenset([Opcode.BINARY, Opcode.LOAD_ITEM, Opcode.LOAD_ATTR])
 # Where a check stood for a branch that only raises, the handler makes the branch instead.
 _BRANCHES = frozenset([Opcode.JUMP_IF_TRUE, Opcode.JUMP_IF_FALSE])
 
@@ -149,7 +150,7 @@ class Interpreter:
             if self._ready or self._waiting:
                 boundary = len(state.frames) < depth or frame.instruction.line != step.line
                 # The arms for numbers of several types would multiply along a formula.
-                may_meet = self.m.has_tested_tag or step.op is Opcode.BINARY
+                may_meet = self.m.has_tested_tag or step.op in _FORK_ON_TYPES
                 boundary |= may_meet and state.forks >= self._forks + _FEW_FORKS
                 if boundary or frame.index in frame.program.merges:
                     if self._ready or min(self._waiting) <= _position(state):

@@ -145,7 +145,7 @@ def _grouped_with_tags(
     types = tagged_unions.mixed(m, [group[0].state for group in groups])
     if not types:
         return groups
-    untagged = [([frame.locals for frame in state.frames], state.stores) for state in states]
+    untagged = [([(f.locals, f.stack) for f in state.frames], state.stores) for state in states]
     for state in states:
         tagged_unions.tag(m, state, types)
     if len(fewer := _grouped(m, states)) < len(groups):
@@ -153,7 +153,7 @@ def _grouped_with_tags(
     for state, (variables, known) in zip(states, untagged, strict=True):
         state.stores = known
         for frame, own in zip(state.frames, variables, strict=True):
-            frame.locals = own
+            frame.locals, frame.stack = own
     return groups
 
 

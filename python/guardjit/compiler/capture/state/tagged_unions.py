@@ -14,13 +14,15 @@ from guardjit.compiler.ir.types import Number, Size, is_ordinary, number_type
 
 FEW_VERSIONS = 4
 
-Types = dict[Hashable, tuple[Number, ...]]  # By frame and name, or by place.
+Types = dict[Hashable, tuple[Number, ...]]  # By frame and name or stack position, or by place.
 
 
 def _variables(state: State) -> Iterator[tuple[Hashable, Symbol]]:
     for depth, frame in enumerate(state.frames):
         for name, item in frame.locals.items():
             yield (depth, name), item
+        for position, item in enumerate(frame.stack):
+            yield (depth, position), item
     yield from state.stores.items()
 
 
@@ -72,6 +74,7 @@ def tag(m: Machine, state: State, types: Types) -> None:
         frame.locals = {
             name: _tagged(m, types.get((depth, name)), item) for name, item in frame.locals.items()
         }
+        frame.stack = [_tagged(m, types.get((depth, n)), x) for n, x in enumerate(frame.stack)]
     state.stores = {at: _tagged(m, types.get(at), item) for at, item in state.stores.items()}
     m.builder.block = block
 

@@ -38,7 +38,7 @@ LAYERS = {
         " callees interpreter attempts __init__"
     ],
     "compiler.capture.objects": [
-        "index protocol classes constants references nans boxing heap_calls calls methods"
+        "index protocol classes constants nans references boxing heap_calls calls methods"
         " descriptors instances iteration exceptions enums"
         " containers numeric iterators callables namespaces __init__"
     ],

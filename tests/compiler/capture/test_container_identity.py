@@ -51,6 +51,7 @@ NAN_SEARCHES = [
     "k = k * 2; seen.add(k); n += k in seen; seen.discard(k)",
     "if k > 2: k = 2.0\n  counts[1, k] += 1",
     "counts[min(k, 2.0)] += 1",
+    "items[0] = k; n += items.index(min(items))",
 ]
 
 

@@ -1,6 +1,7 @@
 """A container finds a NaN by its identity, which an unboxed float does not have.
 
 In a graph that searches for such floats, a NaN is left to Python wherever it would be boxed.
+If such a float comes from several paths, so is a NaN that would be unboxed.
 """
 
 from collections.abc import Iterable, Iterator
@@ -46,4 +47,15 @@ def before_boxing(m: Machine, values: Iterable[Value]) -> None:
         if not m.hints.searches_floats:
             m.accesses.may_store_nan = True
             return
-        m.builder.check(apply(m.builder, np.equal, [value, value], BOOL), reasons.NAN_KEY)
+        _rule_out(m, value)
+
+
+def after_unboxing(m: Machine, value: Value) -> Value:
+    """An item would lose its object where paths meet."""
+    if m.hints.searches_merged_float and value.dtype.kind == "f":
+        _rule_out(m, value)
+    return value
+
+
+def _rule_out(m: Machine, value: Value) -> None:
+    m.builder.check(apply(m.builder, np.equal, [value, value], BOOL), reasons.NAN_KEY)

@@ -9,7 +9,7 @@ import numpy as np
 
 from guardjit import _runtime
 from guardjit.compiler import reasons
-from guardjit.compiler.capture.objects import classes
+from guardjit.compiler.capture.objects import classes, nans
 from guardjit.compiler.capture.state import models, profiles, saved_work
 from guardjit.compiler.capture.state.heap_accesses import Access
 from guardjit.compiler.capture.state.hints import Abandon, NeedsHeap, Restart
@@ -302,7 +302,8 @@ def _as_kind(m: Machine, found: Value, kind: Kind, known: Slot, site: Hashable) 
         return _as_array(m, found, example, known.find().shapes[kind], site)
     if classes.is_number(kind.python):
         builder.examples.known[found] = example
-        return builder.unbox(found, number_type(example))  # type: ignore[arg-type]
+        number = builder.unbox(found, number_type(example))  # type: ignore[arg-type]
+        return nans.after_unboxing(m, number)
     if type(kind.detail) is int:
         return m.inputs.guarded(m.guards.root(example))
     if profiles.has_contents(kind):

@@ -11,7 +11,6 @@ from guardjit.compiler.capture.state.hints import Restart
 from guardjit.compiler.capture.state.machine import Machine
 from guardjit.compiler.capture.state.paths import State
 from guardjit.compiler.capture.state.symbols import GuardedInput, Symbol
-from guardjit.compiler.ir import ops
 from guardjit.compiler.ir.building import joins
 from guardjit.compiler.ir.graph import Block, Value
 from guardjit.compiler.ir.types import FLOAT, INT, Size, number_type
@@ -37,15 +36,15 @@ def _is_shared_nan(leaf: Symbol) -> bool:
     return leaf is math.nan or leaf is np.nan
 
 
-def _has_float_object(leaf: Symbol) -> bool:
-    """Whether this is a float that came in an object, which a parameter would not keep."""
-    if type(leaf) is Value:
-        return leaf.op is ops.UNBOX and not leaf.is_array and leaf.dtype.kind == "f"
-    return type(leaf) is GuardedInput and type(leaf.source.peek()) in (float, np.float64)
+def _is_guarded_nan(m: Machine, leaf: Symbol) -> bool:
+    if type(leaf) is not GuardedInput or type(leaf.source.peek()) not in (float, np.float64):
+        return _is_shared_nan(leaf)
+    m.type_of(leaf)
+    return bool(leaf.source.guard_key(math.isnan))
 
 
 def _can_vary(m: Machine, leaf: Symbol) -> bool:
-    if m.hints.searches_merged_float and (_has_float_object(leaf) or _is_shared_nan(leaf)):
+    if m.hints.searches_merged_float and _is_guarded_nan(m, leaf):
         return False
     if _is_shared_nan(leaf):
         if m.hints.keeps_nans_apart:

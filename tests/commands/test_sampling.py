@@ -63,7 +63,7 @@ def test_loops_are_entered_at_the_top_level_and_in_a_worker_and_reported(tmp_pat
         while not is_compiled(me):
             for k in range(20_000):
                 x = 3.9 * x * (1 - x)
-        spin(0.05)
+        spin(0.3)  # A busy machine may keep the sampler's thread waiting.
         threading.Thread(target=lambda: print(until_compiled())).start()
     """
     printed, report = run(tmp_path, source, "--report")
@@ -203,6 +203,24 @@ def test_coverage_sees_every_line_of_a_hot_loop(tmp_path):
         print({first + n for n in (1, 3, 4, 5, 6)} <= set(seen), is_compiled(late))
     """
     assert run(tmp_path, source) == (["True", "False"], "")
+
+
+def test_a_while_loop_that_nears_its_bound_earns_in_advance(tmp_path):
+    bulk = "; ".join(f"y = y * 0.{k} + t" for k in range(1, 150))
+    source = f"""
+        import numpy
+        budget = sys.modules["guardjit.whole_program"].session().selection.budget
+        def look():
+            if budget.foreseen_end > 5e9:
+                sys.exit(print("foreseen"))
+        def main(t=0.0, y=0.0):
+            while t < 1e12:
+                {bulk}
+                t += 1
+                look()
+        main()
+    """
+    assert run(tmp_path, source) == (["foreseen"], "")
 
 
 def test_a_large_nest_is_entered_at_its_outer_loop(tmp_path):

@@ -79,6 +79,7 @@ DEEPEST_INLINING = 6
 PRICE_OF_COMPILER, PRICE_OF_NUMPY = 80_000_000, 60_000_000  # Importing them.
 LONGEST_FORECAST = 10_000_000_000
 FIRST_VISITS, VISIT_INTERVAL = 12, 100_000_000  # Of running loops, for the forecast.
+HEAT_FOR_BOUNDS = 100_000_000  # Of a `while` loop, for the compiler to be loaded to forecast it.
 SEARCH_PAUSE = 200  # A search of the user's modules is not repeated for so many times its length.
 HOOKED_CALL = 50  # What an installed hook adds to each Python call.
 HOOK_PERIOD = 100_000_000

@@ -6,8 +6,9 @@ whose sides come steadily closer. These are looked at in the frame, and never ch
 
 import collections
 import itertools
+import sys
 from collections.abc import Hashable, Iterator
-from types import FrameType
+from types import CodeType, FrameType
 
 from guardjit import _cache
 from guardjit.compiler.bytecode import Opcode, Program, program_of
@@ -49,6 +50,13 @@ class Forecast:
                     is_steady = max(paces) < parameters.STEADY_PACE * min(paces)
                     ahead = min(ahead, parameters.LONGEST_FORECAST) if is_steady else 0
                 self.total = max(self.total, seen[-1][1] + int(ahead))
+
+    def observe_running(self, python_time: int, codes: list[CodeType]) -> None:
+        """The same from the innermost frame of this thread that runs one of some code objects."""
+        frame: FrameType | None = sys._getframe()
+        while frame and not any(frame.f_code is code for code in codes):
+            frame = frame.f_back
+        self.observe(python_time, frame, None)
 
 
 def _remainders(

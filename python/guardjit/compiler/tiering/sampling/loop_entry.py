@@ -9,6 +9,7 @@ from guardjit.compiler.bytecode.frames import FrameMap, frame_map
 from guardjit.compiler.bytecode.headers import Endings, Headers, endings_of, headers_of
 from guardjit.compiler.tiering import osr
 from guardjit.compiler.tiering.continuations import ContinuationTable, table_of
+from guardjit.compiler.tiering.forecast.function import Forecast as Forecast
 from guardjit.compiler.tiering.states import State
 
 

@@ -49,7 +49,8 @@ class Selection:
         self._loop_entry: Any = None  # The module, once the compiler is loaded.
         self._forecast = Forecast()
         self._forecast_by_clock = Forecast()  # The budget earns from that.
-        self._visits = 0
+        self._bounds: Any = None  # The forecast for `while` loops, once the compiler is loaded.
+        self._visits = self._measures = 0
         self._entering: dict[int, Spot] = {}  # By thread.
         self._warm: set[Spot] = set()  # All that have heat.
         self._next_search = self._close_sampling_ends = 0
@@ -151,6 +152,8 @@ class Selection:
         for spot in hot:
             if spot.nest is None and spot.owner.choice is Choice.COMPILE:
                 self._review_chosen(spot)
+        if self._awaits_bounds(hot, frames):
+            return
         gains = self._gains([spot for spot in hot if spot.heat and not spot.was_entered])
         uncounted = {spot.owner for spot in gains if spot.owner.needs_count(self.now)}
         for sampled in uncounted:
@@ -175,8 +178,13 @@ class Selection:
         """
         loops = [spot.first_seen for spot in spots if spot.nest or _can_be_reached(spot)]
         age = self.now - min(loops or [spot.first_seen for spot in spots], default=self.now)
-        self.budget.foreseen_end = self._forecast_by_clock.time_left(0)
-        time_left = max(self._forecast.time_left(self.now), parameters.FUTURE_PER_PAST * age)
+        bounded_end = self._bounds_end()
+        self.budget.foreseen_end = max(self._forecast_by_clock.time_left(0), bounded_end)
+        time_left = max(
+            self._forecast.time_left(self.now),
+            bounded_end - self.budget.running_time(),
+            parameters.FUTURE_PER_PAST * age,
+        )
         loading = self._price_of_loading()
         funds = self.budget.balance() - loading
         prices = {spot: spot.expected_price() for spot in spots}
@@ -236,6 +244,30 @@ class Selection:
             _cache.watch_loops(*loops[self._visits // 2 % len(loops)])
             self._visits += 1
 
+    def _awaits_bounds(self, hot: list[Spot], frames: list[SampledFrame]) -> bool:
+        """Look at the conditions of numeric `while` loops that the budget does not cover.
+
+        Gives whether a first forecast is near, which may spare compiling their callees.
+        """
+        least = parameters.HOT if self._loop_entry else parameters.HEAT_FOR_BOUNDS
+        funds = self.budget.balance() - self._price_of_loading()
+        codes = [
+            spot.owner.code
+            for spot in hot
+            if spot.nest and not (spot.runs_to_its_end or spot.was_entered)
+            if spot.numeric_heat >= least and spot.expected_price() > funds
+        ]
+        is_due = self._measures < parameters.FIRST_VISITS + self.now // parameters.VISIT_INTERVAL
+        if not (codes and is_due and "numpy" in sys.modules):
+            return False
+        if self._prepare_compiler(frames):
+            self._bounds.observe_running(self.budget.running_time(), codes)
+        self._measures += 1
+        return self._measures <= parameters.FORECAST_SAMPLES + 1 and not self._bounds_end()
+
+    def _bounds_end(self) -> int:
+        return self._bounds.total if self._bounds else 0
+
     def _price_of_loading(self) -> int:
         if self._loop_entry is not None:
             return 0
@@ -263,4 +295,5 @@ class Selection:
         with Compiling():
             self._load_compiler(budget)
             self._loop_entry = importlib.import_module(f"{__package__}.loop_entry")
+        self._bounds = self._loop_entry.Forecast()
         self.load_time = time.thread_time_ns() - began

@@ -10,7 +10,7 @@ import pytest
 
 import guardjit
 from guardjit import _runtime
-from oracle import assert_same, check, whole
+from oracle import assert_same, check, check_built, whole
 
 M = np.random.default_rng(0).uniform(0.5, 2.0, (40, 40))
 
@@ -184,3 +184,19 @@ def test_a_huge_temporary_of_zeros_is_fresh_in_each_call():
     compiled = whole(f)
     for start in (0, 3, 0):
         check(compiled, start, 5_000_000)
+
+
+def test_a_path_that_the_guards_rule_out_may_have_an_array_of_negative_size():
+    def f(a, b, x):
+        def each(x):
+            for _ in range(len(x)):
+                yield x
+
+        for _ in each(x):
+            a = b
+        tail = x[2:]
+        np.stack([tail, tail], -1)
+        return b + a
+
+    column = np.ones((9, 1), np.complex64)
+    check_built(whole(f), lambda: (column, column[::-1], np.arange(9.0)))

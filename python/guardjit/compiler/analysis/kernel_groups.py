@@ -66,9 +66,10 @@ def indexed_axes(body: Sequence[Value]) -> set[int]:
 
 
 def static_size(shape: Sequence[Size]) -> int | None:
+    """On a path that the guards rule out, folding may have made a size negative."""
     total = 1
     for size in shape:
-        if not isinstance(size, int):
+        if not isinstance(size, int) or size < 0:
             return None
         total *= size
     return total
@@ -80,7 +81,9 @@ def runs_together(kind: Array, outer: int, inner: int) -> bool:
     if kind.dense and (outer, inner) in pairwise(a for a in kind.order if kind.shape[a] != 1):
         return True
     if isinstance(whole, int):
-        return step == whole == 0 or static_size([step, size]) == whole
+        if isinstance(step, int) and isinstance(size, int):
+            return step * size == whole
+        return step == whole == 0
     factors = [integers.known(arg) for arg in whole.args]
     return whole.op is integers.MULTIPLY and factors in ([step, size], [size, step])
 

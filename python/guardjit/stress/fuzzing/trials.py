@@ -82,7 +82,8 @@ def _smaller(program: Program) -> Iterator[Program]:
             yield candidate
     for index, block in enumerate(_blocks(program.body)):
         for place, statement in reversed(list(enumerate(block))):
-            for replacement in [[], statement.body] if statement.body else [[]]:
+            can_unnest = statement.body and not statement.line.startswith("def ")
+            for replacement in [[], statement.body] if can_unnest else [[]]:
                 if not statement.line.endswith("# keep"):
                     candidate = copy.deepcopy(program)
                     list(_blocks(candidate.body))[index][place : place + 1] = replacement

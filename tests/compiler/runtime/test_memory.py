@@ -188,15 +188,11 @@ def test_a_huge_temporary_of_zeros_is_fresh_in_each_call():
 
 def test_a_path_that_the_guards_rule_out_may_have_an_array_of_negative_size():
     def f(a, b, x):
-        def each(x):
-            for _ in range(len(x)):
-                yield x
-
-        for _ in each(x):
+        for _ in range(len(x)):
             a = b
         tail = x[2:]
         np.stack([tail, tail], -1)
         return b + a
 
-    column = np.ones((9, 1), np.complex64)
-    check_built(whole(f), lambda: (column, column[::-1], np.arange(9.0)))
+    column = np.ones((33, 1), np.complex64)
+    check_built(whole(f), lambda: (column, column[::-1], np.arange(33.0)))

@@ -4,6 +4,7 @@ import array
 import bisect
 import collections
 import copy
+import enum
 import gc
 import heapq
 import itertools
@@ -458,3 +459,22 @@ def test_a_tuple_is_searched_for_without_being_built(part):
     graph = guardjit.cache_entries(compiled)[0].dump("graph")
     assert all("parts" in line for line in graph.splitlines() if "= dict_get " in line)
     assert "= dict_get " in graph
+
+
+def test_a_member_that_takes_no_weak_reference_is_learnt_from_an_exit():
+    level = enum.IntEnum("Level", "LOW HIGH")
+
+    def count(items):
+        found = 0
+        for item in items:
+            found += item is None
+        return found
+
+    compiled = guardjit.compile(count)
+    assert compiled([None, 1.5] * 50) == 50
+    for _ in range(40):
+        assert compiled([None, level.HIGH] * 50) == 50
+    assert guardjit.cache_info(compiled).invalidations == 1
+    assert guardjit.cache_entries(compiled)[0].hits
+    members = [*level] * 20
+    assert guardjit.compile(lambda items: sum([item + 1 for item in items]))(members) == 100

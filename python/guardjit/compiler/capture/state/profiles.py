@@ -79,7 +79,8 @@ def kind_of_object(found: Any) -> Kind:
     is_builtin = python is np.ufunc or (
         python is types.BuiltinFunctionType and type(found.__self__) is types.ModuleType
     )
-    if is_builtin or issubclass(python, _KNOWN_BY_IDENTITY):
+    # A member of an enum of ints takes no weak reference, so no guard can hold it.
+    if is_builtin or (issubclass(python, _KNOWN_BY_IDENTITY) and python.__weakrefoffset__):
         return Kind(python, id(found))
     return Kind(python) if is_instance_class(python) else OPAQUE
 

@@ -106,12 +106,10 @@ class Stress:
             print(f"{name:24}{counts['runs']:7,}{counts['checks']:11,}  {also}")
 
 
-def check_flat(middle: Footprint, end: Footprint, largest_step: int) -> None:
-    """One round with a very large compile may raise the peak for good, but a leak goes on."""
+def check_flat(middle: Footprint, end: Footprint) -> None:
     resident, objects = end.resident - middle.resident, end.objects - middle.objects
     print(f"\nin the second half: resident memory {resident / 2**20:+.1f} MB, objects {objects:+}")
-    has_grown = resident - largest_step > RESIDENT_SLACK and not under_sanitizer()
-    if objects > OBJECT_SLACK or has_grown:
+    if objects > OBJECT_SLACK or (resident > RESIDENT_SLACK and not under_sanitizer()):
         raise Failure("leak: memory keeps growing")
 
 
@@ -130,10 +128,10 @@ def work(options: argparse.Namespace, scenarios: list[Scenario]) -> None:
     gc.freeze()
     stress = Stress(options.seed, scenarios)
     start = last_progress = time.monotonic()
-    middle, largest_step = None, 0
+    middle = None
     # However short the time, every scenario is played once, so that all is loaded by the middle.
     while (elapsed := time.monotonic() - start) < options.seconds or middle is None:
-        number, before = options.first_round + stress.rounds, resident_bytes()
+        number = options.first_round + stress.rounds
         faulthandler.dump_traceback_later(SECONDS_UNTIL_HUNG, exit=True)
         try:
             stress.play_round(number)
@@ -142,8 +140,6 @@ def work(options: argparse.Namespace, scenarios: list[Scenario]) -> None:
         except BaseException:
             print(f"in round {number}; go straight there with --first-round {number}", flush=True)
             raise
-        if middle is not None:
-            largest_step = max(largest_step, resident_bytes() - before)
         if (
             middle is None
             and elapsed >= options.seconds / 2
@@ -160,7 +156,7 @@ def work(options: argparse.Namespace, scenarios: list[Scenario]) -> None:
             )
     faulthandler.cancel_dump_traceback_later()
     stress.print_table()
-    check_flat(middle, Footprint.measure(), largest_step)
+    check_flat(middle, Footprint.measure())
     print(
         f"live_objects() came back to {stress.live_at_start} after each of {stress.rounds} rounds"
     )
